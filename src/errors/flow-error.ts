@@ -1,0 +1,52 @@
+/** Why a flow or a run failed. */
+export type FlowErrorCode =
+  | "STEP_FAILED"
+  | "TIMEOUT"
+  | "CANCELLED"
+  | "SKIPPED"
+  | "NO_RESULT"
+  | "INVALID_FLOW"
+  | "INVALID_INPUT"
+  | "INVALID_OPTION"
+  | "LIMIT_EXCEEDED"
+  | "SOURCE_FAILED"
+  | "SOURCE_CHANGED"
+  | "BAD_ITEM"
+  | "COLLECTOR_FAILED"
+  | "NOT_SERIALIZABLE"
+  | "WORKER_LOST"
+  | "WORKER_FAILED"
+  | "CLUSTER_FAILED"
+  | "JOURNAL_MISMATCH"
+  | "JOURNAL_LOCKED"
+  | "JOURNAL_INVALID"
+  | "JOURNAL_FAILED";
+
+/** The optional parts of a {@link FlowError}. */
+export interface FlowErrorDetails {
+  readonly node?: string;
+  readonly attempts?: number;
+  readonly cause?: unknown;
+  readonly errors?: readonly FlowError[];
+}
+
+/** Every failure of a flow. The message starts with the node's address, and `cause` is what the node threw. */
+export class FlowError extends Error {
+  override readonly name: string = "FlowError";
+  readonly code: FlowErrorCode;
+  /** The address of the node that failed, such as `customers/enrich/geocode`. */
+  readonly node: string | undefined;
+  /** How often the step's function was called; 0 if the failure did not come from one. */
+  readonly attempts: number;
+  /** Every failure, when there were several. The other fields then describe the first. */
+  declare readonly errors?: readonly FlowError[];
+
+  constructor(code: FlowErrorCode, message: string, details: FlowErrorDetails = {}) {
+    const { node, attempts = 0, errors } = details;
+    super(node === undefined ? message : `${node}: ${message}`, "cause" in details ? { cause: details.cause } : {});
+    this.code = code;
+    this.node = node;
+    this.attempts = attempts;
+    if (errors) this.errors = errors;
+  }
+}

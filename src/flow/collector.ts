@@ -1,0 +1,32 @@
+import type { Awaitable } from "../support/thenable.js";
+
+/** What a collector is told when a join opens it. */
+export interface CollectorContext<Checkpoint = unknown> {
+  /** Names this join of this run, and is the same on resume. Safe in a file name. */
+  readonly id: string;
+  /** Whether the run has a journal. If so, `abort` must keep what a checkpoint refers to. */
+  readonly durable: boolean;
+  /** On resume, the last stored checkpoint. Discard whatever came after it: those items are added again. */
+  readonly checkpoint: Checkpoint | undefined;
+  /** On resume, whether `finish` may already have run. If so the checkpoint covers every item, and `finish` is next. */
+  readonly finishing: boolean;
+}
+
+/** An open collector. No method is called while a promise from another is pending. */
+export interface Collection<Item, Result, Checkpoint = unknown> {
+  /** Takes one result. Return a promise only to slow the join down. */
+  add(item: Item): Awaitable<void>;
+  finish(): Awaitable<Result>;
+  /** Called instead of `finish`, or after a `finish` that threw, when the join fails or is cancelled. */
+  abort?(): Awaitable<void>;
+  /**
+   * Makes all items so far durable, and returns plain data from which `open` can carry on. A journal keeps the items
+   * since the last checkpoint, so without this method it keeps them all.
+   */
+  checkpoint?(): Awaitable<Checkpoint>;
+}
+
+/** Turns the results of a join into one value. It holds no state itself: each join opens a {@link Collection}. */
+export interface Collector<Item, Result, Checkpoint = unknown> {
+  open(context: CollectorContext<Checkpoint>): Awaitable<Collection<Item, Result, Checkpoint>>;
+}

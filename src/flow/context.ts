@@ -1,0 +1,48 @@
+import type { Awaitable } from "../support/thenable.js";
+
+/** How much a log line matters. */
+export type LogLevel = "debug" | "info" | "warn" | "error";
+
+/** Logs a line under the node's address. Called directly it logs at `info`. */
+export interface Log extends Record<LogLevel, (message: string, data?: unknown) => void> {
+  (message: string, data?: unknown): void;
+}
+
+/** One call of `context.log`. */
+export interface LogEntry {
+  readonly level: LogLevel;
+  readonly node: string;
+  readonly message: string;
+  readonly data?: unknown;
+}
+
+/** The second argument of every step function. Its members can be destructured. */
+export interface Context {
+  /** Aborts when this flow is cancelled or this attempt times out. */
+  readonly signal: AbortSignal;
+  /** 1 on the first call, 2 on the first retry. */
+  readonly attempt: number;
+  /** Names this step of this flow of this run, and is the same on retry and resume: use it as an idempotency key. */
+  readonly id: string;
+  readonly log: Log;
+  /** The run's input. */
+  readonly params: <Params>() => Params;
+  /** Opens the resource on first use in this run and thread. It is closed when the run ends, however it ends. */
+  readonly use: <Value>(resource: Resource<Value>) => Promise<Value>;
+}
+
+/** Something to open once and share, such as a connection pool. Made by {@link resource}. */
+export interface Resource<Value> {
+  readonly name: string;
+  open(context: Pick<Context, "params" | "use">): Awaitable<Value>;
+  close(value: Value): unknown;
+}
+
+/** Describes something that steps get with `await context.use(...)`: opened once per run and thread, always closed. */
+export function resource<Value>(
+  name: string,
+  open: Resource<Value>["open"],
+  close: (value: Value) => unknown = () => {},
+): Resource<Value> {
+  return { name, open, close };
+}

@@ -1,0 +1,5 @@
+/** A step at one address. */
+export interface StepSite {
+  readonly id: number;
+  readonly address: string;
+}

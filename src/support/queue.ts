@@ -1,0 +1,31 @@
+/** First in, first out, with constant-time ends; `Array#shift` is linear once an array is large. */
+export class Queue<T> {
+  size = 0;
+  private slots: (T | undefined)[] = [undefined, undefined, undefined, undefined];
+  private head = 0;
+
+  push(item: T): void {
+    if (this.size === this.slots.length) this.grow();
+    this.slots[(this.head + this.size++) & (this.slots.length - 1)] = item;
+  }
+
+  peek(): T | undefined {
+    return this.slots[this.head];
+  }
+
+  shift(): T | undefined {
+    if (this.size === 0) return undefined;
+    const item = this.slots[this.head];
+    this.slots[this.head] = undefined;
+    this.head = (this.head + 1) & (this.slots.length - 1);
+    this.size--;
+    return item;
+  }
+
+  /** The length stays a power of two, so that a mask wraps an index. */
+  private grow(): void {
+    const { slots, head } = this;
+    this.slots = slots.slice(head).concat(slots.slice(0, head), new Array<undefined>(slots.length).fill(undefined));
+    this.head = 0;
+  }
+}
