@@ -1,1 +1,8 @@
-export {};
+export type { GraphBuilder, GraphOptions } from "./builder.js";
+export type { Properties } from "./columns.js";
+export { CycleError, GraphError, type GraphErrorCode, StateError } from "./errors.js";
+export type { Field, ItemFields } from "./from-items.js";
+export { type AnyGraph, Graph } from "./graph.js";
+export type { Id } from "./ids.js";
+export type { Adjacency } from "./structure.js";
+export type { Edge, Vertex } from "./vertex.js";

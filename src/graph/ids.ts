@@ -1,0 +1,75 @@
+import { filled } from "./shared.js";
+
+/** Names a vertex. A number and its plain spelling, such as `7` and `"7"`, name the same one; `"007"` is another. */
+export type Id = string | number;
+
+const MINUS = 0x2d;
+const NINE = 0x39;
+
+export function isId(value: unknown): value is Id {
+  return typeof value === "string" || Number.isFinite(value);
+}
+
+/** The number that `text` spells, if that is a safe integer which prints as `text` again; otherwise `text`. */
+export function idFromText(text: string): Id {
+  const first = text.charCodeAt(0);
+  if (first < MINUS || first > NINE) return text;
+  const number = Number(text);
+  return Number.isSafeInteger(number) && String(number) === text ? number : text;
+}
+
+/** One value for all spellings of an id. */
+function keyOf(id: Id): Id {
+  if (typeof id === "string") return idFromText(id);
+  return Number.isSafeInteger(id) ? id : String(id);
+}
+
+/** Orders ids: numbers by value, however they are spelled, then text by code unit. */
+export function compareIds(first: Id, second: Id): number {
+  const a = typeof first === "string" ? idFromText(first) : first;
+  const b = typeof second === "string" ? idFromText(second) : second;
+  if (typeof a !== typeof b) return typeof a === "number" ? -1 : 1;
+  return a < b ? -1 : a > b ? 1 : 0;
+}
+
+/** How many slots of the direct table one vertex may cost. */
+const SLOTS_PER_VERTEX = 8;
+
+/** Numbers ids in the order they come. Small integers, the usual ids of a large graph, skip hashing. */
+export class IdIndex {
+  private size = 0;
+  /** Index + 1 by id. It holds every integer id below its length, and `others` holds none of those. */
+  private direct = new Int32Array(0);
+  private readonly others = new Map<Id, number>();
+
+  /** The id's index, or -1. */
+  find(id: Id): number {
+    if (typeof id === "number" && id >>> 0 === id && id < this.direct.length) return this.direct[id] - 1;
+    const key = keyOf(id);
+    return this.isDirect(key) ? this.direct[key] - 1 : (this.others.get(key) ?? -1);
+  }
+
+  /** Gives the next index to an id that has none. */
+  add(id: Id): number {
+    const key = keyOf(id);
+    if (typeof key === "number" && key >= this.direct.length && key < (this.size + 1) * SLOTS_PER_VERTEX) {
+      this.growPast(key);
+    }
+    if (this.isDirect(key)) this.direct[key] = this.size + 1;
+    else this.others.set(key, this.size);
+    return this.size++;
+  }
+
+  private isDirect(key: Id): key is number {
+    return typeof key === "number" && key >= 0 && key < this.direct.length;
+  }
+
+  private growPast(key: number): void {
+    this.direct = filled(new Int32Array(Math.max(key + 1, this.direct.length * 2)), this.direct);
+    for (const [other, index] of this.others) {
+      if (!this.isDirect(other)) continue;
+      this.direct[other] = index + 1;
+      this.others.delete(other);
+    }
+  }
+}
