@@ -1,0 +1,59 @@
+import { Packr } from "msgpackr";
+import { fromWire } from "./from-wire.js";
+import { WireWriter } from "./to-wire.js";
+import type { Cargo, Wire } from "./wire.js";
+
+/** An encoded value for another thread. Send it with `port.postMessage(message, message.transfer)`. */
+export interface Message extends Cargo {
+  readonly bytes: Uint8Array;
+}
+
+/** msgpackr's working buffer only grows. After a value larger than this it is swapped for a small one. */
+const MAX_KEPT_BYTES = 1024 * 1024;
+const WORKING_BYTES = 64 * 1024;
+
+/** Standard MessagePack maps: the fastest form for one small value, and the one that any later release can read. */
+const storedFormat = new Packr({ useRecords: false, variableMapSize: true });
+/** Names each record's keys once a message, which makes a batch three times as fast to read. */
+const batchFormat = new Packr({ useRecords: true });
+
+/** Bytes to store or to send to another machine. Throws a `NotSerializableError`, whose path starts with `root`. */
+export function encode(value: unknown, root = "value"): Uint8Array {
+  return Buffer.from(pack(storedFormat, new WireWriter().write(value, root)));
+}
+
+export function decode(bytes: Uint8Array): unknown {
+  return fromWire(storedFormat.unpack(bytes), []);
+}
+
+/** Like {@link encode}, but shared memory and message ports travel beside the bytes. */
+export function encodeMessage(value: unknown, root = "value"): Message {
+  const cargo: Cargo = { attached: [], transfer: [] };
+  return packMessage(new WireWriter(cargo).write(value, root), cargo);
+}
+
+export function decodeMessage(message: Message): unknown {
+  return fromWire(unpackMessage(message), message.attached);
+}
+
+/** Packs any arrangement of wire trees and plain data. Trees written one by one share nothing and fail alone. */
+export function packMessage(wire: Wire, { attached, transfer }: Cargo): Message {
+  // postMessage copies the whole buffer behind a view, so the bytes get one of their own.
+  return { bytes: new Uint8Array(pack(batchFormat, wire)), attached, transfer };
+}
+
+export function unpackMessage({ bytes }: Message): Wire {
+  return batchFormat.unpack(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength));
+}
+
+/** A copy of what was thrown that the codec takes: each part that it would refuse is a short description instead. */
+export function portableError(thrown: unknown): unknown {
+  return fromWire(new WireWriter().writeThrown(thrown), []);
+}
+
+/** The result is a view of the working buffer. */
+function pack(format: Packr, wire: Wire): Uint8Array {
+  const bytes = format.pack(wire);
+  if (bytes.length > MAX_KEPT_BYTES) format.useBuffer(Buffer.allocUnsafeSlow(WORKING_BYTES));
+  return bytes;
+}

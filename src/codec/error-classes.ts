@@ -1,0 +1,43 @@
+import { FlowError } from "../errors/flow-error.js";
+import { NotSerializableError } from "./not-serializable.js";
+
+const BUILT_IN = [Error, EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError, AggregateError];
+const EXPORT_PREFIX = "export ";
+
+const prototypes = new Map<string, object>();
+const names = new Map<unknown, string>();
+
+function register(name: string, prototype: object): void {
+  prototypes.set(name, prototype);
+  names.set(prototype, name);
+}
+
+for (const Class of BUILT_IN) register(Class.name, Class.prototype);
+register("FlowError", FlowError.prototype);
+register("NotSerializableError", NotSerializableError.prototype);
+
+/** Lets errors keep their class if it is among these exports. Both the sender and the receiver need the call. */
+export function registerErrorClasses(moduleExports: object): void {
+  for (const [name, value] of Object.entries(moduleExports) as [string, unknown][]) {
+    if (typeof value !== "function" || !(value.prototype instanceof Error)) continue;
+    const isBuiltIn = names.get(value.prototype)?.startsWith(EXPORT_PREFIX) === false;
+    if (!isBuiltIn) register(EXPORT_PREFIX + name, value.prototype);
+  }
+}
+
+/** The known classes of an error, nearest first, so that a receiver that lacks one can use the next. */
+export function errorClassNames(error: Error): string[] {
+  // Node loads DOMException on first use, so it is not registered at start-up.
+  if (error instanceof DOMException) return ["DOMException"];
+  const known: string[] = [];
+  for (let prototype = Reflect.getPrototypeOf(error); prototype; prototype = Reflect.getPrototypeOf(prototype)) {
+    const name = names.get(prototype);
+    if (name !== undefined) known.push(name);
+  }
+  return known;
+}
+
+export function errorPrototype(classNames: readonly string[]): object {
+  if (classNames[0] === "DOMException") return DOMException.prototype;
+  return classNames.map((name) => prototypes.get(name)).find(Boolean) ?? Error.prototype;
+}
