@@ -1,0 +1,52 @@
+import { setImmediate } from "node:timers";
+
+const SLICE_SECONDS = 0.004;
+const MAX_STRIDE = 64;
+/** Tasks are cheap enough to check less often while a whole stride of them takes less than this. */
+const CHEAP_SECONDS = 0.0002;
+
+/**
+ * Tells a loop when it has kept the event loop waiting long enough. A slice lasts until the event loop turns, so it
+ * also ends work that continues through promises. It uses nothing that fake timers replace.
+ */
+export class TimeSlice {
+  private state: "closed" | "open" | "spent" = "closed";
+  private deadline = 0;
+  private checkedAt = 0;
+  private stride = 1;
+  private countdown = 0;
+
+  /** `resume` is called after the event loop has turned, if `allowsMore` had said no. */
+  constructor(private readonly resume: () => void) {}
+
+  /** Call before each task. Reading the clock costs more than a cheap task does, so most calls only count. */
+  allowsMore(): boolean {
+    return --this.countdown > 0 || this.checkClock();
+  }
+
+  private checkClock(): boolean {
+    const now = process.uptime();
+    if (this.state === "closed") {
+      this.state = "open";
+      this.deadline = now + SLICE_SECONDS;
+      this.stride = 1;
+      setImmediate(this.close);
+    } else if (now >= this.deadline) {
+      this.state = "spent";
+      this.countdown = 0;
+      return false;
+    } else {
+      this.stride = now - this.checkedAt < CHEAP_SECONDS ? Math.min(this.stride * 2, MAX_STRIDE) : 1;
+    }
+    this.checkedAt = now;
+    this.countdown = this.stride;
+    return true;
+  }
+
+  private readonly close = (): void => {
+    const interrupted = this.state === "spent";
+    this.state = "closed";
+    this.countdown = 0;
+    if (interrupted) this.resume();
+  };
+}
