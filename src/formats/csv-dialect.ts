@@ -1,0 +1,71 @@
+import { parseRecords, type Dialect } from "./csv-parser.js";
+import { isEmptyRow } from "./csv-reader.js";
+import { countOf } from "./lines.js";
+
+/** What the first lines of a file suggest. */
+export interface Guess {
+  readonly dialect: Dialect;
+  /** Whether the first two records agree so well that no more need be seen. */
+  readonly certain: boolean;
+  /** How many lines come before the table, if they look like a title. */
+  readonly titleLines: number;
+}
+
+interface SampleRow {
+  readonly width: number;
+  readonly filled: number;
+  /** Whether only the first cell has text. */
+  readonly lone: boolean;
+  readonly linesBefore: number;
+}
+
+/** On a tie the earlier wins: commas turn up in values, as decimal marks too, far more often than tabs do. */
+const DELIMITERS = ["\t", "; ", ";", ", ", ",", "|"];
+const QUOTED_OR_LINE_END = /"[^"]*"|\r\n|\n|\r/g;
+
+/** Picks the delimiter that splits the most records of `sample` into the same number of fields. */
+export function guessDialect(sample: string, delimiter: string | undefined): Guess {
+  const newline = sample.match(QUOTED_OR_LINE_END)?.find((match) => match[0] !== '"') === "\r" ? "\r" : "\n";
+  const candidates = (delimiter === undefined ? DELIMITERS : [delimiter]).map((delimiter) => {
+    const dialect: Dialect = { delimiter, newline };
+    const rows = sampleRows(sample, dialect);
+    const width = rows.at(0)?.width ?? 0;
+    return { dialect, rows, width, agreeing: rows.filter((row) => row.width === width).length };
+  });
+  // A space belongs to the delimiter only if it follows every one in the first record.
+  const plausible = candidates.filter(
+    ({ dialect, width }, index) =>
+      width > 1 && (delimiter !== undefined || dialect.delimiter.length === 1 || width >= candidates[index + 1].width),
+  );
+  const best = plausible.toSorted((a, b) => b.agreeing - a.agreeing || b.width - a.width).at(0);
+  const first = best?.rows[0];
+  if (best && !first?.lone && (best.agreeing > 1 || best.rows.length < 3)) {
+    const rivals = plausible.filter(({ dialect }) => dialect.delimiter !== best.dialect.delimiter);
+    return { dialect: best.dialect, certain: rivals.length === 0 && best.rows[1]?.width === best.width, titleLines: 0 };
+  }
+  const titleLines = Math.max(...candidates.map(({ rows }) => linesAboveTable(rows)));
+  return { dialect: best?.dialect ?? { delimiter: delimiter ?? ",", newline }, certain: false, titleLines };
+}
+
+function sampleRows(sample: string, dialect: Dialect): SampleRow[] {
+  const text = sample + dialect.newline;
+  const { records, ends } = parseRecords(text, dialect);
+  return records.flatMap((record, index) => {
+    const start = index === 0 ? 0 : ends[index - 1];
+    if (isEmptyRow(record, text, start, ends[index])) return [];
+    const filled = record.filter((field) => field.trim() !== "").length;
+    const lone = filled === 1 && record[0].trim() !== "";
+    return { width: record.length, filled, lone, linesBefore: countOf(dialect.newline, text, 0, start) };
+  });
+}
+
+/** A table is two or more rows of one width, the first of them full, that take up most of the rest of the sample. */
+function linesAboveTable(rows: SampleRow[]): number {
+  const header = rows.findIndex(({ width, filled }, index) => {
+    const below = rows.slice(index + 1);
+    const agreeing = below.filter((row) => row.width === width).length;
+    return filled > 1 && filled >= width - 1 && below[0]?.width === width && agreeing >= below.length * 0.8;
+  });
+  const narrower = header > 0 && rows.slice(0, header).every(({ filled }) => filled < rows[header].filled);
+  return narrower ? rows[header].linesBefore : 0;
+}

@@ -1,0 +1,57 @@
+import { createRequire } from "node:module";
+import type Papa from "papaparse";
+
+/** What separates the fields and the records of a CSV file. A CR before an LF counts as part of it. */
+export interface Dialect {
+  readonly delimiter: string;
+  readonly newline: "\n" | "\r";
+}
+
+/** The records at the start of some text. */
+export interface ParsedRecords {
+  readonly records: string[][];
+  /** The index in the text after each record. */
+  readonly ends: number[];
+  /** If the record after those has text behind a closing quote: the index at which that field starts. */
+  readonly brokenAt: number | undefined;
+}
+
+const CR = 13;
+let papa: typeof Papa | undefined;
+
+/**
+ * Parses whole lines, and stops before a record that is broken or has a quote still open. This drives Papa Parse's
+ * core alone: its streaming layer guesses line ends from the first chunk, and reads on through broken quotes.
+ */
+export function parseRecords(text: string, { delimiter, newline }: Dialect): ParsedRecords {
+  papa ??= createRequire(import.meta.url)("papaparse") as typeof Papa;
+  const records: string[][] = [];
+  const ends: number[] = [];
+  let brokenAt: number | undefined;
+  const parser = new papa.Parser({
+    delimiter,
+    newline,
+    // Its fast mode uses `split`, which measures slower.
+    fastMode: false,
+    step({ data, errors, meta }: Papa.ParseStepResult<string[][]>) {
+      if (errors.length > 0) {
+        brokenAt = errors[0].index;
+        parser.abort();
+        return;
+      }
+      if (text.charCodeAt(meta.cursor - 2) === CR) dropCarriageReturn(data[0], text, meta.cursor - 1);
+      records.push(data[0]);
+      ends.push(meta.cursor);
+    },
+  });
+  const { errors } = parser.parse(text, 0, true) as Papa.ParseResult<never>;
+  return { records, ends, brokenAt: brokenAt ?? errors.at(0)?.index };
+}
+
+/** The CR of a CRLF is left on the last field unless that was quoted, in which case a CR in it is data. */
+function dropCarriageReturn(record: string[], text: string, end: number): void {
+  const last = record[record.length - 1];
+  if (last.charCodeAt(last.length - 1) !== CR) return;
+  const quoted = text.slice(end - 3, end) === '\r"\r' || (last.length > 1 && !text.endsWith(last, end));
+  if (!quoted) record[record.length - 1] = last.slice(0, -1);
+}

@@ -1,0 +1,71 @@
+import type { Input } from "./byte-input.js";
+import { guessDialect } from "./csv-dialect.js";
+import type { Dialect } from "./csv-parser.js";
+import { CsvReader, type RecordBatch } from "./csv-reader.js";
+import { FileError } from "./file-error.js";
+import { indexAfterLines, splitLines } from "./lines.js";
+import { TextBuffer } from "./text-buffer.js";
+import { TextInput, type TextOptions } from "./text-input.js";
+
+/** How to find the table in a CSV file. */
+export interface CsvOptions extends TextOptions {
+  /** What separates fields. By default a comma, semicolon, tab or `|`, whichever fits the first rows. */
+  readonly delimiter?: string;
+  /** How many lines, such as a title, come before the table. */
+  readonly skipLines?: number;
+}
+
+/** Guesses are made from these numbers of lines, never from whatever has arrived, so chunking cannot change them. */
+const SAMPLE_LINES = [2, 32];
+/** Excel's way to declare the delimiter. */
+const SEPARATOR_LINE = /^"?sep=([^"\r\n])"?[\r\n]/i;
+
+/** Skips what comes before the table, and works out its dialect. */
+export async function findTable(
+  input: TextInput,
+  options: CsvOptions,
+): Promise<{ reader: CsvReader; dialect: Dialect }> {
+  const buffer = new TextBuffer(input);
+  let line = 1;
+  const peek = async (count: number): Promise<string> => {
+    while (!buffer.exhausted && splitLines(buffer.text).length < count) await buffer.fill(buffer.text.length + 1, line);
+    return buffer.text.slice(0, indexAfterLines(buffer.text, count));
+  };
+  const skip = async (count: number): Promise<void> => {
+    const { length } = await peek(count);
+    buffer.consume(length);
+    line += count;
+  };
+
+  await skip(options.skipLines ?? 0);
+  const declared = SEPARATOR_LINE.exec(await peek(1))?.[1];
+  if (declared) await skip(1);
+  while (/^\s+$/.test(await peek(1))) await skip(1);
+
+  const delimiter = options.delimiter ?? declared;
+  let guess = guessDialect(await peek(SAMPLE_LINES[0]), delimiter);
+  if (!guess.certain) guess = guessDialect(await peek(SAMPLE_LINES[1]), delimiter);
+  if (guess.titleLines > 0 && options.skipLines === undefined) {
+    const above = line - 1 + guess.titleLines;
+    const problem = `this looks like a title, as the table starts on line ${above + 1}. Set \`skipLines: ${above}\` to skip it, or \`skipLines: 0\` if this is the header`;
+    throw new FileError("BAD_HEADER", input.name, line, problem);
+  }
+  return { reader: new CsvReader(buffer, guess.dialect, line), dialect: guess.dialect };
+}
+
+/** Every record that is not empty, the header too. A broken one throws. */
+export async function* readCsvRecords(
+  input: Input,
+  options: CsvOptions = {},
+): AsyncGenerator<RecordBatch & { readonly delimiter: string }> {
+  const text = await TextInput.open(input, options);
+  try {
+    const { reader, dialect } = await findTable(text, options);
+    for (let batch; (batch = await reader.read());) {
+      if (batch.error) throw batch.error;
+      yield { ...batch, delimiter: dialect.delimiter };
+    }
+  } finally {
+    text.close();
+  }
+}

@@ -1,0 +1,66 @@
+import { open, type FileHandle } from "node:fs/promises";
+import { systemCode } from "./file-error.js";
+
+/** Identifies the bytes written so far. */
+export interface Written {
+  readonly length: number;
+  readonly crc: number;
+}
+
+/** Where an output's bytes go. No method is called while another is pending. */
+export interface Sink {
+  write(bytes: Buffer): Promise<void>;
+  /** Makes what was written durable. Only a sink that can be reopened there has this method. */
+  sync?(): Promise<Written>;
+  commit(): Promise<void>;
+  abort(): Promise<void>;
+  /** Whether the reader at the other end has gone. */
+  readonly closed: boolean;
+}
+
+/** Standard output, a pipe or a device: written in place, as there is nothing to rename. */
+export class StreamSink implements Sink {
+  closed = false;
+
+  private constructor(
+    private readonly send: (bytes: Buffer) => Promise<void>,
+    private readonly handle?: FileHandle,
+  ) {}
+
+  static standard(stream: NodeJS.WriteStream): StreamSink {
+    return new StreamSink(
+      (bytes) =>
+        new Promise((resolve, reject) => {
+          stream.write(bytes, (error) => {
+            if (!error) return resolve();
+            // The same error is about to come as an event, which ends the process if nobody listens.
+            if (stream.listenerCount("error") === 0) stream.once("error", () => {});
+            reject(error);
+          });
+        }),
+    );
+  }
+
+  static async device(path: string): Promise<StreamSink> {
+    const handle = await open(path, "a");
+    return new StreamSink((bytes) => handle.appendFile(bytes), handle);
+  }
+
+  async write(bytes: Buffer): Promise<void> {
+    try {
+      if (!this.closed) await this.send(bytes);
+    } catch (error) {
+      // Where a parent process reads through a socket pair, leaving with data unread is a reset.
+      if (systemCode(error) !== "EPIPE" && systemCode(error) !== "ECONNRESET") throw error;
+      this.closed = true;
+    }
+  }
+
+  async commit(): Promise<void> {
+    await this.handle?.close();
+  }
+
+  abort(): Promise<void> {
+    return this.commit();
+  }
+}
