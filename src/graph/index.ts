@@ -6,3 +6,12 @@ export { type AnyGraph, Graph } from "./graph.js";
 export type { Id } from "./ids.js";
 export type { Adjacency } from "./structure.js";
 export type { Edge, Vertex } from "./vertex.js";
+export { FileError, type FileErrorCode } from "../formats/file-error.js";
+export { readGraph, writeGraph } from "./formats/index.js";
+export type {
+  ColumnType,
+  ReadableGraphFormat,
+  ReadGraphOptions,
+  WritableGraphFormat,
+  WriteGraphOptions,
+} from "./formats/options.js";

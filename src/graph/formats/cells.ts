@@ -1,0 +1,82 @@
+import { preview } from "../../errors/message.js";
+import { csvField } from "../../formats/csv-field.js";
+import type { Draft } from "./draft.js";
+import type { ColumnType } from "./options.js";
+import { parseBoolean, parseExactNumber, parseNumber } from "./values.js";
+
+/** A field of a row, trimmed. A plain integer may come as a number already, which spares making a string of it. */
+export type Cell = string | number;
+
+/** A leading zero or plus marks a code, such as a postcode or a phone number, that only looks like a number. */
+const CODE = /^(?:\+|-?0\d)/;
+const APOSTROPHES = /^'+/;
+
+function isFormula(text: string): boolean {
+  return /^"?'/.test(csvField(text.replace(APOSTROPHES, "")));
+}
+
+/** Guards a formula with an apostrophe. One that has apostrophes already gets one more, so that this can be undone. */
+export function guardFormula(text: string): string {
+  return isFormula(text) ? `'${text}` : text;
+}
+
+export function unguardFormula(text: string): string {
+  return text.startsWith("'") && isFormula(text) ? text.slice(1) : text;
+}
+
+/** One column of a table, on its way to becoming a property. */
+export class CellColumn {
+  private readonly values: unknown[] = [];
+  private readonly type: ColumnType | undefined;
+
+  constructor(
+    private readonly draft: Draft,
+    readonly key: string,
+    /** Where its cell is in a row. */
+    readonly position: number,
+    defaultType?: ColumnType,
+  ) {
+    const { types = {} } = draft.options;
+    this.type = Object.hasOwn(types, key) ? types[key] : defaultType;
+  }
+
+  set(row: number, cell: Cell | undefined): void {
+    if (cell === undefined || cell === "") return;
+    this.values[row] = this.type === undefined ? cell : this.convert(cell);
+  }
+
+  /** The values by row. A column's type is known only now: a last cell of text makes text of all. */
+  finish(): unknown[] {
+    if (this.type !== undefined) return this.values;
+    const cells = this.values as Cell[];
+    const asNumber = (cell: Cell): unknown => {
+      if (typeof cell === "number") return cell;
+      const number = CODE.test(cell) ? undefined : parseExactNumber(this.withDecimalPoint(cell));
+      return typeof number === "number" ? number : undefined;
+    };
+    return convertAll(cells, asNumber) ?? convertAll(cells, (cell) => parseBoolean(String(cell))) ?? cells.map(String);
+  }
+
+  private convert(cell: Cell): unknown {
+    if (this.type === "number" && typeof cell === "number") return cell;
+    const text = String(cell);
+    if (this.type === "string") return text;
+    const value = this.type === "number" ? parseNumber(this.withDecimalPoint(text)) : parseBoolean(text);
+    if (value !== undefined) return value;
+    const advice = /^[+-]?\d+,\d+$/.test(text)
+      ? 'Set `decimal: ","` if that is a decimal comma'
+      : "Correct it, or set `types` to read the column as text";
+    throw this.draft.error("BAD_VALUE", `${this.key} must be a ${this.type}, but is ${preview(text)}. ${advice}`);
+  }
+
+  /** Swaps the marks, so that under a decimal comma `1.234` is not taken for a fraction. */
+  private withDecimalPoint(text: string): string {
+    return this.draft.options.decimal === "," ? text.replace(/[.,]/g, (mark) => (mark === "," ? "." : ",")) : text;
+  }
+}
+
+/** Every cell converted, or `undefined` as soon as one cannot be. */
+function convertAll(cells: Cell[], convert: (cell: Cell) => unknown): unknown[] | undefined {
+  const values: unknown[] = [];
+  return cells.every((cell, row) => (values[row] = convert(cell)) !== undefined) ? values : undefined;
+}

@@ -1,0 +1,44 @@
+import { preview } from "../../errors/message.js";
+import type { Column, Columns } from "../columns.js";
+import { GraphError } from "../errors.js";
+import type { AnyGraph } from "../graph.js";
+import { TYPE_KEY } from "./values.js";
+
+/** The columns that a file keeps for the vertices: their properties, and their types if they have any. */
+export function vertexColumnsOf(graph: AnyGraph): Map<string, Column> {
+  const columns = new Map(graph.vertexColumns);
+  if (columns.has(TYPE_KEY)) throw reserved("vertex", TYPE_KEY, "for the types of vertices. Rename the property");
+  if (!every(graph.types, graph.types.length, (type) => type === undefined)) columns.set(TYPE_KEY, graph.types);
+  return columns;
+}
+
+/** The vertices' columns for a format that puts `id` beside them. `Graph.from` often leaves a property that repeats it. */
+export function vertexColumnsBesideId(graph: AnyGraph): Columns {
+  const columns = vertexColumnsOf(graph);
+  const ids = columns.get("id");
+  if (ids && every(ids, graph.vertexCount, (id, vertex) => id === graph.structure.ids[vertex])) columns.delete("id");
+  return withoutReserved(columns, "vertex", ["id"]);
+}
+
+/** The edges' columns for a format that puts `source` and `target` beside them. */
+export function edgeColumnsBesideEnds(graph: AnyGraph): Columns {
+  return withoutReserved(graph.edgeColumns, "edge", ["source", "target"]);
+}
+
+export function every(column: Column, rows: number, test: (value: unknown, row: number) => boolean): boolean {
+  for (let row = 0; row < rows; row++) if (!test(column[row], row)) return false;
+  return true;
+}
+
+function withoutReserved(columns: Columns, owner: string, names: string[]): Columns {
+  const clash = names.find((name) => columns.has(name));
+  if (clash === undefined) return columns;
+  throw reserved(owner, clash, "itself. Rename the property, or use graphml, gexf or graphology");
+}
+
+function reserved(owner: string, key: string, use: string): GraphError {
+  return new GraphError(
+    "INVALID_PROPERTY",
+    `Cannot write the ${owner} property ${preview(key)}: the format uses that name ${use}`,
+  );
+}

@@ -1,0 +1,45 @@
+import { Readable } from "node:stream";
+import { readCsvRecords } from "../../formats/csv-table.js";
+import { unguardFormula } from "./cells.js";
+import type { Draft, Text } from "./draft.js";
+import { findUsualEnds, findUsualId } from "./header.js";
+import type { ReadGraphOptions } from "./options.js";
+import type { Table } from "./tables.js";
+
+/** What the row readers need to know of one file. */
+export type RowLayout = Pick<ReadGraphOptions, "delimiter" | "skipLines">;
+
+/** NumPy, for one, writes the header as a comment. */
+function isComment(line: string): boolean {
+  if (!/^[#%](?![,;\t|])/.test(line)) return false;
+  const names = line.split(/[,;\t|]/);
+  return findUsualEnds(names) === undefined && findUsualId(names) === undefined;
+}
+
+/** Empties the comments above the table, which keeps the numbers of the lines below. */
+async function* withoutOpeningComments(text: Text): AsyncGenerator<Buffer> {
+  let opening = true;
+  const blank = (line: string): string => ((opening &&= isComment(line) || line.trim() === "") ? "" : line);
+  for await (const piece of text) yield Buffer.from(opening ? piece.replace(/[^\r\n]+/g, blank) : piece);
+}
+
+/** Gives `table` every record of a CSV file. */
+export async function readCsvRows(
+  text: Text,
+  draft: Draft,
+  table: Table,
+  { delimiter, skipLines }: RowLayout,
+): Promise<void> {
+  const { escapeFormulas = true } = draft.options;
+  const input = { name: draft.file, stream: Readable.from(withoutOpeningComments(text)) };
+  for await (const { records, lines } of readCsvRecords(input, { delimiter, skipLines })) {
+    records.forEach((record, index) => {
+      for (let field = 0; field < record.length; field++) {
+        const cell = record[field].trim();
+        record[field] = escapeFormulas ? unguardFormula(cell) : cell;
+      }
+      draft.line = lines[index];
+      table.add(record);
+    });
+  }
+}

@@ -1,0 +1,91 @@
+import { preview } from "../../errors/message.js";
+import type { Properties } from "../columns.js";
+import { idFromText } from "../ids.js";
+import { DIRECTIONS } from "./tables.js";
+import { type Declaration, XmlDialect, type XmlElement } from "./xml-dialect.js";
+
+/** Attributes of nodes and edges that are kept as text. */
+const TEXT_ATTRIBUTES = ["label", "kind", "start", "end", "timestamp"];
+const WEIGHT: Declaration = { name: "weight", type: "double" };
+const LIST = /^list(.+)/;
+
+/** GEXF 1.1 to 1.3, with Gephi's positions, sizes and colours. A hierarchy is flattened. */
+export class GexfDialect extends XmlDialect {
+  private readonly declared = { node: new Map<string, Declaration>(), edge: new Map<string, Declaration>() };
+  /** The declaration that a `<default>` would belong to. */
+  private latest: Declaration | undefined;
+
+  open(element: XmlElement): void {
+    const { name, attributes, parent } = element;
+    if (name === "attvalue") this.readValue(element);
+    else if (name === "node" || name === "edge") {
+      const properties = this.openItem(element);
+      for (const key of TEXT_ATTRIBUTES) if (attributes[key] !== undefined) properties[key] = attributes[key];
+      if (attributes.weight !== undefined) {
+        properties.weight = this.typed(WEIGHT, attributes.weight);
+        // Gephi leaves out a weight of 1, the format's default. A graph with no weight at all is left without.
+        this.draft.defaultWeight = 1;
+      }
+      if (attributes.pid !== undefined) properties.parent = idFromText(attributes.pid);
+    } else if (name === "attribute") {
+      const id = this.required(element, "id");
+      this.latest = { name: attributes.title ?? id, type: attributes.type?.toLowerCase() ?? "string" };
+      this.declared[parent?.attributes.class === "edge" ? "edge" : "node"].set(id, this.latest);
+    } else if (name === "graph") {
+      this.draft.directed = this.choice(element, "defaultedgetype", DIRECTIONS) ?? false;
+      if (attributes.name) this.draft.builder.setProperties({ name: attributes.name });
+    } else if (parent === this.items.at(-1)?.element && parent)
+      this.readDrawing(element, this.items.at(-1)!.properties);
+  }
+
+  close(element: XmlElement): void {
+    const { name, parent, text } = element;
+    if (name === "node") this.closeItem(element, this.declared.node.values(), undefined);
+    else if (name === "edge") {
+      this.closeItem(element, this.declared.edge.values(), this.choice(element, "type", DIRECTIONS));
+    } else if (name === "default" && this.latest) this.latest.fallback = this.typed(this.latest, text);
+    else if (parent?.name === "meta" && text.trim() !== "")
+      this.draft.builder.setProperties({ [name.toLowerCase()]: text });
+  }
+
+  protected override typed(declaration: Declaration, text: string): unknown {
+    const type = LIST.exec(declaration.type)?.[1];
+    if (type === undefined) return super.typed(declaration, text);
+    // Version 1.3 writes `[a, b]`, and earlier ones `a|b`.
+    const items = /^\[.*\]$/s.test(text) ? text.slice(1, -1).split(",") : text.split("|");
+    const present = items.map((item) => item.trim()).filter((item) => item !== "");
+    return present.map((item) => super.typed({ name: declaration.name, type }, item));
+  }
+
+  private readValue(element: XmlElement): void {
+    const item = this.items.at(-1);
+    if (!item) return;
+    const { start, end, timestamp, id = "" } = element.attributes;
+    // Version 1.0 said `id` for `for`.
+    const key = element.attributes.for ?? id;
+    const declaration =
+      this.declared[item.element.name as "node" | "edge"].get(key) ?? (key === "weight" ? WEIGHT : undefined);
+    if (!declaration) throw this.draft.error("BAD_FORMAT", `no <attribute> above declares ${preview(key)}`);
+    const value = this.typed(declaration, this.required(element, "value"));
+    if ((start ?? end ?? timestamp) === undefined) {
+      if (value !== undefined) item.properties[declaration.name] = value;
+      return;
+    }
+    const earlier = item.properties[declaration.name];
+    const history = Array.isArray(earlier) ? earlier : (item.properties[declaration.name] = [] as unknown[]);
+    history.push(timestamp === undefined ? { value, start, end } : { value, timestamp });
+  }
+
+  /** An ordinary attribute of the same name wins. */
+  private readDrawing({ name, attributes }: XmlElement, properties: Properties): void {
+    const number = (key: string, text = ""): number | undefined =>
+      this.typed({ name: key, type: "double" }, text) as number | undefined;
+    if (name === "position") for (const axis of ["x", "y", "z"]) properties[axis] ??= number(axis, attributes[axis]);
+    else if (name === "size" || name === "thickness") properties[name] ??= number(name, attributes.value);
+    else if (name === "shape") properties.shape ??= attributes.value;
+    else if (name === "color") {
+      const channels = ["r", "g", "b"].map((channel) => Math.round(number(channel, attributes[channel]) ?? 0));
+      properties.color ??= attributes.hex ?? `#${Buffer.from(channels).toString("hex")}`;
+    }
+  }
+}

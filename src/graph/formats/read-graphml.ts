@@ -1,0 +1,94 @@
+import { preview } from "../../errors/message.js";
+import type { Properties } from "../columns.js";
+import { type Declaration, emptyProperties, XmlDialect, type XmlElement } from "./xml-dialect.js";
+
+interface Key extends Declaration {
+  /** What it is for: `node`, `edge`, `graph` or `all`, among others. */
+  readonly domain: string;
+  /** Whether its data is yEd's drawing, not a value. */
+  readonly isDrawing: boolean;
+}
+
+const EDGE_DEFAULTS = new Map(Object.entries({ directed: true, undirected: false }));
+const BOOLEANS = new Map(Object.entries({ true: true, false: false, 1: true, 0: false }));
+const GEOMETRY = ["x", "y", "width", "height"];
+
+/** GraphML, with the labels and positions that yEd keeps in its drawing. Nested graphs are flattened. */
+export class GraphmlDialect extends XmlDialect {
+  private readonly keys = new Map<string, Key>();
+  private readonly defaults: Record<string, Key[]> = { node: [], edge: [], graph: [] };
+  private readonly graphProperties = emptyProperties();
+  /** The direction of edges in each open graph, innermost last. */
+  private readonly directions: boolean[] = [];
+
+  open(element: XmlElement): void {
+    const { name, attributes, parent } = element;
+    if (name === "key" && parent?.name === "graphml") {
+      const id = this.required(element, "id");
+      this.keys.set(id, {
+        name: attributes["attr.name"] ?? id,
+        type: attributes["attr.type"]?.toLowerCase() ?? "string",
+        domain: attributes.for ?? "all",
+        isDrawing: attributes["yfiles.type"] !== undefined,
+      });
+    } else if (name === "graph") {
+      this.directions.push(this.choice(element, "edgedefault", EDGE_DEFAULTS) ?? this.directions.at(-1) ?? true);
+      this.draft.directed = this.directions[0];
+    } else if (parent?.name === "graph") {
+      if (name === "node" || name === "edge") this.openItem(element);
+      if (name === "hyperedge")
+        throw this.draft.error("BAD_FORMAT", "a graph cannot hold a hyperedge. Replace it with a node and edges");
+    }
+  }
+
+  close(element: XmlElement): void {
+    const { name, parent } = element;
+    if (name === "data") this.readData(element);
+    else if (name === "node") this.closeItem(element, this.defaults.node, undefined);
+    else if (name === "edge") {
+      const directed = this.choice(element, "directed", BOOLEANS) ?? this.directions.at(-1);
+      this.closeItem(element, this.defaults.edge, directed === this.draft.directed ? undefined : directed);
+    } else if (name === "graph") this.directions.pop();
+    else if (name === "default" && parent?.name === "key") this.readDefault(parent, element.text);
+    else if (parent) this.readDrawing(element);
+    else {
+      for (const { name, fallback } of this.defaults.graph) this.graphProperties[name] ??= fallback;
+      this.draft.builder.setProperties(this.graphProperties);
+    }
+  }
+
+  private readDefault(declaring: XmlElement, text: string): void {
+    const key = this.keys.get(this.required(declaring, "id"));
+    // yEd gives keys an empty default.
+    if (!key || key.isDrawing || text === "") return;
+    key.fallback = this.typed(key, text);
+    for (const [domain, keys] of Object.entries(this.defaults))
+      if (key.domain === domain || key.domain === "all") keys.push(key);
+  }
+
+  private readData(element: XmlElement): void {
+    const id = this.required(element, "key");
+    const key = this.keys.get(id);
+    if (!key) throw this.draft.error("BAD_FORMAT", `no <key> above declares ${preview(id)}`);
+    const owner = this.ownerOf(element.parent!);
+    const value = key.isDrawing ? undefined : this.typed(key, element.text);
+    if (owner && value !== undefined) owner[key.name] = value;
+  }
+
+  /** Where the data of an element goes. That of a nested graph or a port has no place. */
+  private ownerOf(element: XmlElement): Properties | undefined {
+    const item = this.items.at(-1);
+    if (item) return item.element === element ? item.properties : undefined;
+    return element.name === "graph" || element.name === "graphml" ? this.graphProperties : undefined;
+  }
+
+  private readDrawing({ name, attributes, text }: XmlElement): void {
+    const properties = this.items.at(-1)?.properties;
+    if (!properties) return;
+    if (name === "NodeLabel" || name === "EdgeLabel") {
+      if (text.trim() !== "") properties.label ??= text.trim();
+    } else if (name === "Geometry") {
+      for (const name of GEOMETRY) properties[name] ??= this.typed({ name, type: "double" }, attributes[name] ?? "");
+    }
+  }
+}

@@ -1,0 +1,78 @@
+import { preview } from "../../errors/message.js";
+import { GraphError } from "../errors.js";
+
+/** The property under which files keep a vertex's `type`, for which no format has a place of its own. */
+export const TYPE_KEY = "vertexType";
+/** How deep arrays and objects may be nested in a file. */
+export const MAX_DEPTH = 200;
+
+const DECIMAL = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i;
+const NOT_FINITE = /^(?:([+-]?)inf(?:inity)?|nan)$/i;
+const INTEGER = /^[+-]?\d+$/;
+
+/** A number as Java, Python or JavaScript prints it. Unlike `Number`, it takes neither `""` nor `0x10`. */
+export function parseNumber(text: string): number | undefined {
+  if (DECIMAL.test(text)) return Number(text);
+  const match = NOT_FINITE.exec(text);
+  if (!match) return undefined;
+  return match[1] === undefined ? NaN : Number(`${match[1]}Infinity`);
+}
+
+/** Like {@link parseNumber}, but an integer too large for a number to hold exactly becomes a BigInt. */
+export function parseExactNumber(text: string): number | bigint | undefined {
+  const number = parseNumber(text);
+  return Number.isSafeInteger(number) || !INTEGER.test(text) ? number : BigInt(text);
+}
+
+export function parseBoolean(text: string): boolean | undefined {
+  const word = text.toLowerCase();
+  return word === "true" ? true : word === "false" ? false : undefined;
+}
+
+/** Huge numbers get an exponent, which tells them from exact integers when they are read again. */
+function numberText(value: number): string {
+  return Math.abs(value) > Number.MAX_SAFE_INTEGER ? value.toExponential() : String(value);
+}
+
+/** A property's value for a format that has only text. `undefined` if it is not set. */
+export function valueText(value: unknown): string | undefined {
+  if (value === undefined || value === null) return undefined;
+  if (typeof value === "string") return value;
+  if (typeof value === "number") return numberText(value);
+  return value instanceof Date ? value.toJSON() : jsonText(value);
+}
+
+/** JSON that keeps what `JSON.stringify` drops or rejects: infinities, BigInts, and the content of Maps and Sets. */
+export function jsonText(value: unknown, depth = 0): string {
+  switch (typeof value) {
+    case "number":
+      if (Number.isFinite(value)) return numberText(value);
+      // JSON has no word for infinity, but JavaScript and Python both round this to it.
+      return Number.isNaN(value) ? "null" : value > 0 ? "1e999" : "-1e999";
+    case "bigint":
+    case "boolean":
+      return String(value);
+    case "string":
+      return JSON.stringify(value);
+    case "undefined":
+      return "null";
+    case "object":
+      return value === null ? "null" : objectText(value, depth + 1);
+    default:
+      throw new GraphError("INVALID_PROPERTY", `${preview(value)} cannot be written to a file`);
+  }
+}
+
+function objectText(value: object & { toJSON?: unknown }, depth: number): string {
+  if (depth > MAX_DEPTH / 2) {
+    throw new GraphError(
+      "INVALID_PROPERTY",
+      `${preview(value)} contains itself, or is nested too deeply to be written`,
+    );
+  }
+  if (Symbol.iterator in value)
+    return `[${Array.from(value as Iterable<unknown>, (item) => jsonText(item, depth)).join()}]`;
+  if (typeof value.toJSON === "function") return jsonText((value as Date).toJSON(), depth);
+  const members = Object.entries(value).filter(([, member]) => member !== undefined);
+  return `{${members.map(([key, member]) => `${JSON.stringify(key)}:${jsonText(member, depth)}`).join()}}`;
+}

@@ -1,0 +1,68 @@
+import type { Columns } from "../columns.js";
+import type { AnyGraph } from "../graph.js";
+import { edgeColumnsBesideEnds, vertexColumnsBesideId, vertexColumnsOf } from "./contents.js";
+import { jsonText } from "./values.js";
+
+/** Gives a row's properties as members of an object, each with a comma before it. */
+function memberWriter(columns: Columns): (row: number) => string {
+  const named = Array.from(columns, ([key, values]) => ({ name: `,${jsonText(key)}:`, values }));
+  return (row) => {
+    let members = "";
+    for (const { name, values } of named) if (values[row] !== undefined) members += name + jsonText(values[row]);
+    return members;
+  };
+}
+
+/** One item a line, so that the file can be compared and its errors located. */
+function* list(name: string, count: number, item: (row: number) => string): Generator<string> {
+  yield `,\n"${name}":[`;
+  for (let row = 0; row < count; row++) yield `${row === 0 ? "" : ","}\n{${item(row)}}`;
+  yield "\n]";
+}
+
+function hasParallelEdges({ outgoing: { offsets, neighbors }, vertexCount }: AnyGraph): boolean {
+  const lastSource = new Int32Array(vertexCount).fill(-1);
+  for (let vertex = 0; vertex < vertexCount; vertex++) {
+    for (let entry = offsets[vertex]; entry < offsets[vertex + 1]; entry++) {
+      if (lastSource[neighbors[entry]] === vertex) return true;
+      lastSource[neighbors[entry]] = vertex;
+    }
+  }
+  return false;
+}
+
+/** What networkx's `node_link_graph` reads. */
+export function* nodeLinkJson(graph: AnyGraph): Generator<string> {
+  const { sources, targets } = graph.structure;
+  const ids = Array.from(graph.structure.ids, (id) => jsonText(id));
+  const [ofVertex, ofEdge] = [vertexColumnsBesideId(graph), edgeColumnsBesideEnds(graph)].map(memberWriter);
+  yield `{"directed":${graph.directed},"multigraph":${hasParallelEdges(graph)},"graph":${jsonText(graph.properties)}`;
+  yield* list("nodes", graph.vertexCount, (vertex) => `"id":${ids[vertex]}${ofVertex(vertex)}`);
+  yield* list(
+    "edges",
+    graph.edgeCount,
+    (edge) => `"source":${ids[sources[edge]]},"target":${ids[targets[edge]]}${ofEdge(edge)}`,
+  );
+  yield "}\n";
+}
+
+/** What graphology's `Graph.from` reads. */
+export function* graphologyJson(graph: AnyGraph): Generator<string> {
+  const { sources, targets } = graph.structure;
+  const ids = Array.from(graph.structure.ids, (id) => jsonText(String(id)));
+  const [ofVertex, ofEdge] = [vertexColumnsOf(graph), graph.edgeColumns].map(memberWriter);
+  const attributes = (members: string): string => members && `,"attributes":{${members.slice(1)}}`;
+  const options = {
+    type: graph.directed ? "directed" : "undirected",
+    multi: hasParallelEdges(graph),
+    allowSelfLoops: true,
+  };
+  yield `{"options":${jsonText(options)},"attributes":${jsonText(graph.properties)}`;
+  yield* list("nodes", graph.vertexCount, (vertex) => `"key":${ids[vertex]}${attributes(ofVertex(vertex))}`);
+  yield* list(
+    "edges",
+    graph.edgeCount,
+    (edge) => `"source":${ids[sources[edge]]},"target":${ids[targets[edge]]}${attributes(ofEdge(edge))}`,
+  );
+  yield "}\n";
+}

@@ -1,0 +1,197 @@
+import { gzipSync } from "node:zlib";
+import { readGraph } from "millrace/graph";
+import { describe, expect, it } from "vitest";
+import { edgesOf, faultAt, pathTo, read, save, verticesOf } from "./support.js";
+
+const WEIGHTED = [
+  [1, 2, { weight: 0.5 }],
+  [2, 3, { weight: 4 }],
+];
+
+describe("edge lists", () => {
+  it.each([
+    ["spaces", "1 2 0.5\n2 3 4\n"],
+    ["tabs and CRLF", "1\t2\t0.5\r\n2\t3\t4\r\n"],
+    ["CR alone, and no last line end", "1 2 0.5\r2 3 4"],
+    ["aligned columns", "  1   2\t\t0.5  \n\n  2 \t 3   4\n"],
+    ["commas", "1,2,0.5\n2, 3, 4\n"],
+    ["semicolons", "1;2;0.5\n;;\n2;3;4\n"],
+    ["bars", "1|2|0.5\n2|3|4\n"],
+    ["comments", "# one\n% two\n// three\n1 2 0.5 # why\n# between\n2 3 4\n"],
+    ["a byte order mark", "\ufeff1 2 0.5\n2 3 4\n"],
+    ["a header", "WEIGHT From To\n0.5 1 2\n4 2 3\n"],
+    ["networkx's dictionaries", "1 2 {'weight': 0.5}\n2 3 {'weight': np.float64(4.0)}\n"],
+  ])("reads %s", async (_, text) => expect(edgesOf(await read("g.txt", text))).toEqual(WEIGHTED));
+
+  it("keeps ids apart that differ in the file, and finds integers by number", async () => {
+    const graph = await read("g.txt", "7 007\n7.0 +7\n9007199254740992 9007199254740993\n-7 0\n");
+    expect(verticesOf(graph).flat()).toEqual([7, "007", "7.0", "+7", "9007199254740992", "9007199254740993", -7, 0]);
+    expect(graph.vertex(7).successors()[0].id).toBe("007");
+  });
+
+  it("allows spaces in names between tabs, quotes or arrows", async () => {
+    const expected = [
+      ["a", "b"],
+      ["New York", 3],
+    ];
+    for (const text of ["a\tb\nNew York\t3\n", 'a b\n"New York" 3\n', "a -> b\nNew York -> 3\n"]) {
+      expect(edgesOf(await read("g.txt", text))).toEqual(expected);
+    }
+  });
+
+  it("reads any plain value in a networkx dictionary", async () => {
+    const graph = await read("g.edgelist", `a b {}\nb c {'name': "it's", 'ok': True, 'say': '"None"', 'at': (1, 2)}\n`);
+    expect(edgesOf(graph)).toEqual([
+      ["a", "b"],
+      ["b", "c", { name: "it's", ok: true, say: '"None"', at: [1, 2] }],
+    ]);
+  });
+
+  it("takes direction from an opening comment, unless an option overrides it", async () => {
+    expect((await read("g.txt", "1 2\n")).directed).toBe(true);
+    expect((await read("g.txt", "# Undirected graph: roads\n1 2\n")).directed).toBe(false);
+    expect((await read("g.txt", "% sym unweighted\n1 2\n")).directed).toBe(false);
+    expect((await read("g.txt", "# Undirected graph\n1 2\n", { directed: true })).directed).toBe(true);
+  });
+
+  it("names further columns as told", async () => {
+    const graph = await read("g.txt", "1 2 1700000000 like\n", { columns: ["target", "source", "time", "kind"] });
+    expect(edgesOf(graph)).toEqual([[2, 1, { time: 1_700_000_000, kind: "like" }]]);
+  });
+
+  it("reads gzip and other encodings", async () => {
+    expect(edgesOf(await read("g.txt.gz", gzipSync("1 2 0.5\n2 3 4\n")))).toEqual(WEIGHTED);
+    expect(edgesOf(await read("g.txt", Buffer.from("é b\n", "latin1"), { encoding: "windows-1252" }))).toEqual([
+      ["é", "b"],
+    ]);
+  });
+
+  it.each([
+    ["one end", "1 2\n\n3\n", 3, /needs two ends/],
+    ["a weight that is no number", "1 2\r\n1 3 heavy\r\n", 2, /weight must be a number.*heavy/],
+    ["a decimal comma", "1 2 0,5\n", 1, /decimal/],
+    ["too many fields", "1 2\n1 2 3 4\n", 2, /columns.*adjacency/],
+    ["an unknown header", "caller callee\n1 2\n", 1, /whether.*header/],
+    ["a title above a header", "My graph\nfrom to\na b\n", 1, /skipLines/],
+    ["an open quote", '1 2\n"a b\n', 2, /quotes/],
+    ["DOT", "digraph {\n a -> b\n}\n", undefined, /DOT/],
+    ["Matrix Market", "%%MatrixMarket matrix coordinate\n3 3 1\n1 2\n", undefined, /Matrix Market/],
+  ])("refuses %s, naming the line", (_, text, line, message) =>
+    expect(read("g.txt", text)).rejects.toEqual(faultAt(line, message)),
+  );
+
+  it("counts lines across the chunks of a large file", async () => {
+    await expect(read("g.txt", `${"10 20\r\n".repeat(50_000)}oops\r\n`)).rejects.toEqual(faultAt(50_001, /oops/));
+  });
+
+  it("gives an empty graph for an empty file, and an error for a missing one", async () => {
+    expect((await read("g.txt", "")).vertexCount).toBe(0);
+    expect((await read("g.csv", "")).vertexCount).toBe(0);
+    await expect(readGraph(pathTo("absent.csv"))).rejects.toMatchObject({ code: "READ_FAILED" });
+  });
+
+  it.each(["g.txt", "g.csv"])("stops reading %s when aborted", async (name) => {
+    const controller = new AbortController();
+    const reading = read(name, "1,2\n".repeat(1_000_000), { signal: controller.signal });
+    setTimeout(() => controller.abort(new Error("enough")), 5);
+    await expect(reading).rejects.toThrow(/^enough$/);
+  });
+});
+
+describe("adjacency lists", () => {
+  it("keeps a vertex without successors", async () => {
+    const graph = await read("g.adjlist", "1 2 3\n4\n");
+    expect([edgesOf(graph), graph.vertexCount]).toEqual([
+      [
+        [1, 2],
+        [1, 3],
+      ],
+      4,
+    ]);
+  });
+
+  it.each(["1 2 2 1\n2 3\n", "1 2 2 1\n2 1 1 3\n3 2\n"])(
+    "counts an undirected edge once, at one end or both",
+    async (text) => {
+      expect(edgesOf(await read("g.adjlist", text, { directed: false }))).toEqual([
+        [1, 2],
+        [1, 2],
+        [1, 1],
+        [2, 3],
+      ]);
+    },
+  );
+});
+
+describe("CSV", () => {
+  it.each([
+    ["a header in any case", "Source,TARGET,Weight\n1,2,0.5\n2,3,4\n"],
+    ["columns in any order", "weight;to;from\r\n0.5;2;1\r\n;;\r\n4;3;2\r\n"],
+    ["Neo4j's names", ':START_ID,:END_ID,weight\n"1","2",0.5\n 2 , 3 ,4\n'],
+    ["no header", "1,2,0.5\n2,3,4\n"],
+    ["opening comments", "# made today, by hand\n\n# src,dst,weight\n1,2,0.5\n2,3,4\n"],
+  ])("reads %s", async (_, text) => expect(edgesOf(await read("g.csv", text))).toEqual(WEIGHTED));
+
+  it("types each column by all of its cells", async () => {
+    const graph = await read(
+      "g.csv",
+      "from,to,n,ok,zip,mixed,big,__proto__\na,b,1,TRUE,01234,1.50,9007199254740993,x\nb,c,,false,99999,x,1,\n",
+    );
+    expect(edgesOf(graph)).toEqual([
+      ["a", "b", { n: 1, ok: true, zip: "01234", mixed: "1.50", big: "9007199254740993", ["__proto__"]: "x" }],
+      ["b", "c", { ok: false, zip: "99999", mixed: "x", big: "1" }],
+    ]);
+  });
+
+  it("follows the options for columns, types, titles and decimal commas", async () => {
+    const options = {
+      source: "Caller",
+      target: "callee",
+      types: { code: "string" },
+      decimal: ",",
+      skipLines: 1,
+    } as const;
+    const graph = await read("g.csv", "Calls\ncallee;caller;code;weight\na;b;12;0,5\n", options);
+    expect(edgesOf(graph)).toEqual([["b", "a", { code: "12", weight: 0.5 }]]);
+  });
+
+  it("takes direction from Gephi's Type column, and keeps any other type as a property", async () => {
+    const gephi = await read("g.csv", "Source,Target,Type\na,b,Undirected\n");
+    expect([gephi.directed, edgesOf(gephi)]).toEqual([false, [["a", "b"]]]);
+    expect(edgesOf(await read("g.csv", "source,target,type\na,b,road\n"))).toEqual([["a", "b", { type: "road" }]]);
+  });
+
+  it.each([
+    ["a first row that may be a header", "alice,bob\nbob,carol\n", 1, /header: false/],
+    ["a missing end", 'from,to,note\na,b,"two\nlines"\nc,,x\n', 4, /needs two ends/],
+    ["a row that is too wide", "from,to\na,b\nb,c\na,b,c\n", 4, /3 fields/],
+    ["a repeated column", "from,to,a,a\n1,2,3,4\n", 1, /two columns/],
+  ])("refuses %s, naming the line", (_, text, line, message) =>
+    expect(read("g.csv", text)).rejects.toEqual(faultAt(line, message)),
+  );
+});
+
+describe("a file of vertices", () => {
+  it("gives vertices their order, properties and types, with or without edges", async () => {
+    const vertices = save("v.csv", "kind,ID,seconds\njob,b,1.5\njob,a,2\nfile,alone,0\n");
+    const graph = await read("g.csv", "source,target\na,b\n", { vertices, type: "kind" });
+    expect(Array.from(graph.vertices(), (vertex) => [vertex.id, vertex.type, vertex.get("seconds")])).toEqual([
+      ["b", "job", 1.5],
+      ["a", "job", 2],
+      ["alone", "file", 0],
+    ]);
+  });
+
+  it("may be a bare list of ids", async () => {
+    expect(verticesOf(await read("g.e", "2 1\n", { vertices: save("g.v", "1\n2\n3") }))).toEqual([[1], [2], [3]]);
+  });
+
+  it("must hold each end of an edge, once", async () => {
+    await expect(read("g.e", "1 2\n2 9\n", { vertices: save("g.v", "1\n2\n") })).rejects.toEqual(
+      faultAt(2, /g\.e:2: unknown vertex 9/),
+    );
+    await expect(read("g.e", "1 2\n", { vertices: save("g.v", "1\n2\n1\n") })).rejects.toEqual(
+      faultAt(3, /g\.v:3: .*twice/),
+    );
+  });
+});
