@@ -1,1 +1,11 @@
-export {};
+export type { CsvOptions } from "../formats/csv-table.js";
+export { FileError, type FileErrorCode } from "../formats/file-error.js";
+export type { FileCursor } from "../formats/lines.js";
+export type { TextOptions } from "../formats/text-input.js";
+export type { WrittenFile } from "./file-collector.js";
+export { glob, type GlobOptions } from "./glob.js";
+export { readCsv, type ReadCsvOptions } from "./read-csv.js";
+export { readJsonl, type ReadJsonlOptions } from "./read-jsonl.js";
+export { readLines, type ReadLinesOptions } from "./read-lines.js";
+export { writeCsv, type WriteCsvOptions } from "./write-csv.js";
+export { writeJsonl } from "./write-jsonl.js";

@@ -21,21 +21,24 @@ interface SampleRow {
 
 /** On a tie the earlier wins: commas turn up in values, as decimal marks too, far more often than tabs do. */
 const DELIMITERS = ["\t", "; ", ";", ", ", ",", "|"];
-const QUOTED_OR_LINE_END = /"[^"]*"|\r\n|\n|\r/g;
+const QUOTED = /"[^"]*(?:"|$)/g;
 
 /** Picks the delimiter that splits the most records of `sample` into the same number of fields. */
-export function guessDialect(sample: string, delimiter: string | undefined): Guess {
-  const newline = sample.match(QUOTED_OR_LINE_END)?.find((match) => match[0] !== '"') === "\r" ? "\r" : "\n";
+export function guessDialect(sample: string, delimiter: string | undefined, quotes: boolean): Guess {
+  const lineEnds = sample.replaceAll(QUOTED, "");
+  const newline = lineEnds.includes("\r") && !lineEnds.includes("\n") ? "\r" : "\n";
   const candidates = (delimiter === undefined ? DELIMITERS : [delimiter]).map((delimiter) => {
-    const dialect: Dialect = { delimiter, newline };
+    const dialect: Dialect = { delimiter, newline, quotes };
     const rows = sampleRows(sample, dialect);
     const width = rows.at(0)?.width ?? 0;
     return { dialect, rows, width, agreeing: rows.filter((row) => row.width === width).length };
   });
-  // A space belongs to the delimiter only if it follows every one in the first record.
+  // A space belongs to the delimiter only if it follows every one in the first record, and precedes every quote.
+  const spaceBelongs = (index: number): boolean =>
+    candidates[index].width >= candidates[index + 1].width && !sample.includes(`${DELIMITERS[index + 1]}"`);
   const plausible = candidates.filter(
     ({ dialect, width }, index) =>
-      width > 1 && (delimiter !== undefined || dialect.delimiter.length === 1 || width >= candidates[index + 1].width),
+      width > 1 && (delimiter !== undefined || dialect.delimiter.length === 1 || spaceBelongs(index)),
   );
   const best = plausible.toSorted((a, b) => b.agreeing - a.agreeing || b.width - a.width).at(0);
   const first = best?.rows[0];
@@ -44,7 +47,7 @@ export function guessDialect(sample: string, delimiter: string | undefined): Gue
     return { dialect: best.dialect, certain: rivals.length === 0 && best.rows[1]?.width === best.width, titleLines: 0 };
   }
   const titleLines = Math.max(...candidates.map(({ rows }) => linesAboveTable(rows)));
-  return { dialect: best?.dialect ?? { delimiter: delimiter ?? ",", newline }, certain: false, titleLines };
+  return { dialect: best?.dialect ?? { delimiter: delimiter ?? ",", newline, quotes }, certain: false, titleLines };
 }
 
 function sampleRows(sample: string, dialect: Dialect): SampleRow[] {

@@ -5,6 +5,8 @@ import type Papa from "papaparse";
 export interface Dialect {
   readonly delimiter: string;
   readonly newline: "\n" | "\r";
+  /** If false, a quote mark is a character like any other. */
+  readonly quotes: boolean;
 }
 
 /** The records at the start of some text. */
@@ -23,7 +25,7 @@ let papa: typeof Papa | undefined;
  * Parses whole lines, and stops before a record that is broken or has a quote still open. This drives Papa Parse's
  * core alone: its streaming layer guesses line ends from the first chunk, and reads on through broken quotes.
  */
-export function parseRecords(text: string, { delimiter, newline }: Dialect): ParsedRecords {
+export function parseRecords(text: string, { delimiter, newline, quotes }: Dialect): ParsedRecords {
   papa ??= createRequire(import.meta.url)("papaparse") as typeof Papa;
   const records: string[][] = [];
   const ends: number[] = [];
@@ -31,15 +33,15 @@ export function parseRecords(text: string, { delimiter, newline }: Dialect): Par
   const parser = new papa.Parser({
     delimiter,
     newline,
-    // Its fast mode uses `split`, which measures slower.
-    fastMode: false,
+    // "Fast" mode ignores quotes. It uses `split`, and measures slower even on text that has none.
+    fastMode: !quotes,
     step({ data, errors, meta }: Papa.ParseStepResult<string[][]>) {
       if (errors.length > 0) {
         brokenAt = errors[0].index;
         parser.abort();
         return;
       }
-      if (text.charCodeAt(meta.cursor - 2) === CR) dropCarriageReturn(data[0], text, meta.cursor - 1);
+      if (text.charCodeAt(meta.cursor - 2) === CR) dropCarriageReturns(data[0], text, meta.cursor - 1);
       records.push(data[0]);
       ends.push(meta.cursor);
     },
@@ -48,10 +50,13 @@ export function parseRecords(text: string, { delimiter, newline }: Dialect): Par
   return { records, ends, brokenAt: brokenAt ?? errors.at(0)?.index };
 }
 
-/** The CR of a CRLF is left on the last field unless that was quoted, in which case a CR in it is data. */
-function dropCarriageReturn(record: string[], text: string, end: number): void {
+/** The CR of a CRLF (two, from some Windows programs) is left on the last field, unless that was quoted. */
+function dropCarriageReturns(record: string[], text: string, end: number): void {
   const last = record[record.length - 1];
-  if (last.charCodeAt(last.length - 1) !== CR) return;
-  const quoted = text.slice(end - 3, end) === '\r"\r' || (last.length > 1 && !text.endsWith(last, end));
-  if (!quoted) record[record.length - 1] = last.slice(0, -1);
+  let length = last.length;
+  while (length > 0 && last.charCodeAt(length - 1) === CR) length--;
+  if (length === last.length) return;
+  // A field that ends in a CR of its own has a closing quote straight after that.
+  while (text.charCodeAt(end - 1) === CR) end--;
+  if (!text.endsWith('\r"', end)) record[record.length - 1] = last.slice(0, length);
 }

@@ -34,8 +34,8 @@ export class CsvReader {
     const searchLimit = Math.max(buffer.input.maxRowBytes, DEFAULT_MAX_ROW_BYTES);
     for (let window = WINDOW; ;) {
       const windowEnd = buffer.text.indexOf(newline, window) + 1;
-      let text = windowEnd > 0 ? buffer.text.slice(0, windowEnd) : buffer.text;
-      if (buffer.exhausted && text !== "" && !text.endsWith(newline)) text += newline;
+      const whole = windowEnd === 0 || windowEnd === buffer.text.length;
+      const text = whole ? this.wholeRecords() : buffer.text.slice(0, windowEnd);
       const { records, ends, brokenAt } = parseRecords(text, dialect);
       if (records.length > 0) {
         const batch = this.accept(text, records, ends);
@@ -45,19 +45,29 @@ export class CsvReader {
           brokenAt,
           'a quoted field is not closed, or has a quote in it that is not doubled ("")',
         );
-      } else if (text.length > searchLimit || (buffer.exhausted && text !== "" && text.length >= buffer.text.length)) {
+      } else if (text.length > searchLimit || (whole && buffer.exhausted && text !== "")) {
         // One more quote closes the open field and the one after it is broken, which tells where the field starts.
         const openedAt = parseRecords(`${text}"?${newline}`, dialect).brokenAt ?? 0;
         return this.rejectQuotes(openedAt, "a quoted field is never closed");
-      } else if (text.length < buffer.text.length) {
+      } else if (!whole) {
         window = text.length * 2;
+      } else if (text === "" && buffer.text.length > searchLimit) {
+        throw new FileError("BAD_FORMAT", buffer.input.name, this.line, "the kind of line end changes here");
       } else if (!buffer.exhausted) {
-        const wanted = text.length < WINDOW ? text.length + 1 : Math.min(text.length * 2, searchLimit + 1);
-        await buffer.fill(wanted, this.line);
+        const { length } = buffer.text;
+        await buffer.fill(length < WINDOW ? length + 1 : length + Math.min(length, searchLimit / 8), this.line);
       } else {
         return this.rejectOversizedLine();
       }
     }
+  }
+
+  /** All the buffered text that ends in a newline. The last line of a file is given one. */
+  private wholeRecords(): string {
+    const { text, exhausted } = this.buffer;
+    const { newline } = this.dialect;
+    if (text === "" || text.endsWith(newline)) return text;
+    return exhausted ? text + newline : text.slice(0, text.lastIndexOf(newline) + 1);
   }
 
   private accept(text: string, parsed: string[][], parsedEnds: number[]): RecordBatch {

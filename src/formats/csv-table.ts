@@ -13,6 +13,8 @@ export interface CsvOptions extends TextOptions {
   readonly delimiter?: string;
   /** How many lines, such as a title, come before the table. */
   readonly skipLines?: number;
+  /** Set to false for a file that never quotes fields, so that a quote mark at the start of one is kept as text. */
+  readonly quotes?: boolean;
 }
 
 /** Guesses are made from these numbers of lines, never from whatever has arrived, so chunking cannot change them. */
@@ -28,13 +30,14 @@ export async function findTable(
   const buffer = new TextBuffer(input);
   let line = 1;
   const peek = async (count: number): Promise<string> => {
-    while (!buffer.exhausted && splitLines(buffer.text).length < count) await buffer.fill(buffer.text.length + 1, line);
-    return buffer.text.slice(0, indexAfterLines(buffer.text, count));
+    for (;;) {
+      const head = buffer.text.slice(0, indexAfterLines(buffer.text, count));
+      if (buffer.exhausted || splitLines(head).length === count) return head;
+      await buffer.fill(buffer.text.length + 1, line);
+    }
   };
   const skip = async (count: number): Promise<void> => {
-    const { length } = await peek(count);
-    buffer.consume(length);
-    line += count;
+    for (let head; count > 0 && (head = await peek(1)); count--, line++) buffer.consume(head.length);
   };
 
   await skip(options.skipLines ?? 0);
@@ -42,9 +45,9 @@ export async function findTable(
   if (declared) await skip(1);
   while (/^\s+$/.test(await peek(1))) await skip(1);
 
-  const delimiter = options.delimiter ?? declared;
-  let guess = guessDialect(await peek(SAMPLE_LINES[0]), delimiter);
-  if (!guess.certain) guess = guessDialect(await peek(SAMPLE_LINES[1]), delimiter);
+  const { delimiter = declared, quotes = true } = options;
+  let guess = guessDialect(await peek(SAMPLE_LINES[0]), delimiter, quotes);
+  if (!guess.certain) guess = guessDialect(await peek(SAMPLE_LINES[1]), delimiter, quotes);
   if (guess.titleLines > 0 && options.skipLines === undefined) {
     const above = line - 1 + guess.titleLines;
     const problem = `this looks like a title, as the table starts on line ${above + 1}. Set \`skipLines: ${above}\` to skip it, or \`skipLines: 0\` if this is the header`;

@@ -13,7 +13,7 @@ export interface LineBatch {
   readonly firstLine: number;
   /** Set if the batch is the beginning of one line that is past the size limit. */
   readonly error: FileError | undefined;
-  cursorAfter(index: number): FileCursor;
+  readonly cursorAfter: (index: number) => FileCursor;
 }
 
 const LINE_END = /\r\n|\n|\r/g;

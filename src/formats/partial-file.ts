@@ -41,7 +41,10 @@ export class PartialFile implements Sink {
     if (existing) await access(name, constants.W_OK);
     const target = await followLinks(name);
     const tag = createHash("sha256").update(`${durability?.id ?? randomUUID()}/${basename(target)}`);
-    const path = join(dirname(target), `.${basename(target).slice(0, 64)}.${tag.digest("hex").slice(0, 16)}.partial`);
+    const path = join(
+      dirname(target),
+      `.${[...basename(target)].slice(0, 48).join("")}.${tag.digest("hex").slice(0, 16)}.partial`,
+    );
     if ((claims.get(target) ?? path) !== path) {
       const problem = "another writer is writing this file, and one would replace the other. Give each its own path";
       throw new FileError("TARGET_IN_USE", name, undefined, problem);

@@ -1,0 +1,85 @@
+import { preview } from "../errors/message.js";
+import type { RecordBatch } from "../formats/csv-reader.js";
+import { FileError } from "../formats/file-error.js";
+import { BadItem } from "../index.js";
+
+type Row = Record<string, string>;
+
+/** The columns of a CSV file. Turns records into rows, or into bad items where they do not fit. */
+export class CsvHeader {
+  /** Copying one object gives all rows one shape, and makes a column named `__proto__` an ordinary property. */
+  private readonly blank: Row;
+
+  constructor(
+    private readonly file: string,
+    private readonly names: readonly string[],
+    /** How many fields the header has, counting nameless ones at its end. */
+    private readonly width = names.length,
+    /** Whether a space follows every delimiter in the header, which shows that such spaces are layout. */
+    private readonly padded = false,
+  ) {
+    this.blank = Object.fromEntries(names.map((name) => [name, ""]));
+  }
+
+  /** Reads the header from the first record of a batch. */
+  static from(file: string, { records, lines, error }: RecordBatch): CsvHeader {
+    if (error) throw error;
+    const names = records[0].map((name) => name.trim());
+    while (names.at(-1) === "") names.pop();
+    const seen = new Set<string>();
+    for (const name of names) {
+      if (seen.has(name)) {
+        const fault = name === "" ? "several columns have no name" : `the column ${preview(name)} is there twice`;
+        const problem = `${fault}. Fix the header, or name the columns yourself with \`columns\` and \`skipLines: ${lines[0]}\``;
+        throw new FileError("BAD_HEADER", file, lines[0], problem);
+      }
+      seen.add(name);
+    }
+    const padded = names.length > 1 && records[0].slice(1, names.length).every((name) => name.startsWith(" "));
+    return new CsvHeader(file, names, records[0].length, padded);
+  }
+
+  /** The rows of a batch, leaving out the first `from` records. */
+  toRows(batch: RecordBatch, from: number, trim = this.padded): (Row | BadItem)[] {
+    const { names, blank } = this;
+    const rows: (Row | BadItem)[] = [];
+    for (let index = from; index < batch.records.length; index++) {
+      const record = batch.records[index];
+      const error = batch.error ?? this.check(record, batch.lines[index]);
+      if (error) {
+        rows.push(new BadItem(batch.textOf(index), error));
+        continue;
+      }
+      const row = { ...blank };
+      for (let column = 0; column < names.length; column++) {
+        row[names[column]] = trim ? record[column].trim() : record[column];
+      }
+      rows.push(row);
+    }
+    return rows;
+  }
+
+  private check(record: string[], line: number): FileError | undefined {
+    const { names, width } = this;
+    let problem;
+    if (record.length < names.length || record.length > width) {
+      const hint = record.length > width ? ". A value with the delimiter in it must be in quotes" : "";
+      problem = `the row has ${record.length} ${record.length === 1 ? "field" : "fields"}, but the header has ${width}${hint}`;
+    } else if (record.length > names.length && record.slice(names.length).some((field) => field.trim() !== "")) {
+      problem = "the row has a value in a column that has no name";
+    } else if (this.isRepeatedBy(record)) {
+      problem = "the row repeats the header, as when two files are joined";
+    }
+    return problem === undefined ? undefined : new FileError("BAD_ROW", this.file, line, problem);
+  }
+
+  private isRepeatedBy(record: string[]): boolean {
+    const { names } = this;
+    for (let column = names.length - 1; column >= 0; column--) {
+      const field = record[column].trim();
+      // After the second file's byte order mark, which `trim` drops, the quotes of its first field are read as text.
+      if (field !== names[column] && (column > 0 || field !== `"${names[0]}"`)) return false;
+    }
+    return true;
+  }
+}

@@ -1,0 +1,111 @@
+import { types } from "node:util";
+import { preview } from "../errors/message.js";
+
+/** A value has no faithful written form. The message says which and why. */
+export class Unwritable extends Error {}
+
+const MAX_DEPTH = 1000;
+/** Deeper values take the slow path, which is the one that notices a cycle. */
+const MAX_PLAIN_DEPTH = 32;
+
+/** JSON for any value that has a sensible one. Where `JSON.stringify` would write `{}` or `null`, this does not. */
+export function toJson(value: unknown, path = "row"): string {
+  return isPlainJson(value, 0) ? JSON.stringify(value) : write(value, path, new Set());
+}
+
+export function toBase64(bytes: Uint8Array): string {
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength).toString("base64");
+}
+
+/** Whether a value is an object that its properties describe, unlike a Map or a promise. */
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  if (typeof value !== "object" || value === null) return false;
+  return (
+    Object.getPrototypeOf(value) === Object.prototype || Object.prototype.toString.call(value) === "[object Object]"
+  );
+}
+
+function isPlainJson(value: unknown, depth: number): boolean {
+  if (typeof value === "string" || typeof value === "boolean" || value === null) return true;
+  if (typeof value === "number") return Number.isFinite(value);
+  if (typeof value !== "object" || depth > MAX_PLAIN_DEPTH) return false;
+  if (Array.isArray(value)) {
+    for (let index = 0; index < value.length; index++) if (!isPlainJson(value[index], depth + 1)) return false;
+    return true;
+  }
+  if (Object.getPrototypeOf(value) !== Object.prototype) return false;
+  for (const key in value) if (!isPlainJson((value as Record<string, unknown>)[key], depth + 1)) return false;
+  return true;
+}
+
+function write(value: unknown, path: string, parents: Set<object>): string {
+  if (value === undefined || value === null) return "null";
+  if (typeof value === "bigint") return String(value);
+  if (typeof value === "number" && !Number.isFinite(value)) return `"${value}"`;
+  if (typeof value === "function" || typeof value === "symbol") throw new Unwritable(`${path} is a ${typeof value}`);
+  if (typeof value !== "object") return JSON.stringify(value);
+  if (parents.has(value)) throw new Unwritable(`${path} contains itself`);
+  if (parents.size === MAX_DEPTH) throw new Unwritable(`it is nested more than ${MAX_DEPTH} deep`);
+  parents.add(value);
+  const json = writeObject(value, path, parents);
+  parents.delete(value);
+  return json;
+}
+
+function writeObject(object: object, path: string, parents: Set<object>): string {
+  const plain = simplify(object, path);
+  if (Array.isArray(plain)) {
+    return `[${Array.from(plain, (item, index) => write(item, `${path}[${index}]`, parents)).join(",")}]`;
+  }
+  if (plain !== object) return write(plain, path, parents);
+  const members = Object.entries(object).filter(([, member]) => member !== undefined);
+  return `{${members.map(([key, member]) => `${JSON.stringify(key)}:${write(member, `${path}.${key}`, parents)}`).join(",")}}`;
+}
+
+/** What stands for an object in a file: text, an array, or a record, which may be the object itself. */
+export function simplify(object: object, path: string): unknown {
+  if (Array.isArray(object)) return object;
+  if (types.isDate(object) && Number.isNaN(object.getTime())) throw new Unwritable(`${path} is an invalid Date`);
+  if (types.isUint8Array(object)) return toBase64(object);
+  if (types.isAnyArrayBuffer(object)) return toBase64(new Uint8Array(object));
+  if (types.isMap(object) || types.isSet(object) || types.isTypedArray(object))
+    return [...(object as Iterable<unknown>)];
+  if (types.isRegExp(object)) return String(object);
+  if (object instanceof Error) return describeError(object, 0);
+  if ("toJSON" in object && typeof object.toJSON === "function") return (object as { toJSON(): unknown }).toJSON();
+  const prototype: unknown = Object.getPrototypeOf(object);
+  const hidesState = prototype !== null && prototype !== Object.prototype && Object.keys(object).length === 0;
+  if (isRecord(object) && !hidesState) return object;
+  const hint = types.isPromise(object) ? "Await it first" : "Convert it to plain data first";
+  throw new Unwritable(`${path} is ${preview(object)}, which has no written form. ${hint}`);
+}
+
+const MAX_CAUSES = 8;
+
+/** Leaves out the stack, which differs from run to run, and fields that hold objects, such as a request with its keys. */
+function describeError(error: unknown, depth: number): unknown {
+  if (!(error instanceof Error)) return isPlainJson(error, 0) ? error : preview(error);
+  const fields = Object.entries(error).filter(
+    ([key, field]) => key !== "stack" && Object(field) !== field && typeof field !== "symbol",
+  );
+  const described: Record<string, unknown> = {
+    name: error.name,
+    message: error.message,
+    ...Object.fromEntries(fields),
+  };
+  if (depth === MAX_CAUSES) return described;
+  if (error.cause !== undefined) described.cause = describeError(error.cause, depth + 1);
+  if ("errors" in error && Array.isArray(error.errors)) {
+    described.errors = error.errors.map((each) => describeError(each, depth + 1));
+  }
+  return described;
+}
+
+/** An error's message, with whatever its causes add: "fetch failed" alone says little. */
+export function errorText(error: Error): string {
+  let text = error.message || error.name;
+  for (let { cause } = error, depth = 0; cause instanceof Error && depth < MAX_CAUSES; cause = cause.cause, depth++) {
+    if (!text.includes(cause.message)) text += `: ${cause.message}`;
+  }
+  return text;
+}

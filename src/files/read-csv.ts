@@ -1,0 +1,97 @@
+import type { StandardSchemaV1 } from "@standard-schema/spec";
+import type { Dialect } from "../formats/csv-parser.js";
+import { CsvReader, type RecordBatch } from "../formats/csv-reader.js";
+import { findTable, type CsvOptions } from "../formats/csv-table.js";
+import type { FileCursor } from "../formats/lines.js";
+import { TextBuffer } from "../formats/text-buffer.js";
+import { TextInput } from "../formats/text-input.js";
+import type { Source, SourceBatch } from "../index.js";
+import { CsvHeader } from "./csv-header.js";
+import { FileSource } from "./file-source.js";
+import { checkCsvOptions, checkSchema, checkTextOptions, invalidOption, toPath } from "./options.js";
+import { validateRows } from "./validate.js";
+
+/** Options of {@link readCsv}. */
+export interface ReadCsvOptions<Row = Record<string, string>> extends CsvOptions {
+  /** Any Standard Schema, such as one from Zod or Valibot. It checks, converts and types each row. */
+  readonly schema?: StandardSchemaV1<unknown, Row>;
+  /** Names for the columns of a file that has no header. To replace a header, also set `skipLines: 1`. */
+  readonly columns?: readonly string[];
+  /** Removes white space around each value. By default, only if the header has a space after each delimiter. */
+  readonly trim?: boolean;
+}
+
+/**
+ * The rows of a CSV file as objects keyed by its header. Values are strings unless a `schema` converts them. A row
+ * that is malformed goes to the join's `onError`, or else fails the join. A path that ends in `.gz` is decompressed,
+ * and `-` is standard input.
+ */
+export function readCsv<Row = Record<string, string>>(
+  path: string | URL,
+  options: ReadCsvOptions<Row> = {},
+): Source<Row, FileCursor> {
+  const file = toPath("readCsv", path);
+  const { delimiter, skipLines, quotes, columns } = options;
+  checkTextOptions("readCsv", options);
+  checkCsvOptions("readCsv", options);
+  checkSchema("readCsv", options.schema);
+  if (skipLines !== undefined && !(Number.isInteger(skipLines) && skipLines >= 0)) {
+    throw invalidOption("readCsv", "`skipLines`", "a whole number, 0 or more", skipLines);
+  }
+  return new FileSource<Row>(file, options, {
+    identity: ["csv", delimiter, skipLines, quotes, columns],
+    start(input, cursor) {
+      let table: Table | undefined;
+      // The header waits for the first read, so that closing the source can interrupt a silent pipe.
+      return async () => {
+        table ??= await (cursor ? resumeTable(file, input, options, cursor) : openTable(input, options));
+        return table && readRows(table, input.name, options);
+      };
+    },
+  });
+}
+
+interface Table {
+  readonly reader: CsvReader;
+  readonly dialect: Dialect;
+  readonly header: CsvHeader;
+  /** The batch that starts with the header, until its other records have been given out. */
+  opening?: RecordBatch;
+}
+
+/** Reads up to the header. An empty file has none. */
+async function openTable(input: TextInput, options: ReadCsvOptions<unknown>): Promise<Table | undefined> {
+  const { reader, dialect } = await findTable(input, options);
+  if (options.columns) return { reader, dialect, header: new CsvHeader(input.name, options.columns) };
+  const opening = await reader.read();
+  return opening && { reader, dialect, header: CsvHeader.from(input.name, opening), opening };
+}
+
+/** Reads the header again rather than keep it in the cursor, which a journal stores with every commit. */
+async function resumeTable(
+  path: string,
+  input: TextInput,
+  options: ReadCsvOptions<unknown>,
+  cursor: FileCursor,
+): Promise<Table | undefined> {
+  const start = await TextInput.open(path, options);
+  const table = await openTable(start, options).finally(() => start.close());
+  if (!table) return undefined;
+  const { dialect, header } = table;
+  return { reader: new CsvReader(new TextBuffer(input), dialect, cursor.line), dialect, header };
+}
+
+async function readRows<Row>(
+  table: Table,
+  file: string,
+  { schema, trim }: ReadCsvOptions<Row>,
+): Promise<SourceBatch<Row, FileCursor> | undefined> {
+  const { opening } = table;
+  table.opening = undefined;
+  const batch = opening && opening.records.length > 1 ? opening : await table.reader.read();
+  if (!batch) return undefined;
+  const from = batch === opening ? 1 : 0;
+  const rows = table.header.toRows(batch, from, trim);
+  if (schema) await validateRows(schema, rows, file, batch.lines.slice(from));
+  return { items: rows as Row[], cursorAfter: (index) => batch.cursorAfter(from + index) };
+}

@@ -1,0 +1,137 @@
+import { preview } from "../errors/message.js";
+import { csvField } from "../formats/csv-field.js";
+import type { Collector } from "../index.js";
+import { fileCollector, type RowEncoder, type WrittenFile } from "./file-collector.js";
+import { errorText, isRecord, simplify, toJson, Unwritable } from "./json-text.js";
+import { checkCsvOptions, invalidOption, toPath } from "./options.js";
+
+/** Options of {@link writeCsv}. */
+export interface WriteCsvOptions {
+  /** The header, in order. By default the keys of the first row. A row with any other key is an error. */
+  readonly columns?: readonly string[];
+  /** Set to false to leave the header out. */
+  readonly header?: boolean;
+  /** By default a comma, or a tab if the file's extension is `.tsv`. */
+  readonly delimiter?: string;
+  /** `"\n"` by default. */
+  readonly newline?: "\n" | "\r\n";
+  /** Starts the file with a byte order mark, without which Excel does not take it for UTF-8. */
+  readonly bom?: boolean;
+  /** By default, text that a spreadsheet would run as a formula gets a leading `'`. Set to false to write it as it is. */
+  readonly escapeFormulas?: boolean;
+}
+
+/**
+ * Writes each result, an object or an array, as a row of CSV. The file appears, or replaces the old one, only if the
+ * join succeeds. As `onError` it writes the columns `input` and `error`. A path that ends in `.gz` is compressed, and
+ * `-` is standard output.
+ */
+export function writeCsv(path: string | URL, options: WriteCsvOptions = {}): Collector<object, WrittenFile> {
+  const file = toPath("writeCsv", path);
+  const { delimiter = /\.tsv(?:\.gz)?$/i.test(file) ? "\t" : ",", newline = "\n" } = options;
+  checkCsvOptions("writeCsv", options);
+  if (newline !== "\n" && newline !== "\r\n")
+    throw invalidOption("writeCsv", "`newline`", '"\\n" or "\\r\\n"', newline);
+  return fileCollector<Columns>(
+    file,
+    (columns) => new CsvEncoder(columns ?? options.columns ?? null, delimiter, newline, options),
+  );
+}
+
+/** `null` until the first row has decided them. */
+type Columns = readonly string[] | null;
+
+class CsvEncoder implements RowEncoder<Columns> {
+  readonly opening: string;
+  private readonly escapeFormulas: boolean;
+  private positions: Map<string, number> | undefined;
+
+  constructor(
+    private columns: Columns,
+    private readonly delimiter: string,
+    private readonly newline: string,
+    private readonly options: WriteCsvOptions,
+  ) {
+    this.escapeFormulas = options.escapeFormulas ?? true;
+    this.opening = (options.bom ? "\ufeff" : "") + this.headerLine();
+  }
+
+  state(): Columns {
+    return this.columns;
+  }
+
+  encode(row: unknown): string {
+    if (Array.isArray(row)) {
+      if (this.columns && row.length !== this.columns.length) {
+        throw new Unwritable(`it has ${row.length} values, but the header has ${this.columns.length} columns`);
+      }
+      return this.line(row);
+    }
+    if (!isRecord(row)) throw new Unwritable(`a row must be an object or an array, but this is ${preview(row)}`);
+    if (this.columns) return this.line(this.valuesOf(row, this.columns));
+    const columns = Object.keys(row);
+    if (columns.length === 0) throw new Unwritable("it has no keys to make a header of. Pass `columns`");
+    this.columns = columns;
+    return this.headerLine() + this.encode(row);
+  }
+
+  private headerLine(): string {
+    if (!this.columns || this.options.header === false) return "";
+    const fields = this.columns.map((name, index) => quoteOtherDelimiters(this.field(name, index)));
+    return fields.join(this.delimiter) + this.newline;
+  }
+
+  private valuesOf(row: Record<string, unknown>, columns: readonly string[]): unknown[] {
+    const keys = Object.keys(row);
+    const values = Object.values(row);
+    let inOrder = keys.length === columns.length;
+    for (let index = 0; inOrder && index < keys.length; index++) inOrder = keys[index] === columns[index];
+    if (inOrder) return values;
+
+    const positions = (this.positions ??= new Map(columns.map((name, position) => [name, position])));
+    for (let index = 0; index < keys.length; index++) {
+      if (positions.has(keys[index]) || values[index] === undefined) continue;
+      const hint = this.options.columns
+        ? "Add it to `columns`, or drop it in a step"
+        : "The first row made the header: list every column in `columns`";
+      throw new Unwritable(`the header has no column ${preview(keys[index])}. ${hint}`);
+    }
+    // A class's getter counts as a value, but `constructor` and the like do not.
+    return columns.map((name) => (name in Object.prototype && !Object.hasOwn(row, name) ? undefined : row[name]));
+  }
+
+  private line(values: readonly unknown[]): string {
+    let line = "";
+    for (let index = 0; index < values.length; index++) {
+      const field = this.field(values[index], index);
+      line = index === 0 ? field : line + this.delimiter + field;
+    }
+    if (values.length === 1) line = quoteOtherDelimiters(line);
+    // Readers skip a row of bare separators and spaces as an empty one.
+    if (values.every(isBlank) && !line.includes('"')) {
+      const first = this.field(values[0], 0);
+      line = `"${first}"${line.slice(first.length)}`;
+    }
+    return line + this.newline;
+  }
+
+  private field(value: unknown, index: number): string {
+    if (typeof value === "string") return csvField(value, this.delimiter, this.escapeFormulas);
+    if (value === undefined || value === null) return "";
+    if (typeof value === "number" || typeof value === "boolean" || typeof value === "bigint") {
+      return csvField(String(value), this.delimiter, false);
+    }
+    const path = `row.${this.columns?.[index] ?? index}`;
+    const plain = value instanceof Error ? errorText(value) : typeof value === "object" ? simplify(value, path) : value;
+    return this.field(typeof plain === "string" ? plain : toJson(plain, path), index);
+  }
+}
+
+/** In a header or a lone column, any usual delimiter left bare could be taken for the file's own. */
+function quoteOtherDelimiters(field: string): string {
+  return /^[^"]*[,;\t|]/.test(field) ? `"${field}"` : field;
+}
+
+function isBlank(value: unknown): boolean {
+  return value === undefined || value === null || (typeof value === "string" && value.trim() === "");
+}

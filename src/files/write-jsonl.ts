@@ -1,0 +1,21 @@
+import type { Collector } from "../index.js";
+import { fileCollector, type RowEncoder, type WrittenFile } from "./file-collector.js";
+import { toJson, Unwritable } from "./json-text.js";
+import { toPath } from "./options.js";
+
+const ENCODER: RowEncoder<null> = {
+  opening: "",
+  encode(row) {
+    if (row === undefined) throw new Unwritable("it is undefined. Does the last step return its result?");
+    return `${toJson(row)}\n`;
+  },
+  state: () => null,
+};
+
+/**
+ * Writes each result as one line of JSON. The file appears, or replaces the old one, only if the join succeeds.
+ * A path that ends in `.gz` is compressed, and `-` is standard output.
+ */
+export function writeJsonl(path: string | URL): Collector<unknown, WrittenFile> {
+  return fileCollector(toPath("writeJsonl", path), () => ENCODER);
+}

@@ -1,0 +1,142 @@
+import { existsSync, readFileSync } from "node:fs";
+import fc from "fast-check";
+import { readCsv, readJsonl, writeCsv, writeJsonl } from "millrace/files";
+import { describe, expect, it } from "vitest";
+import { collect, itemsOf, useFolder } from "./support.js";
+
+const file = useFolder();
+async function written(write, rows, options = {}, name = "out") {
+  await collect(write(file(name), options), rows);
+  return readFileSync(file(name), "utf8");
+}
+const csv = (rows, options?, name?) => written(writeCsv, rows, options, name);
+const jsonl = (rows) => written(writeJsonl, rows);
+
+describe("writeCsv", () => {
+  it("takes the header from the first row, matches keys by name and leaves missing ones empty", async () => {
+    expect(
+      await csv([
+        { a: 1, constructor: 'x,"y"' },
+        { constructor: true, a: null },
+        { a: 3, c: undefined },
+      ]),
+    ).toBe('a,constructor\n1,"x,""y"""\n,true\n3,\n');
+  });
+
+  it("refuses a column that the header lacks", async () => {
+    await expect(csv([{ a: 1 }, { a: 2, b: 3 }])).rejects.toThrow(/row 2: the header has no column 'b'.*`columns`/);
+    await expect(csv([{ a: 2, b: 3 }], { columns: ["a"] })).rejects.toMatchObject({ code: "BAD_VALUE" });
+    await expect(csv([[1, 2]], { columns: ["a"] })).rejects.toThrow("2 values");
+    expect(existsSync(file("out"))).toBe(false);
+  });
+
+  it("follows its options", async () => {
+    expect(await csv([], { columns: ["a", "b"] })).toBe("a,b\n");
+    expect(await csv([])).toBe("");
+    expect(await csv([[1, "x;y"]], { delimiter: ";", newline: "\r\n", bom: true })).toBe('\ufeff1;"x;y"\r\n');
+    expect(await csv([{ a: 1, b: 2 }], { header: false }, "out.tsv")).toBe("1\t2\n");
+  });
+
+  it.each(["=1+1", "@SUM(A1)", "+cmd|x!A0", "-2+3+cmd|x!A0", "-A1", " =1", "\tx", "＝1", "-1+1"])(
+    "escapes the formula %j",
+    async (a) => {
+      expect(await csv([[a, 1]])).toBe(`'${a},1\n`);
+      expect(await csv([[a, 1]], { escapeFormulas: false })).toBe(`${a},1\n`);
+    },
+  );
+
+  it("escapes a formula in the header", async () => {
+    expect(await csv([{ "=x": 1 }])).toBe("'=x\n1\n");
+  });
+
+  it.each(["-5", "+1.5e-3", "-12%", "-$4.50", "+44 20 7946 0958", "+1 (555) 010-9999 x12", "-", "a=b"])(
+    "leaves %j alone",
+    async (a) => {
+      expect(await csv([[a]])).toBe(`${a}\n`);
+    },
+  );
+
+  it.each([5, "text", undefined, new Map([["a", 1]])])("refuses the row %o", async (row) => {
+    await expect(csv([row])).rejects.toThrow("a row must be an object or an array");
+  });
+
+  it("writes what readCsv reads back", () => {
+    const value = fc.string({
+      unit: fc.constantFrom("a", "é", "😀", ",", ";", "|", "\t", '"', "\n", "\r", " ", "\ufeff"),
+      maxLength: 4,
+    });
+    const rows = fc.oneof(fc.array(fc.record({ x: value })), fc.array(fc.record({ x: value, "y;z": value })));
+    const options = fc.record({
+      delimiter: fc.constantFrom(",", ";", "\t"),
+      newline: fc.constantFrom("\n", "\r\n"),
+      bom: fc.boolean(),
+    });
+    return fc.assert(
+      fc.asyncProperty(rows, options, async (rows, options) => {
+        await csv(rows, { ...options, escapeFormulas: false });
+        expect(await itemsOf(readCsv(file("out")))).toEqual(rows);
+      }),
+      { seed: 7, numRuns: 150 },
+    );
+  });
+});
+
+describe("values that JSON lacks", () => {
+  class Point {
+    x = 1;
+  }
+  it.each([
+    [2n ** 64n, "18446744073709551616", "18446744073709551616"],
+    [new Date(0), '"1970-01-01T00:00:00.000Z"', "1970-01-01T00:00:00.000Z"],
+    [NaN, '"NaN"', "NaN"],
+    [-Infinity, '"-Infinity"', "-Infinity"],
+    [new Map([[1, new Set([2n])]]), "[[1,[2]]]", "[[1,[2]]]"],
+    [Buffer.from("hi"), '"aGk="', "aGk="],
+    [new Float64Array([1.5, NaN]), '[1.5,"NaN"]', '[1.5,"NaN"]'],
+    [new URL("https://example.com/"), '"https://example.com/"', "https://example.com/"],
+    [{ at: [new Point(), undefined], gone: undefined }, '{"at":[{"x":1},null]}', '{"at":[{"x":1},null]}'],
+    [
+      Object.assign(new TypeError("fetch failed", { cause: new Error("reset") }), { status: 502, request: {} }),
+      '{"name":"TypeError","message":"fetch failed","status":502,"cause":{"name":"Error","message":"reset"}}',
+      "fetch failed: reset",
+    ],
+  ])("writes %o", async (value, json, cell) => {
+    expect(await jsonl([{ value }])).toBe(`{"value":${json}}\n`);
+    await csv([{ value }]);
+    expect(await itemsOf(readCsv(file("out")))).toEqual([{ value: cell }]);
+  });
+
+  const loop: any = {};
+  loop.self = loop;
+  class Secret {
+    #value = 1;
+    get value() {
+      return this.#value;
+    }
+  }
+  it.each([
+    [() => 1, "row.a is a function"],
+    [{ b: [Symbol()] }, "row.a.b[0] is a symbol"],
+    [new Date(NaN), "row.a is an invalid Date"],
+    [Promise.resolve(), "Await it first"],
+    [new Secret(), "no written form"],
+    [loop, "row.a.self contains itself"],
+  ])("refuses %o and says where it is", async (a, message) => {
+    await expect(jsonl([{ a }])).rejects.toThrow(message);
+    await expect(csv([{ a }])).rejects.toThrow(message);
+  });
+
+  it("refuses a result that is undefined", async () => {
+    await expect(jsonl([1, undefined])).rejects.toThrow("row 2: it is undefined");
+  });
+
+  it("writes what readJsonl reads back", async () => {
+    const rows = [
+      ...fc.sample(fc.json(), { seed: 7, numRuns: 300 }).map((json) => JSON.parse(json)),
+      { id: 2n ** 63n },
+    ];
+    const text = await jsonl(rows);
+    expect(await jsonl(await itemsOf(readJsonl(file("out"))))).toBe(text);
+    expect(text.split("\n").slice(0, 300)).toEqual(rows.slice(0, 300).map((row) => JSON.stringify(row)));
+  });
+});
