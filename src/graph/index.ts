@@ -12,6 +12,7 @@ export type {
   ColumnType,
   ReadableGraphFormat,
   ReadGraphOptions,
+  VertexFile,
   WritableGraphFormat,
   WriteGraphOptions,
 } from "./formats/options.js";

@@ -182,6 +182,12 @@ describe("a file of vertices", () => {
     ]);
   });
 
+  it("has its own id column and title, and is never taken for text because of its decimal commas", async () => {
+    const vertices = { path: save("v.csv", "Tasks\ntask;seconds\na;1,5\nb;2\n"), id: "task", skipLines: 1 };
+    await expect(read("g.txt", "a b\n", { vertices })).rejects.toThrow(/seconds.*'1,5'.*decimal/);
+    expect((await read("g.txt", "a b\n", { vertices, decimal: "," })).vertex("a").get("seconds")).toBe(1.5);
+  });
+
   it("may be a bare list of ids", async () => {
     expect(verticesOf(await read("g.e", "2 1\n", { vertices: save("g.v", "1\n2\n3") }))).toEqual([[1], [2], [3]]);
   });

@@ -1,5 +1,6 @@
 import { preview } from "../../errors/message.js";
 import { csvField } from "../../formats/csv-field.js";
+import { FileError } from "../../formats/file-error.js";
 import type { Draft } from "./draft.js";
 import type { ColumnType } from "./options.js";
 import { parseBoolean, parseExactNumber, parseNumber } from "./values.js";
@@ -9,6 +10,7 @@ export type Cell = string | number;
 
 /** A leading zero or plus marks a code, such as a postcode or a phone number, that only looks like a number. */
 const CODE = /^(?:\+|-?0\d)/;
+const DECIMAL_COMMA = /^-?\d[\d.\s]*,\d+$/;
 const APOSTROPHES = /^'+/;
 
 function isFormula(text: string): boolean {
@@ -49,6 +51,7 @@ export class CellColumn {
   finish(): unknown[] {
     if (this.type !== undefined) return this.values;
     const cells = this.values as Cell[];
+    this.checkDecimalMark(cells);
     const asNumber = (cell: Cell): unknown => {
       if (typeof cell === "number") return cell;
       const number = CODE.test(cell) ? undefined : parseExactNumber(this.withDecimalPoint(cell));
@@ -63,10 +66,20 @@ export class CellColumn {
     if (this.type === "string") return text;
     const value = this.type === "number" ? parseNumber(this.withDecimalPoint(text)) : parseBoolean(text);
     if (value !== undefined) return value;
-    const advice = /^[+-]?\d+,\d+$/.test(text)
+    const advice = DECIMAL_COMMA.test(text)
       ? 'Set `decimal: ","` if that is a decimal comma'
       : "Correct it, or set `types` to read the column as text";
     throw this.draft.error("BAD_VALUE", `${this.key} must be a ${this.type}, but is ${preview(text)}. ${advice}`);
+  }
+
+  /** Between semicolons, `1,5` is more likely a number than text, but `1,500` could be either of two numbers. */
+  private checkDecimalMark(cells: Cell[]): void {
+    const { draft } = this;
+    if (draft.options.decimal !== undefined || !draft.delimiter?.startsWith(";")) return;
+    const example = cells.find((cell) => typeof cell === "string" && DECIMAL_COMMA.test(cell));
+    if (example === undefined || !cells.every((cell) => /^-?[\d.,\s]+$/.test(String(cell)))) return;
+    const problem = `${this.key} has values such as ${preview(example)}. Set \`decimal: ","\` if that is a decimal comma, or \`types\` to read the column as text`;
+    throw new FileError("BAD_VALUE", draft.file, undefined, problem);
   }
 
   /** Swaps the marks, so that under a decimal comma `1.234` is not taken for a fraction. */

@@ -26,6 +26,10 @@ export interface EdgeDetails {
 export class Draft {
   file = "";
   line: number | undefined;
+  /** The file that listed all vertices beforehand, if there was one. */
+  vertexFile: string | undefined;
+  /** What separates the fields of the table being read. */
+  delimiter: string | undefined;
   /** The direction of edges that state none. A file may give it after its edges. */
   directed = true;
   /** The weight of edges that state none, if the format has one. */

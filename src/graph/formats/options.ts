@@ -10,6 +10,15 @@ export type WritableGraphFormat = TwoWayFormat | "dot";
 /** How to read a column of a CSV file or an edge list. */
 export type ColumnType = "string" | "number" | "boolean";
 
+/** A file of vertices that needs more said about it than its path. */
+export interface VertexFile {
+  readonly path: string;
+  /** The column that holds the id, if it has an unusual name. */
+  readonly id?: string;
+  readonly delimiter?: string;
+  readonly skipLines?: number;
+}
+
 /** Options of `readGraph`. Those from `vertices` on are for CSV files and edge lists. */
 export interface ReadGraphOptions {
   /** By default taken from the file's extension or, failing that, from how it starts. */
@@ -22,9 +31,7 @@ export interface ReadGraphOptions {
   readonly encoding?: string;
   readonly signal?: AbortSignal;
   /** A second file that lists every vertex: one id a line, or a table whose other columns become properties. */
-  readonly vertices?: string;
-  /** The column of the `vertices` file that holds the id, if it has an unusual name. */
-  readonly id?: string;
+  readonly vertices?: string | VertexFile;
   /** The column that holds an edge's first end, if it has an unusual name. */
   readonly source?: string;
   /** The column that holds an edge's second end, if it has an unusual name. */

@@ -32,7 +32,8 @@ export async function readCsvRows(
 ): Promise<void> {
   const { escapeFormulas = true } = draft.options;
   const input = { name: draft.file, stream: Readable.from(withoutOpeningComments(text)) };
-  for await (const { records, lines } of readCsvRecords(input, { delimiter, skipLines })) {
+  for await (const { records, lines, delimiter: found } of readCsvRecords(input, { delimiter, skipLines })) {
+    draft.delimiter = found;
     records.forEach((record, index) => {
       for (let field = 0; field < record.length; field++) {
         const cell = record[field].trim();

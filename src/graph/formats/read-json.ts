@@ -63,7 +63,8 @@ class NodeLinkReader {
       if (error instanceof FileError) throw error;
       this.draft.line = this.line;
       const problem = messageOf(error).replace(/ (?:at chunk position|at position|in state|\(state).*/s, "");
-      throw this.draft.error("BAD_FORMAT", `this is not valid JSON: ${problem.slice(0, 100)}`, error);
+      const hint = /"[NI]"$/.test(problem) ? ". If that starts Python's NaN or Infinity, write null or 1e999" : "";
+      throw this.draft.error("BAD_FORMAT", `this is not valid JSON: ${problem.slice(0, 100)}${hint}`, error);
     }
   }
 

@@ -38,7 +38,6 @@ function guessSeparator(line: string): string {
 class ListReader {
   private line = 0;
   private readonly row: Cell[] = [];
-  private separator: string | undefined;
   /** Whether a row has been seen, so that the separator is settled and comments no longer describe the file. */
   private started = false;
 
@@ -47,13 +46,13 @@ class ListReader {
     private readonly table: Table,
     private readonly layout: RowLayout,
   ) {
-    this.separator = layout.delimiter;
+    draft.delimiter = layout.delimiter;
   }
 
   read(text: string): void {
     for (let start = 0; start < text.length;) {
       this.draft.line = ++this.line;
-      let end = this.started && this.separator === BLANKS ? this.readPlainLine(text, start) : -1;
+      let end = this.started && this.draft.delimiter === BLANKS ? this.readPlainLine(text, start) : -1;
       if (end < 0) {
         LINE.lastIndex = start;
         const [line] = LINE.exec(text)!;
@@ -104,7 +103,7 @@ class ListReader {
     if (dictionary) line = line.slice(0, dictionary.index);
     if (!this.started && /^[\s,;|]*$/.test(line)) return;
     this.started = true;
-    const cells = this.split(line, (this.separator ??= guessSeparator(line.trim())));
+    const cells = this.split(line, (this.draft.delimiter ??= guessSeparator(line.trim())));
     if (cells.some((cell) => cell !== ""))
       this.table.add(cells, dictionary ? this.propertiesIn(dictionary[1]) : undefined);
   }

@@ -4,14 +4,13 @@ import { GraphError } from "../errors.js";
 import type { Graph } from "../graph.js";
 import { Draft, type Text } from "./draft.js";
 import { checkFormat, formatOf, READABLE_FORMATS } from "./extensions.js";
-import type { ReadableGraphFormat, ReadGraphOptions } from "./options.js";
-import { readCsvRows } from "./read-csv.js";
+import type { ReadableGraphFormat, ReadGraphOptions, VertexFile } from "./options.js";
+import { readCsvRows, type RowLayout } from "./read-csv.js";
 import { readListRows } from "./read-list.js";
 import { AdjacencyTable, EdgeTable, type Table, VertexTable } from "./tables.js";
 
 const TABLE_OPTIONS = [
   "vertices",
-  "id",
   "source",
   "target",
   "header",
@@ -27,7 +26,8 @@ const OTHER_LANGUAGE = /^\s*(?:(?:strict\s+)?(?:di)?graph\b[^\r\n]*\s*[{[]\s|%%M
 export async function read(path: string, options: ReadGraphOptions): Promise<Graph> {
   checkOptions(path, options);
   const draft = new Draft(options);
-  if (options.vertices !== undefined) await readVertices(options.vertices, draft);
+  const { vertices } = options;
+  if (vertices !== undefined) await readVertices(typeof vertices === "string" ? { path: vertices } : vertices, draft);
   const named = options.format ?? formatOf(path);
   const format = named === undefined ? undefined : checkFormat(named, READABLE_FORMATS, "read");
   await withText(path, draft, (text, start) => readEdges(format ?? guessFormat(start), text, start, draft));
@@ -80,11 +80,13 @@ async function readEdges(format: ReadableGraphFormat, text: Text, start: string,
   return (await import("./read-xml.js")).readXml(text, draft);
 }
 
-function readVertices(path: string, draft: Draft): Promise<void> {
+function readVertices(file: VertexFile, draft: Draft): Promise<void> {
+  const { path, id } = file;
+  checkOptions(path, file);
+  draft.vertexFile = path;
   const isCsv = formatOf(path) === "csv";
-  // `delimiter` and `skipLines` describe the file of edges.
   return withText(path, draft, (text) =>
-    fill(new VertexTable(draft, isCsv), isCsv ? readCsvRows : readListRows, text, draft, {}),
+    fill(new VertexTable(draft, isCsv, id), isCsv ? readCsvRows : readListRows, text, draft, file),
   );
 }
 
@@ -93,7 +95,7 @@ async function fill(
   readRows: typeof readCsvRows,
   text: Text,
   draft: Draft,
-  layout = draft.options,
+  layout: RowLayout = draft.options,
 ): Promise<void> {
   await readRows(text, draft, table, layout);
   table.finish();

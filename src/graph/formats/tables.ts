@@ -123,8 +123,8 @@ export class EdgeTable implements Table {
       throw draft.error("BAD_ROW", `an edge needs two ends, but the row is ${preview(row)}. ${advice}`);
     }
     const id = idOf(cell);
-    if (draft.options.vertices === undefined || draft.builder.has(id)) return id;
-    throw draft.error("BAD_VALUE", `unknown vertex ${preview(id)}: it is not in ${draft.options.vertices}`);
+    if (draft.vertexFile === undefined || draft.builder.has(id)) return id;
+    throw draft.error("BAD_VALUE", `unknown vertex ${preview(id)}: it is not in ${draft.vertexFile}`);
   }
 
   private directionOf(cell: Cell = ""): boolean | undefined {
@@ -160,6 +160,7 @@ export class VertexTable implements Table {
   constructor(
     private readonly draft: Draft,
     private readonly expectsHeader: boolean,
+    private readonly idColumn: string | undefined,
   ) {}
 
   add(row: readonly Cell[]): void {
@@ -181,12 +182,12 @@ export class VertexTable implements Table {
 
   private takeHeader(row: readonly Cell[]): boolean {
     const { draft } = this;
-    const id = draft.options.id === undefined ? findUsualId(row) : findColumn(draft, row, draft.options.id);
+    const id = this.idColumn === undefined ? findUsualId(row) : findColumn(draft, row, this.idColumn);
     if (id === undefined) {
       if (this.expectsHeader && !isNumeric(row[0])) {
         throw draft.error(
           "BAD_HEADER",
-          `none of the columns ${preview(row)} is called id. Name the one to use with \`id\``,
+          `none of the columns ${preview(row)} is called id. Name the one to use: \`vertices: { path, id }\``,
         );
       }
       this.layout = { id: 0, width: 1, columns: [] };
