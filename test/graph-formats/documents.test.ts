@@ -43,7 +43,7 @@ describe("node-link JSON", () => {
   it("keeps 64-bit integers exact", async () => {
     const graph = await read(
       "g.json",
-      '{"nodes":[{"id":9007199254740992},{"id":9007199254740993,"n":9007199254740995}]}',
+      '{"nodes":[{"id":9007199254740992},{"id":9007199254740993,"n":9007199254740995}],"edges":[]}',
     );
     expect(verticesOf(graph)).toEqual([["9007199254740992"], ["9007199254740993", { n: 9007199254740995n }]]);
   });
@@ -53,6 +53,7 @@ describe("node-link JSON", () => {
     ["a file cut short", '{"nodes":[\n{"id":1},', 2, /cut short/],
     ["text after the end", '{"nodes":[]}\n{"nodes":[]}', 2, /not valid JSON/],
     ["other JSON", '{"name":"package"}', 1, /not node-link/],
+    ["edges under another name", '{"nodes":[{"id":1}],"adjacency":[[{"id":1}]]}', 1, /not node-link/],
     ["nodes by name", '{"nodes":{"a":{}}}', 1, /must be an array/],
     ["an unknown vertex", '{"nodes":[{"id":1}],"edges":[\n{\n"source":1,\n"target":2}]}', 2, /unknown vertex '?2/],
     ["an id declared twice", '{"nodes":[{"id":7},\n{"id":"7"}]}', 2, /twice/],

@@ -19,6 +19,7 @@ describe("edge lists", () => {
     ["bars", "1|2|0.5\n2|3|4\n"],
     ["comments", "# one\n% two\n// three\n1 2 0.5 # why\n# between\n2 3 4\n"],
     ["a byte order mark", "\ufeff1 2 0.5\n2 3 4\n"],
+    ["a header under a comment", "# Directed graph\nsource target weight\n1 2 0.5\n2 3 4\n"],
     ["a header", "WEIGHT From To\n0.5 1 2\n4 2 3\n"],
     ["networkx's dictionaries", "1 2 {'weight': 0.5}\n2 3 {'weight': np.float64(4.0)}\n"],
   ])("reads %s", async (_, text) => expect(edgesOf(await read("g.txt", text))).toEqual(WEIGHTED));
@@ -131,6 +132,10 @@ describe("CSV", () => {
     ["no header", "1,2,0.5\n2,3,4\n"],
     ["opening comments", "# made today, by hand\n\n# src,dst,weight\n1,2,0.5\n2,3,4\n"],
   ])("reads %s", async (_, text) => expect(edgesOf(await read("g.csv", text))).toEqual(WEIGHTED));
+
+  it("does not take a hashtag for a comment", async () => {
+    expect(edgesOf(await read("g.csv", "#a,b\n", { header: false }))).toEqual([["#a", "b"]]);
+  });
 
   it("types each column by all of its cells", async () => {
     const graph = await read(

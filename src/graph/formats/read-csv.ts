@@ -11,7 +11,8 @@ export type RowLayout = Pick<ReadGraphOptions, "delimiter" | "skipLines">;
 
 /** NumPy, for one, writes the header as a comment. */
 function isComment(line: string): boolean {
-  if (!/^[#%](?![,;\t|])/.test(line)) return false;
+  // A row may start with a hashtag.
+  if (!/^[#%](?: |[^,;\t|]*$)/.test(line)) return false;
   const names = line.split(/[,;\t|]/);
   return findUsualEnds(names) === undefined && findUsualId(names) === undefined;
 }

@@ -31,7 +31,8 @@ class NodeLinkReader {
   private depth = 0;
   /** The last string at the top level, which is the name of whatever opens next. */
   private member = "";
-  private hasList = false;
+  private previous: TokenType | undefined;
+  private hasEdges = false;
   /** Known from the first node: graphology's have a `key`, and keep their properties under `attributes`. */
   private isGraphology: boolean | undefined;
 
@@ -53,7 +54,7 @@ class NodeLinkReader {
   end(): void {
     this.parse(() => this.tokenizer.end());
     if (this.depth > 0) throw this.draft.error("BAD_FORMAT", "the JSON is cut short");
-    if (!this.hasList) throw this.draft.error("BAD_FORMAT", `this is not node-link JSON, which is ${SHAPE}`);
+    if (!this.hasEdges) throw this.draft.error("BAD_FORMAT", `this is not node-link JSON, which is ${SHAPE}`);
   }
 
   private parse(step: () => void): void {
@@ -72,11 +73,12 @@ class NodeLinkReader {
     const { token } = info;
     // Within a node or an edge, the line stays that of its start.
     if (this.depth <= 2) this.draft.line = this.line;
+    if (this.depth === 1 && this.previous === TokenType.COLON && LISTS.includes(this.member)) {
+      if (token !== TokenType.LEFT_BRACKET) throw this.draft.error("BAD_FORMAT", `"${this.member}" must be an array`);
+      this.hasEdges ||= this.member !== "nodes";
+    }
+    this.previous = token;
     if (token === TokenType.LEFT_BRACE || token === TokenType.LEFT_BRACKET) {
-      if (this.depth === 1 && LISTS.includes(this.member)) {
-        if (token === TokenType.LEFT_BRACE) throw this.draft.error("BAD_FORMAT", `"${this.member}" must be an array`);
-        this.hasList = true;
-      }
       if (++this.depth > MAX_DEPTH) throw this.draft.error("BAD_FORMAT", `the JSON is nested over ${MAX_DEPTH} deep`);
     } else if (token === TokenType.RIGHT_BRACE || token === TokenType.RIGHT_BRACKET) this.depth--;
     else if (token === TokenType.STRING && this.depth === 1) this.member = info.value as string;

@@ -112,7 +112,7 @@ class ListReader {
     const match = this.started ? null : DIRECTION_COMMENT.exec(comment);
     if (!match) return;
     this.draft.directed = (match[1] ?? match[2]) === undefined;
-    this.table.header ??= false;
+    this.table.untitled = true;
   }
 
   private split(line: string, separator: string): string[] {
@@ -128,7 +128,7 @@ class ListReader {
 
   private fields(line: string, delimiter: string): string[] {
     const record = line.includes('"')
-      ? parseRecords(`${line}\n`, { delimiter, newline: "\n" }).records.at(0)
+      ? parseRecords(`${line}\n`, { delimiter, newline: "\n", quotes: true }).records.at(0)
       : line.split(delimiter);
     if (record) return record.map((field) => field.trim());
     throw this.draft.error(

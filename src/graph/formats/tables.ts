@@ -10,6 +10,8 @@ import { findColumn, findUsualEnds, findUsualId, isNumeric, plainName, propertyC
 export interface Table {
   /** Whether the first row names the columns; `undefined` leaves it to the row. */
   header?: boolean | undefined;
+  /** Set when the file describes itself in a comment, and so is unlikely to have a title as well. */
+  untitled?: boolean;
   add(row: readonly Cell[], properties?: Properties): void;
   finish(): void;
 }
@@ -40,6 +42,7 @@ interface EdgeLayout {
 /** Rows that are edges. */
 export class EdgeTable implements Table {
   header: boolean | undefined;
+  untitled = false;
   private layout: EdgeLayout | undefined;
   private columns: CellColumn[] | undefined;
   private direction = -1;
@@ -78,7 +81,7 @@ export class EdgeTable implements Table {
     const isHeader = this.header ?? findUsualEnds(row) !== undefined;
     if (this.header === undefined && !isHeader && row.length > 1 && !isNumeric(row[0]) && !isNumeric(row[1])) {
       if (this.expectsHeader || (row.length > 2 && plainName(row[2]) === "weight")) throw this.unclearHeader(row);
-      this.doubtful = { row: [...row], line: draft.line };
+      if (!this.untitled) this.doubtful = { row: [...row], line: draft.line };
     }
     const names = draft.options.columns ?? (isHeader ? [...row] : DEFAULT_COLUMNS);
     const [source, target] = findUsualEnds(names) ?? [0, 1];

@@ -6,7 +6,7 @@ import type { AnyGraph } from "../graph.js";
 import type { Id } from "../ids.js";
 import { guardFormula } from "./cells.js";
 import { edgeColumnsBesideEnds, every, vertexColumnsBesideId } from "./contents.js";
-import { plainName } from "./header.js";
+import { findUsualEnds, plainName } from "./header.js";
 import { COMMENT } from "./read-list.js";
 import { DIRECTIONS } from "./tables.js";
 import { valueText } from "./values.js";
@@ -100,6 +100,10 @@ export function* edgeList(graph: AnyGraph, delimiter: string): Generator<string>
     return isPlain ? text : `"${text.replaceAll('"', '""')}"`;
   });
   yield `# ${graph.directed ? "Directed" : "Undirected"} graph\n`;
+  // Other tools take a header for an edge, so there is one only where the first edge would be taken for a header.
+  if (graph.edgeCount > 0 && findUsualEnds([ids[sources[0]], ids[targets[0]]].map((id) => id.replaceAll('"', "")))) {
+    yield `${["source", "target", "weight"].join(delimiter)}\n`;
+  }
   for (let edge = 0; edge < sources.length; edge++) {
     const weight = valueText(weights?.[edge]);
     yield `${ids[sources[edge]]}${delimiter}${ids[targets[edge]]}${weight === undefined ? "" : delimiter + weight}\n`;
