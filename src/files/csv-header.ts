@@ -2,13 +2,13 @@ import { preview } from "../errors/message.js";
 import type { RecordBatch } from "../formats/csv-reader.js";
 import { FileError } from "../formats/file-error.js";
 import { BadItem } from "../index.js";
+import { RowShape } from "./row-shape.js";
 
 type Row = Record<string, string>;
 
 /** The columns of a CSV file. Turns records into rows, or into bad items where they do not fit. */
 export class CsvHeader {
-  /** Copying one object gives all rows one shape, and makes a column named `__proto__` an ordinary property. */
-  private readonly blank: Row;
+  private readonly shape: RowShape;
 
   constructor(
     private readonly file: string,
@@ -18,7 +18,7 @@ export class CsvHeader {
     /** Whether a space follows every delimiter in the header, which shows that such spaces are layout. */
     private readonly padded = false,
   ) {
-    this.blank = Object.fromEntries(names.map((name) => [name, ""]));
+    this.shape = new RowShape(names);
   }
 
   /** Reads the header from the first record of a batch. */
@@ -41,7 +41,7 @@ export class CsvHeader {
 
   /** The rows of a batch, leaving out the first `from` records. */
   toRows(batch: RecordBatch, from: number, trim = this.padded): (Row | BadItem)[] {
-    const { names, blank } = this;
+    const { names, shape } = this;
     const rows: (Row | BadItem)[] = [];
     for (let index = from; index < batch.records.length; index++) {
       const record = batch.records[index];
@@ -50,7 +50,7 @@ export class CsvHeader {
         rows.push(new BadItem(batch.textOf(index), error));
         continue;
       }
-      const row = { ...blank };
+      const row = shape.create<string>();
       for (let column = 0; column < names.length; column++) {
         row[names[column]] = trim ? record[column].trim() : record[column];
       }

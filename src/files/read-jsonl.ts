@@ -5,7 +5,7 @@ import { LineReader, type FileCursor, type LineBatch } from "../formats/lines.js
 import type { TextOptions } from "../formats/text-input.js";
 import { BadItem, type Source } from "../index.js";
 import { FileSource } from "./file-source.js";
-import { parseJson } from "./json-parse.js";
+import { JsonLineParser } from "./json-parse.js";
 import { checkSchema, checkTextOptions, toPath } from "./options.js";
 import { validateRows } from "./validate.js";
 
@@ -29,10 +29,11 @@ export function readJsonl<Row = unknown>(
     identity: ["jsonl"],
     start(input, cursor) {
       const reader = new LineReader(input, cursor?.line);
+      const parser = new JsonLineParser();
       return async () => {
         for (let batch; (batch = await reader.read());) {
           const { firstLine, cursorAfter } = batch;
-          const { rows, lines } = parseLines(batch, input.name);
+          const { rows, lines } = parseLines(parser, batch, input.name);
           if (rows.length === 0) continue;
           if (options.schema) await validateRows(options.schema, rows, input.name, lines);
           return {
@@ -46,7 +47,7 @@ export function readJsonl<Row = unknown>(
   });
 }
 
-function parseLines(batch: LineBatch, file: string): { rows: unknown[]; lines: number[] } {
+function parseLines(parser: JsonLineParser, batch: LineBatch, file: string): { rows: unknown[]; lines: number[] } {
   if (batch.error) return { rows: [new BadItem(batch.lines[0], batch.error)], lines: [batch.firstLine] };
   const rows: unknown[] = [];
   const lines: number[] = [];
@@ -57,7 +58,7 @@ function parseLines(batch: LineBatch, file: string): { rows: unknown[]; lines: n
     const line = batch.firstLine + index;
     lines.push(line);
     try {
-      rows.push(parseJson(text));
+      rows.push(parser.parse(text));
     } catch (cause) {
       // A document spread over lines has some that are valid alone, and they would pass as rows.
       if (line === 1 && (text === "[" || text === "{")) {

@@ -129,5 +129,5 @@ export class TextInput {
 function decode(bytes: Buffer, encoding: string): string {
   const decoder = new TextDecoder(encoding, { fatal: true, ignoreBOM: true });
   // Unless it streams, Node 20 decodes windows-1252 as Latin-1.
-  return decoder.decode(bytes, { stream: encoding !== "utf-8" }) + decoder.decode();
+  return decoder.decode(bytes, { stream: true }) + decoder.decode();
 }

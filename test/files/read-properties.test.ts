@@ -1,3 +1,4 @@
+import { deepStrictEqual } from "node:assert";
 import { openSync, closeSync, writeSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
@@ -121,4 +122,30 @@ describe("a cursor", () => {
     closeSync(descriptor);
     expect(await itemsOf(source, cursors.at(-2)!())).toEqual([{ n: "last" }]);
   });
+});
+
+it("reads JSON lines of a familiar shape, valid or nearly so, as JSON.parse does", () => {
+  const key = fc.constantFrom("a", "b", "é", "1", "__proto__", "a.b", "");
+  const scalar = fc.constantFrom(
+    ...String.raw`1 -0 01 1. 1.50 1e3 - true nul null "" "x" "}" "\n" "\" [] [1,"]"] [1,] [[2]] {} "\t"`.split(" "),
+    '"\t"',
+  );
+  const lines = fc.tuple(key, key, key, fc.constantFrom("", " ")).chain(([a, b, c, gap]) => {
+    const line = ([x, y]) => `{"${a}":${gap}${x},${gap}"${b}":{"${c}":${y}}}`;
+    const varied = fc.array(fc.tuple(scalar, scalar).map(line), { minLength: 15, maxLength: 15 });
+    return varied.map((varied) => [...Array<string>(8).fill(line([1, 2])), ...varied]);
+  });
+  const parse = (line, index) => {
+    try {
+      return JSON.parse(line);
+    } catch {
+      return { bad: line, code: "BAD_ROW", line: index + 1 };
+    }
+  };
+  return fc.assert(
+    fc.asyncProperty(lines, async (lines) => {
+      deepStrictEqual(await itemsFromChunks(readJsonl("-"), Buffer.from(lines.join("\n")), [4096]), lines.map(parse));
+    }),
+    seeded(300),
+  );
 });
