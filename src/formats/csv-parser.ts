@@ -27,8 +27,8 @@ let papa: typeof Papa | undefined;
  */
 export function parseRecords(text: string, { delimiter, newline, quotes }: Dialect): ParsedRecords {
   papa ??= createRequire(import.meta.url)("papaparse") as typeof Papa;
-  const records: string[][] = [];
-  const ends: number[] = [];
+  let records: string[][] = [];
+  let ends: number[] = [];
   let brokenAt: number | undefined;
   const parser = new papa.Parser({
     delimiter,
@@ -47,7 +47,11 @@ export function parseRecords(text: string, { delimiter, newline, quotes }: Diale
     },
   });
   const { errors } = parser.parse(text, 0, true) as Papa.ParseResult<never>;
-  return { records, ends, brokenAt: brokenAt ?? errors.at(0)?.index };
+  const parsed = { records, ends, brokenAt: brokenAt ?? errors.at(0)?.index };
+  // V8 allocates the parser's methods as long-lived. Whatever `step` still refers to would be copied by every minor
+  // garbage collection until the next major one, which doubles the cost of reading.
+  [records, ends, text] = [[], [], ""];
+  return parsed;
 }
 
 /** The CR of a CRLF (two, from some Windows programs) is left on the last field, unless that was quoted. */
