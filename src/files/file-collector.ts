@@ -1,7 +1,7 @@
 import { FileError } from "../formats/file-error.js";
 import { Output, type OutputCheckpoint } from "../formats/output.js";
 import type { Collection, Collector } from "../index.js";
-import { Unwritable } from "./json-text.js";
+import { Unwritable } from "../formats/json-text.js";
 
 /** What a file collector gives when its join ends. */
 export interface WrittenFile {

@@ -61,7 +61,9 @@ interface Table {
 
 /** Reads up to the header. An empty file has none. */
 async function openTable(input: TextInput, options: ReadCsvOptions<unknown>): Promise<Table | undefined> {
-  const { reader, dialect } = await findTable(input, options);
+  // Without a header, a first row with few values is no sign of a title.
+  const { skipLines = options.columns && 0 } = options;
+  const { reader, dialect } = await findTable(input, { ...options, skipLines });
   if (options.columns) return { reader, dialect, header: new CsvHeader(input.name, options.columns) };
   const opening = await reader.read();
   return opening && { reader, dialect, header: CsvHeader.from(input.name, opening), opening };

@@ -2,7 +2,7 @@ import { preview } from "../errors/message.js";
 import { csvField } from "../formats/csv-field.js";
 import type { Collector } from "../index.js";
 import { fileCollector, type RowEncoder, type WrittenFile } from "./file-collector.js";
-import { errorText, isRecord, simplify, toJson, Unwritable } from "./json-text.js";
+import { errorText, isRecord, simplify, toJson, Unwritable } from "../formats/json-text.js";
 import { checkCsvOptions, invalidOption, toPath } from "./options.js";
 
 /** Options of {@link writeCsv}. */

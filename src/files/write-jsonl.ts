@@ -1,6 +1,6 @@
 import type { Collector } from "../index.js";
 import { fileCollector, type RowEncoder, type WrittenFile } from "./file-collector.js";
-import { toJson, Unwritable } from "./json-text.js";
+import { toJson, Unwritable } from "../formats/json-text.js";
 import { toPath } from "./options.js";
 
 const ENCODER: RowEncoder<null> = {

@@ -19,9 +19,13 @@ export interface RecordBatch {
 /** How much text is parsed at once. It doubles while a record does not fit, which keeps the total cost linear. */
 const WINDOW = 65_536;
 const SPACE = 32;
+const PADDED_DELIMITER = /^\S $/;
 
 /** Splits text into CSV records. After a broken one it carries on with the next line. */
 export class CsvReader {
+  /** Shrinks after a broken record, as the parser scans on to the end of its text for each one. */
+  private window = WINDOW;
+
   constructor(
     private readonly buffer: TextBuffer,
     private readonly dialect: Dialect,
@@ -32,12 +36,13 @@ export class CsvReader {
     const { buffer, dialect } = this;
     const { newline } = dialect;
     const searchLimit = Math.max(buffer.input.maxRowBytes, DEFAULT_MAX_ROW_BYTES);
-    for (let window = WINDOW; ;) {
+    for (let { window } = this; ;) {
       const windowEnd = buffer.text.indexOf(newline, window) + 1;
       const whole = windowEnd === 0 || windowEnd === buffer.text.length;
       const text = whole ? this.wholeRecords() : buffer.text.slice(0, windowEnd);
       const { records, ends, brokenAt } = parseRecords(text, dialect);
       if (records.length > 0) {
+        window = this.window = Math.min(2 * this.window, WINDOW);
         const batch = this.accept(text, records, ends);
         if (batch.records.length > 0) return batch;
       } else if (brokenAt !== undefined) {
@@ -71,8 +76,8 @@ export class CsvReader {
   }
 
   private accept(text: string, parsed: string[][], parsedEnds: number[]): RecordBatch {
-    const { newline } = this.dialect;
-    const { input } = this.buffer;
+    const { newline, delimiter, quotes } = this.dialect;
+    const padded = quotes && PADDED_DELIMITER.test(delimiter);
     const records: string[][] = [];
     const lines: number[] = [];
     const starts: number[] = [];
@@ -81,9 +86,11 @@ export class CsvReader {
     for (let index = 0; index < parsed.length; index++) {
       const end = parsedEnds[index];
       const lineCount = countOf(newline, text, start, end);
-      if (lineCount > 1 && Buffer.byteLength(text.slice(start, end)) > input.maxRowBytes) {
+      const error = lineCount > 1 || padded ? this.check(parsed[index], text.slice(start, end)) : undefined;
+      if (error) {
         if (start > 0) break;
-        return this.reject(end, input.tooLarge(this.line));
+        this.window = 1;
+        return this.reject(end, error);
       }
       if (!isEmptyRow(parsed[index], text, start, end)) {
         records.push(parsed[index]);
@@ -107,8 +114,20 @@ export class CsvReader {
     };
   }
 
+  /** The faults that the parser lets through. The size of a record of one line has been checked already. */
+  private check(record: string[], text: string): FileError | undefined {
+    const { input } = this.buffer;
+    const { delimiter } = this.dialect;
+    if (Buffer.byteLength(text) > input.maxRowBytes) return input.tooLarge(this.line);
+    const unpadded = (field: string): boolean => field.includes(`${delimiter[0]}"`) && text.includes(field);
+    if (!PADDED_DELIMITER.test(delimiter) || !record.some(unpadded)) return undefined;
+    const problem = `the first rows have a space after each "${delimiter[0]}", but a quoted field here has none`;
+    return new FileError("BAD_ROW", input.name, this.line, problem);
+  }
+
   /** Where a field with broken quotes was meant to end is unknown. Ending it with its line loses no good row. */
   private rejectQuotes(fieldStart: number, problem: string): RecordBatch {
+    this.window = 1;
     const { text, input } = this.buffer;
     const end = text.indexOf(this.dialect.newline, fieldStart) + 1 || text.length;
     return this.reject(end, new FileError("BAD_ROW", input.name, this.line, problem));

@@ -72,6 +72,8 @@ export class TextInput {
       const start = this.position;
       const { encoding, offset, skip } = start;
       const { oversized } = cut;
+      // Resuming under a lower limit than before.
+      if (oversized && skip > 0) throw this.tooLarge(line);
       const text = oversized ? new TextDecoder(encoding).decode(cut.bytes) : this.decodeValidLines(cut.bytes, cutter);
       const end = { encoding, offset: offset + cut.length, skip: Math.max(0, skip - text.length) };
       this.position = end;

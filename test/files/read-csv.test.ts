@@ -82,6 +82,7 @@ describe("files as people save them", () => {
 describe("options", () => {
   it("names the columns of a file with no header", async () => {
     expect(await read("1;2\n", { columns: ["a", "b"] })).toEqual([{ a: "1", b: "2" }]);
+    expect(await read("1,\n2,3\n4,5\n", { columns: ["a", "b"] })).toHaveLength(3);
     expect(await read("x,x\n1,2\n", { columns: ["a", "b"], skipLines: 1 })).toEqual([{ a: "1", b: "2" }]);
   });
 
@@ -157,6 +158,14 @@ describe("bad rows", () => {
     const items = await read(`a,b\n1,"x\n${`2,${"y".repeat(2000)}\n`.repeat(10_000)}`);
     expect(items[0]).toEqual({ bad: '1,"x', code: "BAD_ROW", line: 2 });
     expect(items.filter((item) => item.a === "2")).toHaveLength(10_000);
+  });
+
+  it("reports a late row that breaks the file's habit of a space after each comma", async () => {
+    const items = await read(`a, b\n${"1, 2\n".repeat(40)}3,"x, y"\n4, "x, y"\n`);
+    expect(items.slice(40)).toEqual([
+      { bad: '3,"x, y"', code: "BAD_ROW", line: 42 },
+      { a: "4", b: "x, y" },
+    ]);
   });
 
   it("reports a value under a nameless column", async () => {
