@@ -19,3 +19,7 @@ export class ComponentError extends Error {
     this.code = code;
   }
 }
+
+export function isClosedError(error: unknown): boolean {
+  return error instanceof ComponentError && error.code === "CLOSED";
+}

@@ -1,21 +1,23 @@
-/** Holds the errors that stopped a scheduler. If nobody takes them, they are thrown as the process ends. */
+/** Holds the errors that stopped a scheduler. If nobody hears of them, they are thrown as the process ends. */
 export class Failures {
   private errors: unknown[] = [];
-
-  get any(): boolean {
-    return this.errors.length > 0;
-  }
+  private heard = 0;
 
   add(error: unknown): void {
-    if (this.errors.push(error) === 1) process.once("beforeExit", this.throwIfAny);
+    if (this.errors.push(error) === this.heard + 1) process.once("beforeExit", this.throwIfAny);
   }
 
-  /** Throws what is held, once: the error itself, or an `AggregateError` if there are several. */
+  /** Throws the error itself, or an `AggregateError` if there are several. */
   readonly throwIfAny = (): void => {
     const { errors } = this;
     if (errors.length === 0) return;
-    this.errors = [];
+    this.heard = errors.length;
     process.off("beforeExit", this.throwIfAny);
     throw errors.length === 1 ? errors[0] : new AggregateError(errors, `${errors.length} tasks failed`);
   };
+
+  forgetHeard(): void {
+    this.errors = this.errors.slice(this.heard);
+    this.heard = 0;
+  }
 }

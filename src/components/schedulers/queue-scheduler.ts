@@ -1,7 +1,7 @@
 import { Queue } from "../../support/queue.js";
-import { isThenable } from "../../support/thenable.js";
+import { type Awaitable, isThenable } from "../../support/thenable.js";
 import { invalid, LONGEST_DELAY_MS } from "../arguments.js";
-import { ComponentError } from "../component-error.js";
+import { ComponentError, isClosedError } from "../component-error.js";
 import type { Scheduler, Task } from "../component.js";
 import { Failures } from "./failures.js";
 import { TimeSlice } from "./time-slice.js";
@@ -38,7 +38,6 @@ export abstract class QueueScheduler implements Scheduler {
   private leftInRound = 0;
   private draining = false;
   private sleepers: (() => void)[] = [];
-  private verdict: Promise<void> | undefined;
   private readonly failures = new Failures();
   private readonly onError: NonNullable<SchedulerOptions["onError"]>;
   private readonly resume = (): void => this.drain();
@@ -69,15 +68,10 @@ export abstract class QueueScheduler implements Scheduler {
   /** Resolves when no task is running and none may start. Rejects with the error that stopped the scheduler. */
   async waitUntilFinished({ timeoutMs = Infinity }: WaitOptions = {}): Promise<void> {
     if (!(timeoutMs >= 0)) throw invalid("timeoutMs", "a number of at least 0", timeoutMs);
-    // Callers share one wait, so that each of them hears of a failure.
-    const verdict = (this.verdict ??= this.reachVerdict());
-    if (timeoutMs > LONGEST_DELAY_MS) return verdict;
-    let timer: NodeJS.Timeout | undefined;
-    const timeout = new Promise<never>((_, reject) => {
-      const message = `${this.constructor.name} did not finish within ${timeoutMs} ms`;
-      timer = setTimeout(() => reject(new ComponentError("TIMEOUT", message)), timeoutMs);
-    });
-    return Promise.race([verdict, timeout]).finally(() => clearTimeout(timer));
+    await this.within(timeoutMs, this.idle());
+    this.failures.throwIfAny();
+    if (this.phase !== "new" || !this.isHoldingWork()) return;
+    throw new ComponentError("NOT_STARTED", `${this.constructor.name} has tasks but was never started. Call start().`);
   }
 
   /** Drops the queued tasks and frees what the scheduler holds, for good. Rethrows a failure nobody has heard of. */
@@ -87,24 +81,23 @@ export abstract class QueueScheduler implements Scheduler {
     this.leftInRound = 0;
     this.wakeSleepers();
     await this.dispose();
+    this.failures.forgetHeard();
     this.failures.throwIfAny();
   }
 
   /** @internal Called once the scheduler is closed. */
-  protected async dispose(): Promise<void> {}
+  protected dispose(): Awaitable<void> {}
 
   /** @internal Called when a failure stops the scheduler. */
   protected halt(): void {}
 
   /** @internal Resolves when nothing runs and nothing may start, or the scheduler has failed or closed. */
   async idle(): Promise<void> {
-    while (this.phase !== "failed" && this.phase !== "closed" && (this.active > 0 || this.mayRunNext())) {
-      await this.nextChange();
-    }
+    while (!this.isOver() && (this.active > 0 || this.mayRunNext())) await this.nextChange();
   }
 
   /** @internal */
-  protected nextChange(): Promise<void> {
+  nextChange(): Promise<void> {
     return new Promise((wake) => this.sleepers.push(wake));
   }
 
@@ -116,6 +109,8 @@ export abstract class QueueScheduler implements Scheduler {
 
   /** @internal Applies the error policy. */
   protected fail(error: unknown): void {
+    // Work that outlives its scheduler finds it closed, which is no fault of that work.
+    if (this.phase === "closed" && isClosedError(error)) return;
     try {
       if (this.onError === "stop") throw error;
       this.onError(error);
@@ -141,8 +136,7 @@ export abstract class QueueScheduler implements Scheduler {
   protected track(work: PromiseLike<unknown>): void {
     this.active++;
     Promise.resolve(work).then(this.finishOne, (error) => {
-      // A component that outlives its scheduler finds it closed, which is no fault of the component.
-      if (this.phase !== "closed" || (error as ComponentError | undefined)?.code !== "CLOSED") this.fail(error);
+      this.fail(error);
       this.finishOne();
     });
   }
@@ -153,8 +147,30 @@ export abstract class QueueScheduler implements Scheduler {
     if (--this.active === 0) this.wakeSleepers();
   };
 
-  private begin(phase: Phase, round: number): void {
+  /** @internal */
+  protected get queued(): number {
+    return this.queue.size;
+  }
+
+  /** @internal */
+  isHoldingWork(): boolean {
+    return this.queue.size > 0;
+  }
+
+  /** @internal */
+  hasFailed(): boolean {
+    return this.phase === "failed";
+  }
+
+  /** @internal Whether a failure or `cleanup` has ended the work. */
+  protected isOver(): boolean {
+    return this.phase === "failed" || this.phase === "closed";
+  }
+
+  /** @internal */
+  protected begin(phase: Phase, round: number): void {
     this.assertOpen();
+    this.failures.forgetHeard();
     this.phase = phase;
     this.leftInRound = round;
     if (!this.draining) this.requestDrain();
@@ -195,11 +211,13 @@ export abstract class QueueScheduler implements Scheduler {
     for (const wake of this.sleepers.splice(0)) wake();
   }
 
-  private async reachVerdict(): Promise<void> {
-    await this.idle();
-    this.verdict = undefined;
-    this.failures.throwIfAny();
-    if (this.phase !== "new" || this.queue.size === 0) return;
-    throw new ComponentError("NOT_STARTED", `${this.constructor.name} has tasks but was never started. Call start().`);
+  private within(timeoutMs: number, wait: Promise<void>): Promise<void> {
+    if (timeoutMs > LONGEST_DELAY_MS) return wait;
+    let timer: NodeJS.Timeout | undefined;
+    const timeout = new Promise<never>((_, reject) => {
+      const message = `${this.constructor.name} did not finish within ${timeoutMs} ms`;
+      timer = setTimeout(() => reject(new ComponentError("TIMEOUT", message)), timeoutMs);
+    });
+    return Promise.race([wait, timeout]).finally(() => clearTimeout(timer));
   }
 }

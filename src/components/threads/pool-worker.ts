@@ -1,0 +1,149 @@
+import { type ResourceLimits, type Transferable, Worker } from "node:worker_threads";
+import { registerErrorClasses } from "../../codec/error-classes.js";
+import { messageOf } from "../../errors/message.js";
+import { ComponentError } from "../component-error.js";
+import { addChild, type Link, loseThread, type Packet, receive } from "./network.js";
+import { transfersOf, unpack } from "./payload.js";
+import type { Command, Failure, Question, Reply, Request, WorkerSetup } from "./protocol.js";
+import { noteSend, unwatch, watch } from "./quiescence.js";
+
+/** How a worker ended. */
+export interface WorkerExit {
+  /** The worker's place in the pool, from 0. */
+  readonly slot: number;
+  /** `"exit"` is a call of `process.exit`, `"error"` an uncaught one, and `"terminated"` is `pool.terminate`. */
+  readonly reason: "exit" | "out-of-memory" | "error" | "terminated";
+  readonly exitCode: number;
+  /** Has the code `WORKER_LOST`, and as its `cause` what was uncaught. */
+  readonly error: ComponentError;
+}
+
+export interface WorkerOwner {
+  readonly resourceLimits: ResourceLimits | undefined;
+  onFailure(error: unknown): void;
+  /** `told` is true if the loss has been reported to a caller and no component went with it. */
+  onExit(worker: PoolWorker, exit: WorkerExit, told: boolean): void;
+}
+
+interface Pending {
+  readonly question: Question;
+  resolve(value: unknown): void;
+  reject(error: unknown): void;
+}
+
+// Node refuses to start a worker from a file if the program was given by `--input-type`, but not from a data URL.
+const program = `import ${JSON.stringify(new URL("./pool.worker.js", import.meta.url).href)}`;
+const PROGRAM_URL = new URL(`data:text/javascript,${encodeURIComponent(program)}`);
+
+const errorModules = new Map<string, Promise<void>>();
+
+function learnErrorClasses(url: string): Promise<void> {
+  // If the module loads only on a worker, its errors still keep their name and fields.
+  if (!errorModules.has(url)) errorModules.set(url, import(url).then(registerErrorClasses, () => {}));
+  return errorModules.get(url)!;
+}
+
+/** One worker thread, as its pool sees it. It keeps the process alive only while it owes an answer. */
+export class PoolWorker implements Link {
+  /** Components spawned here, or being spawned. */
+  components = 0;
+  /** Its last answer to the question `"progress"`. */
+  progress = -1;
+  /** Packets sent to it, other than those that only ask for its progress. */
+  sent = 0;
+  readonly ended: Promise<void>;
+  private readonly worker: Worker;
+  private readonly name: string;
+  private readonly pending = new Map<number, Pending>();
+  private nextId = 0;
+  private ending: { reason: WorkerExit["reason"]; cause?: unknown } | undefined;
+  /** Keeps failures in order behind a reply that waits for error classes. */
+  private classesKnown: Promise<void> = Promise.resolve();
+
+  constructor(
+    readonly slot: number,
+    workerData: WorkerSetup,
+    private readonly owner: WorkerOwner,
+  ) {
+    this.worker = new Worker(PROGRAM_URL, { workerData, resourceLimits: owner.resourceLimits });
+    this.name = addChild(this.worker.threadId, this);
+    this.worker.on("message", (packet: Packet | undefined) => this.hear(packet));
+    this.worker.on("error", (cause: NodeJS.ErrnoException | undefined) => {
+      this.ending ??= { reason: cause?.code === "ERR_WORKER_OUT_OF_MEMORY" ? "out-of-memory" : "error", cause };
+    });
+    this.ended = new Promise<number>((resolve) => this.worker.once("exit", resolve)).then((code) => this.bury(code));
+    this.worker.unref();
+    watch(this);
+  }
+
+  postMessage(packet: Packet, transfer?: readonly Transferable[]): void {
+    this.worker.postMessage(packet, transfer);
+    this.sent++;
+    noteSend();
+  }
+
+  command(command: Command["command"]): void {
+    this.postMessage({ kind: "command", command } as Command);
+  }
+
+  ask(question: Question): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      const request: Request = { kind: "request", id: this.nextId++, question };
+      if (question.ask === "progress") this.worker.postMessage(request);
+      else this.postMessage(request, "call" in question ? transfersOf(question.call.args) : undefined);
+      this.pending.set(request.id, { question, resolve, reject });
+      this.worker.ref();
+    });
+  }
+
+  terminate(): Promise<void> {
+    this.ending ??= { reason: "terminated" };
+    this.worker.ref();
+    void this.worker.terminate();
+    return this.ended;
+  }
+
+  private hear(packet: Packet | undefined): void {
+    if (packet?.kind === "reply") void this.settle(packet as Reply);
+    else if (packet?.kind === "failure") this.report(packet as Failure);
+    else receive(packet);
+  }
+
+  private report({ payload }: Failure): void {
+    void this.classesKnown.then(() => this.owner.onFailure(unpack(payload)));
+  }
+
+  private async settle({ id, failed, payload, errorsFrom }: Reply): Promise<void> {
+    const pending = this.pending.get(id);
+    if (!pending) return;
+    this.pending.delete(id);
+    if (this.pending.size === 0 && !this.ending) this.worker.unref();
+    if (errorsFrom !== undefined) this.classesKnown = this.classesKnown.then(() => learnErrorClasses(errorsFrom));
+    await this.classesKnown;
+    try {
+      if (failed) pending.reject(unpack(payload));
+      else pending.resolve(unpack(payload));
+    } catch (error) {
+      pending.reject(error);
+    }
+  }
+
+  private bury(exitCode: number): void {
+    const { reason, cause } = this.ending ?? { reason: "exit" };
+    const how = {
+      exit: `exited with code ${exitCode}`,
+      error: `died of an uncaught error: ${messageOf(cause)}`,
+      "out-of-memory": "ran out of memory",
+      terminated: "was terminated",
+    }[reason];
+    const error = new ComponentError("WORKER_LOST", `Worker ${this.slot} ${how}`, cause === undefined ? {} : { cause });
+    const pending = [...this.pending.values()];
+    const spawning = pending.filter(({ question }) => question.ask === "spawn").length;
+    const told = this.components === spawning && pending.some(({ question }) => "call" in question);
+    this.pending.clear();
+    loseThread(this.name);
+    unwatch(this);
+    for (const { reject } of pending) reject(error);
+    this.owner.onExit(this, { slot: this.slot, reason, exitCode, error }, told);
+  }
+}

@@ -1,0 +1,28 @@
+import type { Component } from "../component.js";
+
+/** A port's field name in its component, or its number among that component's ports. */
+export type PortKey = string | number;
+
+/** Stands for an `InputPort` on another thread. It can only be given to `connect`, or sent on. */
+export class RemoteInputPort<T = unknown> {
+  readonly direction = "input";
+  /** Only carries the type of the port's values. */
+  declare readonly valueType?: T;
+
+  constructor(
+    readonly owner: Component<never>,
+    readonly key: PortKey,
+  ) {}
+}
+
+/** Stands for an `OutputPort` on another thread. It can only be given to `connect`, or sent on. */
+export class RemoteOutputPort<T = unknown> {
+  readonly direction = "output";
+  /** Only carries the type of the port's values. */
+  declare readonly valueType?: T;
+
+  constructor(
+    readonly owner: Component<never>,
+    readonly key: PortKey,
+  ) {}
+}
