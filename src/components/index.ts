@@ -2,7 +2,15 @@ export { BasicComponent, type ComponentOptions } from "./basic-component.js";
 export { ComponentError, type ComponentErrorCode } from "./component-error.js";
 export { Component, type ExecutionState, type Scheduler, type Task } from "./component.js";
 export { connect, type ConnectOptions } from "./ports/connect.js";
-export { DISCONNECTED, EMPTY, InputPort, OutputPort, type Port, type ReadResult, type WriteResult } from "./ports/port.js";
+export {
+  DISCONNECTED,
+  EMPTY,
+  InputPort,
+  OutputPort,
+  type Port,
+  type ReadResult,
+  type WriteResult,
+} from "./ports/port.js";
 export type { QuotaLimits } from "./resources/quota.js";
 export { defaultScheduler, withScheduler } from "./schedulers/current.js";
 export type { QueueScheduler, SchedulerOptions, WaitOptions } from "./schedulers/queue-scheduler.js";

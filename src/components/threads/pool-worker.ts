@@ -39,7 +39,11 @@ const errorModules = new Map<string, Promise<void>>();
 
 function learnErrorClasses(url: string): Promise<void> {
   // If the module loads only on a worker, its errors still keep their name and fields.
-  if (!errorModules.has(url)) errorModules.set(url, import(url).then(registerErrorClasses, () => {}));
+  if (!errorModules.has(url))
+    errorModules.set(
+      url,
+      import(url).then(registerErrorClasses, () => {}),
+    );
   return errorModules.get(url)!;
 }
 

@@ -11,6 +11,7 @@ import { QueueScheduler } from "../schedulers/queue-scheduler.js";
 import { joinParent, onPacket } from "./network.js";
 import { pack, type Payload, transfersOf, unpack } from "./payload.js";
 import type { Call, Command, Failure, Question, Reply, Request, WorkerSetup } from "./protocol.js";
+import { HOLDING_WORK } from "./protocol.js";
 import { residents } from "./residents.js";
 import "./shared-connection.js";
 
@@ -19,6 +20,10 @@ type Exports = Record<string, unknown>;
 /** This worker's share of the pool. */
 class WorkerScheduler extends QueueScheduler {
   private marked = 0;
+
+  report(): number {
+    return this.phase === "new" && this.isHoldingWork() ? HOLDING_WORK : this.progress;
+  }
 
   mark(): void {
     this.marked = this.queued;
@@ -84,7 +89,7 @@ async function progressWhenIdle(): Promise<number> {
   for (;;) {
     await scheduler.idle();
     const writing = process.stdout.writableLength + process.stderr.writableLength > 0;
-    if (!writing && !residents().some(({ mailbox }) => mailbox.expectsLetters)) return scheduler.progress;
+    if (!writing && !residents().some(({ mailbox }) => mailbox.expectsLetters)) return scheduler.report();
     await sleep(1);
   }
 }
@@ -97,7 +102,8 @@ function answer(question: Question): unknown {
 
 async function serve({ id, question }: Request): Promise<void> {
   const reply = (failed: boolean, payload: Payload): void => {
-    const errorsFrom = "call" in question && withErrorClasses.has(question.call.module) ? question.call.module : undefined;
+    const errorsFrom =
+      "call" in question && withErrorClasses.has(question.call.module) ? question.call.module : undefined;
     parent.postMessage({ kind: "reply", id, failed, payload, errorsFrom } satisfies Reply, transfersOf(payload));
   };
   try {

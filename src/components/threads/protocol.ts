@@ -23,6 +23,9 @@ export type Question =
   /** Pauses the worker, which notes what is queued. The command `"round"` then runs just that. */
   | { readonly ask: "mark" };
 
+/** The progress of a worker that has work and has never been started. */
+export const HOLDING_WORK = -2;
+
 export interface Request extends Packet {
   readonly kind: "request";
   readonly id: number;

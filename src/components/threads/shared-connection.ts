@@ -3,7 +3,7 @@ import { preview } from "../../errors/message.js";
 import { type BasicComponent, MAILBOX } from "../basic-component.js";
 import { ComponentError } from "../component-error.js";
 import { InputPort, OutputPort, Port } from "../ports/port.js";
-import { PORTS, type StandardComponent } from "../standard-component.js";
+import { PORTS, StandardComponent } from "../standard-component.js";
 import { type Letter, newCells, post } from "./address.js";
 import { here, linkTo, onPacket, onThreadLost } from "./network.js";
 import { pack, unpack } from "./payload.js";
@@ -58,7 +58,7 @@ function attach(component: BasicComponent, attachment: Attachment): void {
 }
 
 function portsOf(component: BasicComponent): readonly Port[] {
-  return (component as Partial<StandardComponent>)[PORTS] ?? [];
+  return component instanceof StandardComponent ? component[PORTS] : [];
 }
 
 function open(component: BasicComponent, { subject, connection, payload }: Letter): void {

@@ -9,7 +9,7 @@ import { QueueScheduler, type SchedulerOptions } from "../schedulers/queue-sched
 import { type ModuleTask, toCall } from "./module-task.js";
 import { hasParent, here } from "./network.js";
 import { PoolWorker, type WorkerExit, type WorkerOwner } from "./pool-worker.js";
-import type { Call } from "./protocol.js";
+import { type Call, HOLDING_WORK } from "./protocol.js";
 import { areQuiet } from "./quiescence.js";
 import type { RemoteComponent } from "./remote-component.js";
 import { forgetResidents } from "./residents.js";
@@ -82,7 +82,11 @@ export class ThreadPoolScheduler extends QueueScheduler {
    * Builds a component on the worker that has fewest, where it stays. The export is a component class, or a function
    * that returns a component. It processes events once the pool has started.
    */
-  spawn<Event = unknown>(module: string | URL, exportName: string, ...args: unknown[]): Promise<RemoteComponent<Event>> {
+  spawn<Event = unknown>(
+    module: string | URL,
+    exportName: string,
+    ...args: unknown[]
+  ): Promise<RemoteComponent<Event>> {
     const load = (slot: number): number => this.slots[slot]?.components ?? 0;
     let best = 0;
     for (let slot = 1; slot < this.threads && load(best) > 0; slot++) if (load(slot) < load(best)) best = slot;
@@ -186,6 +190,11 @@ export class ThreadPoolScheduler extends QueueScheduler {
   }
 
   /** @internal */
+  override isHoldingWork(): boolean {
+    return super.isHoldingWork() || [...this.living].some((worker) => worker.progress === HOLDING_WORK);
+  }
+
+  /** @internal */
   protected override halt(): void {
     for (const worker of this.living) worker.command("pause");
     const waiting = Array.from({ length: this.ready.size }, () => this.ready.shift()!);
@@ -201,7 +210,8 @@ export class ThreadPoolScheduler extends QueueScheduler {
 
   private async endWorkers(): Promise<void> {
     for (const hold of this.holds) hold.close();
-    for (const job of this.jobs) job.reject(new ComponentError("CLOSED", "The pool was cleaned up before the task ended"));
+    for (const job of this.jobs)
+      job.reject(new ComponentError("CLOSED", "The pool was cleaned up before the task ended"));
     this.jobs.clear();
     while (this.ready.shift());
     await Promise.all([...this.living].map((worker) => worker.terminate()));
