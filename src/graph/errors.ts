@@ -10,6 +10,7 @@ export type GraphErrorCode =
   | "INVALID_PROPERTY"
   | "INVALID_OPTION"
   | "INVALID_PROCESSOR"
+  | "INVALID_BYTES"
   | "NEGATIVE_WEIGHT"
   | "NOT_CONVERGED"
   | "CYCLE"

@@ -1,5 +1,6 @@
 import { preview } from "../errors/message.js";
 import { GraphBuilder, type GraphOptions } from "./builder.js";
+import { registerGraphTypes } from "./codec-types.js";
 import { type Column, type Columns, type Properties, sealColumn } from "./columns.js";
 import { GraphError } from "./errors.js";
 import { addItems, type ItemFields } from "./from-items.js";
@@ -152,3 +153,5 @@ export class Graph<V = Properties, E = Properties, G = Properties> {
     return `Graph(${this.directed ? "directed" : "undirected"}, ${this.vertexCount} vertices, ${this.edgeCount} edges)`;
   }
 }
+
+registerGraphTypes(Graph);

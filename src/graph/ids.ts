@@ -4,7 +4,7 @@ import { filled } from "./shared.js";
 export type Id = string | number;
 
 const MINUS = 0x2d;
-const NINE = 0x39;
+const ZERO = 0x30;
 
 export function isId(value: unknown): value is Id {
   return typeof value === "string" || Number.isFinite(value);
@@ -12,10 +12,16 @@ export function isId(value: unknown): value is Id {
 
 /** The number that `text` spells, if that is a safe integer which prints as `text` again; otherwise `text`. */
 export function idFromText(text: string): Id {
-  const first = text.charCodeAt(0);
-  if (first < MINUS || first > NINE) return text;
-  const number = Number(text);
-  return Number.isSafeInteger(number) && String(number) === text ? number : text;
+  const start = text.charCodeAt(0) === MINUS ? 1 : 0;
+  if (text.length === start || (text.charCodeAt(start) === ZERO && text.length > 1)) return text;
+  let number = 0;
+  for (let at = start; at < text.length; at++) {
+    const digit = text.charCodeAt(at) - ZERO;
+    if (digit < 0 || digit > 9) return text;
+    number = number * 10 + digit;
+  }
+  if (number > Number.MAX_SAFE_INTEGER) return text;
+  return start === 0 ? number : -number;
 }
 
 /** One value for all spellings of an id. */

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Column } from "./columns.js";
 import { type Id, IdIndex } from "./ids.js";
 import { sharedInts } from "./shared.js";
@@ -30,6 +31,8 @@ export class Structure implements EdgeList {
   readonly targets: Int32Array;
   readonly outgoing: Adjacency;
   readonly incoming: Adjacency;
+  /** The adjacencies that between them list every edge at both its ends. */
+  readonly sides: readonly Adjacency[];
   #index: IdIndex | undefined;
   readonly #edgeIndexes: Partial<Record<Direction, Int32Array>> = {};
 
@@ -41,6 +44,7 @@ export class Structure implements EdgeList {
     this.targets = parts.targets;
     this.outgoing = parts.outgoing ?? this.group("outgoing");
     this.incoming = this.directed ? (parts.incoming ?? this.group("incoming")) : this.outgoing;
+    this.sides = this.directed ? [this.outgoing, this.incoming] : [this.outgoing];
     this.#index = index;
   }
 
@@ -56,6 +60,12 @@ export class Structure implements EdgeList {
     }
     const index = this.#index.find(id);
     return index < this.ids.length ? index : -1;
+  }
+
+  /** Whether both have the same vertices and edges in the same order, as a graph and its stored copy do. */
+  equals(other: Structure): boolean {
+    const same = (key: keyof EdgeList): boolean => isDeepStrictEqual(this[key], other[key]);
+    return this === other || (same("directed") && same("sources") && same("targets") && same("ids"));
   }
 
   /** The edge behind each entry of an adjacency's `neighbors`. Made on first use: most algorithms never ask. */

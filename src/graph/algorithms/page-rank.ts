@@ -1,0 +1,118 @@
+import { GraphError } from "../errors.js";
+import type { Graph } from "../graph.js";
+import { COUNT, numberRule, optional } from "../options.js";
+import { configuration, Processor } from "../processor.js";
+import { sharedFloats } from "../shared.js";
+import type { WithVertexProperty } from "./results.js";
+
+/** Options of {@link pageRank}. */
+export interface PageRankOptions {
+  /** The chance of following an edge rather than jumping to any vertex. 0.85 by default. */
+  readonly damping?: number;
+  /** How many rounds to run. Without it, as many as `tolerance` needs. */
+  readonly iterations?: number;
+  /** Stops once the ranks' summed change in a round is below this. Without `iterations`, 1e-9 by default. */
+  readonly tolerance?: number;
+}
+
+interface State {
+  readonly ranks: Float64Array;
+  /** What each vertex gives to each of its successors in this round, and in the next. */
+  gifts: Float64Array;
+  nextGifts: Float64Array;
+  /** The rank of the vertices with no successor, which is spread over all. */
+  stranded: number;
+  nextStranded: number;
+  change: number;
+  lastChange: number;
+  rounds: number;
+}
+
+const DAMPING = numberRule("from 0 to 1", (value) => value >= 0 && value <= 1);
+const TOLERANCE = numberRule("above 0", (value) => value > 0);
+const SPARE_ROUNDS = 10_000;
+
+/** The processor behind {@link pageRank}. One cycle is one round. */
+export class PageRank extends Processor<State, WithVertexProperty<"rank", number>> {
+  override readonly order = "any";
+  private readonly damping = optional("damping", this.configuration.get("damping"), DAMPING) ?? 0.85;
+  private readonly iterations = optional("iterations", this.configuration.get("iterations"), COUNT);
+  private readonly tolerance =
+    optional("tolerance", this.configuration.get("tolerance"), TOLERANCE) ?? (this.iterations === undefined ? 1e-9 : 0);
+
+  start(graph: Graph): State {
+    const count = graph.vertexCount;
+    const { offsets } = graph.outgoing;
+    const ranks = sharedFloats(count).fill(1 / count);
+    const gifts = sharedFloats(count);
+    let stranded = 0;
+    for (let vertex = 0; vertex < count; vertex++) {
+      const degree = offsets[vertex + 1] - offsets[vertex];
+      if (degree === 0) stranded += ranks[vertex];
+      else gifts[vertex] = ranks[vertex] / degree;
+    }
+    const nextGifts = sharedFloats(count);
+    return { ranks, gifts, nextGifts, stranded, nextStranded: 0, change: 0, lastChange: Infinity, rounds: 0 };
+  }
+
+  /** Each vertex pulls from its predecessors and writes only its own entries, so threads need no locks. */
+  override visitBatch(indexes: Int32Array, state: State, graph: Graph): void {
+    if (this.iterations === 0) return;
+    const { damping } = this;
+    const { ranks, gifts, nextGifts } = state;
+    const { offsets, neighbors } = graph.incoming;
+    const leaving = graph.outgoing.offsets;
+    const floor = (1 - damping + damping * state.stranded) / ranks.length;
+    let { change, nextStranded } = state;
+    for (let at = 0; at < indexes.length; at++) {
+      const vertex = indexes[at];
+      const end = offsets[vertex + 1];
+      let received = 0;
+      for (let entry = offsets[vertex]; entry < end; entry++) received += gifts[neighbors[entry]];
+      const rank = floor + damping * received;
+      const degree = leaving[vertex + 1] - leaving[vertex];
+      change += Math.abs(rank - ranks[vertex]);
+      ranks[vertex] = rank;
+      if (degree === 0) nextStranded += rank;
+      else nextGifts[vertex] = rank / degree;
+    }
+    state.change = change;
+    state.nextStranded = nextStranded;
+  }
+
+  override fork(state: State): State {
+    return { ...state, change: 0, nextStranded: 0 };
+  }
+
+  override merge(state: State, part: State): void {
+    state.change += part.change;
+    state.nextStranded += part.nextStranded;
+  }
+
+  override endCycle(state: State): void {
+    [state.gifts, state.nextGifts] = [state.nextGifts, state.gifts];
+    [state.stranded, state.nextStranded] = [state.nextStranded, 0];
+    [state.lastChange, state.change] = [state.change, 0];
+    state.rounds++;
+  }
+
+  override isDone({ rounds, lastChange }: State): boolean {
+    const { damping, iterations, tolerance } = this;
+    if (lastChange < tolerance) return true;
+    if (iterations !== undefined) return rounds >= iterations;
+    // The change shrinks by `damping` each round, unless that is 1 or rounding errors are larger than the tolerance.
+    const needed = damping < 1 ? Math.log(tolerance / 2) / Math.log(damping) : 0;
+    if (rounds < needed + SPARE_ROUNDS) return false;
+    const problem = `After ${rounds} rounds the ranks still change by ${lastChange}`;
+    throw new GraphError("NOT_CONVERGED", `${problem}: lower damping, raise tolerance or give iterations`);
+  }
+
+  finish(state: State, graph: Graph): WithVertexProperty<"rank", number> {
+    return graph.withVertexProperty("rank", state.ranks);
+  }
+}
+
+/** Writes each vertex's PageRank as `rank`. The ranks sum to 1; weights are ignored. */
+export function pageRank(options: PageRankOptions = {}): PageRank {
+  return new PageRank(configuration(options));
+}

@@ -1,0 +1,86 @@
+import { preview } from "../../errors/message.js";
+import type { Graph } from "../graph.js";
+import type { Id } from "../ids.js";
+import { optional, PROPERTY_NAME, required, VERTEX_ID } from "../options.js";
+import { configuration, Processor } from "../processor.js";
+import { STEPS_BETWEEN_PAUSES, type Work } from "../work.js";
+import { costOf, noSuchProperty } from "./costs.js";
+import { Frontier } from "./frontier.js";
+import type { WithVertexProperty } from "./results.js";
+
+/** Options of {@link shortestPaths}. */
+export interface ShortestPathsOptions {
+  /** The id of the vertex to start from. */
+  readonly source: Id;
+  /** The property that holds every edge's length. Left out, it is `weight`, and 1 where an edge has none. */
+  readonly weight?: string;
+}
+
+interface State {
+  readonly source: number;
+  readonly distances: Float64Array;
+}
+
+/** The processor behind {@link shortestPaths}. Dijkstra's search picks its own order, so it runs when the cycle ends. */
+export class ShortestPaths extends Processor<State, WithVertexProperty<"distance", number>> {
+  override readonly order = "any";
+  private readonly source = required("source", this.configuration.get("source"), VERTEX_ID);
+  private readonly weight = optional("weight", this.configuration.get("weight"), PROPERTY_NAME);
+
+  start(graph: Graph): State {
+    if (this.weight !== undefined && graph.edgeCount > 0 && !graph.edgeColumns.has(this.weight)) {
+      throw noSuchProperty("edge", this.weight, graph.edgeKeys);
+    }
+    return { source: graph.vertex(this.source).index, distances: new Float64Array(graph.vertexCount) };
+  }
+
+  override *endCycle({ source, distances }: State, graph: Graph): Iterable<void> {
+    const weights = yield* this.weightsByEntry(graph);
+    const frontier = new Frontier(distances.fill(Infinity));
+    frontier.lower(source, 0);
+    while (frontier.size > 0) yield settle(frontier, distances, weights, graph);
+  }
+
+  finish(state: State, graph: Graph): WithVertexProperty<"distance", number> {
+    return graph.withVertexProperty("distance", state.distances);
+  }
+
+  /** Checks every weight, reachable or not, and lays them out as `graph.outgoing.neighbors` is. */
+  private *weightsByEntry(graph: Graph): Work<Float64Array> {
+    const { offsets, neighbors } = graph.outgoing;
+    const { sources, targets, ids } = graph.structure;
+    const key = this.weight ?? "weight";
+    const column = graph.edgeColumns.get(key);
+    const weights = new Float64Array(neighbors.length);
+    if (!column) return weights.fill(1);
+    const fallback = this.weight === undefined ? 1 : undefined;
+    const next = offsets.slice();
+    let edge = 0;
+    const describe = (): string => `The edge from ${preview(ids[sources[edge]])} to ${preview(ids[targets[edge]])}`;
+    for (; edge < sources.length; edge++) {
+      const weight = costOf(column[edge] ?? fallback, key, describe);
+      weights[next[sources[edge]]++] = weight;
+      if (!graph.directed && sources[edge] !== targets[edge]) weights[next[targets[edge]]++] = weight;
+      if (edge % STEPS_BETWEEN_PAUSES === 0) yield;
+    }
+    return weights;
+  }
+}
+
+function settle(frontier: Frontier, distances: Float64Array, weights: Float64Array, graph: Graph): void {
+  const { offsets, neighbors } = graph.outgoing;
+  for (let steps = 0; frontier.size > 0 && steps < STEPS_BETWEEN_PAUSES;) {
+    const vertex = frontier.takeNearest();
+    const end = offsets[vertex + 1];
+    for (let entry = offsets[vertex]; entry < end; entry++) {
+      const distance = distances[vertex] + weights[entry];
+      if (distance < distances[neighbors[entry]]) frontier.lower(neighbors[entry], distance);
+    }
+    steps += 1 + end - offsets[vertex];
+  }
+}
+
+/** Writes the least total weight from `source` to each vertex as `distance`, `Infinity` where there is no way. */
+export function shortestPaths(options: ShortestPathsOptions): ShortestPaths {
+  return new ShortestPaths(configuration(options));
+}

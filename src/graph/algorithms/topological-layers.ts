@@ -1,0 +1,34 @@
+import type { Graph } from "../graph.js";
+import { Processor } from "../processor.js";
+import type { WithVertexProperty } from "./results.js";
+
+interface State {
+  readonly layers: Int32Array;
+}
+
+/** The processor behind {@link topologicalLayers}. */
+export class TopologicalLayers extends Processor<State, WithVertexProperty<"layer", number>> {
+  start(graph: Graph): State {
+    return { layers: new Int32Array(graph.vertexCount) };
+  }
+
+  override visitBatch(indexes: Int32Array, { layers }: State, graph: Graph): void {
+    const { offsets, neighbors } = graph.incoming;
+    for (let at = 0; at < indexes.length; at++) {
+      const vertex = indexes[at];
+      const end = offsets[vertex + 1];
+      let layer = 0;
+      for (let entry = offsets[vertex]; entry < end; entry++) layer = Math.max(layer, layers[neighbors[entry]] + 1);
+      layers[vertex] = layer;
+    }
+  }
+
+  finish(state: State, graph: Graph): WithVertexProperty<"layer", number> {
+    return graph.withVertexProperty("layer", state.layers);
+  }
+}
+
+/** Writes `layer`: 0 for a vertex with no predecessor, otherwise one more than its highest predecessor's. */
+export function topologicalLayers(): TopologicalLayers {
+  return new TopologicalLayers();
+}

@@ -1,0 +1,245 @@
+import { isDeepStrictEqual } from "node:util";
+import { preview } from "../errors/message.js";
+import { isThenable } from "../support/thenable.js";
+import type { Properties } from "./columns.js";
+import { GraphError, StateError } from "./errors.js";
+import { type AnyGraph, Graph } from "./graph.js";
+import type { VertexOrder } from "./order.js";
+import { runProcessor } from "./runner.js";
+import type { VertexStream } from "./stream.js";
+import { Vertex } from "./vertex.js";
+import type { Work } from "./work.js";
+
+/** A processor of whatever state and result. */
+export type AnyProcessor = Processor<object, AnyGraph>;
+
+/** A class that extends {@link Processor}. */
+export type ProcessorClass<P extends AnyProcessor = AnyProcessor> = new (
+  configuration: Graph<never, never, never>,
+) => P;
+
+/** The part of a cycle that one thread takes. */
+export interface Share {
+  /** Which share this is, from 0. They are merged in this order. */
+  readonly index: number;
+  /** The indexes of its vertices. */
+  readonly vertices: Int32Array;
+}
+
+/** What a processor has built from streams. */
+export interface Session<State = object> {
+  readonly graph: AnyGraph;
+  readonly state: State;
+}
+
+/** All that there is to a processor outside a cycle. */
+export interface Snapshot {
+  readonly name: string;
+  readonly configuration: AnyGraph;
+  readonly session: Session | undefined;
+}
+
+/** A graph with nothing but these properties: the usual configuration of a processor. */
+export function configuration<Options extends object>(options: Options): Graph<Properties, Properties, Options> {
+  return Graph.builder({ properties: options }).build();
+}
+
+let emptyGraph: Graph | undefined;
+const empty = (): Graph => (emptyGraph ??= Graph.builder().build());
+
+/**
+ * Code that runs at each vertex of a graph. Extend it with `start`, `visit` and `finish`. Keep options in the
+ * configuration and all that changes in the state: from those two, a processor is copied, stored and moved to threads.
+ */
+export abstract class Processor<State extends object = Properties, Result extends AnyGraph = Graph> {
+  /** @internal Set by `millrace/graph`, so that checking a flow, which runs processors too, loads no encoder. */
+  static format: { write(snapshot: Snapshot): Uint8Array; read(bytes: Uint8Array): Snapshot };
+
+  /** The order in which it needs the vertices. */
+  readonly order: VertexOrder = "topological";
+  readonly #configuration: Graph;
+  #session: Session<State> | undefined;
+  /** Set for as long as a cycle lasts. */
+  #unsubscribe: (() => void) | undefined;
+  #endedElsewhere: Session<State> | undefined;
+
+  /** `configuration` holds the options and the initial state. It is not the graph that the processor runs on. */
+  constructor(configuration: AnyGraph = empty()) {
+    if (!(configuration instanceof Graph)) {
+      const message = `${new.target.name} takes a Graph, such as configuration({ ... }), not ${preview(configuration)}`;
+      throw new GraphError("INVALID_OPTION", message);
+    }
+    this.#configuration = configuration as Graph;
+  }
+
+  /** Rebuilds a processor of class `Class` from what `serialize` gave. */
+  static deserialize<P extends AnyProcessor>(bytes: Uint8Array, Class: ProcessorClass<P>): P {
+    const { name, configuration, session } = Processor.format.read(bytes);
+    if (name !== Class.name) throw new GraphError("INVALID_BYTES", `These bytes hold a ${name}, not a ${Class.name}`);
+    const processor = construct(Class, configuration);
+    processor.session = session;
+    return processor;
+  }
+
+  /** Makes the state, before the first vertex of the first cycle. It must be an object of plain data. */
+  abstract start(graph: Graph): State;
+
+  /** Called with each vertex, once in each cycle. */
+  visit?(vertex: Vertex, state: State): void;
+
+  /** Called when the sink closes. As a generator, it lets the event loop run wherever it yields. */
+  endCycle?(state: State, graph: Graph): void | Iterable<void>;
+
+  /** The processor's own condition. If it is defined, the runner repeats cycles until it holds. */
+  isDone?(state: State): boolean;
+
+  /** Makes the result, usually with `graph.withVertexProperty` or `graph.withProperties`. */
+  abstract finish(state: State, graph: Graph): Result;
+
+  /** Adds what another thread found to `state`. With this and the order `"any"`, a cycle is split across threads. */
+  merge?(state: State, part: State): void;
+
+  /**
+   * Makes the state that a thread begins its share of a cycle with: what it must read, and totals at zero. Without
+   * this, each thread begins with `start`, and so only the first cycle is split.
+   */
+  fork?(state: State, share: Share, graph: Graph): State;
+
+  /** Called with the indexes of some vertices. Override it, in place of `visit`, to loop over typed arrays. */
+  visitBatch(indexes: Int32Array, state: State, graph: Graph): void {
+    if (!this.visit) return;
+    for (let at = 0; at < indexes.length; at++) {
+      const returned: unknown = this.visit(new Vertex(graph, indexes[at]), state);
+      if (returned !== undefined) this.refusePromise(returned, "visit");
+    }
+  }
+
+  /** @internal The only vertices on which the next cycle has any effect, if that is known. */
+  activeVertices?(state: State): Int32Array;
+
+  get configuration(): Graph {
+    return this.#configuration;
+  }
+
+  /** Subscribes to the stream of one cycle, which lasts until its sink closes. */
+  execute(stream: VertexStream): this {
+    if (this.#unsubscribe) throw this.#stateError("is in a cycle already: close its sink, or use one processor a run");
+    if (stream.graph) this.#open(stream.graph);
+    this.#unsubscribe = stream.subscribe({
+      order: this.order,
+      batch: (indexes, graph) => this.visitBatch(indexes, this.#open(graph).state, graph as Graph),
+      closing: () => this.#endCycle(stream),
+    });
+    return this;
+  }
+
+  /** Returns the result and destroys the state built from streams, so it can be called once. */
+  result(): Result {
+    if (this.#unsubscribe) throw this.#stateError("has no result until its sink is closed");
+    if (!this.#session) throw this.#stateError("has no result: it has not been run, or its result has been taken");
+    const { state, graph } = this.#session;
+    this.#session = undefined;
+    const result: unknown = this.finish(state, graph as Graph);
+    if (result instanceof Graph) return result as Result;
+    throw this.#invalid(`finish must return a Graph, not ${preview(result)}`);
+  }
+
+  /** Restores the state from before the stream, and leaves an open one. */
+  reset(): void {
+    this.#leaveStream();
+    this.#session = undefined;
+  }
+
+  /** The processor as bytes: its configuration and, after a cycle, its state and the graph that it ran on. */
+  serialize(): Uint8Array {
+    if (this.#unsubscribe) throw this.#stateError("cannot be serialized until its sink is closed");
+    this.freshCopy();
+    const { configuration, session } = this;
+    return Processor.format.write({ name: this.constructor.name, configuration, session });
+  }
+
+  /** What `flow.step(name, processor)` calls. It runs a fresh copy, so any number of flows can be in the step. */
+  async runAsStep(graph: AnyGraph, context: { readonly signal: AbortSignal }): Promise<Result> {
+    return runProcessor(this.freshCopy(), graph, { signal: context.signal });
+  }
+
+  /** @internal */
+  get session(): Session<State> | undefined {
+    return this.#session;
+  }
+
+  /** @internal */
+  set session(session: Session<State> | undefined) {
+    this.#session = session;
+  }
+
+  /** @internal Takes over from a copy that has run this cycle to its end elsewhere. */
+  adopt(session: Session<State>): void {
+    this.#session = session;
+    this.#endedElsewhere = session;
+  }
+
+  /** @internal A copy made from the configuration alone. It would silently lack any other field, so those are refused. */
+  freshCopy(): this {
+    const copy = construct(this.constructor as ProcessorClass<this>, this.#configuration);
+    for (const key of ["configuration", ...Object.keys(this)] as (keyof this & string)[]) {
+      if (isAlike(this[key], copy[key])) continue;
+      const remedy = "Keep options in the configuration graph, and what changes in the state that start returns";
+      throw this.#invalid(
+        `${key} would be lost in a copy made by new ${this.constructor.name}(configuration). ${remedy}`,
+      );
+    }
+    return copy;
+  }
+
+  /** @internal */
+  refusePromise(returned: unknown, method: string): void {
+    if (!isThenable(returned)) return;
+    // The error below reports it; a second, unhandled one would end the process.
+    returned.then(undefined, () => {});
+    throw this.#invalid(`${method} must be synchronous. For asynchronous work at each vertex, use graphJoin`);
+  }
+
+  #leaveStream(): void {
+    this.#unsubscribe?.();
+    this.#unsubscribe = this.#endedElsewhere = undefined;
+  }
+
+  #open(graph: AnyGraph): Session<State> {
+    const session = this.#session;
+    if (session?.graph === graph) return session;
+    if (session && !session.graph.structure.equals(graph.structure)) {
+      throw this.#stateError("holds state from another graph: call result() or reset() first");
+    }
+    const state: unknown = session ? session.state : this.start(graph as Graph);
+    this.refusePromise(state, "start");
+    if (typeof state !== "object" || !state) throw this.#invalid(`start must return an object, not ${preview(state)}`);
+    return (this.#session = { graph, state: state as State });
+  }
+
+  *#endCycle(stream: VertexStream): Work {
+    const { state, graph } = this.#open(stream.graph ?? this.#session?.graph ?? empty());
+    const rest = this.#endedElsewhere ? undefined : this.endCycle?.(state, graph as Graph);
+    this.refusePromise(rest, "endCycle");
+    if (typeof rest === "object") yield* rest;
+    this.#leaveStream();
+  }
+
+  #stateError(problem: string): StateError {
+    return new StateError(`This ${this.constructor.name} ${problem}`);
+  }
+
+  #invalid(problem: string): GraphError {
+    return new GraphError("INVALID_PROCESSOR", `${this.constructor.name}.${problem}`);
+  }
+}
+
+export function construct<P extends AnyProcessor>(Class: ProcessorClass<P>, configuration: AnyGraph): P {
+  return new Class(configuration as Graph<never, never, never>);
+}
+
+/** Two runs of one constructor make different closures, so functions are compared by their text. */
+function isAlike(first: unknown, second: unknown): boolean {
+  if (typeof first === "function") return typeof second === "function" && String(first) === String(second);
+  return isDeepStrictEqual(first, second);
+}

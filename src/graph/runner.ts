@@ -1,0 +1,203 @@
+import { preview } from "../errors/message.js";
+import { GraphError } from "./errors.js";
+import { type AnyGraph, Graph } from "./graph.js";
+import { COUNT, numberRule, optional } from "./options.js";
+import { sortVertices } from "./order.js";
+import type { AnyProcessor, Processor } from "./processor.js";
+import { VertexStream } from "./stream.js";
+import type { Crew } from "./threads/crew.js";
+import { drain, type Work } from "./work.js";
+
+/** How far a run has come. */
+export interface Progress {
+  /** The cycle under way, from 1. */
+  readonly cycle: number;
+  /** How many of this cycle's vertices have been visited. */
+  readonly visited: number;
+  /** How many vertices this cycle visits: all of them, or the active ones of a `VertexProgram`. */
+  readonly total: number;
+}
+
+/** Options of {@link runProcessor} and {@link runCycles}. */
+export interface ProcessorRunOptions<State = object> {
+  /** Cancels the run, which then rejects with the signal's reason and resets the processor. */
+  readonly signal?: AbortSignal;
+  /** Called at the end of each cycle, and about ten times a second within a long one. */
+  readonly onProgress?: (progress: Progress) => void;
+  /** Stops after this many cycles, unless a condition holds sooner. */
+  readonly cycles?: number;
+  /** Asked after each cycle; true stops the run. */
+  readonly until?: (state: Readonly<State>, cycle: number) => boolean;
+  /** How many worker threads to use. By default none: the run shares this thread with the event loop. */
+  readonly threads?: number;
+  /** With `threads`, the file that exports the processor's class, as a URL or a path. Built-ins need none. */
+  readonly module?: string | URL;
+}
+
+const CYCLES = numberRule("a whole number, 1 or more", (value) => value >= 1 && Math.floor(value) === value);
+/** How long a run may hold the event loop, and how long one batch of vertices should take. */
+const SLICE_MS = 5;
+const BATCH_MS = 1;
+const MAX_BATCH = 4096;
+export const PROGRESS_MS = 100;
+
+/**
+ * Runs a processor over a graph and returns its result. There is one cycle, unless the processor has a condition of
+ * its own or the options give `cycles` or `until`.
+ *
+ * @example const ranks = await runProcessor(pageRank(), graph, { threads: 4 });
+ */
+export async function runProcessor<State extends object, Result extends AnyGraph>(
+  processor: Processor<State, Result>,
+  graph: AnyGraph,
+  options: ProcessorRunOptions<State> = {},
+): Promise<Result> {
+  return runThen(processor, graph, options, () => processor.result());
+}
+
+/** Like {@link runProcessor}, but leaves the result in the processor, which can be serialized or run further. */
+export async function runCycles<State extends object, P extends AnyProcessor>(
+  processor: P & Processor<State, AnyGraph>,
+  graph: AnyGraph,
+  options: ProcessorRunOptions<State> = {},
+): Promise<P> {
+  return runThen(processor, graph, options, () => processor);
+}
+
+/** {@link runProcessor} without a pause, for small graphs. */
+export function runProcessorSync<State extends object, Result extends AnyGraph>(
+  processor: Processor<State, Result>,
+  graph: AnyGraph,
+): Result {
+  return drain(new Run(processor, graph, {}).all(() => processor.result()));
+}
+
+/** `conclude` follows the last cycle at once, so that no other run can take the processor in between. */
+async function runThen<State extends object, Outcome>(
+  processor: Processor<State, AnyGraph>,
+  graph: AnyGraph,
+  options: ProcessorRunOptions<State>,
+  conclude: () => Outcome,
+): Promise<Outcome> {
+  const { signal, module } = options;
+  const run = new Run(processor, graph, options);
+  const threads = optional("threads", options.threads, COUNT);
+  signal?.throwIfAborted();
+  if (threads) run.crew = new (await import("./threads/crew.js")).Crew(processor, graph, { threads, module, signal });
+  try {
+    return await inSlices(run.all(conclude), signal);
+  } finally {
+    await run.crew?.dismiss();
+  }
+}
+
+/** Does the work, waits for any promise that it yields, and lets the event loop turn every few milliseconds. */
+async function inSlices<T>(
+  work: Generator<Promise<void> | void, T, void>,
+  signal: AbortSignal | undefined,
+): Promise<T> {
+  let sliceEnd = performance.now() + SLICE_MS;
+  let step = work.next();
+  while (!step.done) {
+    try {
+      if (step.value || performance.now() > sliceEnd) {
+        await (step.value ?? new Promise((resolve) => setImmediate(resolve)));
+        sliceEnd = performance.now() + SLICE_MS;
+      }
+      signal?.throwIfAborted();
+    } catch (error) {
+      step = work.throw(error);
+      continue;
+    }
+    step = work.next();
+  }
+  return step.value;
+}
+
+/** One run of a processor. It pauses only while a stream is open, when the processor refuses any other run. */
+class Run<State extends object> {
+  crew: Crew | undefined;
+  private readonly processor: Processor<State, AnyGraph>;
+  private readonly graph: AnyGraph;
+  private readonly options: ProcessorRunOptions<State>;
+  private readonly maxCycles: number;
+  private order: Int32Array | undefined;
+  private cycle = 0;
+  private batchSize = 1;
+  private reportedAt = performance.now();
+
+  constructor(processor: Processor<State, AnyGraph>, graph: AnyGraph, options: ProcessorRunOptions<State>) {
+    if (typeof processor?.execute !== "function") {
+      const message = `Expected a Processor, such as pageRank(), not ${preview(processor)}`;
+      throw new GraphError("INVALID_PROCESSOR", message);
+    }
+    if (!(graph instanceof Graph)) {
+      throw new GraphError("INVALID_GRAPH", `${processor.constructor.name} runs on a Graph, not ${preview(graph)}`);
+    }
+    this.processor = processor;
+    this.graph = graph;
+    this.options = options;
+    this.maxCycles = optional("cycles", options.cycles, CYCLES) ?? (options.until || processor.isDone ? Infinity : 1);
+  }
+
+  *all<Outcome>(conclude: () => Outcome): Generator<Promise<void> | void, Outcome, void> {
+    const { processor } = this;
+    for (;;) {
+      const stream = new VertexStream(this.graph);
+      // If this is refused, the processor's state belongs to someone else and must stay.
+      processor.execute(stream);
+      try {
+        yield* this.oneCycle(stream);
+        if (this.isOver()) break;
+      } catch (error) {
+        processor.reset();
+        throw error;
+      }
+    }
+    return conclude();
+  }
+
+  private *oneCycle(stream: VertexStream): Generator<Promise<void> | void, void, void> {
+    const { processor, crew } = this;
+    this.cycle++;
+    const vertices =
+      processor.activeVertices?.(processor.session!.state) ??
+      (this.order ??= yield* sortVertices(this.graph, processor.order));
+    const total = vertices.length;
+    stream.subscribe({ close: () => this.report(total, total) });
+    yield;
+    if (crew?.isWorthSending(vertices)) yield crew.runCycle(vertices, (visited) => this.report(visited, total));
+    else yield* this.feed(stream, vertices);
+    yield* stream.closing();
+  }
+
+  /** Batches grow while they are quick, so that a cheap visit pays for no clock and a slow one holds no one up. */
+  private *feed(stream: VertexStream, vertices: Int32Array): Work {
+    for (let visited = 0; visited < vertices.length && !stream.closed;) {
+      const batch = vertices.subarray(visited, visited + this.batchSize);
+      const started = performance.now();
+      stream.addBatch(batch);
+      const now = performance.now();
+      visited += batch.length;
+      const fitting = Math.ceil((batch.length * BATCH_MS) / (now - started));
+      this.batchSize = Math.min(fitting, this.batchSize * 2, MAX_BATCH);
+      if (visited === vertices.length) return;
+      if (now - this.reportedAt > PROGRESS_MS) this.report(visited, vertices.length);
+      yield;
+    }
+  }
+
+  private report(visited: number, total: number): void {
+    if (!this.options.onProgress) return;
+    this.reportedAt = performance.now();
+    this.options.onProgress({ cycle: this.cycle, visited, total });
+  }
+
+  private isOver(): boolean {
+    const { state } = this.processor.session!;
+    this.options.signal?.throwIfAborted();
+    return Boolean(
+      this.options.until?.(state, this.cycle) || this.cycle >= this.maxCycles || this.processor.isDone?.(state),
+    );
+  }
+}
