@@ -134,6 +134,16 @@ describe("writeGraph", () => {
     },
   );
 
+  it("writes dates, sets and bytes as text where a format has no type for them", async () => {
+    const properties = { at: new Date(0), tags: new Set(["x"]), bytes: Buffer.from("hi") };
+    await writeGraph(pathTo("g.graphml"), pair().addVertex("a", properties).build());
+    expect((await readGraph(pathTo("g.graphml"))).vertex("a").properties).toEqual({
+      at: "1970-01-01T00:00:00.000Z",
+      tags: '["x"]',
+      bytes: "aGk=",
+    });
+  });
+
   it("writes DOT in which text stays text", async () => {
     await writeGraph(
       pathTo("g.dot"),
@@ -174,6 +184,7 @@ describe("writeGraph", () => {
     ["a name that the format uses", "old.json", pair().addEdge("a", "b", { source: "x" }), /uses that name/],
     ["a control character", "old.graphml", pair().addVertex("a", { note: "\0" }), /XML cannot hold/],
     ["a value that contains itself", "old.json", pair().addVertex("a", circular), /contains itself/],
+    ["a promise", "old.gexf", pair().addVertex("a", { late: Promise.resolve() }), /no written form/],
     ["an unknown extension", "old.png", pair(), /gives no format/],
   ])("refuses %s, and leaves the old file", async (_, name, builder, message) => {
     await expect(writeGraph(save(name, "old"), builder.build())).rejects.toThrow(message);

@@ -1,6 +1,6 @@
 import type { Properties } from "../columns.js";
 
-const TOKEN = /'((?:[^'\\]|\\.)*)'|"(?:[^"\\]|\\.)*"|np\.\w+\(([^()]*)\)|True|False|None|inf|[()]/g;
+const TOKEN = /(?<!\\)(?:'((?:[^'\\]|\\.)*)'|"(?:[^"\\]|\\.)*")|np\.\w+\(([^()]*)\)|True|False|None|inf|[()]/g;
 const JSON_WORDS: Record<string, string> = {
   True: "true",
   False: "false",

@@ -20,7 +20,10 @@ function isComment(line: string): boolean {
 /** Empties the comments above the table, which keeps the numbers of the lines below. */
 async function* withoutOpeningComments(text: Text): AsyncGenerator<Buffer> {
   let opening = true;
-  const blank = (line: string): string => ((opening &&= isComment(line) || line.trim() === "") ? "" : line);
+  const blank = (line: string): string => {
+    opening &&= isComment(line) || line.trim() === "";
+    return opening ? "" : line;
+  };
   for await (const piece of text) yield Buffer.from(opening ? piece.replace(/[^\r\n]+/g, blank) : piece);
 }
 

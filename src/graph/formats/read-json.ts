@@ -44,10 +44,11 @@ class NodeLinkReader {
   /** Feeds the parser a line at a time, as it counts none itself. */
   write(piece: string): void {
     const bytes = Buffer.from(piece);
-    for (let start = 0, end; start < bytes.length; start = end) {
-      end = bytes.indexOf(LF, start) + 1 || bytes.length;
-      this.parse(() => this.tokenizer.write(bytes.subarray(start, end!)));
+    for (let start = 0; start < bytes.length;) {
+      const end = bytes.indexOf(LF, start) + 1 || bytes.length;
+      this.parse(() => this.tokenizer.write(bytes.subarray(start, end)));
       if (bytes[end - 1] === LF) this.line++;
+      start = end;
     }
   }
 

@@ -20,7 +20,7 @@ const TABLE_OPTIONS = [
   "delimiter",
   "skipLines",
 ] as const;
-const OTHER_LANGUAGE = /^\s*(?:(?:strict\s+)?(?:di)?graph\b[^\r\n]*\s*[{[]\s|%%MatrixMarket|\*vertices\s)/i;
+const OTHER_LANGUAGE = /^\s*(?:(?:strict\s+)?(?:di)?graph\b[^\r\n]{0,200}\s{0,20}[{[]\s|%%MatrixMarket|\*vertices\s)/i;
 
 /** Does the work of `readGraph`. */
 export async function read(path: string, options: ReadGraphOptions): Promise<Graph> {

@@ -1,4 +1,5 @@
 import { preview } from "../../errors/message.js";
+import { simplify, Unwritable } from "../../formats/json-text.js";
 import { GraphError } from "../errors.js";
 
 /** The property under which files keep a vertex's `type`, for which no format has a place of its own. */
@@ -39,10 +40,11 @@ export function valueText(value: unknown): string | undefined {
   if (value === undefined || value === null) return undefined;
   if (typeof value === "string") return value;
   if (typeof value === "number") return numberText(value);
-  return value instanceof Date ? value.toJSON() : jsonText(value);
+  const plain = typeof value === "object" ? plainOf(value) : value;
+  return typeof plain === "string" ? plain : jsonText(plain);
 }
 
-/** JSON that keeps what `JSON.stringify` drops or rejects: infinities, BigInts, and the content of Maps and Sets. */
+/** JSON in which a number stays a number, so that a property keeps its type. JSON Lines, by contrast, quotes infinities. */
 export function jsonText(value: unknown, depth = 0): string {
   switch (typeof value) {
     case "number":
@@ -63,16 +65,24 @@ export function jsonText(value: unknown, depth = 0): string {
   }
 }
 
-function objectText(value: object & { toJSON?: unknown }, depth: number): string {
+function plainOf(value: object): unknown {
+  try {
+    return simplify(value, "A property");
+  } catch (cause) {
+    throw cause instanceof Unwritable ? new GraphError("INVALID_PROPERTY", cause.message, { cause }) : cause;
+  }
+}
+
+function objectText(value: object, depth: number): string {
   if (depth > MAX_DEPTH / 2) {
     throw new GraphError(
       "INVALID_PROPERTY",
       `${preview(value)} contains itself, or is nested too deeply to be written`,
     );
   }
-  if (Symbol.iterator in value)
-    return `[${Array.from(value as Iterable<unknown>, (item) => jsonText(item, depth)).join()}]`;
-  if (typeof value.toJSON === "function") return jsonText((value as Date).toJSON(), depth);
+  const plain = plainOf(value);
+  if (Array.isArray(plain)) return `[${Array.from(plain, (item) => jsonText(item, depth)).join()}]`;
+  if (plain !== value) return jsonText(plain, depth);
   const members = Object.entries(value).filter(([, member]) => member !== undefined);
   return `{${members.map(([key, member]) => `${JSON.stringify(key)}:${jsonText(member, depth)}`).join()}}`;
 }
