@@ -32,7 +32,7 @@ describe.each<[string, (options?: SchedulerOptions) => SequentialScheduler]>([
   it("runs in a round only what was queued before it", async () => {
     const scheduler = make();
     let turns = 0;
-    const again = () => scheduler.schedule(() => (turns++, again()));
+    const again = (): void => scheduler.schedule(() => (turns++, again()));
     again();
     for (const expected of [1, 2]) {
       scheduler.startRound();

@@ -1,5 +1,6 @@
 import { invalid } from "../arguments.js";
 import { ComponentError } from "../component-error.js";
+import type { Component } from "../component.js";
 import { PORTS, PortEvent, type PortEventType, StandardComponent } from "../standard-component.js";
 
 /** What `read()` returns when no value is waiting, but more may come. */
@@ -11,6 +12,9 @@ export const DISCONNECTED: unique symbol = Symbol("DISCONNECTED");
 export type WriteResult = "written" | "full" | "disconnected";
 /** A value, or the reason why there is none. */
 export type ReadResult<T> = T | typeof EMPTY | typeof DISCONNECTED;
+
+/** A `StandardComponent`, whatever the type of its events. */
+type PortOwner = Component<never> & Pick<StandardComponent, "processPortEvent">;
 
 /** A port's side of a connection. */
 export interface End {
@@ -30,12 +34,12 @@ export interface ReadingEnd<T> extends End {
 /** What input and output ports share. */
 export abstract class Port {
   /** The component that hears of changes at the other end. */
-  readonly owner: StandardComponent<never>;
+  readonly owner: PortOwner;
   /** @internal */
   abstract end: End | undefined;
   private readonly events: Partial<Record<PortEventType, PortEvent>> = {};
 
-  constructor(owner: StandardComponent<never>) {
+  constructor(owner: PortOwner) {
     if (!(owner instanceof StandardComponent)) throw invalid("A port's owner", "a StandardComponent", owner);
     this.owner = owner;
     owner[PORTS].push(this);

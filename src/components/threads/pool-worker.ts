@@ -147,7 +147,7 @@ export class PoolWorker implements Link {
     this.pending.clear();
     loseThread(this.name);
     unwatch(this);
-    for (const { reject } of pending) reject(error);
+    for (const request of pending) request.reject(error);
     this.owner.onExit(this, { slot: this.slot, reason, exitCode, error }, told);
   }
 }

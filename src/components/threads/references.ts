@@ -5,8 +5,8 @@
 import { type CodecMode, registerType } from "../../codec/types.js";
 import { BasicComponent } from "../basic-component.js";
 import { Component } from "../component.js";
-import { InputPort, OutputPort, type Port } from "../ports/port.js";
-import { PORTS } from "../standard-component.js";
+import { InputPort, OutputPort, Port } from "../ports/port.js";
+import { PORTS, type StandardComponent } from "../standard-component.js";
 import { type Address, REFERENCES } from "./address.js";
 import { here, linkTo } from "./network.js";
 import { RemoteComponent } from "./remote-component.js";
@@ -38,7 +38,7 @@ export function locate(component: Component<never>): Address {
 }
 
 export function keyOf(port: AnyPort): PortKey {
-  return "key" in port ? port.key : port.owner[PORTS].indexOf(port);
+  return port instanceof Port ? (port.owner as StandardComponent)[PORTS].indexOf(port) : port.key;
 }
 
 function lend(component: Component<never>, mode: CodecMode): Address {

@@ -27,7 +27,7 @@ export function connectAcrossThreads(output: AnyPort, input: AnyPort, capacity: 
     const port = ends[direction];
     const [name, peerName] = [`${id} ${direction}`, `${id} ${opposite}`];
     const attachment = { direction, key: keyOf(port), name, peer: ends[opposite].owner, peerName, capacity, cells };
-    if (port instanceof Port) attach(port.owner as BasicComponent, attachment);
+    if (port instanceof Port) attach(port.owner as StandardComponent, attachment);
     else post(locate(port.owner), "attach", pack(attachment, "connection"));
   }
 }

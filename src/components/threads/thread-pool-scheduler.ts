@@ -115,6 +115,7 @@ export class ThreadPoolScheduler extends QueueScheduler {
     }
   }
 
+  /* eslint-disable @typescript-eslint/no-misused-promises -- the promise may be ignored: its failure is handled */
   /** Queues a task for the next free worker, and gives its result. A failure also goes to `onError`. */
   override schedule<Result = unknown>(task: ModuleTask): Promise<Result>;
   /** Queues a closure. It cannot leave its thread, so it runs on this one. */
@@ -131,6 +132,7 @@ export class ThreadPoolScheduler extends QueueScheduler {
     result.catch(() => {});
     return result;
   }
+  /* eslint-enable @typescript-eslint/no-misused-promises */
 
   /** Runs a task on the next free worker, whether or not the pool has started. A failure goes only to the caller. */
   run<Result = unknown>(task: ModuleTask): Promise<Result> {
