@@ -1,5 +1,26 @@
+export type { DispatchedOutcome, FailureReport, Observer, RunView, Span } from "./engine/watch/observer.js";
+export type { Bottleneck, ItemCounts, NodeStats, RunStats, WaitReason } from "./engine/watch/stats.js";
 export { FlowError, type FlowErrorCode, type FlowErrorDetails } from "./errors/flow-error.js";
 export type { Collection, Collector, CollectorContext } from "./flow/collector.js";
+export { count, reduce, toArray } from "./flow/collectors.js";
 export { resource, type Context, type Log, type LogEntry, type LogLevel, type Resource } from "./flow/context.js";
+export type { Child, Flow, VertexInput } from "./flow/flow-types.js";
+export { flow } from "./flow/flow.js";
+export { groupBy } from "./flow/group-by.js";
+export { limiter, type Limiter, type LimiterOptions } from "./flow/limiter.js";
+export {
+  batched,
+  node,
+  stateful,
+  type BatchedOptions,
+  type Node,
+  type Runnable,
+  type StatefulOptions,
+} from "./flow/node.js";
+export type { Failure, Numeric, RetryOptions, StepOptions } from "./flow/options.js";
 export { BadItem, Source, type SourceBatch, type SourceProgress, type SourceReader } from "./flow/source.js";
+export type { FlowGraph } from "./flow/structure.js";
+export type { RunOptions, StreamOptions } from "./run/options.js";
+export { run, start, type Handle } from "./run/run.js";
+export { stream } from "./run/stream.js";
 export type { Awaitable } from "./support/thenable.js";

@@ -16,6 +16,8 @@ export interface CollectorContext<Checkpoint = unknown> {
 export interface Collection<Item, Result, Checkpoint = unknown> {
   /** Takes one result. Return a promise only to slow the join down. */
   add(item: Item): Awaitable<void>;
+  /** Turns true when no more items are wanted, as with a closed pipe. The join then starts no more children. */
+  readonly closed?: boolean;
   finish(): Awaitable<Result>;
   /** Called instead of `finish`, or after a `finish` that threw, when the join fails or is cancelled. */
   abort?(): Awaitable<void>;

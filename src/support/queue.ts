@@ -22,6 +22,10 @@ export class Queue<T> {
     return item;
   }
 
+  toArray(): T[] {
+    return Array.from({ length: this.size }, (_, n) => this.slots[(this.head + n) & (this.slots.length - 1)] as T);
+  }
+
   /** The length stays a power of two, so that a mask wraps an index. */
   private grow(): void {
     const { slots, head } = this;

@@ -1,0 +1,100 @@
+/** Moves a flow from site to site, and ends it. Whoever calls one of these must not touch the fiber afterwards. */
+import type { FlowError, FlowErrorCode } from "../errors/flow-error.js";
+import type { Site } from "../flow/program.js";
+import { failureAt, isFatal } from "./failures.js";
+import type { Fiber } from "./fiber.js";
+import { pace } from "./pace.js";
+import { runPlain, SUSPENDED } from "./steps/plain.js";
+import { isEchoOfAbort } from "./stop.js";
+
+export function advance(fiber: Fiber, site: Site, value: unknown): void {
+  if (!pace.enter()) return postpone(fiber, site, value);
+  proceed(fiber, site, value);
+  pace.leave();
+}
+
+export function postpone(fiber: Fiber, site: Site, value: unknown): void {
+  if (fiber.cancelled) return retire(fiber);
+  fiber.site = site;
+  pace.defer(fiber.pause("turn", () => proceed(fiber, site, value)));
+}
+
+/** As `advance`, for a caller that has entered `pace`. */
+export function proceed(fiber: Fiber, site: Site, value: unknown): void {
+  if (fiber.cancelled !== undefined) return retire(fiber);
+  while (site.plain && !fiber.careful) {
+    value = runPlain(fiber, site, value);
+    if (value === SUSPENDED) return;
+    site = fiber.site;
+  }
+  fiber.site = site;
+  if (site.kind !== "end") return fiber.run.enter(fiber, site, value);
+  if (fiber.span !== undefined) fiber.run.tracer!.endFlow(fiber, "done");
+  fiber.frame.onResult(fiber, value);
+}
+
+/** Ends the flow with no result. */
+export function drop(fiber: Fiber, site: Site): void {
+  if (fiber.cancelled !== undefined) return retire(fiber);
+  fiber.run.tallies[site.id].filtered++;
+  if (fiber.span !== undefined) fiber.run.tracer!.endFlow(fiber, "filtered");
+  fiber.frame.onNoResult(fiber);
+}
+
+/** Ends a cancelled flow. */
+export function retire(fiber: Fiber): void {
+  if (fiber.span !== undefined) fiber.run.tracer!.endFlow(fiber, "cancelled");
+  fiber.frame.release(fiber);
+  fiber.frame.settle();
+}
+
+/** Fails the flow with something that was thrown at `site`, which had been given `input`. */
+export function failWith(
+  fiber: Fiber,
+  site: Site,
+  thrown: unknown,
+  input: unknown,
+  attempts = 0,
+  code?: FlowErrorCode,
+): void {
+  if (fiber.cancelled && isEchoOfAbort(thrown)) return retire(fiber);
+  const error = failureAt(site, thrown, code, attempts);
+  fiber.run.reportFailure(error, input, !isFatal(error) && mayBeHandled(fiber, site));
+  fail(fiber, site, error);
+}
+
+/** Sends the flow to the first `recover` that wants the error, or else ends it. */
+export function fail(fiber: Fiber, site: Site, error: FlowError): void {
+  let { recovery } = site;
+  try {
+    if (fiber.cancelled || isFatal(error)) recovery = undefined;
+    while (recovery?.arrow.options.when && !recovery.arrow.options.when(error)) recovery = recovery.recovery;
+    if (recovery) fiber.entry?.saveRecovery(recovery, error);
+  } catch (thrown) {
+    fiber.run.reportLate(failureAt(recovery!, thrown));
+    recovery = undefined;
+  }
+  if (fiber.cancelled) {
+    fiber.cancelled.note(error);
+    return retire(fiber);
+  }
+  const { tallies } = fiber.run;
+  tallies[site.id].failed++;
+  if (recovery) {
+    tallies[recovery.id].arrived++;
+    return advance(fiber, recovery, error);
+  }
+  fiber.site = site;
+  if (fiber.span !== undefined) fiber.run.tracer!.endFlow(fiber, "failed", error);
+  fiber.frame.onFailure(fiber, error);
+}
+
+/** Whether a `recover` or an `onError` lies on the way that a failure at `site` would take. */
+export function mayBeHandled(fiber: Fiber, site: Site): boolean {
+  if (fiber.cancelled) return false;
+  for (let frame = fiber.frame; !site.recovery && !frame.catches; frame = frame.owner.frame) {
+    if (!frame.owner) return false;
+    site = frame.site;
+  }
+  return true;
+}

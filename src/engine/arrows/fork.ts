@@ -1,0 +1,48 @@
+import { copy } from "../../codec/copy.js";
+import type { Site } from "../../flow/program.js";
+import type { Fiber } from "../fiber.js";
+import { Frame } from "../frame.js";
+import { DROPPED } from "../outcome.js";
+import { countParts } from "../seats.js";
+
+/** `forkJoin`. */
+export class Fork extends Frame {
+  private readonly results: unknown[];
+  private unfinished: number;
+
+  constructor(owner: Fiber, site: Site) {
+    super(owner.run, site, owner);
+    this.unfinished = site.children.length;
+    this.results = new Array<unknown>(this.unfinished);
+  }
+
+  begin(value: unknown): void {
+    const { children, arrow } = this.site;
+    if (children.length === 0) return this.complete({});
+    countParts(this.owner!, children.length - 1);
+    // The last child gets the value itself, so each copy is made while that is still untouched.
+    for (let index = 0; index < children.length && !this.stop; index++) {
+      this.startPart(
+        index,
+        children[index],
+        arrow.options.share || index === children.length - 1 ? value : copy(value),
+      );
+    }
+  }
+
+  onResult(fiber: Fiber, value: unknown): void {
+    this.results[fiber.index] = value;
+    this.release(fiber);
+    if (--this.unfinished > 0) return countParts(this.owner!, -1);
+    if (this.results.includes(DROPPED)) return this.completeEmpty();
+    this.complete(Object.fromEntries(this.site.arrow.labels!.map((label, index) => [label, this.results[index]])));
+  }
+
+  onNoResult(fiber: Fiber): void {
+    this.onResult(fiber, DROPPED);
+  }
+
+  override onStop(): void {
+    if (this.unfinished > 1) countParts(this.owner!, 1 - this.unfinished);
+  }
+}

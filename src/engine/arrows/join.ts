@@ -1,0 +1,183 @@
+import type { FlowError } from "../../errors/flow-error.js";
+import type { Gate } from "../../flow/arrow.js";
+import type { Failure } from "../../flow/options.js";
+import type { Plan, Site } from "../../flow/program.js";
+import type { SourceProgress } from "../../flow/source.js";
+import { ENDED, openFeed, WAITING, type Feed } from "../feed.js";
+import type { Fiber } from "../fiber.js";
+import { DROPPED } from "../outcome.js";
+import { Seats } from "../seats.js";
+import { FanOut } from "./fan-out.js";
+import { Reorder, VACANT } from "./reorder.js";
+
+/** An ordered join runs this far ahead of its oldest unfinished child, or four times its concurrency if that is more. */
+const MIN_WINDOW = 256;
+
+class Failed {
+  constructor(readonly failure: Failure<unknown>) {}
+}
+
+/** `mapJoin` and `collect`. */
+export class Join extends FanOut {
+  private readonly plan: Plan;
+  private readonly seats: Seats;
+  private readonly ordered: boolean;
+  private readonly window: number;
+  private readonly gate: Gate | undefined;
+  /** Gone once it has ended or been closed. */
+  private feed: Feed | undefined = undefined;
+  /** The index of the next child to start, and of the next outcome to collect. */
+  private admitted = 0;
+  private collected = 0;
+  private early: Reorder | undefined = undefined;
+  /** Children that a journal holds from an earlier process, highest index first. */
+  private unresumed: number[] | undefined = undefined;
+
+  constructor(owner: Fiber, site: Site) {
+    super(owner.run, site, owner);
+    this.plan = site.children[0];
+    this.seats = new Seats(this.run.concurrencyOf(site), this);
+    this.ordered = site.arrow.options.ordered !== false;
+    this.window = this.ordered ? Math.max(MIN_WINDOW, 4 * this.seats.limit) : Infinity;
+    this.entry = owner.entry?.joinAt(site);
+    this.gate = site.arrow.gate;
+    if (this.gate) this.gate.onOpen = this.wake;
+  }
+
+  begin(value: unknown): void {
+    const { entry } = this;
+    try {
+      const items = (): unknown => this.select(value);
+      this.feed = entry ? entry.openFeed(items, this.wake) : openFeed(items(), this.wake);
+    } catch (thrown) {
+      return this.failWith(thrown, "SOURCE_FAILED");
+    }
+    if (this.stop) return this.cutShort();
+    if (entry) {
+      const indexes = entry.storedFlows().map(({ index }) => index);
+      this.admitted = entry.admitted;
+      this.collected = indexes[0] ?? entry.admitted;
+      if (indexes.length > 0) this.unresumed = indexes.reverse();
+    }
+    this.openCollectors(value);
+    this.pump();
+  }
+
+  override hasMore(): boolean {
+    return this.feed !== undefined || this.unresumed !== undefined;
+  }
+
+  couldAdmit(): boolean {
+    const { seats } = this;
+    if (!seats.hasRoom || this.admitted - this.collected >= this.window + seats.standingRoom) return false;
+    return this.collectorsHaveRoom && (this.gate === undefined || this.gate.isOpen);
+  }
+
+  protected admit(): boolean {
+    if (this.seats.recall()) return true;
+    if (this.unresumed !== undefined) return this.resumeOne(this.unresumed);
+    if (this.feed === undefined || !this.couldAdmit()) return false;
+    let item;
+    try {
+      item = this.feed.take();
+    } catch (thrown) {
+      this.failWith(thrown, "SOURCE_FAILED");
+      return false;
+    }
+    if (item === WAITING) return false;
+    if (item === ENDED) {
+      this.cutShort();
+      return false;
+    }
+    this.tally.read++;
+    const fiber = this.spawn(this.admitted++);
+    this.seats.take(fiber);
+    this.startItem(fiber, this.plan, item, this.entry);
+    return true;
+  }
+
+  private resumeOne(indexes: number[]): boolean {
+    if (!this.seats.hasRoom || !this.collectorsHaveRoom) return false;
+    const fiber = this.spawn(indexes.pop()!);
+    if (indexes.length === 0) this.unresumed = undefined;
+    this.seats.take(fiber);
+    fiber.entry = this.entry!.flowAt(this.plan.first.id, fiber.index);
+    this.launch(fiber, this.plan, undefined);
+    return true;
+  }
+
+  protected cutShort(): void {
+    const { feed } = this;
+    this.feed = undefined;
+    if (feed) this.closeFeed(feed);
+  }
+
+  onResult(fiber: Fiber, value: unknown): void {
+    const { index } = fiber;
+    this.seats.taken--;
+    this.release(fiber);
+    if (index === this.collected || !this.ordered) {
+      this.collect(index, value);
+      if (this.early !== undefined) this.collectEarly(this.early);
+    } else {
+      (this.early ??= new Reorder()).put(index, value, this.collected);
+    }
+    this.pump();
+  }
+
+  onNoResult(fiber: Fiber): void {
+    this.onResult(fiber, DROPPED);
+  }
+
+  override onFailure(fiber: Fiber, error: FlowError): void {
+    const failure = this.failureOf(fiber, error);
+    if (!failure) return super.onFailure(fiber, error);
+    fiber.entry?.saveFailure(error, failure.input);
+    this.onResult(fiber, new Failed(failure));
+  }
+
+  private collectEarly(early: Reorder): void {
+    while (early.size !== 0 && this.stop === undefined) {
+      const outcome = early.take(this.collected);
+      if (outcome === VACANT) return;
+      this.collect(this.collected, outcome);
+    }
+  }
+
+  private collect(index: number, outcome: unknown): void {
+    let kept = true;
+    this.collected++;
+    if (outcome === DROPPED) {
+      this.tally.itemsFiltered++;
+    } else if (this.catches && outcome instanceof Failed) {
+      this.tally.itemsFailed++;
+      kept = this.failures!.add(outcome.failure);
+    } else {
+      this.tally.collected++;
+      kept = this.results!.add(outcome);
+    }
+    if (kept) this.entry?.forgetFlow(this.plan.first.id, index);
+  }
+
+  override onStop(): void {
+    if (this.gate) {
+      this.gate.stopped = true;
+      // So that a resumed stream repeats nothing that its reader has had.
+      this.results?.log?.checkpointSoon();
+    }
+    this.cutShort();
+    super.onStop();
+  }
+
+  get width(): number {
+    return this.seats.limit;
+  }
+
+  override get outOfTurn(): number {
+    return this.early?.size ?? 0;
+  }
+
+  override progress(): SourceProgress | undefined {
+    return this.feed?.progress() ?? (this.feed ? undefined : { done: this.collected, total: this.admitted });
+  }
+}

@@ -1,0 +1,54 @@
+import type { Context, Log } from "../flow/context.js";
+import type { Site } from "../flow/program.js";
+import type { Services } from "./services.js";
+
+/** Where a context gets its members from, when and if they are asked for. */
+export interface ContextOwner {
+  /** Names the flows that one arrow of one flow started; an index tells them apart. */
+  readonly family: string;
+  readonly services: Services;
+  signalFor(index: number): AbortSignal;
+}
+
+export function stepId(family: string, index: number, site: Site): string {
+  return `${family}-${index}-${site.id}`;
+}
+
+/** One is made for every call, so it does no work until a member is read. If the step is inlined, V8 drops it. */
+export class StepContext implements Context {
+  declare private readonly owner: ContextOwner;
+  declare private readonly site: Site;
+  declare private readonly index: number;
+  declare readonly attempt: number;
+
+  constructor(owner: ContextOwner, site: Site, index: number, attempt: number) {
+    this.owner = owner;
+    this.site = site;
+    this.index = index;
+    this.attempt = attempt;
+  }
+
+  get signal(): AbortSignal {
+    return this.owner.signalFor(this.index);
+  }
+
+  get id(): string {
+    return stepId(this.owner.family, this.index, this.site);
+  }
+
+  get log(): Log {
+    return this.owner.services.logFor(this.site.address);
+  }
+
+  get params(): Context["params"] {
+    return this.owner.services.params;
+  }
+
+  get use(): Context["use"] {
+    return this.owner.services.use;
+  }
+
+  [Symbol.for("nodejs.util.inspect.custom")](): object {
+    return { node: this.site.address, id: this.id, attempt: this.attempt };
+  }
+}

@@ -1,0 +1,54 @@
+import { isDeepStrictEqual } from "node:util";
+import { decode, encode } from "../../codec/codec.js";
+import { FlowError } from "../../errors/flow-error.js";
+import { messageOf, preview } from "../../errors/message.js";
+import type { Program } from "../../flow/program.js";
+import { structureOfProgram, type FlowGraph } from "../../flow/structure.js";
+import { crypto } from "../../support/digest.js";
+import type { JournalStore } from "./store.js";
+
+/** Says which run a journal holds. Stored as the meta value `run`. */
+export interface Header {
+  readonly id: string;
+  readonly name: string;
+  readonly startedAt: Date;
+  readonly outline: readonly string[];
+  readonly graph: FlowGraph;
+  readonly input: unknown;
+}
+
+/** Writes the header of a new journal, or checks that a used one holds this very run. Returns the run's id. */
+export function claimJournal(store: JournalStore, program: Program, input: unknown): string {
+  const name = program.root.address;
+  const outline = program.outline();
+  let storedInput;
+  try {
+    storedInput = decode(encode(input, "input"));
+  } catch (cause) {
+    throw new FlowError("NOT_SERIALIZABLE", messageOf(cause), { node: name, cause });
+  }
+  const bytes = store.getMeta("run");
+  if (!bytes) {
+    const graph = structureOfProgram(program);
+    const header: Header = { id: crypto().randomUUID(), name, startedAt: new Date(), outline, graph, input };
+    store.setMeta("run", encode(header));
+    return header.id;
+  }
+  const header = decode(bytes) as Header;
+  const difference = outlineDifference(header.outline, outline) ?? inputDifference(header.input, storedInput);
+  if (difference === undefined) return header.id;
+  const advice = "Go back to what it began with, or start afresh with --fresh or another journal";
+  throw new FlowError("JOURNAL_MISMATCH", `${store.path} holds a run ${difference}. ${advice}`);
+}
+
+function outlineDifference(stored: readonly string[], now: readonly string[]): string | undefined {
+  for (let line = 0; line < Math.max(stored.length, now.length); line++) {
+    const [was, is] = [stored[line], now[line]].map((text) => (text === undefined ? "nothing" : `"${text}"`));
+    if (was !== is) return `of a flow with another structure: it had ${was} where this one has ${is}`;
+  }
+  return undefined;
+}
+
+function inputDifference(stored: unknown, now: unknown): string | undefined {
+  return isDeepStrictEqual(stored, now) ? undefined : `with another input: ${preview(stored)}, not ${preview(now)}`;
+}

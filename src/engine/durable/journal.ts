@@ -1,0 +1,204 @@
+import { performance } from "node:perf_hooks";
+import { clearInterval, setInterval } from "node:timers";
+import { decode, encode } from "../../codec/codec.js";
+import { BasicComponent } from "../../components/basic-component.js";
+import { FlowError } from "../../errors/flow-error.js";
+import { messageOf } from "../../errors/message.js";
+import type { Site } from "../../flow/program.js";
+import type { Execution } from "../execution.js";
+import { pace } from "../pace.js";
+import { nextTurn } from "../schedulers.js";
+import type { States } from "../steps/states.js";
+import { describeFailure } from "../watch/failure-text.js";
+import type { FailureReport } from "../watch/observer.js";
+import type { RunStats } from "../watch/stats.js";
+import { CollectorLog } from "./collector-log.js";
+import { Entry, type Role } from "./entry.js";
+import { FlowEntry } from "./flow-entry.js";
+import { claimJournal } from "./header.js";
+import { JoinEntry } from "./join-entry.js";
+import { keyText } from "./key-text.js";
+import type { JournalStore } from "./store.js";
+import { StoredBacklog } from "./stored-backlog.js";
+
+const CLASS_OF_ROLE = {
+  flow: FlowEntry,
+  join: JoinEntry,
+  supply: JoinEntry,
+  results: CollectorLog,
+  failures: CollectorLog,
+  backlog: StoredBacklog,
+  sent: Entry,
+  graph: Entry,
+};
+
+const STATS_EVERY_MS = 250;
+const STATS_SHARE = 0.01;
+
+/** For each fan-out that has read anything: its site, and its counts of items. */
+type Totals = [site: number, read: number, collected: number, filtered: number, failed: number][];
+
+/**
+ * Makes a run durable. Changes gather during a turn of the event loop and are committed together, between turns, when
+ * no flow is half-way through a move. So every commit is a consistent picture of the run. Its events are the flows
+ * that wait for the next commit.
+ */
+export class Journal extends BasicComponent<() => void> {
+  readonly runId: string;
+  readonly root: FlowEntry;
+  /** The entry of the flows that the run owns. */
+  readonly dispatched: JoinEntry;
+  /** The number of the commit that changes now go into. */
+  openCommit = 1;
+  nextId = 1;
+  private readonly changed = new Set<Entry>();
+  private waiting: (() => void)[] = [];
+  private state: "open" | "broken" | "closed" = "open";
+  private statsDueAt = 0;
+  private readonly heartbeat: NodeJS.Timeout;
+
+  /** Throws if the store holds another run. */
+  constructor(
+    private readonly execution: Execution,
+    readonly store: JournalStore,
+    input: unknown,
+  ) {
+    super({ scheduler: nextTurn });
+    this.runId = claimJournal(store, execution.program, input);
+    const tops = this.loadEntries();
+    this.loadCounts();
+    store.forgetUnhandledFailures();
+    this.root = (tops.get("flow") ?? this.create(undefined, "flow", 0, 0)) as FlowEntry;
+    this.dispatched = (tops.get("join") ?? this.create(undefined, "join", 0, 0)) as JoinEntry;
+    this.heartbeat = setInterval(() => this.requestExecution(), 4 * STATS_EVERY_MS).unref();
+  }
+
+  private loadEntries(): Map<string, Entry> {
+    const entries = new Map<number, Entry>();
+    const tops = new Map<string, Entry>();
+    for (const row of this.store.readEntries()) {
+      const role = row.role as Role;
+      const entry = new CLASS_OF_ROLE[role](this, row.id, entries.get(row.parent), role, row.site, row.index);
+      entry.load(row);
+      entries.set(row.id, entry);
+      if (row.parent === 0) tops.set(role, entry);
+      this.nextId = Math.max(this.nextId, row.id + 1, role === "supply" ? row.index + 1 : 0);
+    }
+    return tops;
+  }
+
+  private loadCounts(): void {
+    const [totals, stats] = ["totals", "stats"].map((name) => this.store.getMeta(name));
+    if (stats) this.execution.monitor?.continueFrom(decode(stats) as RunStats);
+    for (const [site, read, collected, itemsFiltered, itemsFailed] of totals ? (decode(totals) as Totals) : []) {
+      Object.assign(this.execution.tallies[site], { read, collected, itemsFiltered, itemsFailed });
+    }
+  }
+
+  create(parent: Entry | undefined, role: Role, site: number, index: number): Entry {
+    const entry = new CLASS_OF_ROLE[role](this, this.nextId++, parent, role, site, index);
+    entry.touch();
+    return entry;
+  }
+
+  markChanged(entry: Entry): void {
+    if (this.changed.size === 0) this.requestExecution();
+    this.changed.add(entry);
+  }
+
+  /** Calls `wake` once everything so far is on disk, or the journal has failed. */
+  afterCommit(wake: () => void): void {
+    this.enqueueEvent(wake);
+  }
+
+  override processEvent(wake: () => void): void {
+    this.waiting.push(wake);
+  }
+
+  override run(): void {
+    this.commit();
+    const { waiting } = this;
+    this.waiting = [];
+    pace.hold(() => waiting.forEach((wake) => wake()));
+  }
+
+  private commit(): void {
+    this.guard(() => {
+      for (const entry of this.changed) {
+        if (entry.dropped) entry.erase();
+        else entry.write();
+      }
+      this.writeCounts();
+      // Writing an entry may have broken the journal without throwing.
+      if (this.state === "open") this.store.commit();
+    });
+    this.changed.clear();
+    this.openCommit++;
+  }
+
+  private writeCounts(): void {
+    const { tallies, monitor } = this.execution;
+    const totals: Totals = [];
+    tallies.forEach(({ read, collected, itemsFiltered, itemsFailed }, site) => {
+      if (read > 0) totals.push([site, read, collected, itemsFiltered, itemsFailed]);
+    });
+    this.store.setMeta("totals", encode(totals));
+    const now = performance.now();
+    if (!monitor || now < this.statsDueAt) return;
+    this.store.setMeta("stats", encode(monitor.stats()));
+    this.statsDueAt = now + Math.max(STATS_EVERY_MS, (performance.now() - now) / STATS_SHARE);
+  }
+
+  /** Uses the store. If that fails the run is stopped, nothing more is committed, and this returns `undefined`. */
+  guard<Result>(use: () => Result): Result | undefined {
+    try {
+      return this.state === "open" ? use() : undefined;
+    } catch (thrown) {
+      this.break(thrown);
+      return undefined;
+    }
+  }
+
+  break(thrown: unknown): void {
+    this.state = "broken";
+    const message = `${this.store.path} could not be used: ${messageOf(thrown)}`;
+    const error = thrown instanceof FlowError ? thrown : new FlowError("JOURNAL_FAILED", message, { cause: thrown });
+    this.execution.errors.add(error);
+    this.execution.abort(error);
+  }
+
+  /** Throws if the codec refuses the value. */
+  checkStorable(value: unknown, name: string): void {
+    encode(value, name);
+  }
+
+  /** States are read and written at each call, so that memory does not grow with the keys. */
+  statesOf({ id }: Site): States {
+    return {
+      get: (key, create) => {
+        const state = this.guard(() => [this.store.getState(id, keyText(key))].map((bytes) => bytes && decode(bytes)));
+        if (!state) throw new FlowError("CANCELLED", "the journal has failed");
+        return state[0] ?? create();
+      },
+      prepare: (key, state) => {
+        const bytes = encode(state, "state");
+        return () => this.guard(() => this.store.setState(id, keyText(key), bytes));
+      },
+    };
+  }
+
+  noteFailure(report: FailureReport): void {
+    this.guard(() => this.store.addFailure(describeFailure(report)));
+    this.requestExecution();
+  }
+
+  /** Commits the last changes. A failure of that joins the run's errors. */
+  close(): void {
+    clearInterval(this.heartbeat);
+    this.statsDueAt = 0;
+    if (this.execution.errors.size === 0) this.guard(() => this.store.clearStates());
+    this.commit();
+    this.state = "closed";
+    this.store.close();
+  }
+}

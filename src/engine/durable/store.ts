@@ -1,0 +1,62 @@
+/** One entry of the tree that mirrors a run's unfinished flows. The byte fields are the codec's. */
+export interface EntryRow {
+  readonly id: number;
+  /** 0 at the top. A parent's id is lower than its children's. */
+  readonly parent: number;
+  readonly role: string;
+  readonly site: number;
+  readonly index: number;
+  readonly position: number;
+  readonly value: Uint8Array | null;
+  readonly notes: Uint8Array | null;
+}
+
+/** A failure as text, for people to read. Resuming does not use it. */
+export interface FailureRow {
+  readonly node: string;
+  readonly code: string;
+  readonly message: string;
+  readonly attempts: number;
+  readonly input: string;
+  readonly stack: string;
+  /** One that was not handled is tried again on resume, so it is forgotten then. */
+  readonly handled: boolean;
+}
+
+/**
+ * Where a journal is kept. Reads see all writes so far; `commit` makes them durable, all or none.
+ * Every method throws a `FlowError` if the storage fails.
+ */
+export interface JournalStore {
+  /** For messages. */
+  readonly path: string;
+
+  getMeta(name: string): Uint8Array | undefined;
+  setMeta(name: string, value: Uint8Array): void;
+
+  /** In order of id. */
+  readEntries(): Iterable<EntryRow>;
+  writeEntry(row: EntryRow): void;
+  deleteEntry(id: number): void;
+
+  /** An entry may own one list and one set of keys, under its id. */
+  append(owner: number, sequence: number, value: Uint8Array): void;
+  /** Up to `count` values in order, starting at `sequence`. A list has no gaps. */
+  read(owner: number, sequence: number, count: number): Uint8Array[];
+  /** Deletes the values before `sequence`. */
+  trim(owner: number, sequence: number): void;
+  /** Returns whether the key is new. */
+  addKey(owner: number, key: string): boolean;
+  deleteOwned(owner: number): void;
+
+  getState(site: number, key: string): Uint8Array | undefined;
+  setState(site: number, key: string, value: Uint8Array): void;
+  clearStates(): void;
+
+  addFailure(failure: FailureRow): void;
+  forgetUnhandledFailures(): void;
+
+  commit(): void;
+  /** Discards what has not been committed, and gives up the lock. */
+  close(): void;
+}

@@ -1,0 +1,31 @@
+import { NotSerializableError } from "../codec/not-serializable.js";
+import { FlowError, type FlowErrorCode } from "../errors/flow-error.js";
+import { messageOf } from "../errors/message.js";
+import type { Site } from "../flow/program.js";
+
+/** These say nothing about one item, so `recover` and `onError` let them through. */
+const FATAL = /^(CANCELLED|JOURNAL_.*|SOURCE_CHANGED|WORKER_FAILED|CLUSTER_FAILED)$/;
+/** The engine raises these without knowing the node, and they keep their code when it is added. */
+const UNADDRESSED = /^(TIMEOUT|WORKER_LOST|NOT_SERIALIZABLE|LIMIT_EXCEEDED|SOURCE_CHANGED|INVALID_INPUT)$/;
+
+export function isFatal(error: FlowError): boolean {
+  return error.errors ? error.errors.some(isFatal) : FATAL.test(error.code);
+}
+
+/** Wraps what was thrown at a site. It has no stack of its own: that would show only the engine, and is slow to make. */
+export function failureAt(site: Site, thrown: unknown, code: FlowErrorCode = "STEP_FAILED", attempts = 0): FlowError {
+  const details: { node: string; attempts: number; cause?: unknown } = { node: site.address, attempts, cause: thrown };
+  if (thrown instanceof NotSerializableError) {
+    code = "NOT_SERIALIZABLE";
+  } else if (thrown instanceof FlowError && thrown.node === undefined && UNADDRESSED.test(thrown.code)) {
+    code = thrown.code;
+    if ("cause" in thrown) details.cause = thrown.cause;
+    else delete details.cause;
+  }
+  const message = messageOf(thrown);
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
+  const error = new FlowError(code, message, details);
+  Error.stackTraceLimit = stackTraceLimit;
+  return error;
+}

@@ -1,0 +1,245 @@
+import { combine } from "../errors/combine.js";
+import type { FlowError, FlowErrorCode } from "../errors/flow-error.js";
+import type { Plan, Site } from "../flow/program.js";
+import { digest } from "../support/digest.js";
+import { isThenable, type Awaitable } from "../support/thenable.js";
+import { advance, drop, fail, failWith, mayBeHandled, proceed, retire } from "./advance.js";
+import type { Scope } from "./arrows/scope.js";
+import { cancelTree } from "./cancel.js";
+import { StepContext, stepId } from "./context.js";
+import type { Execution } from "./execution.js";
+import { failureAt } from "./failures.js";
+import { Fiber } from "./fiber.js";
+import { outcomeOf } from "./outcome.js";
+import { pace } from "./pace.js";
+import { Stop } from "./stop.js";
+import { Timer } from "./timer.js";
+
+/**
+ * The children that one arrow of one flow has started. Frames and fibers alternate to form the tree of a run.
+ * A frame ends exactly once: by `complete` or `completeEmpty`, or after `fail`, when its children have settled.
+ */
+export abstract class Frame {
+  /** Every fiber made here, the idle ones too. */
+  readonly fibers: Fiber[] = [];
+  live = 0;
+  stop: Stop | undefined = undefined;
+  /** Whether `onError` takes its children's failures. */
+  catches = false;
+  /** Who owns the flows dispatched from here. */
+  scope: Scope | undefined;
+  protected ended = false;
+  private idle: Fiber | undefined = undefined;
+  /** Closing of sources and collectors that is still under way. */
+  private chores = 0;
+  private grace: Timer | undefined = undefined;
+  private familyName: string | undefined = undefined;
+  /** Copied, because the owner's fiber is reused once this frame has ended. */
+  private readonly ownerIndex: number;
+
+  constructor(
+    readonly run: Execution,
+    readonly site: Site,
+    /** The flow that waits for this frame. The frames at the top of a run have none. */
+    readonly owner: Fiber | undefined,
+  ) {
+    this.ownerIndex = owner ? owner.index : 0;
+    this.scope = owner ? owner.frame.scope : run.scope;
+    if (owner) {
+      owner.inner = this;
+      owner.status = "children";
+    }
+  }
+
+  /** A child has ended. These release its fiber. */
+  abstract onResult(fiber: Fiber, value: unknown): void;
+  abstract onNoResult(fiber: Fiber): void;
+
+  onFailure(fiber: Fiber, error: FlowError): void {
+    this.release(fiber);
+    this.fail(error);
+  }
+
+  /** Whether it may yet start children. */
+  hasMore(): boolean {
+    return false;
+  }
+
+  /** Called once when the frame is stopped, to close what it has open. */
+  onStop(): void {}
+
+  /** A hash of the path from the run to here, so it is the same on resume. */
+  get family(): string {
+    if (this.familyName === undefined) {
+      const unnamed: Frame[] = [this];
+      for (let at = this.owner?.frame; at && at.familyName === undefined; at = at.owner?.frame) unnamed.push(at);
+      for (const frame of unnamed.reverse()) frame.familyName = digest(frame.path());
+    }
+    return this.familyName!;
+  }
+
+  protected path(): string {
+    return this.owner ? stepId(this.owner.frame.family, this.ownerIndex, this.site) : this.run.id;
+  }
+
+  protected spawn(index: number): Fiber {
+    const fiber = this.idle ?? this.makeFiber();
+    this.idle = fiber.nextIdle;
+    fiber.index = index;
+    fiber.status = "running";
+    this.live++;
+    return fiber;
+  }
+
+  private makeFiber(): Fiber {
+    const fiber = new Fiber(this);
+    fiber.cancelled = this.stop;
+    this.fibers.push(fiber);
+    return fiber;
+  }
+
+  /** Runs a spawned child until it waits or ends. The caller has entered `pace`. */
+  protected launch(fiber: Fiber, plan: Plan, value: unknown): void {
+    if (fiber.entry !== undefined && fiber.entry.resume(fiber, plan)) return;
+    this.run.welcome(fiber, plan.first);
+    proceed(fiber, plan.first, value);
+  }
+
+  /** Starts a child that is part of the owner's flow: it shares the owner's seat, and its input can be made again. */
+  protected startPart(index: number, plan: Plan, value: unknown): void {
+    const owner = this.owner!;
+    const fiber = this.spawn(index);
+    fiber.seat = owner.seat;
+    fiber.entry = owner.entry?.flowAt(this.site.id, index);
+    this.launch(fiber, plan, value);
+  }
+
+  release(fiber: Fiber): void {
+    fiber.status = "idle";
+    fiber.value = fiber.controller = undefined;
+    this.live--;
+    // A cancelled fiber is never reused, so a wake-up that comes late cannot reach another flow.
+    if (fiber.cancelled !== undefined) return;
+    fiber.nextIdle = this.idle;
+    this.idle = fiber;
+  }
+
+  /** Hands the owner its next value. `save` says that a resumed run could not get it again from the children. */
+  protected complete(result: unknown, save = false): void {
+    if (this.stop) return this.settle();
+    const { site } = this;
+    const owner = this.handBack();
+    let value;
+    try {
+      value = outcomeOf(site, owner.value, result);
+      if (save) owner.entry?.save(site.next, value);
+    } catch (thrown) {
+      return failWith(owner, site, thrown, owner.value);
+    }
+    advance(owner, site.next, value);
+  }
+
+  protected completeEmpty(): void {
+    const owner = this.handBack();
+    pace.defer(owner.pause("turn", () => drop(owner, this.site)));
+  }
+
+  private handBack(): Fiber {
+    const owner = this.owner!;
+    this.ended = true;
+    owner.inner = undefined;
+    owner.status = "running";
+    owner.entry?.followsChildren();
+    return owner;
+  }
+
+  /** Fails fast: cancels all beneath, and passes the failure on when they have settled or the grace period is over. */
+  fail(error: FlowError): void {
+    if (this.stop) return this.stop.note(error);
+    if (this.ended) return this.run.reportLate(error);
+    cancelTree(this, new Stop(error));
+    if (!this.ended) this.grace = new Timer(this.run.graceMs, () => this.end());
+  }
+
+  /** Fails the frame with something that the arrow's own function, source or collector threw. */
+  protected failWith(thrown: unknown, code?: FlowErrorCode): void {
+    const error = failureAt(this.site, thrown, code);
+    const { owner } = this;
+    if (!this.stop) this.run.reportFailure(error, owner?.value, owner !== undefined && mayBeHandled(owner, this.site));
+    this.fail(error);
+  }
+
+  /** Calls the function with which an arrow gets its items, its graph or its branch from the value. */
+  protected select(value: unknown, site = this.site): unknown {
+    const { select } = site.arrow;
+    const owner = this.owner ?? new Fiber(this);
+    return select!(value, new StepContext(owner, site, owner.index, 1));
+  }
+
+  /** Goes on with the answer of one of the user's functions, when it is there, unless the frame is stopped by then. */
+  protected ask(question: () => unknown, accept: (answer: unknown) => void): void {
+    let answer;
+    try {
+      answer = question();
+    } catch (thrown) {
+      return this.failWith(thrown);
+    }
+    const acceptUnlessStopped = (settled: unknown): void => (this.stop ? undefined : accept(settled));
+    if (!isThenable(answer)) return acceptUnlessStopped(answer);
+    Promise.resolve(answer).then(
+      (settled) => pace.run(() => acceptUnlessStopped(settled)),
+      (thrown) => this.failWith(thrown),
+    );
+  }
+
+  /** Keeps the frame from ending until `work` is done. */
+  chore(work: () => Awaitable<unknown>, describe: (thrown: unknown) => FlowError): void {
+    const done = (): void => {
+      this.chores--;
+      if (this.stop) this.settle();
+      else this.onChoreDone();
+    };
+    try {
+      const pending = work();
+      if (!isThenable(pending)) return;
+      this.chores++;
+      void Promise.resolve(pending)
+        .catch((thrown) => this.fail(describe(thrown)))
+        .then(done);
+    } catch (thrown) {
+      this.fail(describe(thrown));
+    }
+  }
+
+  protected onChoreDone(): void {}
+
+  get hasEnded(): boolean {
+    return this.ended;
+  }
+
+  protected get isQuiet(): boolean {
+    return this.live === 0 && this.chores === 0;
+  }
+
+  /** Ends a stopped frame if nothing is left to wait for. */
+  settle(): void {
+    if (!this.isQuiet || this.ended) return;
+    pace.defer(() => this.end());
+  }
+
+  private end(): void {
+    if (this.ended) return;
+    this.grace?.clear();
+    const stop = this.stop!;
+    const { owner } = this;
+    if (owner) this.handBack();
+    this.ended = true;
+    if (owner?.cancelled) return retire(owner);
+    stop.onLateError = (error) => this.run.reportLate(error);
+    this.passOnFailure(combine(stop.errors));
+  }
+
+  protected passOnFailure(error: FlowError): void {
+    fail(this.owner!, this.site, error);
+  }
+}

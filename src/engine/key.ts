@@ -1,0 +1,9 @@
+import { preview } from "../errors/message.js";
+import type { Key } from "../flow/options.js";
+
+/** Refuses objects: two that look alike would silently count as different keys. */
+export function checkedKey(key: unknown, option: string): Key {
+  const type = typeof key;
+  if (key === null || (type !== "object" && type !== "function" && type !== "symbol")) return key as Key;
+  throw new TypeError(`${option} must return a string, a number or another primitive, but returned ${preview(key)}`);
+}

@@ -1,0 +1,23 @@
+import { preview } from "../errors/message.js";
+import type { Site } from "../flow/program.js";
+
+/** Stands for the value of a flow that a filter ended. */
+export const DROPPED = Symbol("dropped");
+
+/** The value that goes on from a site, given what went in and what came out. Throws if `as` would lose the value. */
+export function outcomeOf(site: Site, input: unknown, result: unknown): unknown {
+  if (site.passesResult) return result;
+  if (site.as !== undefined) return withResult(input, site.as, result);
+  return result ? input : DROPPED;
+}
+
+export function withResult(value: unknown, key: string, result: unknown): object {
+  if (typeof value === "object" ? isCollection(value) : value !== undefined) {
+    throw new TypeError(`as: "${key}" adds a property to an object, but the value is ${preview(value)}`);
+  }
+  return { ...(value as object), [key]: result };
+}
+
+function isCollection(value: object | null): boolean {
+  return value !== null && Symbol.iterator in value;
+}

@@ -1,0 +1,152 @@
+import { BasicComponent } from "../components/basic-component.js";
+import { preview } from "../errors/message.js";
+import type { Collection, Collector, CollectorContext } from "../flow/collector.js";
+import { Queue } from "../support/queue.js";
+import { andThen, isThenable, type Awaitable } from "../support/thenable.js";
+import type { CollectorLog } from "./durable/collector-log.js";
+import { promptly } from "./schedulers.js";
+
+/** Past this many calls waiting for a collector, its join starts no more children. */
+const MAX_BACKLOG = 64;
+
+/** The join that an outlet belongs to. */
+export interface OutletOwner {
+  readonly family: string;
+  pump(): void;
+  onCollectorFailure(thrown: unknown): void;
+}
+
+/** Calls a collector serially. While it is synchronous, each call is made at once; otherwise calls wait in line. */
+export class Outlet {
+  collection: Collection<unknown, unknown> | undefined = undefined;
+  /** Calls that are under way or in line. */
+  backlog = 0;
+  private state: "open" | "broken" | "closed" = "open";
+  private line: CallLine | undefined = undefined;
+
+  constructor(
+    private readonly owner: OutletOwner,
+    readonly log: CollectorLog | undefined,
+  ) {}
+
+  open(collector: Collector<unknown, unknown>, role: string): void {
+    if (typeof collector?.open !== "function") {
+      throw new TypeError(`expected a collector, such as toArray() or writeCsv(path), but got ${preview(collector)}`);
+    }
+    const context = new OpeningContext(this.owner, role, this.log);
+    this.call(() => andThen(collector.open(context), (collection) => void (this.collection = collection)));
+    this.log?.attach(this);
+  }
+
+  /** Children wait for the collector to open, so that one that cannot open wastes no work. */
+  get hasRoom(): boolean {
+    return this.backlog === 0 || (this.backlog < MAX_BACKLOG && this.collection !== undefined);
+  }
+
+  /** Returns false if a journal could not log the item, so that the flow that made it must stay stored. */
+  add(item: unknown): boolean {
+    let logged = false;
+    try {
+      this.log?.append(item);
+      logged = true;
+      if (this.backlog !== 0) this.enqueue(() => this.collection!.add(item));
+      else this.awaitIfPending(this.collection!.add(item));
+    } catch (thrown) {
+      this.break(thrown);
+    }
+    return logged;
+  }
+
+  /** Makes a call on the collection, now if no other is under way. */
+  call(task: () => Awaitable<unknown>): void {
+    if (this.backlog !== 0) return this.enqueue(task);
+    if (this.state !== "open") return;
+    try {
+      this.awaitIfPending(task());
+    } catch (thrown) {
+      this.break(thrown);
+    }
+  }
+
+  finish(accept: (result: unknown) => void): void {
+    const finish = (): Awaitable<void> =>
+      andThen(this.collection!.finish(), (result) => {
+        this.state = "closed";
+        accept(result);
+      });
+    this.call(
+      this.log ? () => andThen(this.log!.seal(), () => (this.state === "open" ? finish() : undefined)) : finish,
+    );
+  }
+
+  /** Drops the calls in line, and aborts the collection after the one under way. */
+  abort(): Awaitable<unknown> {
+    if (this.state === "open") this.state = "broken";
+    const abort = (): Awaitable<void> => (this.state === "closed" ? undefined : this.collection?.abort?.());
+    if (this.backlog === 0) return abort();
+    return new Promise<void>((resolve) => this.line!.enqueueEvent(resolve)).then(abort);
+  }
+
+  private awaitIfPending(pending: unknown): void {
+    if (pending === undefined || !isThenable(pending)) return;
+    const settled = Promise.resolve(pending).catch((thrown) => this.break(thrown));
+    this.push(() => settled);
+  }
+
+  private enqueue(task: () => Awaitable<unknown>): void {
+    this.push(async () => {
+      try {
+        if (this.state === "open") await task();
+      } catch (thrown) {
+        this.break(thrown);
+      }
+    });
+  }
+
+  private push(task: () => Promise<unknown>): void {
+    this.backlog++;
+    (this.line ??= new CallLine({ scheduler: promptly })).enqueueEvent(async () => {
+      await task();
+      this.backlog--;
+      this.owner.pump();
+    });
+  }
+
+  private break(thrown: unknown): void {
+    this.state = "broken";
+    this.owner.onCollectorFailure(thrown);
+  }
+}
+
+class CallLine extends BasicComponent<() => unknown> {
+  private readonly calls = new Queue<() => unknown>();
+
+  override processEvent(call: () => unknown): void {
+    this.calls.push(call);
+  }
+
+  override async run(): Promise<void> {
+    while (this.calls.size > 0) await this.calls.shift()!();
+  }
+}
+
+class OpeningContext implements CollectorContext {
+  readonly durable: boolean;
+  readonly checkpoint: unknown;
+  readonly finishing: boolean;
+  readonly #owner: OutletOwner;
+  readonly #role: string;
+
+  constructor(owner: OutletOwner, role: string, log: CollectorLog | undefined) {
+    this.#owner = owner;
+    this.#role = role;
+    this.durable = log !== undefined;
+    this.checkpoint = log?.storedCheckpoint();
+    this.finishing = log?.finishing ?? false;
+  }
+
+  // A hash, which most collectors never need.
+  get id(): string {
+    return `${this.#owner.family}-${this.#role}`;
+  }
+}

@@ -1,0 +1,62 @@
+import type { StepSite } from "../../flow/program.js";
+import type { Errand } from "../fiber.js";
+import { DROPPED } from "../outcome.js";
+import type { RemoteCall } from "../remote.js";
+import { park } from "../seats.js";
+import type { Stop } from "../stop.js";
+import type { Call } from "./call.js";
+
+/** One attempt of a call, as a worker sees it. */
+export class OffloadedAttempt implements RemoteCall, Errand {
+  readonly steps: readonly StepSite[];
+  readonly value: unknown;
+  readonly attempt: number;
+  readonly index: number;
+
+  constructor(private readonly call: Call) {
+    this.steps = call.fiber.run.companionsOf(call.site);
+    this.value = call.input;
+    this.attempt = call.attempt;
+    this.index = call.fiber.index;
+  }
+
+  get timeoutMs(): number {
+    return this.call.station.timeoutMs;
+  }
+
+  get family(): string {
+    return this.call.fiber.family;
+  }
+
+  get reportsStart(): boolean {
+    return this.call.station.limits.some((limit) => limit.hasRate);
+  }
+
+  submit(): void {
+    const { fiber, site } = this.call;
+    const remote = fiber.run.remote!;
+    fiber.status = "worker";
+    remote.submit(this);
+    if (!fiber.cancelled) park(fiber, site, remote.demand(this.steps));
+  }
+
+  interrupt(stop: Stop): void {
+    this.call.fiber.run.remote!.abort(this, stop.reason);
+  }
+
+  started(): void {
+    this.call.permit?.start();
+  }
+
+  resolve(value: unknown): void {
+    this.call.succeeded(this.steps[this.steps.length - 1], value);
+  }
+
+  drop(offset: number): void {
+    this.call.succeeded(this.steps[offset], DROPPED);
+  }
+
+  reject(offset: number, error: unknown): void {
+    this.call.threw(this.steps[offset], error);
+  }
+}

@@ -1,0 +1,80 @@
+/** The fast path: steps with no policy, in a flow that nothing journals or times. */
+import type { Site, StepSite } from "../../flow/program.js";
+import { isThenable } from "../../support/thenable.js";
+import { advance, drop, failWith, postpone, retire } from "../advance.js";
+import { StepContext } from "../context.js";
+import type { Fiber } from "../fiber.js";
+import { DROPPED, outcomeOf } from "../outcome.js";
+import { pace } from "../pace.js";
+import { fuse, type Fused } from "./fuse.js";
+
+/** Returned in place of a value when the flow waits, has ended or has failed. */
+export const SUSPENDED = Symbol("suspended");
+
+/** Generating code costs about as much as this many unfused calls save. */
+const VISITS_BEFORE_FUSING = 500;
+
+/** Runs one or more steps from `site`. Unless suspended, returns the value, with `fiber.site` at the next site. */
+export function runPlain(fiber: Fiber, site: Site, value: unknown): unknown {
+  const fused = site.fused as Fused | undefined;
+  return fused === undefined ? runOne(fiber, site as StepSite, value) : fused(fiber, site, value);
+}
+
+function runOne(fiber: Fiber, site: StepSite, input: unknown): unknown {
+  if (++site.visits === VISITS_BEFORE_FUSING) fuse(site, { StepContext, outcomeOf, suspend, filterOut, threw });
+  const { fn } = site;
+  fiber.site = site;
+  let value;
+  try {
+    const result = fn(input, new StepContext(fiber, site, fiber.index, 1));
+    if (isThenable(result) || fiber.cancelled !== undefined) return suspend(fiber, site, input, result);
+    value = outcomeOf(site, input, result);
+  } catch (thrown) {
+    return threw(fiber, site, input, thrown);
+  }
+  if (value === DROPPED) return filterOut(fiber, site);
+  fiber.site = site.next;
+  if (!site.next.plain || pace.allowsMore()) return value;
+  postpone(fiber, site.next, value);
+  return SUSPENDED;
+}
+
+function suspend(fiber: Fiber, site: Site, input: unknown, pending: unknown): symbol {
+  fiber.site = site;
+  fiber.value = input;
+  if (fiber.onFulfilled === undefined) makeContinuations(fiber);
+  // Promise.resolve passes a promise through, and tames a thenable that calls back at once or twice.
+  Promise.resolve(pending).then(fiber.onFulfilled, fiber.onRejected);
+  return SUSPENDED;
+}
+
+function makeContinuations(fiber: Fiber): void {
+  fiber.onFulfilled = (result) => {
+    const { site } = fiber;
+    if (site.passesResult) advance(fiber, site.next, result);
+    else applyResult(fiber, site, result);
+  };
+  fiber.onRejected = (thrown) => void threw(fiber, fiber.site, fiber.value, thrown);
+}
+
+function applyResult(fiber: Fiber, site: Site, result: unknown): void {
+  if (fiber.cancelled) return retire(fiber);
+  let value;
+  try {
+    value = outcomeOf(site, fiber.value, result);
+  } catch (thrown) {
+    return void threw(fiber, site, fiber.value, thrown);
+  }
+  if (value === DROPPED) drop(fiber, site);
+  else advance(fiber, site.next, value);
+}
+
+function filterOut(fiber: Fiber, site: Site): symbol {
+  drop(fiber, site);
+  return SUSPENDED;
+}
+
+function threw(fiber: Fiber, site: Site, input: unknown, thrown: unknown): symbol {
+  failWith(fiber, site, thrown, input, 1);
+  return SUSPENDED;
+}

@@ -1,0 +1,34 @@
+import { resolveNumber } from "../../flow/numeric.js";
+import type { RetryOptions } from "../../flow/options.js";
+
+/** A step's `retry` option with the numbers that it has in one run. */
+export class Retry {
+  readonly attempts: number;
+  private readonly delayMs: number;
+  private readonly maxDelayMs: number;
+  private readonly when: RetryOptions["when"];
+
+  constructor(options: RetryOptions, params: unknown, node: string) {
+    this.attempts = resolveNumber("retry.attempts", options.attempts, params, node) ?? 3;
+    this.delayMs = resolveNumber("retry.delayMs", options.delayMs, params, node) ?? 100;
+    this.maxDelayMs =
+      resolveNumber("retry.maxDelayMs", options.maxDelayMs, params, node) ?? Math.max(30_000, this.delayMs);
+    this.when = options.when;
+  }
+
+  /** May throw what `when` throws. */
+  allows(thrown: unknown, attempt: number): boolean {
+    return attempt < this.attempts && (this.when === undefined || this.when(thrown, attempt));
+  }
+
+  delayAfter(thrown: unknown, attempt: number): number {
+    const doubled = Math.min(this.delayMs * 2 ** Math.min(attempt - 1, 64), this.maxDelayMs);
+    return Math.max(doubled * (1 + Math.random() / 2), requestedDelay(thrown));
+  }
+}
+
+/** The `retryAfterMs` of an error, or 0. */
+export function requestedDelay(thrown: unknown): number {
+  const ms = (thrown as { retryAfterMs?: unknown } | null | undefined)?.retryAfterMs;
+  return typeof ms === "number" && ms > 0 && ms < Infinity ? ms : 0;
+}

@@ -1,0 +1,50 @@
+import type { Behaviour } from "../../flow/node.js";
+import type { Site } from "../../flow/program.js";
+import { FanOut } from "../arrows/fan-out.js";
+import type { Execution } from "../execution.js";
+import type { Fiber } from "../fiber.js";
+import type { Frame } from "../frame.js";
+
+/** Knows whether any more flows can reach a `batched` node while those in its part batch go on waiting. */
+export class Upstream {
+  /** The sites from which a flow, or a child of it, can come to the node. */
+  private readonly leading = new Set<Site>();
+
+  constructor(
+    private readonly run: Execution,
+    private readonly behaviour: Behaviour,
+  ) {
+    for (const site of run.program.sites) if (site.behaviour === behaviour) this.leading.add(site);
+    for (const site of this.leading) {
+      const { sites, callers } = site.plan;
+      for (const earlier of site === sites[0] ? callers : [sites[site.id - sites[0].id - 1]]) this.leading.add(earlier);
+    }
+  }
+
+  canSendMore(): boolean {
+    for (const frame of this.run.frames()) {
+      if (frame instanceof FanOut && frame.couldAdmit() && this.feedsNode(frame)) return true;
+      if (frame.fibers.some((fiber) => this.mayLeadToNode(fiber))) return true;
+    }
+    return false;
+  }
+
+  private feedsNode(frame: Frame): boolean {
+    // The run's own scope stands at no arrow, and may hold flows of any plan.
+    return (
+      frame.hasMore() && (frame.owner === undefined || frame.site.children.some(({ first }) => this.leading.has(first)))
+    );
+  }
+
+  /** Whether the flow is getting on, and will reach the node or make room for one that does. */
+  private mayLeadToNode({ status, site, errand, frame }: Fiber): boolean {
+    if (status === "idle" || status === "children" || status === "backlog") return false;
+    const inPartBatch = status === "batch" && errand === this.run.stationOf(site).batcher;
+    if (inPartBatch) return site.behaviour !== this.behaviour && this.leading.has(site.next);
+    if (this.leading.has(status === "batch" ? site.next : site)) return true;
+    for (let above: Frame | undefined = frame; above; above = above.owner?.frame) {
+      if (this.feedsNode(above) || (above.owner && this.leading.has(above.site.next))) return true;
+    }
+    return false;
+  }
+}

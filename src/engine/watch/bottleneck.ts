@@ -1,0 +1,50 @@
+import type { Site } from "../../flow/program.js";
+import type { Bottleneck, WaitReason } from "./stats.js";
+import type { Timing } from "./stopwatch.js";
+
+/** The time that flows have spent at one site, summed over flows. */
+export interface Load {
+  readonly timing: Timing;
+  runningMs: number;
+  readonly waitedMs: Partial<Record<WaitReason, number>>;
+  readonly idleSeatMs: Partial<Record<WaitReason, number>>;
+}
+
+/** Waits that follow from a hold-up elsewhere. A join's own hold-ups count by the seats that they leave empty. */
+const SYMPTOMS = new Set<string>(["seat", "backlog", "earlier item", "collector"]);
+/** If step functions block the thread for this part of the time, nothing else matters. */
+const CPU_BOUND = 0.5;
+
+export function findBottleneck(
+  loads: ReadonlyMap<Site, Load>,
+  callsOf: (site: Site) => number,
+  elapsedMs: number,
+): Bottleneck | undefined {
+  const blocking: Suspect[] = [];
+  const waiting: Suspect[] = [];
+  for (const [site, { timing, runningMs, waitedMs, idleSeatMs }] of loads) {
+    const calls = site.behaviour?.kind === "batched" ? timing.calls : Math.max(callsOf(site), timing.calls);
+    if (timing.calls > 0) blocking.push({ site, reason: "cpu", ms: (timing.blockingMs / timing.calls) * calls });
+    waiting.push({ site, reason: "latency", ms: runningMs });
+    const waits = Object.entries(waitedMs).filter(([reason]) => !SYMPTOMS.has(reason));
+    for (const [reason, ms] of [...waits, ...Object.entries(idleSeatMs)]) {
+      waiting.push({ site, reason: reason as WaitReason, ms });
+    }
+  }
+  const isCpuBound = total(blocking) > CPU_BOUND * elapsedMs || total(waiting) === 0;
+  const suspects = isCpuBound ? blocking : waiting;
+  if (total(suspects) === 0) return undefined;
+  const { site, reason, ms } = suspects.reduce((worst, suspect) => (suspect.ms > worst.ms ? suspect : worst));
+  const share = ms / Math.max(total(suspects), isCpuBound ? elapsedMs : 0);
+  return { id: site.id, node: site.address, reason, share };
+}
+
+interface Suspect {
+  readonly site: Site;
+  readonly reason: Bottleneck["reason"];
+  readonly ms: number;
+}
+
+function total(suspects: readonly Suspect[]): number {
+  return suspects.reduce((sum, { ms }) => sum + ms, 0);
+}

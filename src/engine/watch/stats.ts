@@ -1,0 +1,64 @@
+import type { ArrowKind } from "../../flow/arrow.js";
+import type { SourceProgress } from "../../flow/source.js";
+
+/**
+ * What flows wait for: a `limit` (concurrency, rate or a stateful node), a `worker`, a journal's `commit`, an
+ * `earlier item` of an ordered join, a slow `collector`, the end of a retry's `backoff`, a `batch` to fill, the
+ * `source` to give items, a `seat` under their join's concurrency, or a `backlog` of dispatched flows to shrink.
+ */
+export type WaitReason =
+  "limit" | "worker" | "commit" | "earlier item" | "collector" | "backoff" | "batch" | "source" | "seat" | "backlog";
+
+/** The items of a join. Once it has ended, `read` is the sum of the other three. */
+export interface ItemCounts {
+  readonly read: number;
+  readonly collected: number;
+  readonly filtered: number;
+  readonly failed: number;
+}
+
+/** One node of a run at one moment. */
+export interface NodeStats {
+  /** The node's vertex in `flow.toGraph()`. */
+  readonly id: number;
+  /** Its address. */
+  readonly node: string;
+  readonly kind: ArrowKind;
+  /** Flows that have passed it, or that a filter ended here. */
+  readonly done: number;
+  /** Flows in its function, at a worker, or waiting for its children. */
+  readonly running: number;
+  readonly waiting: number;
+  readonly failed: number;
+  readonly filtered: number;
+  readonly retries: number;
+  /** The mean time of a call, from a sample of calls. */
+  readonly meanMs: number | undefined;
+  /** How many flows wait now, for each reason. */
+  readonly waitingFor: Partial<Record<WaitReason, number>>;
+  /** The time that flows have waited here, summed over flows, from sampling. */
+  readonly waitedMs: Partial<Record<WaitReason, number>>;
+  readonly items: ItemCounts | undefined;
+  /** How far the oldest running join here is through its source. */
+  readonly progress: SourceProgress | undefined;
+}
+
+/** Where a run has spent most of its time. */
+export interface Bottleneck {
+  readonly id: number;
+  readonly node: string;
+  /** `cpu`: its function keeps the thread busy. `latency`: flows wait for its function to settle. */
+  readonly reason: "cpu" | "latency" | WaitReason;
+  /** Its part of the time, from 0 to 1. */
+  readonly share: number;
+}
+
+/** A run at one moment. Plain data. */
+export interface RunStats {
+  readonly state: "running" | "done" | "failed" | "cancelled";
+  /** In this process; a resumed run's counts include earlier ones. */
+  readonly elapsedMs: number;
+  /** Steps and arrows, each flow's in the order written, with a child's after its arrow. */
+  readonly nodes: readonly NodeStats[];
+  readonly bottleneck: Bottleneck | undefined;
+}

@@ -1,0 +1,44 @@
+import { combine } from "../errors/combine.js";
+import { FlowError } from "../errors/flow-error.js";
+import { andThen, type Awaitable } from "../support/thenable.js";
+import type { Behaviour } from "./node.js";
+import type { Program } from "./program.js";
+import { problemsAt } from "./site-problems.js";
+
+/** One thing that is wrong with a flow. */
+export interface Problem {
+  readonly node: string;
+  readonly message: string;
+}
+
+const sound = new WeakSet<Program>();
+
+/** Every problem of a flow, found without running any of it. */
+export function findProblems(program: Program): Awaitable<Problem[]> {
+  const problems = program.sites.flatMap((site) =>
+    problemsAt(site).map((message) => ({ node: site.address, message })),
+  );
+  problems.push(...duplicateAddresses(program));
+  return problems;
+}
+
+/** Throws `INVALID_FLOW`, with all the problems in `errors` if there are several. */
+export function check(program: Program): Awaitable<void> {
+  if (sound.has(program)) return;
+  return andThen(findProblems(program), (problems) => {
+    if (problems.length === 0) return void sound.add(program);
+    throw combine(problems.map(({ node, message }) => new FlowError("INVALID_FLOW", message, { node })));
+  });
+}
+
+function duplicateAddresses({ sites }: Program): Problem[] {
+  const first = new Map<string, Behaviour>();
+  const clashes = new Set<string>();
+  for (const { address, behaviour } of sites) {
+    if (!behaviour) continue;
+    const other = first.get(address) ?? first.set(address, behaviour).get(address)!;
+    if (other.fn !== behaviour.fn) clashes.add(address);
+  }
+  const message = "two different steps have this address. Rename one, or give the join that leads to it a name";
+  return [...clashes].map((node) => ({ node, message }));
+}

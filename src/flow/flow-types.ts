@@ -1,0 +1,192 @@
+import type { FlowError } from "../errors/flow-error.js";
+import type { Id } from "../graph/ids.js";
+import type { Vertex } from "../graph/vertex.js";
+import type { Awaitable } from "../support/thenable.js";
+import type { Collector } from "./collector.js";
+import type { Context } from "./context.js";
+import type { Runnable } from "./node.js";
+import type { ArrowOptions, AsOption, FanOutOptions, IntoOption, Key, OnErrorOption, StepOptions } from "./options.js";
+import type { FlowGraph } from "./structure.js";
+
+/** A flow, a node, or a callback that is called once with an empty flow. The callback also allows recursion. */
+export type Child<In, Out> = Runnable<In, Out> | ((flow: Flow<In, In>) => Runnable<In, Out>);
+
+/** Gives the items of a fan-out. They are pulled lazily. A string is refused, since it would give characters. */
+export type Items<Value, Item> = (
+  value: Value,
+  context: Context,
+) => Awaitable<(Iterable<Item> | AsyncIterable<Item>) & object>;
+
+/** What each child of a `graphJoin` gets. */
+export interface VertexInput<V = Vertex, Result = unknown> {
+  readonly vertex: V;
+  /** The results of the vertex's predecessors. */
+  readonly inputs: Map<Id, Result>;
+}
+
+type Flatten<T> = { [K in keyof T]: T[K] } & {};
+
+/** The value that goes on: the result, or with `as` the old value and the result. */
+type Next<Value, As extends string, Result> = [As] extends [never]
+  ? Result
+  : Value extends object
+    ? Flatten<Omit<Value, As> & Record<As, Result>>
+    : Record<As, Result>;
+
+type Joined<Results, Failures> = [Failures] extends [never] ? Results : { results: Results; failures: Failures };
+
+type ResultOf<C> =
+  C extends Runnable<never, infer Out> ? Out : C extends (flow: never) => Runnable<never, infer Out> ? Out : never;
+
+/** The members of a union whose `Property` can be `Name`. */
+type Variant<Value, Property extends keyof Value, Name> = Value extends unknown
+  ? Name extends Label<Value[Property]>
+    ? Value
+    : never
+  : never;
+
+type Label<Choice> = Choice extends string | number | boolean ? `${Choice}` : never;
+
+/** Something that processes a graph as a step, such as `pageRank()`. */
+interface GraphStep<In, Result> {
+  runAsStep(graph: In, context: Context): Promise<Result>;
+}
+
+/**
+ * Nodes joined by arrows, from an `In` to an `Out`. Immutable: each method returns a new flow.
+ * `Start` is the input as the first node sees it, which differs from `In` only where a schema converts it.
+ */
+export interface Flow<In, Out, Start = In> extends Runnable<In, Out> {
+  readonly name: string;
+
+  /** Passes on the result of a node. */
+  step<Result, As extends string = never>(
+    node: Runnable<Out, Result>,
+    options?: AsOption<As>,
+  ): Flow<In, Next<Out, As, Result>, Start>;
+  /** Passes on `fn(value, context)`, awaited if it is a promise or any thenable. A graph processor also serves as `fn`. */
+  step<Result, As extends string = never, Params = Start>(
+    name: string,
+    fn: ((value: Out, context: Context) => Result) | GraphStep<Out, Result>,
+    options?: StepOptions<Out, Params> & AsOption<As>,
+  ): Flow<In, Next<Out, As, Awaited<Result>>, Start>;
+
+  /** Passes on the same value, or ends the flow with no result. */
+  filter<Kept extends Out, Params = Start>(
+    name: string,
+    test: (value: Out, context: Context) => value is Kept,
+    options?: StepOptions<Out, Params>,
+  ): Flow<In, Kept, Start>;
+  filter<Params = Start>(
+    name: string,
+    test: (value: Out, context: Context) => unknown,
+    options?: StepOptions<Out, Params>,
+  ): Flow<In, Out, Start>;
+
+  /** Passes on the child's result. */
+  call<Result, As extends string = never>(
+    child: Child<Out, Result>,
+    options?: ArrowOptions & AsOption<As>,
+  ): Flow<In, Next<Out, As, Result>, Start>;
+
+  /** Passes on the result of the child that a property of the value names. Each child sees its own part of a union. */
+  branch<
+    Property extends keyof Out,
+    Children extends { [Name in Label<Out[Property]>]: Child<Variant<Out, Property, Name>, unknown> },
+    As extends string = never,
+  >(
+    select: Property,
+    children: Children,
+    options?: ArrowOptions & AsOption<As>,
+  ): Flow<In, Next<Out, As, ResultOf<Children[keyof Children]>>, Start>;
+  /** Passes on the result of the child that `select(value)` names. */
+  branch<Children extends Record<string, Child<Out, unknown>>, As extends string = never>(
+    select: (value: Out, context: Context) => Awaitable<Choice<keyof Children>>,
+    children: Children,
+    options?: ArrowOptions & AsOption<As>,
+  ): Flow<In, Next<Out, As, ResultOf<Children[keyof Children]>>, Start>;
+
+  /** Feeds the child's result back into it until `until(result)`. Runs at least once. */
+  loop<Result extends Out, As extends string = never>(
+    child: Child<Out, Result>,
+    options: ArrowOptions & AsOption<As> & { readonly until: (result: Result) => Awaitable<boolean> },
+  ): Flow<In, Next<Out, As, Result>, Start>;
+
+  /** If an earlier node of this flow failed, passes on `fn(error, flowInput)`, or what a flow or node makes of the input. */
+  recover<Result>(
+    name: string,
+    handler: Runnable<Start, Result> | ((error: FlowError, input: Start, context: Context) => Result),
+    options?: { readonly when?: (error: FlowError) => boolean; readonly share?: boolean },
+  ): Flow<In, Out | Awaited<Result>, Start>;
+
+  /** Runs the children concurrently, each on its own copy of the value, and passes on `{ name: result }`. */
+  forkJoin<Children extends Record<string, Child<Out, unknown>>, As extends string = never>(
+    children: Children,
+    options?: ArrowOptions & AsOption<As>,
+  ): Flow<In, Next<Out, As, { [Name in keyof Children]: ResultOf<Children[Name]> }>, Start>;
+
+  /** Runs the child for each item and collects the results: by default in an array, in the order of the items. */
+  mapJoin<Item, Result, Results = Result[], Failures = never, As extends string = never, Params = Start>(
+    items: Items<Out, Item>,
+    child: Child<NoInfer<Item>, Result>,
+    options?: FanOutOptions<Params> &
+      IntoOption<Out, NoInfer<Result>, Results> &
+      OnErrorOption<Out, NoInfer<Item>, Failures> &
+      AsOption<As> & {
+        /** `false` collects results as they come, so that a slow item holds up no other. */
+        readonly ordered?: boolean;
+      },
+  ): Flow<In, Next<Out, As, Joined<Results, Failures>>, Start>;
+
+  /** Collects the items themselves: a `mapJoin` with no child. */
+  collect<Item, Results = Item[], Failures = never, As extends string = never>(
+    items: Items<Out, Item>,
+    into?: Collector<NoInfer<Item>, Results> | ((value: Out) => Collector<NoInfer<Item>, Results>),
+    options?: ArrowOptions & OnErrorOption<Out, NoInfer<Item>, Failures> & AsOption<As>,
+  ): Flow<In, Next<Out, As, Joined<Results, Failures>>, Start>;
+
+  /** Runs the child at each vertex as soon as its predecessors are done, and passes on the results by id. */
+  graphJoin<G extends AnyGraph, Result, Failures = never, As extends string = never, Params = Start>(
+    graph: (value: Out, context: Context) => Awaitable<G>,
+    child:
+      | Runnable<VertexInput<VertexOf<G>, never>, Result>
+      | ((flow: Flow<VertexInput<VertexOf<G>>, VertexInput<VertexOf<G>>>) => Runnable<never, Result>),
+    options?: FanOutOptions<Params> &
+      OnErrorOption<Out, VertexInput<VertexOf<G>, NoInfer<Result>>, Failures> &
+      AsOption<As> & {
+        /** The vertex property that estimates its work, for starting the longest remaining path first. Default 1 each. */
+        readonly duration?: string;
+      },
+  ): Flow<In, Next<Out, As, Joined<Map<Id, Result>, Failures>>, Start>;
+
+  /** Starts the child as an independent flow, owned by the nearest `gather` or else the run, and goes on at once. */
+  dispatch<Params = Start>(child: Child<Out, unknown>, options?: FanOutOptions<Params>): Flow<In, Out, Start>;
+
+  /** Dispatches the child for each item, and goes on at once. */
+  mapDispatch<Item, Params = Start>(
+    items: Items<Out, Item>,
+    child: Child<NoInfer<Item>, unknown>,
+    options?: FanOutOptions<Params>,
+  ): Flow<In, Out, Start>;
+
+  /** Dispatches the child for each item, waits for every flow dispatched beneath, and collects each result of `child`. */
+  gather<Item, Result, Results = Result[], Failures = never, As extends string = never, Params = Start>(
+    items: Items<Out, Item>,
+    child: Child<NoInfer<Item>, Result>,
+    options?: FanOutOptions<Params> &
+      IntoOption<Out, NoInfer<Result>, Results> &
+      OnErrorOption<Out, NoInfer<Item>, Failures> &
+      AsOption<As> & {
+        /** Drops a dispatched `child` flow whose key this gather has seen. */
+        readonly distinctBy?: (input: NoInfer<Item>) => Key;
+      },
+  ): Flow<In, Next<Out, As, Joined<Results, Failures>>, Start>;
+
+  /** The flow's structure: a vertex for each node, and an edge for each arrow. */
+  toGraph(): FlowGraph;
+}
+
+type AnyGraph = { vertices(): Iterable<unknown> };
+type VertexOf<G> = G extends { vertices(): Iterable<infer V> } ? V : never;
+/** What `select` may return for these names: children named `true` and `false` are chosen by a boolean. */
+type Choice<Name> = Name | (Name extends `${infer Value extends boolean | number}` ? Value : never);

@@ -1,0 +1,101 @@
+import type { Awaitable } from "../support/thenable.js";
+import type { Context } from "./context.js";
+import type { Key, Numeric, StepOptions } from "./options.js";
+
+/** A flow or a node: something that turns an `In` into an `Out`. */
+export interface Runnable<in In, out Out> {
+  /** Exists only for the type checker. */
+  readonly "~signature": (input: In) => Out;
+}
+
+/** The function of a step. */
+export type StepFunction<In, Result> = (value: In, context: Context) => Result;
+
+/** Options of {@link stateful}. State stays with the run, so such a node cannot be offloaded or abandoned mid-call. */
+export interface StatefulOptions<In, Params = never> extends Omit<
+  StepOptions<In, Params>,
+  "offload" | "timeoutMs" | "pure"
+> {
+  /** Keeps one state for each key. Flows with different keys are served at the same time. */
+  readonly key?: (value: In) => Key;
+}
+
+/** Options of {@link batched}. The step options apply to the call with the whole batch. */
+export interface BatchedOptions<In, Params = never> extends StepOptions<In[], Params> {
+  /** The most values in one call. Default 100. */
+  readonly size?: Numeric<Params>;
+  /** How long a part batch waits while other flows could still fill it. Default 50. */
+  readonly waitMs?: Numeric<Params>;
+}
+
+/** @internal Every option that some kind of node takes. */
+export type NodeOptions = StepOptions & Pick<StatefulOptions<unknown>, "key"> & Omit<BatchedOptions<unknown>, "limit">;
+
+/** @internal */
+export type NodeKind = "plain" | "filter" | "stateful" | "batched";
+
+/** @internal What a node does. Its identity is the node's: concurrency, state and batches are kept by it. */
+export interface Behaviour {
+  readonly kind: NodeKind;
+  readonly name: string;
+  /** A stateful node's function takes the state first. */
+  readonly fn: (...args: never[]) => unknown;
+  readonly options: NodeOptions;
+  readonly createState: (() => unknown) | undefined;
+}
+
+/** @internal */
+export function behaviourOf(
+  kind: NodeKind,
+  name: string,
+  fn: Behaviour["fn"],
+  options: object = {},
+  createState?: () => unknown,
+): Behaviour {
+  return { kind, name, fn, options, createState };
+}
+
+/** A reusable step. Any number of flows can be in it at once. */
+export class Node<in In, out Out> implements Runnable<In, Out> {
+  declare readonly "~signature": (input: In) => Out;
+  readonly name: string;
+  /** @internal */
+  readonly behaviour: Behaviour;
+
+  /** @internal */
+  constructor(behaviour: Behaviour) {
+    this.name = behaviour.name;
+    this.behaviour = behaviour;
+  }
+}
+
+/** Makes a reusable step, for `flow.step(node)` or as a child. */
+export function node<In, Result, Params = never>(
+  name: string,
+  fn: StepFunction<In, Result>,
+  options?: StepOptions<NoInfer<In>, Params>,
+): Node<In, Awaited<Result>> {
+  return new Node(behaviourOf("plain", name, fn, options));
+}
+
+/** Makes a node that keeps state for one run and serves one flow at a time, across `await` too. */
+export function stateful<State, In, Result, Params = never>(
+  name: string,
+  createState: () => State,
+  fn: (state: State, value: In, context: Context) => Result,
+  options?: StatefulOptions<In, Params>,
+): Node<In, Awaited<Result>> {
+  return new Node(behaviourOf("stateful", name, fn, options, createState));
+}
+
+/** Makes a node that serves many flows with one call. Results match by position, and an `Error` fails its flow alone. */
+export function batched<In, Result, Params = never>(
+  name: string,
+  fn: (values: In[], context: Context) => Awaitable<readonly Result[]>,
+  options?: BatchedOptions<NoInfer<In>, Params>,
+): Node<In, WithoutErrors<Result>> {
+  return new Node(behaviourOf("batched", name, fn, options));
+}
+
+/** Plain data with a `name` and a `message` fits `Error` too, so `stack` decides. */
+type WithoutErrors<Result> = Result extends Error ? ("stack" extends keyof Result ? never : Result) : Result;

@@ -1,0 +1,136 @@
+import { preview } from "../errors/message.js";
+import type { Arrow, ArrowKind } from "./arrow.js";
+import { Limiter } from "./limiter.js";
+import type { Behaviour, NodeKind } from "./node.js";
+import { numberProblem, type NumericName } from "./numeric.js";
+import type { Site } from "./program.js";
+
+const POLICIES = ["concurrency", "limit", "retry", "share"];
+const STEP = [...POLICIES, "timeoutMs", "offload", "pure"];
+const NODE_OPTIONS: Record<NodeKind, readonly string[]> = {
+  plain: [...STEP, "as"],
+  filter: STEP,
+  stateful: [...POLICIES, "key"],
+  batched: [...STEP, "size", "waitMs"],
+};
+
+const DEPENDENT = ["name", "share", "as"];
+const JOIN = [...DEPENDENT, "concurrency", "onError"];
+const DISPATCH = ["name", "share", "concurrency"];
+const ARROW_OPTIONS: Record<ArrowKind, readonly string[]> = {
+  input: [],
+  end: [],
+  step: ["as"],
+  call: DEPENDENT,
+  branch: DEPENDENT,
+  forkJoin: DEPENDENT,
+  loop: [...DEPENDENT, "until"],
+  recover: ["name", "share", "when"],
+  mapJoin: [...JOIN, "into", "ordered"],
+  collect: [...DEPENDENT, "into", "onError"],
+  graphJoin: [...JOIN, "duration"],
+  gather: [...JOIN, "into", "distinctBy"],
+  dispatch: DISPATCH,
+  mapDispatch: DISPATCH,
+};
+
+const WHY_NOT_STATEFUL: Record<string, string> = {
+  offload: "its state stays with the run",
+  timeoutMs: "an abandoned call could change the state while the next one runs",
+  pure: "its result depends on the calls before it",
+};
+
+const SELECTS = new Set<ArrowKind>(["branch", "mapJoin", "collect", "graphJoin", "mapDispatch", "gather"]);
+
+type Findings = (string | undefined)[];
+
+/** Everything that is wrong with one site on its own. */
+export function problemsAt({ arrow, plan, kind }: Site): string[] {
+  const problems: Findings = [...arrowProblems(arrow), ...(arrow.behaviour ? nodeProblems(arrow.behaviour) : [])];
+  const { name, schema } = plan.definition;
+  if (kind === "end" && name !== undefined) problems.push(nameProblem(name));
+  if (kind === "input" && schema && typeof schema["~standard"]?.validate !== "function") {
+    problems.push(`input must be a Standard Schema, such as one from Zod or Valibot, but is ${preview(schema)}`);
+  }
+  return problems.filter((problem) => problem !== undefined);
+}
+
+function arrowProblems({ kind, options, select, children }: Arrow): Findings {
+  return [
+    ...unknownOptions(options, ARROW_OPTIONS[kind], kind === "step" ? "step(node)" : kind),
+    options.name === undefined ? undefined : nameProblem(options.name),
+    options.as === undefined || typeof options.as === "string" ? undefined : `as must be a property name`,
+    SELECTS.has(kind) ? functionProblem(`the first argument of ${kind}`, select, true) : undefined,
+    functionProblem("until", options.until, kind === "loop"),
+    functionProblem("when", options.when),
+    functionProblem("distinctBy", options.distinctBy),
+    literalProblem("concurrency", options.concurrency),
+    kind === "branch" && children.length === 0 ? "branch needs at least one child" : undefined,
+  ];
+}
+
+function nodeProblems({ kind, name, fn, options, createState }: Behaviour): Findings {
+  const { retry } = options;
+  const clashes = kind === "stateful" ? Object.keys(WHY_NOT_STATEFUL) : [];
+  const others = Object.fromEntries(Object.entries(options).filter(([option]) => !clashes.includes(option)));
+  return [
+    nameProblem(name),
+    functionProblem("the step's function", fn, true),
+    functionProblem("the function that makes the state", createState, kind === "stateful"),
+    functionProblem("key", options.key),
+    ...unknownOptions(others, NODE_OPTIONS[kind], kind === "plain" ? "a step" : kind),
+    ...clashes
+      .filter((option) => options[option as keyof typeof options])
+      .map((option) => `a stateful node cannot have ${option}: ${WHY_NOT_STATEFUL[option]}`),
+    ...(["concurrency", "timeoutMs", "size", "waitMs"] as const).map((option) =>
+      literalProblem(option, options[option]),
+    ),
+    ...(retry === undefined ? [] : retryProblems(retry)),
+    ...[options.limit ?? []].flat().flatMap(limiterProblems),
+  ];
+}
+
+function retryProblems(retry: NonNullable<Behaviour["options"]["retry"]>): Findings {
+  if (typeof retry !== "object" || retry === null) return [`retry must be an object, such as { attempts: 3 }`];
+  const numbers = ["attempts", "delayMs", "maxDelayMs"] as const;
+  return [
+    ...unknownOptions(retry, [...numbers, "when"], "retry"),
+    ...numbers.map((option) => literalProblem(`retry.${option}`, retry[option])),
+    functionProblem("retry.when", retry.when),
+  ];
+}
+
+function limiterProblems(limiter: unknown): Findings {
+  if (!(limiter instanceof Limiter)) return [`limit takes what limiter({ ... }) returns, but got ${preview(limiter)}`];
+  const { concurrency, rate, key } = limiter.options;
+  const isWholeRate = rate?.count !== undefined && rate.perMs !== undefined;
+  return [
+    ...unknownOptions(limiter.options, ["concurrency", "rate", "key", "cost"], "limiter"),
+    rate === undefined || isWholeRate ? undefined : "a limiter's rate needs both count and perMs",
+    literalProblem("limit.concurrency", concurrency),
+    literalProblem("limit.rate.count", rate?.count),
+    literalProblem("limit.rate.perMs", rate?.perMs),
+    functionProblem("a limiter's key", key),
+  ];
+}
+
+/** A misspelt option would otherwise be ignored, and with it a limit or a timeout. */
+export function unknownOptions(options: object, known: readonly string[], owner: string): string[] {
+  return Object.entries(options)
+    .filter(([option, value]) => value !== undefined && !known.includes(option))
+    .map(([option]) => `${owner} has no option "${option}"; it takes ${known.join(", ")}`);
+}
+
+function nameProblem(name: unknown): string | undefined {
+  return typeof name === "string" && name !== "" ? undefined : `a name must be some text, but is ${preview(name)}`;
+}
+
+function functionProblem(what: string, given: unknown, required = false): string | undefined {
+  if (typeof given === "function" || (given === undefined && !required)) return undefined;
+  return `${what} must be a function, but is ${preview(given)}`;
+}
+
+/** A function of the run's input is checked when the run starts. */
+function literalProblem(name: NumericName, given: unknown): string | undefined {
+  return typeof given === "function" ? undefined : numberProblem(name, given);
+}

@@ -1,0 +1,33 @@
+/** Loads a journal, threads or a cluster, each only for a run that uses it. */
+import type { Journal } from "../engine/durable/journal.js";
+import type { Execution } from "../engine/execution.js";
+import type { Remote, RemoteHost } from "../engine/remote.js";
+import { FlowError } from "../errors/flow-error.js";
+import { messageOf } from "../errors/message.js";
+import type { Program } from "../flow/program.js";
+import type { RunOptions } from "./options.js";
+
+export async function openJournal(_execution: Execution, _input: unknown, _options: RunOptions): Promise<Journal> {
+  throw new FlowError("INVALID_OPTION", "this build has no journal store");
+}
+
+export function needsRemote(program: Program, { threads, cluster }: RunOptions): boolean {
+  return program.offloads && (cluster !== undefined || threads !== 0);
+}
+
+export async function openRemote(execution: Execution, program: Program, options: RunOptions): Promise<Remote> {
+  const { module, threads = process.getBuiltinModule("node:os").availableParallelism() } = options;
+  const host: RemoteHost = {
+    log: (entry) => execution.audience.log(entry),
+    fail: (cause) =>
+      execution.abort(cause instanceof FlowError ? cause : new FlowError("WORKER_FAILED", messageOf(cause), { cause })),
+  };
+  if (module === undefined) {
+    const node = program.sites.find((site) => site.behaviour?.options.offload)!.address;
+    const message =
+      "worker threads need a file that exports this flow. Pass its path or URL as the module option, " +
+      "or threads: 0 to run offloaded steps in place";
+    throw new FlowError("INVALID_OPTION", message, { node });
+  }
+  throw new FlowError("INVALID_OPTION", "this build has no threads", { cause: { threads, host } });
+}

@@ -1,0 +1,41 @@
+import type { Observer } from "../engine/watch/observer.js";
+import { FlowError } from "../errors/flow-error.js";
+import { numberProblem } from "../flow/numeric.js";
+import { unknownOptions } from "../flow/site-problems.js";
+
+/** How and where a flow runs. None of these changes its result. */
+export interface RunOptions {
+  /** Cancels the run. */
+  readonly signal?: AbortSignal;
+  /** How long a failed or cancelled join waits for its other children to settle. Default 5,000. */
+  readonly graceMs?: number;
+  /** Worker threads for offloaded steps. By default one for each core; 0 runs those steps in place. */
+  readonly threads?: number;
+  /** The file that workers import to find the flow, as a path or URL. It must export the flow, and not run it. */
+  readonly module?: string | URL;
+  /** A file that makes the run durable. The same call with the same file resumes it. */
+  readonly journal?: string;
+  /** Starts again, discarding the run that the journal holds. */
+  readonly fresh?: boolean;
+  /** The URL of a Redis server, through which offloaded steps go to `millrace worker` processes. */
+  readonly cluster?: string;
+  readonly observer?: Observer | readonly Observer[];
+}
+
+/** Options of {@link stream}. */
+export interface StreamOptions extends RunOptions {
+  /** The most flows in flight. Left out, 64 can be in step functions at once. */
+  readonly concurrency?: number;
+}
+
+const KNOWN = ["signal", "graceMs", "threads", "module", "journal", "fresh", "cluster", "observer"];
+
+export function checkOptions(options: RunOptions): void {
+  const { journal, graceMs, threads } = options;
+  const problem =
+    unknownOptions(options, KNOWN, "a run")[0] ??
+    numberProblem("graceMs", graceMs) ??
+    numberProblem("threads", threads) ??
+    (journal === undefined || (typeof journal === "string" && journal !== "") ? undefined : "journal must be a path");
+  if (problem) throw new FlowError("INVALID_OPTION", problem);
+}

@@ -1,0 +1,9 @@
+/** `node:crypto` takes milliseconds to load, and most runs never need it. */
+export function crypto(): typeof import("node:crypto") {
+  return process.getBuiltinModule("node:crypto");
+}
+
+/** 96 bits of SHA-256 as hex, which is safe in file names, URLs and headers. */
+export function digest(text: string): string {
+  return crypto().hash("sha256", text).slice(0, 24);
+}
