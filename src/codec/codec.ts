@@ -48,7 +48,7 @@ export function unpackMessage({ bytes }: Message): Wire {
 
 /** A copy of what was thrown that the codec takes: each part that it would refuse is a short description instead. */
 export function portableError(thrown: unknown): unknown {
-  return fromWire(new WireWriter().writeThrown(thrown), []);
+  return fromWire(new WireWriter().writeLeniently(thrown), []);
 }
 
 /** The result is a view of the working buffer. */

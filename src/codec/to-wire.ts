@@ -24,9 +24,10 @@ const SLOT_BYTES = 8;
 export class WireWriter {
   /** Roughly how many bytes the trees so far will take. */
   size = 0;
-  private visits = new Visits();
+  private readonly visits = new Visits();
   /** Registered values whose data is being written: the receiver cannot refer to one before it has all of that. */
   private readonly unfinished: object[] = [];
+  private readonly plainKeys: string[] = [];
   private tagged = false;
   private lenient = false;
 
@@ -50,12 +51,12 @@ export class WireWriter {
       const { path, what, advice } = Refusal.at(root, thrown);
       throw new NotSerializableError(path, what, advice);
     } finally {
-      if (this.visits.objects.length > 0) this.visits = new Visits();
+      this.visits.clear();
     }
   }
 
   /** Never throws: what `write` would refuse becomes a short description. */
-  writeThrown(thrown: unknown): Wire {
+  writeLeniently(thrown: unknown): Wire {
     this.lenient = true;
     try {
       return this.write(thrown, "error");
@@ -126,7 +127,7 @@ export class WireWriter {
     }
     const keys = Object.keys(value);
     if (prototype === null) return this.pairs(this.tag(Tag.nullPrototypeRecord), value, keys, depth);
-    if (keys.length > MAX_SHAPE_KEYS || !keys.every(isPlainKey)) {
+    if (keys.length > MAX_SHAPE_KEYS || !this.arePlain(keys)) {
       return this.pairs(this.tag(Tag.record), value, keys, depth);
     }
     this.size += keys.length * SLOT_BYTES;
@@ -138,6 +139,17 @@ export class WireWriter {
       throw Refusal.at(segmentFor(keys[index]), thrown);
     }
     return tree;
+  }
+
+  /** Records mostly come in runs of one shape, and keys are interned, so comparing them is cheaper than checking. */
+  private arePlain(keys: readonly string[]): boolean {
+    const known = this.plainKeys;
+    for (let index = 0; index < keys.length; index++) {
+      if (index < known.length && keys[index] === known[index]) continue;
+      if (!isPlainKey(keys[index])) return false;
+      known[index] = keys[index];
+    }
+    return true;
   }
 
   private pairs(tree: unknown[], value: object, keys: readonly string[], depth: number): Wire {
@@ -210,7 +222,7 @@ export class WireWriter {
   private instance(value: object, depth: number): Wire {
     const { cargo } = this;
     if (value instanceof Error || isNativeError(value)) return this.error(value, depth);
-    if (cargo && value instanceof MessagePort && !this.lenient) {
+    if (cargo && !cargo.refusesPorts && value instanceof MessagePort && !this.lenient) {
       cargo.transfer.push(value);
       return this.tag(Tag.attachedPort, cargo.attached.push(value) - 1);
     }

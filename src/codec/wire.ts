@@ -50,6 +50,7 @@ export interface Cargo {
   readonly attached: unknown[];
   /** The transfer list for `postMessage`. */
   readonly transfer: Transferable[];
+  readonly refusesPorts?: boolean;
 }
 
 /** How deep objects may nest. Far below what overflows the stack, here or in msgpackr. */

@@ -1,0 +1,253 @@
+import { clearInterval, setImmediate, setInterval } from "node:timers";
+import type { Remote, RemoteCall, RemoteHost } from "../engine/remote.js";
+import { FlowError } from "../errors/flow-error.js";
+import type { LogEntry } from "../flow/context.js";
+import type { StepSite } from "../flow/program.js";
+import { clock } from "./board.js";
+import { Draft } from "./draft.js";
+import { Fleet } from "./fleet.js";
+import type { Lane, LaneOwner } from "./lane.js";
+import { Outcome, timeoutError, type Reply } from "./protocol.js";
+import { Route } from "./route.js";
+import type { Transport } from "./transport.js";
+import { Watchdog } from "./watchdog.js";
+
+/** How often workers that say nothing are looked at, while calls are open. */
+const CHECK_MS = 10;
+/** Of the calls that have to queue, one in so many is weighed, to notice early that values have grown. */
+const WEIGH_EVERY = 64;
+/** A call fails once it was among the suspects for so many deaths. From the second on it runs alone. */
+const MAX_DEATHS = 3;
+
+/** Turns single calls into batches for a transport's workers, and sees to it that each call settles exactly once. */
+export class Batcher implements Remote, LaneOwner {
+  /** By the id of the first step. */
+  private readonly routes: (Route | undefined)[] = [];
+  private readonly routeList: Route[] = [];
+  private readonly fleet: Fleet;
+  private readonly timings = new Map<number, { calls: number; ms: number }>();
+  /** Calls that were running when a worker died, and wait to run alone. */
+  private suspects: RemoteCall[] = [];
+  private readonly deaths = new Map<RemoteCall, number>();
+  private deathsSinceProgress = 0;
+  /** With their reasons, until they settle. */
+  private readonly aborted = new Map<RemoteCall, unknown>();
+  private readonly newlyAborted = new Set<RemoteCall>();
+  /** A call that runs again has still started only once. */
+  private readonly reportedStarted = new Set<RemoteCall>();
+  private watchdog: Watchdog | undefined;
+  private checker: NodeJS.Timeout | undefined;
+  private isFlushDue = false;
+  private closing: Promise<void> | undefined;
+
+  constructor(
+    private readonly transport: Transport,
+    private readonly host: RemoteHost,
+  ) {
+    this.fleet = new Fleet(transport, this);
+  }
+
+  demand(steps: readonly StepSite[]): number {
+    return this.routeOf(steps).demand(this.transport.workers);
+  }
+
+  submit(call: RemoteCall): void {
+    if (this.closing) return;
+    const route = this.routeOf(call.steps);
+    route.add(call);
+    if (call.timeoutMs > 0) this.watchdog ??= new Watchdog();
+    // The engine may go on submitting for milliseconds, and workers should not wait for that.
+    if (route.queued === route.batchSize && route.batchSize > 1) {
+      this.fleet.laneFor(route)?.send(route, route, route.batchSize);
+    }
+    if (route.batchSize > 1 && route.queued % WEIGH_EVERY === WEIGH_EVERY - 1) this.weigh(route, call);
+    if (!this.isFlushDue) this.flushSoon();
+  }
+
+  abort(call: RemoteCall, reason: unknown): void {
+    if (this.aborted.has(call)) return;
+    // Aborts come in thousands, and one search finds them all.
+    if (this.newlyAborted.size === 0) queueMicrotask(() => this.applyAborts());
+    this.aborted.set(call, reason);
+    this.newlyAborted.add(call);
+  }
+
+  meanMs(step: StepSite): number | undefined {
+    const timing = this.timings.get(step.id);
+    return timing && timing.ms / timing.calls;
+  }
+
+  close(): Promise<void> {
+    clearInterval(this.checker);
+    return (this.closing ??= this.transport.close());
+  }
+
+  measured({ stints, sizes, timings }: Reply): void {
+    for (const stint of stints) this.routes[stint.route]!.recordStint(stint);
+    for (const [route, results, bytes] of sizes) this.routes[route]!.recordResult(bytes / results);
+    for (const [step, calls, ms] of timings) {
+      const before = this.timings.get(step) ?? { calls: 0, ms: 0 };
+      this.timings.set(step, { calls: before.calls + calls, ms: before.ms + ms });
+    }
+    if (stints.length > 0) this.deathsSinceProgress = 0;
+  }
+
+  log(entry: LogEntry): void {
+    this.host.log(entry);
+  }
+
+  settle(call: RemoteCall, outcome: number, payload?: unknown): void {
+    if (this.closing) return;
+    if (outcome === Outcome.started) {
+      if (this.reportedStarted.has(call)) return;
+      this.reportedStarted.add(call);
+      return call.started();
+    }
+    if (outcome === Outcome.skipped) return this.reject(call, this.aborted.get(call));
+    if (outcome === Outcome.timedOut) return this.reject(call, timeoutError(call.timeoutMs));
+    this.forget(call);
+    if (outcome === Outcome.resolved) call.resolve(payload);
+    else if (outcome === Outcome.dropped) call.drop(payload as number);
+    else call.reject(...(payload as [number, unknown]));
+  }
+
+  refuse(call: RemoteCall, error: unknown): void {
+    queueMicrotask(() => this.reject(call, error));
+  }
+
+  replied(): void {
+    if (this.closing) return;
+    this.sendSuspects();
+    for (const route of this.routeList) this.sendBatches(route, route.batchSize);
+    if (!this.isFlushDue) this.flushSoon();
+  }
+
+  lost(lane: Lane, how: string, cause: unknown): void {
+    if (this.closing) return;
+    this.fleet.remove(lane);
+    const suspects = lane.suspects().flatMap((slot) => lane.detach(slot) ?? []);
+    const node = (suspects[0] ?? lane.calls.find(Boolean))?.steps[0].address ?? "";
+    this.host.log({ level: "warn", node, message: `A worker ${how}. Its unfinished items run again.`, data: cause });
+    if (suspects.length === 0 && ++this.deathsSinceProgress > MAX_DEATHS * this.transport.workers) {
+      return this.host.fail(new FlowError("WORKER_FAILED", `Workers keep dying idle: the last one ${how}`, { cause }));
+    }
+    this.runAgain(lane);
+    for (const call of suspects) {
+      const deaths = (this.deaths.get(call) ?? 0) + 1;
+      this.deaths.set(call, deaths);
+      if (this.aborted.has(call)) this.settle(call, Outcome.skipped);
+      else if (deaths < MAX_DEATHS) this.suspects.push(call);
+      else this.reject(call, new FlowError("WORKER_LOST", `killed ${deaths} workers: the last ${how}`, { cause }));
+    }
+    this.replied();
+  }
+
+  private routeOf(steps: readonly StepSite[]): Route {
+    const known = this.routes[steps[0].id];
+    if (known) return known;
+    const ids = steps.map(({ id }) => id);
+    const route = new Route(ids, this.transport.batchMs);
+    this.routeList.push(route);
+    return (this.routes[route.id] = route);
+  }
+
+  private weigh(route: Route, call: RemoteCall): void {
+    const { writer } = new Draft(this.transport.mode);
+    writer.writeLeniently(call.value);
+    route.recordInput(writer.size);
+  }
+
+  /** An immediate runs when the engine and every settled promise have had their turn: nothing else can fill a batch. */
+  private flushSoon(): void {
+    this.isFlushDue = true;
+    this.checker ??= setInterval(() => this.check(), CHECK_MS);
+    setImmediate(() => {
+      this.isFlushDue = false;
+      this.flush();
+    });
+  }
+
+  private flush(): void {
+    if (this.closing) return;
+    this.sendSuspects();
+    for (const route of this.routeList) this.sendBatches(route, 1);
+    for (const call of this.fleet.takeBackForIdle(this.routes)) this.routeOf(call.steps).putBack(call);
+    for (const route of this.routeList) this.sendBatches(route, 1);
+  }
+
+  private sendBatches(route: Route, atLeast: number): void {
+    // Few calls are split finer than their cost asks, so that every worker has one batch to run and one to follow.
+    const size = Math.min(route.batchSize, Math.ceil(route.open / (2 * this.transport.workers)));
+    while (route.queued >= atLeast) {
+      const lane = this.fleet.laneFor(route);
+      if (!lane) return;
+      lane.send(route, route, size);
+    }
+  }
+
+  private sendSuspects(): void {
+    this.fleet.endTrials();
+    while (this.suspects.length > 0) {
+      const lane = this.fleet.emptyLane();
+      if (!lane) return;
+      const call = this.suspects.shift()!;
+      lane.send(this.routeOf(call.steps), { take: () => call }, 1);
+      lane.state = "trial";
+    }
+  }
+
+  private check(): void {
+    const now = clock();
+    for (const lane of [...this.fleet.lanes]) {
+      const verdict = this.watchdog?.check(lane, now);
+      const late = verdict?.timedOut === undefined ? undefined : lane.detach(verdict.timedOut);
+      if (verdict?.stuck) this.replace(lane, late);
+      if (late) this.settle(late, Outcome.timedOut);
+    }
+    this.flush();
+    if (this.routeList.some((route) => route.open > 0)) return;
+    clearInterval(this.checker);
+    this.checker = undefined;
+  }
+
+  private replace(lane: Lane, culprit: RemoteCall | undefined): void {
+    lane.link.kill();
+    if (!culprit) return lane.lost("was stuck past a timeout");
+    this.fleet.remove(lane);
+    this.runAgain(lane);
+  }
+
+  private runAgain(lane: Lane): void {
+    for (const call of lane.calls) {
+      if (!call) continue;
+      if (this.aborted.has(call)) this.refuse(call, this.aborted.get(call));
+      else this.routeOf(call.steps).putBack(call);
+    }
+  }
+
+  private applyAborts(): void {
+    const calls = new Set(this.newlyAborted);
+    this.newlyAborted.clear();
+    if (this.closing) return;
+    const isAborted = (call: RemoteCall): boolean => calls.has(call);
+    const unstarted = [
+      ...this.suspects.filter(isAborted),
+      ...this.routeList.flatMap((route) => route.extract(isAborted)),
+      ...this.fleet.abort(calls, this.aborted),
+    ];
+    this.suspects = this.suspects.filter((call) => !isAborted(call));
+    for (const call of unstarted) this.settle(call, Outcome.skipped);
+  }
+
+  private reject(call: RemoteCall, error: unknown): void {
+    this.settle(call, Outcome.failed, [0, error]);
+  }
+
+  /** The engine may use the object again, for another call. */
+  private forget(call: RemoteCall): void {
+    this.routeOf(call.steps).open--;
+    if (this.deaths.size > 0) this.deaths.delete(call);
+    if (this.reportedStarted.size > 0) this.reportedStarted.delete(call);
+    if (this.aborted.size > 0 && this.aborted.delete(call)) this.newlyAborted.delete(call);
+  }
+}

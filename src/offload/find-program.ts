@@ -1,0 +1,73 @@
+import { FlowError } from "../errors/flow-error.js";
+import { compile } from "../flow/compile.js";
+import { isFlow } from "../flow/flow.js";
+import type { Program } from "../flow/program.js";
+
+/** What a worker needs to know of the coordinator's flow to find the same one. */
+export interface FlowIdentity {
+  readonly name: string;
+  readonly fingerprint: string;
+  readonly outline: readonly string[];
+  /** The source text of each offloaded function. */
+  readonly sources: readonly string[];
+}
+
+export function identityOf(program: Program): FlowIdentity {
+  const { root, fingerprint } = program;
+  return { name: root.address, fingerprint, outline: program.outline(), sources: sourcesOf(program) };
+}
+
+/** The flow among a module's exports that has this structure. Throws a `FlowError` that says why if there is none. */
+export function findProgram(moduleExports: object, file: string, wanted: FlowIdentity): Program {
+  const programs = [...new Set(Object.values(moduleExports).filter(isFlow).flatMap(tryCompile))];
+  const matches = programs.filter(({ fingerprint }) => fingerprint === wanted.fingerprint);
+  if (matches.length === 1) return matches[0];
+  if (matches.length > 1) return pickByFunctions(matches, file, wanted);
+
+  const namesake = programs.find(({ root }) => root.address === wanted.name);
+  if (namesake) {
+    const outline = namesake.outline();
+    const line = [...wanted.outline, undefined].findIndex((text, index) => text !== outline[index]);
+    throw invalid(
+      `The flow "${wanted.name}" that ${file} exports differs from the one being run: the worker has ` +
+        `"${outline[line] ?? "nothing"}" where the run has "${wanted.outline[line] ?? "nothing"}". Export the very ` +
+        "flow that you run, and build it the same way in every thread.",
+    );
+  }
+  const names = programs.map(({ root }) => `"${root.address}"`).join(", ");
+  throw invalid(
+    `${file} does not export the flow "${wanted.name}"${names ? `, only ${names}` : ""}. Workers import that file to ` +
+      "find the offloaded steps: export the flow from it, or run with threads: 0.",
+  );
+}
+
+/** Flows from one factory can be alike in structure and differ in what they do. To guess would give wrong results. */
+function pickByFunctions(matches: readonly Program[], file: string, wanted: FlowIdentity): Program {
+  const same = matches.filter((program) => sourcesOf(program).every((text, index) => text === wanted.sources[index]));
+  const candidates = same.length > 0 ? same : matches;
+  const [first] = candidates;
+  const isEquivalent = ({ sites }: Program): boolean =>
+    sites.every(({ behaviour, fn }, id) => !behaviour?.options.offload || fn === first.sites[id].fn);
+  if (candidates.every(isEquivalent)) return first;
+  throw invalid(
+    `${file} exports ${matches.length} flows named "${wanted.name}" with the same structure, so a worker cannot tell ` +
+      "which one is being run. Give them different names.",
+  );
+}
+
+function sourcesOf({ sites }: Program): string[] {
+  return sites.filter(({ behaviour }) => behaviour?.options.offload).map(({ fn }) => String(fn));
+}
+
+/** A flow that is not valid cannot be the one that is running, and is no reason to stop that one. */
+function tryCompile(flow: unknown): Program[] {
+  try {
+    return [compile(flow)];
+  } catch {
+    return [];
+  }
+}
+
+function invalid(message: string): FlowError {
+  return new FlowError("INVALID_FLOW", message);
+}

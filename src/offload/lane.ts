@@ -1,0 +1,182 @@
+import { packMessage, unpackMessage, type Message } from "../codec/codec.js";
+import { fromWire } from "../codec/from-wire.js";
+import type { Wire } from "../codec/wire.js";
+import type { RemoteCall } from "../engine/remote.js";
+import type { LogEntry } from "../flow/context.js";
+import { CallState, clock, NO_SLOT, SLOTS } from "./board.js";
+import { Draft } from "./draft.js";
+import { FIELDS_PER_CALL, MESSAGE_BYTES, Outcome, refusalError, type CallTerms, type Reply } from "./protocol.js";
+import type { Request } from "./protocol.js";
+import { BATCHES_IN_FLIGHT, type Route } from "./route.js";
+import type { Link, LinkListener, Transport } from "./transport.js";
+
+/** What a lane tells the batcher. */
+export interface LaneOwner {
+  /** Comes before the reply's outcomes, so that calls which they set off are batched by the new figures. */
+  measured(reply: Reply): void;
+  log(entry: LogEntry): void;
+  settle(call: RemoteCall, outcome: number, payload: unknown): void;
+  /** The call cannot be sent. It must not be rejected in this turn, which may be its own `submit`. */
+  refuse(call: RemoteCall, error: unknown): void;
+  replied(): void;
+  lost(lane: Lane, how: string, cause: unknown): void;
+}
+
+/** The coordinator's record of one worker: the calls that it holds, by slot. */
+export class Lane implements LinkListener {
+  readonly link: Link;
+  /** A slot can be in use and have no call, once that was withdrawn or has timed out. */
+  readonly calls: (RemoteCall | undefined)[] = [];
+  /** Slots in use. */
+  held = 0;
+  /** Batches with calls that the worker has not yet started. */
+  backlog = 0;
+  /** Since when the worker has been expected to say something. `Infinity` while it starts up. */
+  silentSince = Infinity;
+  /** Whether a function that timed out may still be running there. */
+  hasStragglers = false;
+  /** A lane on trial holds one suspect and nothing else, so that another death has one possible cause. */
+  state: "open" | "trial" | "gone" = "open";
+  private readonly freeSlots: number[] = [];
+  private readonly backlogByRoute: number[] = [];
+
+  constructor(
+    private readonly transport: Transport,
+    private readonly owner: LaneOwner,
+  ) {
+    this.link = transport.connect(this);
+  }
+
+  accepts(route: Route): boolean {
+    return this.state === "open" && this.held < SLOTS && (this.backlogByRoute[route.id] ?? 0) < BATCHES_IN_FLIGHT;
+  }
+
+  /** Sends up to `limit` calls from `source` as one batch. */
+  send(route: Route, source: Pick<Route, "take">, limit: number): void {
+    const draft = new Draft(this.transport.mode);
+    const calls: Wire[] = [];
+    let last: CallTerms | undefined;
+    for (let room = Math.min(limit, SLOTS - this.held); room > 0 && draft.writer.size < MESSAGE_BYTES; room--) {
+      const call = source.take();
+      if (!call) break;
+      let value: Wire;
+      try {
+        value = draft.writer.write(call.value, "value");
+      } catch (refusal) {
+        this.owner.refuse(call, refusalError("input", refusal));
+        continue;
+      }
+      const { family, attempt, timeoutMs, reportsStart } = call;
+      const isAlike =
+        last?.family === family &&
+        last.attempt === attempt &&
+        last.timeoutMs === timeoutMs &&
+        last.reportsStart === reportsStart;
+      const terms = isAlike ? null : (last = { family, attempt, timeoutMs, reportsStart });
+      calls.push(this.hold(call), call.index, terms, value);
+    }
+    if (calls.length === 0) return;
+    route.recordInput((draft.writer.size * FIELDS_PER_CALL) / calls.length);
+    if (this.backlog++ === 0 && this.silentSince !== Infinity) this.silentSince = clock();
+    this.backlogByRoute[route.id] = (this.backlogByRoute[route.id] ?? 0) + 1;
+    this.post({ kind: "batch", steps: route.steps, width: route.width(this.transport.workers), calls }, draft);
+  }
+
+  abort(slots: readonly number[], reason: unknown): void {
+    const draft = new Draft(this.transport.mode);
+    this.post({ kind: "abort", slots, reason: draft.writer.writeLeniently(reason) }, draft);
+  }
+
+  /** Takes the call back, unless it has started. */
+  withdraw(slot: number): RemoteCall | undefined {
+    return this.calls[slot] && this.link.board?.withdraw(slot) ? this.detach(slot) : undefined;
+  }
+
+  /** Forgets the call, so that its outcome goes nowhere. The slot stays in use until that comes. */
+  detach(slot: number): RemoteCall | undefined {
+    const call = this.calls[slot];
+    this.calls[slot] = undefined;
+    return call;
+  }
+
+  /** The slots whose call is known to be in that state. */
+  slotsThatAre(state: number): number[] {
+    const { calls } = this;
+    const { board } = this.link;
+    const slots: number[] = [];
+    for (let slot = 0; slot < calls.length; slot++) if (calls[slot] && board?.stateOf(slot) === state) slots.push(slot);
+    return slots;
+  }
+
+  /** The slots of the calls that can have ended this worker, narrowed down as far as the board allows. */
+  suspects(): number[] {
+    const { board } = this.link;
+    if (!board) return [...this.calls.keys()];
+    if (board.running !== NO_SLOT) return [board.running];
+    const started = this.slotsThatAre(CallState.started);
+    return started.length > 0 ? started : this.slotsThatAre(CallState.finished);
+  }
+
+  ready(): void {
+    this.silentSince = clock();
+  }
+
+  receive(message: Message): void {
+    if (this.state === "gone") return;
+    const { owner } = this;
+    const { attached } = message;
+    const reply = unpackMessage(message) as Reply;
+    this.silentSince = clock();
+    for (const { route, endsBatch } of reply.stints) {
+      if (!endsBatch) continue;
+      this.backlog--;
+      this.backlogByRoute[route]--;
+    }
+    owner.measured(reply);
+    for (const entry of reply.logs) owner.log(fromWire(entry, attached) as LogEntry);
+    this.settleAll(reply.outcomes, attached);
+    owner.replied();
+  }
+
+  lost(how: string, cause?: unknown): void {
+    if (this.state !== "gone") this.owner.lost(this, how, cause);
+  }
+
+  private settleAll(outcomes: readonly Wire[], attached: readonly unknown[]): void {
+    for (let at = 0; at < outcomes.length && this.state !== "gone"; at += 3) {
+      const slot = outcomes[at] as number;
+      let outcome = outcomes[at + 1] as number;
+      const call = this.calls[slot];
+      if (outcome !== Outcome.started) this.release(slot);
+      if (outcome === Outcome.timedOut) this.hasStragglers = true;
+      if (!call) continue;
+      let payload = outcomes[at + 2];
+      try {
+        if (outcome !== Outcome.failed) payload = fromWire(payload, attached);
+        else payload = (payload as Wire[]).map((part) => fromWire(part, attached));
+      } catch (unreadable) {
+        outcome = Outcome.failed;
+        payload = [call.steps.length - 1, refusalError("result", unreadable)];
+      }
+      this.owner.settle(call, outcome, payload);
+    }
+  }
+
+  private hold(call: RemoteCall): number {
+    const slot = this.freeSlots.pop() ?? this.calls.length;
+    this.calls[slot] = call;
+    this.held++;
+    this.link.board?.queue(slot);
+    return slot;
+  }
+
+  private release(slot: number): void {
+    this.calls[slot] = undefined;
+    this.freeSlots.push(slot);
+    this.held--;
+  }
+
+  private post(request: Request, draft: Draft): void {
+    this.link.send(packMessage(request, draft));
+  }
+}

@@ -1,0 +1,75 @@
+import { packMessage, type Message } from "../codec/codec.js";
+import type { CodecMode } from "../codec/types.js";
+import type { LogEntry } from "../flow/context.js";
+import { Draft } from "./draft.js";
+import { MESSAGE_BYTES, Outcome, type Reply, type Stint } from "./protocol.js";
+
+/** Gathers a worker's next reply. Values are written as they come, so later calls cannot change them. */
+export class Outbox {
+  private reply = emptyReply();
+  private draft: Draft;
+
+  constructor(
+    private readonly mode: CodecMode,
+    private readonly send: (message: Message) => void,
+  ) {
+    this.draft = new Draft(mode);
+  }
+
+  get isFull(): boolean {
+    return this.draft.writer.size >= MESSAGE_BYTES;
+  }
+
+  /** Throws, and adds nothing, if the codec refuses the value. */
+  resolve(slot: number, route: number, value: unknown): void {
+    const { writer } = this.draft;
+    const before = writer.size;
+    const wire = writer.write(value, "value");
+    this.reply.outcomes.push(slot, Outcome.resolved, wire);
+    tally(this.reply.sizes, route, writer.size - before);
+  }
+
+  fail(slot: number, offset: number, error: unknown): void {
+    this.reply.outcomes.push(slot, Outcome.failed, [offset, this.draft.writer.writeLeniently(error)]);
+  }
+
+  report(slot: number, outcome: number, offset = 0): void {
+    this.reply.outcomes.push(slot, outcome, offset);
+  }
+
+  addStint(stint: Stint): void {
+    this.reply.stints.push(stint);
+  }
+
+  addTiming(step: number, ms: number): void {
+    tally(this.reply.timings, step, ms);
+  }
+
+  /** Sent at once: the last line before a crash or an endless loop is the one that matters. */
+  log(entry: LogEntry): void {
+    const draft = new Draft(this.mode);
+    this.send(packMessage({ ...emptyReply(), logs: [draft.writer.writeLeniently(entry)] }, draft));
+  }
+
+  flush(): void {
+    const { reply, draft } = this;
+    if (reply.outcomes.length === 0 && reply.stints.length === 0) return;
+    this.reply = emptyReply();
+    this.draft = new Draft(this.mode);
+    this.send(packMessage(reply, draft));
+  }
+}
+
+function emptyReply(): Reply {
+  return { outcomes: [], stints: [], timings: [], sizes: [], logs: [] };
+}
+
+function tally(rows: [number, number, number][], id: number, amount: number): void {
+  for (const row of rows) {
+    if (row[0] !== id) continue;
+    row[1]++;
+    row[2] += amount;
+    return;
+  }
+  rows.push([id, 1, amount]);
+}

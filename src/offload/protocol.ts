@@ -1,0 +1,82 @@
+import type { Wire } from "../codec/wire.js";
+import { FlowError } from "../errors/flow-error.js";
+import { messageOf } from "../errors/message.js";
+
+// What the batcher and an executor say to each other. A call is known by its slot, a small number that is free again
+// once the call's one final outcome is back. Lists with an entry for each call are flat, to spare an array for each.
+
+export type Request = BatchRequest | AbortRequest;
+
+export interface BatchRequest {
+  readonly kind: "batch";
+  /** The ids of the steps that each call passes through. The first one names the route. */
+  readonly steps: readonly number[];
+  /** How many calls of this route the worker may have under way. */
+  readonly width: number;
+  /** For each call: slot, index, `CallTerms` or null for those of the call before, value. */
+  readonly calls: Wire[];
+}
+
+export const FIELDS_PER_CALL = 4;
+
+/** What neighbouring calls mostly have in common. */
+export interface CallTerms {
+  readonly family: string;
+  readonly attempt: number;
+  readonly timeoutMs: number;
+  readonly reportsStart: boolean;
+}
+
+export interface AbortRequest {
+  readonly kind: "abort";
+  readonly slots: readonly number[];
+  readonly reason: Wire;
+}
+
+export const Outcome = {
+  /** Not final. */
+  started: 0,
+  /** With the value. */
+  resolved: 1,
+  /** With the filter's offset. */
+  dropped: 2,
+  /** With `[offset, error]`. */
+  failed: 3,
+  timedOut: 4,
+  /** It never started: it had been withdrawn or aborted. */
+  skipped: 5,
+} as const;
+
+/** A stretch of time in which a worker started calls of one batch. */
+export interface Stint {
+  readonly route: number;
+  readonly calls: number;
+  /** How many of the calls were then left waiting for a timer or for I/O. */
+  readonly waiting: number;
+  readonly ms: number;
+  /** Whether that was the last of the batch. */
+  readonly endsBatch: boolean;
+}
+
+export interface Reply {
+  /** For each: slot, `Outcome`, payload. */
+  readonly outcomes: Wire[];
+  readonly stints: Stint[];
+  /** For each step that was timed: id, calls, their total milliseconds. */
+  readonly timings: [number, number, number][];
+  /** For each route that has results here: id, their number, their rough size in bytes. */
+  readonly sizes: [number, number, number][];
+  /** Each a `LogEntry`. */
+  readonly logs: Wire[];
+}
+
+/** A message is closed once it holds about this much. One larger value travels alone. */
+export const MESSAGE_BYTES = 512 * 1024;
+
+export function timeoutError(timeoutMs: number): FlowError {
+  return new FlowError("TIMEOUT", `timed out after ${timeoutMs} ms`);
+}
+
+export function refusalError(side: "input" | "result", refusal: unknown): FlowError {
+  return new FlowError("NOT_SERIALIZABLE", `in its ${side}, ${messageOf(refusal)}`, { cause: refusal });
+}

@@ -1,0 +1,119 @@
+import type { RemoteCall } from "../engine/remote.js";
+import { Queue } from "../support/queue.js";
+import { MESSAGE_BYTES, type Stint } from "./protocol.js";
+
+/** One batch runs, one waits behind it, and one covers the time that the coordinator takes to answer. */
+export const BATCHES_IN_FLIGHT = 3;
+const MAX_BATCH_CALLS = 1024;
+/** How many calls wait for I/O at once where the user has not said. */
+const USUAL_WIDTH = 64;
+/** With more of its calls waiting than this, a route is bound by I/O, and larger batches would gain nothing. */
+const MAX_WAITING_SHARE = 0.02;
+/** The weight of the past in each running mean. */
+const MEMORY = 0.75;
+
+/** The calls that start at one step and have not been sent, and what such calls were measured to cost. */
+export class Route {
+  readonly id: number;
+  /** How many calls make a full batch. 1 until one has been measured. */
+  batchSize = 1;
+  /** Submitted and not settled, wherever they are. */
+  open = 0;
+  /** A worker's time for one call, without what it spends waiting. */
+  callMs = Infinity;
+  private readonly fresh = new Queue<RemoteCall>();
+  /** Taken back from a worker. These are older, so they go first. */
+  private readonly returned = new Queue<RemoteCall>();
+  private readonly past = { calls: 0, ms: 0, waiting: 0 };
+  private inputBytes = 0;
+  private resultBytes = 0;
+  /** The most calls that were open, beyond the usual number, because `demand` asked for them. */
+  private peakDemand = 0;
+  /** The most calls that were open without this route having asked for them. */
+  private unaskedPeak = USUAL_WIDTH;
+
+  constructor(
+    readonly steps: readonly number[],
+    private readonly batchMs: number,
+  ) {
+    this.id = steps[0];
+  }
+
+  get queued(): number {
+    return this.fresh.size + this.returned.size;
+  }
+
+  add(call: RemoteCall): void {
+    this.fresh.push(call);
+    if (++this.open - this.peakDemand > this.unaskedPeak) this.unaskedPeak = this.open - this.peakDemand;
+  }
+
+  putBack(call: RemoteCall): void {
+    this.returned.push(call);
+  }
+
+  take(): RemoteCall | undefined {
+    return this.returned.size > 0 ? this.returned.shift() : this.fresh.shift();
+  }
+
+  /** Removes the queued calls that pass the test, and returns them. */
+  extract(test: (call: RemoteCall) => boolean): RemoteCall[] {
+    const extracted: RemoteCall[] = [];
+    for (const queue of [this.returned, this.fresh]) {
+      for (let left = queue.size; left > 0; left--) {
+        const call = queue.shift()!;
+        (test(call) ? extracted : queue).push(call);
+      }
+    }
+    return extracted;
+  }
+
+  /** Enough calls for the batches in flight and one that is filling, if batches are what limits the speed. */
+  demand(workers: number): number {
+    const { calls, waiting } = this.past;
+    // Before the first measurement, and for calls that wait, it is enough that every worker has one.
+    if (calls === 0 || waiting > calls * MAX_WAITING_SHARE) return Math.max(0, workers - USUAL_WIDTH);
+    const demand = workers * (BATCHES_IN_FLIGHT + 1) * this.batchSize;
+    this.peakDemand = Math.max(this.peakDemand, Math.min(demand, this.open - USUAL_WIDTH));
+    return demand;
+  }
+
+  /**
+   * How many calls one worker may have under way. Calls admitted to fill batches can turn out to wait for I/O, as when
+   * a cache stops hitting, and must not then open thousands of connections.
+   */
+  width(workers: number): number {
+    return this.peakDemand === 0 ? Infinity : Math.ceil(this.unaskedPeak / workers);
+  }
+
+  recordStint({ calls, ms, waiting }: Stint): void {
+    if (calls === 0) return;
+    const { past } = this;
+    past.calls = past.calls * MEMORY + calls;
+    past.ms = past.ms * MEMORY + ms;
+    past.waiting = past.waiting * MEMORY + waiting;
+    this.callMs = past.ms / past.calls;
+    this.resize();
+  }
+
+  recordInput(bytesEach: number): void {
+    this.inputBytes = followPeak(this.inputBytes, bytesEach);
+    this.resize();
+  }
+
+  recordResult(bytesEach: number): void {
+    this.resultBytes = followPeak(this.resultBytes, bytesEach);
+    this.resize();
+  }
+
+  private resize(): void {
+    const byTime = Math.round(this.batchMs / this.callMs);
+    const byBytes = Math.floor(MESSAGE_BYTES / Math.max(this.inputBytes, this.resultBytes, 1));
+    this.batchSize = Math.max(1, Math.min(byTime, byBytes, MAX_BATCH_CALLS));
+  }
+}
+
+/** Rises at once and falls slowly: to guess too high costs a little speed, to guess too low costs memory. */
+function followPeak(estimate: number, measured: number): number {
+  return Math.max(measured, estimate * MEMORY + measured * (1 - MEMORY));
+}

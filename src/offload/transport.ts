@@ -1,0 +1,37 @@
+import type { Message } from "../codec/codec.js";
+import type { CodecMode } from "../codec/types.js";
+import type { Board } from "./board.js";
+
+/** How messages reach workers. Batching, balancing and what follows a loss are the batcher's, and the same for all. */
+export interface Transport {
+  /** How many workers can be connected at once. It may change during a run. */
+  readonly workers: number;
+  /** In `"stored"` mode a message is its bytes alone. */
+  readonly mode: CodecMode;
+  /** How much work one batch should hold: enough to dwarf the cost of a round trip. */
+  readonly batchMs: number;
+  /** Starts a worker, or takes one that has no link. Messages may be sent at once. */
+  connect(listener: LinkListener): Link;
+  /** Lets the workers close their resources, and ends them. */
+  close(): Promise<void>;
+}
+
+/** The line to one worker's `Executor`. Messages keep their order in both directions. */
+export interface Link {
+  /**
+   * Where memory is shared with the executor. Without it calls cannot be taken back once sent, every call that a lost
+   * worker held is a suspect, and the far side must itself stop a function that spins past its timeout.
+   */
+  readonly board?: Board;
+  send(message: Message): void;
+  /** Ends a worker that is stuck. The listener hears nothing more. */
+  kill(): void;
+}
+
+export interface LinkListener {
+  /** The worker has started up, and can be expected to answer. */
+  ready(): void;
+  receive(message: Message): void;
+  /** The worker is gone. `how` completes "A worker …", as in "ran out of memory". */
+  lost(how: string, cause?: unknown): void;
+}

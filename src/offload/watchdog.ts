@@ -1,0 +1,50 @@
+import { CallState, NO_SLOT } from "./board.js";
+import type { Lane } from "./lane.js";
+
+/** A worker that can answer reports its own timeouts. This is its head start. */
+const HEAD_START_MS = 10;
+/** After so many checks in a row at which it owed an answer, a worker is stuck, and not just short of processor time. */
+const STUCK_CHECKS = 50;
+
+export interface Verdict {
+  /** The slot of a call that has timed out, though its worker has not said so. */
+  readonly timedOut?: number;
+  readonly stuck: boolean;
+}
+
+const FINE: Verdict = { stuck: false };
+
+/** Finds the timeouts that a worker cannot report, because a function does not give its thread back. */
+export class Watchdog {
+  private readonly doubts = new WeakMap<Lane, { since: number; checks: number }>();
+
+  check(lane: Lane, now: number): Verdict {
+    const { board } = lane.link;
+    if (!board) return FINE;
+    const time = now - HEAD_START_MS;
+    const { running } = board;
+    if (running !== NO_SLOT) {
+      // Other calls that are late now are late through no fault of their own.
+      this.doubts.delete(lane);
+      return board.isOverdue(running, time) ? { timedOut: running, stuck: true } : FINE;
+    }
+    const started = lane.slotsThatAre(CallState.started);
+    const isOverdue = lane.calls.some((_, slot) => board.isOverdue(slot, time));
+    const isBlockedByStraggler = lane.hasStragglers && lane.backlog > 0 && started.length === 0;
+    if (!isOverdue && !isBlockedByStraggler) {
+      this.doubts.delete(lane);
+      return FINE;
+    }
+    // A function spins after an `await`, or the worker is slow. With several under way, nobody knows which one.
+    const isAlone = started.length === 1 && !lane.calls.some((call, slot) => !call && board.isOverdue(slot, time));
+    const timedOut = isAlone && board.isOverdue(started[0], time) ? started[0] : undefined;
+    return { timedOut, stuck: this.doubt(lane) >= STUCK_CHECKS };
+  }
+
+  private doubt(lane: Lane): number {
+    const before = this.doubts.get(lane);
+    const checks = before?.since === lane.silentSince ? before.checks + 1 : 1;
+    this.doubts.set(lane, { since: lane.silentSince, checks });
+    return checks;
+  }
+}

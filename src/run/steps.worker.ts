@@ -1,0 +1,87 @@
+import { receiveMessageOnPort } from "node:worker_threads";
+import { decodeMessage, portableError } from "../codec/codec.js";
+import { BasicComponent } from "../components/basic-component.js";
+import { FlowError } from "../errors/flow-error.js";
+import { messageOf } from "../errors/message.js";
+import { Board } from "../offload/board.js";
+import { Executor } from "../offload/executor.js";
+import { findProgram } from "../offload/find-program.js";
+import { loadModule, type ModuleExports } from "./load-module.js";
+import { nesting, type ParamsAnswer, type ThreadSetup, type ToThread } from "./thread-protocol.js";
+
+/** Loads the user's module, and returns the component that runs its offloaded steps on this thread. */
+export async function openStepHost(setup: ThreadSetup): Promise<BasicComponent<ToThread>> {
+  const { coordinator } = setup;
+  forwardOutput(setup);
+  const moduleExports = await importFlowModule(setup);
+  const executor = new Executor({
+    program: findProgram(moduleExports, setup.file, setup.flow),
+    mode: "thread",
+    board: new Board(setup.board),
+    params: paramsOnDemand(setup),
+    send: ({ bytes, attached }) => coordinator.enqueueEvent({ type: "parcel", bytes, attached }),
+  });
+  const exportsErrors = Object.values(moduleExports).some(
+    (value) => typeof value === "function" && value.prototype instanceof Error,
+  );
+  coordinator.enqueueEvent({ type: "ready", exportsErrors });
+
+  return new BasicComponent<ToThread>()
+    .on("parcel", ({ bytes, attached }) => executor.receive({ bytes, attached, transfer: [] }))
+    .on("close", () => {
+      coordinator.enqueueEvent({ type: "closing" });
+      void executor
+        .close()
+        .then((errors) => coordinator.enqueueEvent({ type: "closed", errors: errors.map(portableError) }));
+    });
+}
+
+/** A module that runs its flow on import would have each worker start more workers, without end. */
+async function importFlowModule({ file, flow, coordinator }: ThreadSetup): Promise<ModuleExports> {
+  let isImporting = true;
+  nesting.check = (fingerprint) => {
+    if (!isImporting && fingerprint !== flow.fingerprint) return;
+    const error = new FlowError(
+      "INVALID_FLOW",
+      `${file} runs a flow when it is imported, and every worker imports it. Move the call to run() to another file, ` +
+        'or put it under `if (isMainThread)` from "node:worker_threads".',
+    );
+    // The module may catch the error, or not be waiting for the run.
+    coordinator.enqueueEvent({ type: "failed", error });
+    throw error;
+  };
+  try {
+    return await loadModule(file);
+  } catch (thrown) {
+    const cause = portableError(thrown);
+    throw new FlowError("WORKER_FAILED", `A worker could not import ${file}: ${messageOf(thrown)}`, { cause });
+  } finally {
+    isImporting = false;
+  }
+}
+
+/** A run's input is often its whole data, and few steps ask for it. So the first that does waits while it is sent. */
+function paramsOnDemand({ coordinator, paramsPort, paramsSent }: ThreadSetup): () => unknown {
+  let known: { value: unknown; refusal: string | undefined } | undefined;
+  return () => {
+    if (!known) {
+      coordinator.enqueueEvent({ type: "wants-params" });
+      Atomics.wait(paramsSent, 0, 0);
+      const { message, refusal } = receiveMessageOnPort(paramsPort)!.message as ParamsAnswer;
+      known = { value: message && decodeMessage(message), refusal };
+    }
+    if (known.refusal) throw new FlowError("NOT_SERIALIZABLE", known.refusal);
+    return known.value;
+  };
+}
+
+/** Node holds a worker's output back until the main thread asks for more, and drops it when the worker is ended. */
+function forwardOutput({ coordinator }: ThreadSetup): void {
+  for (const stream of ["stdout", "stderr"] as const) {
+    process[stream]._writev = (chunks, done) => {
+      const bytes = Buffer.concat(chunks.map(({ chunk, encoding }) => Buffer.from(chunk as string, encoding)));
+      coordinator.enqueueEvent({ type: "output", stream, bytes });
+      done();
+    };
+  }
+}

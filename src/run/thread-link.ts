@@ -1,0 +1,159 @@
+import { clearTimeout, setTimeout } from "node:timers";
+import { MessageChannel } from "node:worker_threads";
+import { packMessage, type Message } from "../codec/codec.js";
+import { BasicComponent } from "../components/basic-component.js";
+import type { Component } from "../components/component.js";
+import { defaultScheduler } from "../components/schedulers/current.js";
+import type { WorkerExit } from "../components/threads/pool-worker.js";
+import type { ThreadPoolScheduler } from "../components/threads/thread-pool-scheduler.js";
+import { FlowError } from "../errors/flow-error.js";
+import { messageOf } from "../errors/message.js";
+import { Board } from "../offload/board.js";
+import { Draft } from "../offload/draft.js";
+import type { FlowIdentity } from "../offload/find-program.js";
+import type { Link, LinkListener } from "../offload/transport.js";
+import type { FromThread, ParamsAnswer, ThreadSetup, ToThread } from "./thread-protocol.js";
+
+const STEP_HOST = new URL("./steps.worker.js", import.meta.url);
+/** How long a worker may take to hear that the run has ended. Closing its resources then has no limit. */
+const HEAR_CLOSE_MS = { usually: 3000, ifBlocked: 250 };
+
+/** What the links of one run share. */
+export interface ThreadRun {
+  readonly pool: ThreadPoolScheduler;
+  readonly file: string;
+  readonly flow: FlowIdentity;
+  readonly params: unknown;
+  /** Settles when errors of the classes that the module exports can be rebuilt in this thread. */
+  learnErrorClasses(): Promise<void>;
+  fail(error: unknown): void;
+}
+
+/** The coordinator's end of one worker thread, from its start to its death. */
+export class ThreadLink extends BasicComponent<FromThread> implements Link {
+  readonly board = new Board();
+  private state: "starting" | "ready" | "closing" | "ended" = "starting";
+  private host: Component<ToThread> | undefined;
+  private readonly unsent: Message[] = [];
+  private readonly paramsChannel = new MessageChannel();
+  private readonly paramsSent = new Int32Array(new SharedArrayBuffer(4));
+  private errorClassesKnown: Promise<void> | undefined;
+  private closeTimer: NodeJS.Timeout | undefined;
+  private onEnd: ((errors: readonly unknown[]) => void) | undefined;
+
+  constructor(
+    private readonly shared: ThreadRun,
+    readonly slot: number,
+    private readonly listener: LinkListener,
+  ) {
+    super({ scheduler: defaultScheduler });
+    this.spawn().catch((error) => this.failToStart(error));
+  }
+
+  send(message: Message): void {
+    if (this.state === "starting") this.unsent.push(message);
+    else this.host?.enqueueEvent({ type: "parcel", bytes: message.bytes, attached: message.attached });
+  }
+
+  kill(): void {
+    this.end();
+    void this.shared.pool.terminate(this.slot);
+  }
+
+  /** Resolves, with what went wrong, once the worker has closed its resources or cannot. */
+  close(): Promise<readonly unknown[]> {
+    return new Promise((resolve) => {
+      this.onEnd = resolve;
+      if (this.state !== "ready") return this.end();
+      this.state = "closing";
+      this.host!.enqueueEvent({ type: "close" });
+      const patience = this.board.seemsBlocked() ? HEAR_CLOSE_MS.ifBlocked : HEAR_CLOSE_MS.usually;
+      this.closeTimer = setTimeout(() => this.end(), patience);
+    });
+  }
+
+  exited({ reason, exitCode, error }: WorkerExit): void {
+    this.processAllEvents();
+    const { state } = this;
+    const { cause } = error;
+    const how = {
+      "out-of-memory": "ran out of memory",
+      error: `crashed on an uncaught error (${messageOf(cause)})`,
+      exit: `exited with code ${exitCode}`,
+      terminated: "was terminated",
+    }[reason];
+    const failure = (when: string): FlowError => new FlowError("WORKER_FAILED", `A worker ${how} ${when}`, { cause });
+    this.end(state === "closing" ? [failure("while it closed its resources")] : []);
+    if (state === "starting") this.shared.fail(failure(`while it imported ${this.shared.file}`));
+    else if (state === "ready") this.listener.lost(how, cause);
+  }
+
+  override processEvent(event: FromThread): void {
+    if (event.type === "output") return void process[event.stream].write(event.bytes);
+    if (this.state === "ended") return;
+    switch (event.type) {
+      case "parcel":
+        return this.listener.receive({ bytes: event.bytes, attached: event.attached, transfer: [] });
+      case "wants-params":
+        return this.sendParams();
+      case "ready":
+        if (event.exportsErrors) this.errorClassesKnown = this.shared.learnErrorClasses();
+        return;
+      case "failed":
+        this.end();
+        return this.shared.fail(event.error);
+      case "closing":
+        return clearTimeout(this.closeTimer);
+      case "closed":
+        return this.end(event.errors);
+    }
+  }
+
+  private async spawn(): Promise<void> {
+    const { pool, file, flow } = this.shared;
+    const { paramsSent, paramsChannel, board } = this;
+    const setup: ThreadSetup = {
+      coordinator: this,
+      file,
+      flow,
+      board: board.memory,
+      paramsPort: paramsChannel.port2,
+      paramsSent,
+    };
+    this.host = await pool.spawnOn(this.slot, STEP_HOST, "openStepHost", setup);
+    this.processAllEvents();
+    await this.errorClassesKnown;
+    if (this.state !== "starting") return;
+    this.state = "ready";
+    this.listener.ready();
+    for (const message of this.unsent.splice(0)) this.send(message);
+  }
+
+  private failToStart(error: unknown): void {
+    // If the thread died, `exited` can say more.
+    if (this.state !== "starting" || (error as { code?: string }).code === "WORKER_LOST") return;
+    this.end();
+    const message = `A worker did not start: ${messageOf(error)}`;
+    this.shared.fail(error instanceof FlowError ? error : new FlowError("WORKER_FAILED", message, { cause: error }));
+  }
+
+  private sendParams(): void {
+    let answer: ParamsAnswer;
+    try {
+      const draft = new Draft("thread");
+      answer = { message: packMessage(draft.writer.write(this.shared.params, "params()"), draft) };
+    } catch (refusal) {
+      answer = { refusal: messageOf(refusal) };
+    }
+    this.paramsChannel.port1.postMessage(answer, answer.message?.transfer);
+    Atomics.store(this.paramsSent, 0, 1);
+    Atomics.notify(this.paramsSent, 0);
+  }
+
+  private end(errors: readonly unknown[] = []): void {
+    this.state = "ended";
+    clearTimeout(this.closeTimer);
+    this.paramsChannel.port1.close();
+    this.onEnd?.(errors);
+  }
+}

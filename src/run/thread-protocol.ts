@@ -1,0 +1,40 @@
+import type { MessagePort } from "node:worker_threads";
+import type { Message } from "../codec/codec.js";
+import type { Component } from "../components/component.js";
+import type { FlowIdentity } from "../offload/find-program.js";
+
+/** The events between the coordinator and the component that runs steps on a worker thread. */
+export type ToThread = Parcel | { readonly type: "close" };
+
+export type FromThread =
+  | Parcel
+  | { readonly type: "output"; readonly stream: "stdout" | "stderr"; readonly bytes: Uint8Array }
+  | { readonly type: "wants-params" }
+  | { readonly type: "ready"; readonly exportsErrors: boolean }
+  | { readonly type: "failed"; readonly error: unknown }
+  | { readonly type: "closing" }
+  | { readonly type: "closed"; readonly errors: readonly unknown[] };
+
+/** A message between the batcher and an executor. */
+export interface Parcel extends Pick<Message, "bytes" | "attached"> {
+  readonly type: "parcel";
+}
+
+export interface ThreadSetup {
+  readonly coordinator: Component<FromThread>;
+  readonly file: string;
+  readonly flow: FlowIdentity;
+  readonly board: SharedArrayBuffer;
+  /** The run's input comes here when asked for, and `paramsSent` then turns 1. */
+  readonly paramsPort: MessagePort;
+  readonly paramsSent: Int32Array;
+}
+
+/** The encoded input, or else why the codec refused it. */
+export interface ParamsAnswer {
+  readonly message?: Message;
+  readonly refusal?: string;
+}
+
+/** Set in a worker thread that runs steps. Called when code there is about to start threads for a flow. */
+export const nesting: { check?: (fingerprint: string) => void } = {};

@@ -1,0 +1,114 @@
+import { readdirSync, statSync, symlinkSync, mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { flow, run } from "millrace";
+import { describe, expect, it } from "vitest";
+import { node, scratch } from "./scratch.js";
+
+const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+const FLOWS = join(ROOT, "test/offload/fixtures/flows.ts");
+
+const double = flow<number>("double").step("twice", (n) => n * 2, { offload: true });
+const IMPORT = 'import { flow, run } from "millrace";';
+const DOUBLE = 'flow("double").step("twice", (n) => n * 2, { offload: true })';
+const EXPORTED = `${IMPORT} export const any = ${DOUBLE};`;
+
+const runFrom = (name: string, files: Record<string, string>) =>
+  run(double, 21, { module: join(scratch(files), name), threads: 2 });
+
+/** Runs `main.mjs` in a project that has this package installed. */
+function runProject(files: Record<string, string>, flags: string[] = [], env = {}) {
+  const folder = scratch(files);
+  mkdirSync(join(folder, "node_modules"));
+  symlinkSync(ROOT, join(folder, "node_modules/millrace"), "junction");
+  return node([...flags, join(folder, "main.mjs")], env);
+}
+
+describe("the module that workers import", () => {
+  const otherCopy = {
+    "node_modules/millrace/package.json": '{ "name": "millrace", "type": "module", "main": "index.js" }',
+    "node_modules/millrace/index.js": 'throw new Error("the wrong copy");',
+  };
+
+  it.each([
+    ["f.ts", { "f.ts": 'export * from "./inner.js";', "inner.ts": `enum Unused { a }\n${EXPORTED}` }],
+    ["f.js", { "f.js": EXPORTED }],
+    ["f.js", { "f.js": EXPORTED, "package.json": '{ "type": "commonjs" }' }],
+    ["f.mjs", { "f.mjs": EXPORTED, ...otherCopy }],
+    ["a b#%.mts", { "a b#%.mts": `await null; ${EXPORTED}`, ...otherCopy }],
+  ])("can be %s in any folder (%#)", async (name, files) => {
+    expect(await runFrom(name, files)).toBe(42);
+  });
+
+  it.each([
+    ["is missing", undefined, "There is no file"],
+    ["throws", 'throw new Error("no API key");', "could not import"],
+    ["exits", "process.exit(2);", "exited with code 2 while it imported"],
+    ["lacks the flow", `${IMPORT} export default flow("other");`, 'does not export the flow "double", only "other"'],
+    ["has another flow", `${IMPORT} export default ${DOUBLE}.step("more", (n) => n);`, "step double/more"],
+    ["awaits a run", `${EXPORTED} await run(any, 1, { module: import.meta.url });`, "runs a flow when it is imported"],
+    [
+      "has two that differ only in a closure",
+      `${IMPORT} const by = (k) => flow("double").step("twice", (n) => n * k, { offload: true });
+       export const a = by(3), b = by(2);`,
+      "Give them different names",
+    ],
+  ])("gives a clear error if it %s", async (_, text, message) => {
+    await expect(runFrom("f.mjs", text ? { "f.mjs": text } : {})).rejects.toThrow(message);
+  });
+});
+
+describe("a program that offloads", () => {
+  it("gets errors of its own classes, and can be its own module", async () => {
+    const flows = `${IMPORT} export class Quota extends Error {}
+      export default flow("f").step("s", () => { throw new Quota("over"); }, { offload: true });`;
+    const main = `${IMPORT} import f, { Quota } from "./flows.mjs"; import { isMainThread } from "node:worker_threads";
+      export const own = ${DOUBLE};
+      export { Quota };
+      if (isMainThread) {
+        await run(f, 1, { module: new URL("./flows.mjs", import.meta.url) }).catch((e) => console.log(e.cause instanceof Quota));
+        console.log(await run(own, 21, { module: import.meta.url }));
+      }`;
+    expect(await runProject({ "flows.mjs": flows, "main.mjs": main })).toEqual({
+      failed: false,
+      stdout: "true\n42\n",
+      stderr: "",
+    });
+  });
+
+  const cli = (folder: string, flags: string[], env = {}) =>
+    node([...flags, join(ROOT, "dist/cli.js"), "run", join(folder, "f.ts"), "--threads", "2"], env);
+  const wrapping = (name: string, items: string) =>
+    scratch({
+      "f.ts": `${IMPORT} import { ${name} } from ${JSON.stringify(FLOWS)};
+        export default flow("main").step("make", () => ({ items: ${items} })).call(${name});`,
+    });
+
+  it("loses no console output, and caches transforms where only the user can write", async () => {
+    const cache = scratch();
+    const folder = wrapping("counted", 'Array.from({ length: 500 }, (_, value) => ({ do: "print", value }))');
+    const { stdout, stderr } = await cli(folder, [], { XDG_CACHE_HOME: cache });
+    expect([stdout.match(/^out \d+$/gm)?.length, stderr.match(/^err \d+$/gm)?.length]).toEqual([500, 500]);
+    expect(readdirSync(join(cache, "millrace"))).not.toEqual([]);
+    expect(statSync(join(cache, "millrace")).mode & 0o077).toBe(0);
+  });
+
+  it("survives an item that runs workers out of memory", async () => {
+    const folder = wrapping("tolerant", '[{ do: "echo", value: 1 }, { do: "hog" }, { do: "echo", value: 2 }]');
+    const { stdout, stderr } = await cli(folder, ["--max-old-space-size=64"]);
+    expect(JSON.parse(stdout)).toMatchObject({ results: [1, 2], failures: [{ input: { do: "hog" } }] });
+    expect(stderr).toContain("ran out of memory");
+  });
+
+  it("holds few large values at once", async () => {
+    const main = `${IMPORT} import { reduce } from "millrace"; import { isMainThread } from "node:worker_threads";
+      let made = 0, done = 0, most = 0;
+      function* buffers() { while (made++ < 600) { most = Math.max(most, made - done); yield Buffer.alloc(1 << 20); } }
+      export const f = flow("f").mapJoin(buffers, flow("b").step("echo", (b) => b, { offload: true }),
+        { into: reduce(() => 0, () => ++done), ordered: false });
+      if (isMainThread) console.log(JSON.stringify([await run(f, 0, { module: import.meta.url, threads: 2 }), most]));`;
+    const [done, most] = JSON.parse((await runProject({ "main.mjs": main })).stdout);
+    expect(done).toBe(600);
+    expect(most).toBeLessThan(100);
+  });
+});
