@@ -29,5 +29,6 @@ export async function openRemote(execution: Execution, program: Program, options
       "or threads: 0 to run offloaded steps in place";
     throw new FlowError("INVALID_OPTION", message, { node });
   }
-  throw new FlowError("INVALID_OPTION", "this build has no threads", { cause: { threads, host } });
+  const { openThreads } = await import("./threads.js");
+  return openThreads({ program, module, threads, host, params: execution.services.params() });
 }
