@@ -36,7 +36,7 @@ export async function read(path: string, options: ReadGraphOptions): Promise<Gra
 
 function checkOptions(
   path: string,
-  { directed, decimal, delimiter, skipLines = 0, types = {} }: ReadGraphOptions,
+  { directed, encoding, decimal, delimiter, skipLines = 0, types = {} }: ReadGraphOptions,
 ): void {
   const refuse = (name: string, expected: string, value: unknown): never => {
     throw new GraphError("INVALID_OPTION", `${name} must be ${expected}, not ${preview(value)}`);
@@ -46,6 +46,11 @@ function checkOptions(
   if (decimal !== undefined && decimal !== "." && decimal !== ",") refuse("decimal", '"." or ","', decimal);
   if (delimiter !== undefined && !/^[^"\r\n]+$/.test(delimiter))
     refuse("delimiter", "text without quotes or line breaks", delimiter);
+  try {
+    new TextDecoder(encoding);
+  } catch {
+    refuse("encoding", 'a name such as "windows-1252"', encoding);
+  }
   if (!Number.isInteger(skipLines) || skipLines < 0) refuse("skipLines", "a whole number, 0 or more", skipLines);
   for (const [key, type] of Object.entries(types)) {
     if (!["string", "number", "boolean"].includes(type))

@@ -32,7 +32,7 @@ export async function write(path: string, graph: AnyGraph, options: WriteGraphOp
   return writeFiles([[path, DOCUMENTS[format](graph)]], options.signal);
 }
 
-export function formatToWrite(path: string, given: string | undefined): WritableGraphFormat {
+function formatToWrite(path: string, given: string | undefined): WritableGraphFormat {
   const format = given ?? formatOf(path);
   if (format !== undefined) return checkFormat(format, WRITABLE_FORMATS, "write");
   throw new GraphError(
@@ -85,7 +85,7 @@ function checkEdgesSuffice(graph: AnyGraph): void {
 }
 
 /** Puts no file in place until all are complete, so that a failure cannot leave new edges beside old vertices. */
-async function writeFiles(files: FileContent[], signal: AbortSignal | undefined): Promise<void> {
+export async function writeFiles(files: FileContent[], signal: AbortSignal | undefined): Promise<void> {
   const unfinished: Output[] = [];
   try {
     for (const [path, pieces] of files) {

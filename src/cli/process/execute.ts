@@ -1,0 +1,117 @@
+import { FileError } from "../../formats/file-error.js";
+import { writeText } from "../../formats/output.js";
+import { statIfExists } from "../../formats/partial-file.js";
+import { checkFormat, formatOf } from "../../graph/formats/extensions.js";
+import { csvStyle, writeFiles } from "../../graph/formats/write.js";
+import { vertexCsv } from "../../graph/formats/write-tables.js";
+import {
+  type Graph,
+  GraphError,
+  readGraph,
+  type ReadGraphOptions,
+  runProcessor,
+  writeGraph,
+} from "../../graph/index.js";
+import { type AlgorithmFlags, createProcessor, findAlgorithm } from "./algorithms.js";
+import { inFlagTerms, printable, reportText } from "./print.js";
+
+type SharedWithReader = "format" | "encoding" | "header" | "columns" | "types" | "delimiter" | "decimal" | "skipLines";
+
+export interface ProcessFlags extends AlgorithmFlags, Pick<ReadGraphOptions, SharedWithReader> {
+  readonly top: number;
+  readonly out?: string;
+  readonly outFormat?: string;
+  readonly threads?: number;
+  readonly directed?: true;
+  readonly undirected?: true;
+  readonly vertices?: string;
+  readonly idColumn?: string;
+  readonly vertexSkipLines?: number;
+  readonly sourceColumn?: string;
+  readonly targetColumn?: string;
+}
+
+type Save = (result: Graph, signal: AbortSignal) => Promise<void>;
+
+/** An edge list has no place for what an algorithm finds. */
+const OUT_FORMATS = ["csv", "json", "graphology", "graphml", "gexf", "dot"] as const;
+
+const usageError = (message: string): GraphError => new GraphError("INVALID_OPTION", message);
+
+function readOptions(flags: ProcessFlags): ReadGraphOptions {
+  const { format, encoding, header, columns, types, delimiter, decimal, skipLines, vertices } = flags;
+  if (flags.directed && flags.undirected) throw usageError("Give --directed or --undirected, not both");
+  if (vertices === undefined && (flags.idColumn ?? flags.vertexSkipLines) !== undefined) {
+    throw usageError("--id-column and --vertex-skip-lines need --vertices");
+  }
+  return {
+    ...{ format, encoding, header, columns, types, delimiter, decimal, skipLines },
+    directed: flags.undirected ? false : flags.directed,
+    source: flags.sourceColumn,
+    target: flags.targetColumn,
+    vertices:
+      vertices === undefined ? undefined : { path: vertices, id: flags.idColumn, skipLines: flags.vertexSkipLines },
+  };
+}
+
+async function isSameFile(first: string, second: string): Promise<boolean> {
+  const [a, b] = await Promise.all([first, second].map((path) => statIfExists(path).catch(() => undefined)));
+  return a !== undefined && a.isFile() && a.ino === b?.ino && a.dev === b.dev;
+}
+
+/** Checks `--out` before any work is done. */
+async function prepareOut(out: string, graph: string, flags: ProcessFlags): Promise<Save> {
+  for (const input of [graph, flags.vertices]) {
+    if (input !== undefined && (await isSameFile(input, out)))
+      throw usageError(`--out would overwrite the input ${input}`);
+  }
+  const named = flags.outFormat ?? (out === "-" ? "csv" : formatOf(out));
+  if (named === undefined)
+    throw usageError("--out must end in .csv, .tsv, .json, .graphml, .gexf or .dot, or come with --out-format");
+  const format = checkFormat(named, OUT_FORMATS, "write a result in");
+  if (format === "csv") return (result, signal) => writeFiles([[out, vertexCsv(result, csvStyle(out, {}))]], signal);
+  return (result, signal) => writeGraph(out, result, { format, signal });
+}
+
+/** Only an interruption of the writing leaves anything to clear up; until then the default, to exit at once, is right. */
+async function saveUnlessInterrupted(save: Save, result: Graph): Promise<boolean> {
+  const controller = new AbortController();
+  const interrupt = (): void => controller.abort();
+  process.once("SIGINT", interrupt).once("SIGTERM", interrupt);
+  try {
+    await save(result, controller.signal);
+  } catch (error) {
+    if (!controller.signal.aborted) throw error;
+  } finally {
+    process.off("SIGINT", interrupt).off("SIGTERM", interrupt);
+  }
+  return !controller.signal.aborted;
+}
+
+/** Runs `millrace process`, and returns its exit code. */
+export async function execute(name: string, path: string, flags: ProcessFlags): Promise<number> {
+  const { out, threads, top } = flags;
+  try {
+    const algorithm = findAlgorithm(name);
+    const processor = createProcessor(algorithm, flags);
+    if (out === undefined && flags.outFormat !== undefined) throw usageError("--out-format needs --out");
+    const save = out === undefined ? undefined : await prepareOut(out, path, flags);
+    const graph = await readGraph(path, readOptions(flags));
+    const result = (await runProcessor(processor, graph, { threads })) as Graph;
+    if (save && !(await saveUnlessInterrupted(save, algorithm.toSave?.(result) ?? result))) return 130;
+    if (out === "-") return 0;
+    const heading = {
+      algorithm: algorithm.name,
+      directed: graph.directed,
+      vertices: graph.vertexCount,
+      edges: graph.edgeCount,
+    };
+    await writeText("-", [reportText(heading, algorithm.summarize(result, top), process.stdout.isTTY)]);
+    return 0;
+  } catch (error) {
+    if (!(error instanceof GraphError || error instanceof FileError)) throw error;
+    const inVertexFile = error instanceof FileError && error.file === flags.vertices;
+    console.error(`error: ${printable(inFlagTerms(error.message, inVertexFile))}`);
+    return error.code === "WRITE_FAILED" || error.code === "NOT_CONVERGED" ? 1 : 2;
+  }
+}

@@ -1,0 +1,72 @@
+import { toJson } from "../../formats/json-text.js";
+import type { Id } from "../../graph/ids.js";
+import type { Summary } from "./summaries.js";
+
+interface Heading {
+  readonly algorithm: string;
+  readonly directed: boolean;
+  readonly vertices: number;
+  readonly edges: number;
+}
+
+/** The flags for the options of `readGraph` that its errors advise. */
+const FLAGS = new Map(
+  Object.entries({
+    source: "--source-column",
+    target: "--target-column",
+    vertices: "--vertices",
+    header: "--header",
+    columns: "--columns",
+    types: "--types",
+    delimiter: "--delimiter",
+    decimal: "--decimal",
+    encoding: "--encoding",
+    format: "--format",
+    skipLines: "--skip-lines",
+  }),
+);
+
+/** Turns advice such as `skipLines: 2` into the flag that a user of the command line can give. */
+export function inFlagTerms(message: string, inVertexFile: boolean): string {
+  return message
+    .replace("`header: false`", "--no-header")
+    .replace("`vertices: { path, id }`", "--id-column")
+    .replace(/`(\w+)(?:: "?([^`"]+)"?)?`/g, (advice, option: string, value?: string) => {
+      const flag = inVertexFile && option === "skipLines" ? "--vertex-skip-lines" : FLAGS.get(option);
+      return flag === undefined ? advice : value === undefined ? flag : `${flag} ${value}`;
+    });
+}
+
+/** Text from a file must not steer the terminal. */
+export function printable(text: string): string {
+  return text.replace(/\p{Cc}/gu, "\ufffd");
+}
+
+function shown(value: Id | undefined): string {
+  if (typeof value !== "number") return printable(value ?? "");
+  return String(Number.isInteger(value) ? value : Number(value.toPrecision(7)));
+}
+
+function table(rows: Summary["top"]): string[] {
+  const keys = [...new Set(rows.flatMap((row) => Object.keys(row)))];
+  const cells = [keys, ...rows.map((row) => keys.map((key) => shown(row[key])))];
+  const widths = keys.map((_, column) => cells.reduce((width, row) => Math.max(width, row[column].length), 0));
+  return cells.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widths[column]))
+      .join("  ")
+      .trimEnd(),
+  );
+}
+
+/** A table for a person, or JSON for a program. */
+export function reportText(heading: Heading, { totals, top }: Summary, isTerminal: boolean): string {
+  if (!isTerminal) return `${toJson({ ...heading, ...totals, top })}\n`;
+  const { algorithm, directed, vertices, edges } = heading;
+  const lines = [
+    `${algorithm} of ${vertices} vertices and ${edges} ${directed ? "directed" : "undirected"} edges`,
+    ...Object.entries(totals).map(([name, value]) => `${name}: ${shown(value)}`),
+    ...(top.length === 0 ? [] : ["", ...table(top)]),
+  ];
+  return `${lines.join("\n")}\n`;
+}
