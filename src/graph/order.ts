@@ -2,6 +2,7 @@ import { preview } from "../errors/message.js";
 import { CycleError, GraphError } from "./errors.js";
 import type { AnyGraph, Graph } from "./graph.js";
 import type { Id } from "./ids.js";
+import { fetchRows } from "./prefetch.js";
 import type { Adjacency } from "./structure.js";
 import { findStrongComponents } from "./tarjan.js";
 import type { Vertex } from "./vertex.js";
@@ -54,14 +55,19 @@ class Sort {
     }
   }
 
-  advance({ offsets, neighbors }: Adjacency): void {
+  advance(adjacency: Adjacency): void {
+    const { offsets, neighbors } = adjacency;
     const { order, waiting } = this;
     let { done, ready } = this;
-    for (let steps = 0; done < ready && steps < STEPS_BETWEEN_PAUSES; done++) {
+    for (let steps = 0, fetched = 0; done < ready && steps < STEPS_BETWEEN_PAUSES; done++) {
+      if (done >= fetched) fetched = fetchRows(adjacency, order, done, ready);
       const vertex = order[done];
       const end = offsets[vertex + 1];
       for (let entry = offsets[vertex]; entry < end; entry++) {
-        if (--waiting[neighbors[entry]] === 0) order[ready++] = neighbors[entry];
+        // Always written and kept only if ready: a branch here would be mispredicted once for every vertex.
+        const neighbor = neighbors[entry];
+        order[ready] = neighbor;
+        ready += (--waiting[neighbor] - 1) >>> 31;
       }
       steps += 1 + end - offsets[vertex];
     }

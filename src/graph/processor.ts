@@ -101,7 +101,7 @@ export abstract class Processor<State extends object = Properties, Result extend
 
   /**
    * Makes the state that a thread begins its share of a cycle with: what it must read, and totals at zero. Without
-   * this, each thread begins with `start`, and so only the first cycle is split.
+   * this, each thread begins with `start`, so only the first cycle is split, and only if that state is empty.
    */
   fork?(state: State, share: Share, graph: Graph): State;
 

@@ -1,6 +1,7 @@
 import type { Graph } from "../graph.js";
 import type { Id } from "../ids.js";
 import { required, VERTEX_ID } from "../options.js";
+import { fetchRows } from "../prefetch.js";
 import { configuration, Processor } from "../processor.js";
 import { STEPS_BETWEEN_PAUSES } from "../work.js";
 import type { WithVertexProperty } from "./results.js";
@@ -50,7 +51,8 @@ function expand(state: State, graph: Graph): void {
   const { offsets, neighbors } = graph.outgoing;
   const { levels, queue } = state;
   let { expanded, reached } = state;
-  for (let steps = 0; expanded < reached && steps < STEPS_BETWEEN_PAUSES; expanded++) {
+  for (let steps = 0, fetched = 0; expanded < reached && steps < STEPS_BETWEEN_PAUSES; expanded++) {
+    if (expanded >= fetched) fetched = fetchRows(graph.outgoing, queue, expanded, reached);
     const vertex = queue[expanded];
     const next = levels[vertex] + 1;
     const end = offsets[vertex + 1];

@@ -1,4 +1,5 @@
 import type { Graph } from "../graph.js";
+import { fetchRows } from "../prefetch.js";
 import { Processor } from "../processor.js";
 import type { WithVertexProperty } from "./results.js";
 
@@ -14,7 +15,8 @@ export class TopologicalLayers extends Processor<State, WithVertexProperty<"laye
 
   override visitBatch(indexes: Int32Array, { layers }: State, graph: Graph): void {
     const { offsets, neighbors } = graph.incoming;
-    for (let at = 0; at < indexes.length; at++) {
+    for (let at = 0, fetched = 0; at < indexes.length; at++) {
+      if (at >= fetched) fetched = fetchRows(graph.incoming, indexes, at, indexes.length);
       const vertex = indexes[at];
       const end = offsets[vertex + 1];
       let layer = 0;

@@ -38,7 +38,7 @@ export abstract class VertexProgram<Value = number, Message = number, Output ext
   /** The property under which the result holds each vertex's last value. */
   readonly output: Output = "value" as Output;
   /** Folds the messages for one vertex into one. A function must be associative, and leave its arguments as they are. */
-  readonly combiner: Reducer | ((a: Message, b: Message) => Message) | undefined;
+  declare readonly combiner?: Reducer | ((a: Message, b: Message) => Message);
   /** Totals over the whole graph, by name. Those of the last round become properties of the result. */
   readonly aggregators: Readonly<Record<string, Reducer>> = {};
   #checkedRules: Rules<Message> | undefined;

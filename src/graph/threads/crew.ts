@@ -1,10 +1,11 @@
+import { isDeepStrictEqual } from "node:util";
 import { BasicComponent } from "../../components/basic-component.js";
 import type { Component } from "../../components/component.js";
 import { defaultScheduler } from "../../components/schedulers/current.js";
 import { ThreadPoolScheduler } from "../../components/threads/thread-pool-scheduler.js";
 import { BUILT_INS } from "../algorithms/index.js";
 import { GraphError } from "../errors.js";
-import type { AnyGraph } from "../graph.js";
+import type { AnyGraph, Graph } from "../graph.js";
 import type { AnyProcessor } from "../processor.js";
 import { PROGRESS_MS } from "../runner.js";
 import { filled, sharedInts } from "../shared.js";
@@ -101,14 +102,21 @@ export class Crew extends BasicComponent<Reply> {
 
   private canSplit(): boolean {
     const { processor } = this;
-    return processor.order === "any" && "merge" in processor && ("fork" in processor || this.untouched);
+    if (processor.order !== "any" || !processor.merge) return false;
+    if (processor.fork) return true;
+    if (!this.untouched) return false;
+    // Each thread will begin with `start`. If that holds more than nothing, merging would count it several times.
+    const graph = this.briefing.graph as Graph;
+    const doubled = processor.start(graph);
+    processor.merge(doubled, processor.start(graph));
+    return isDeepStrictEqual(doubled, processor.session!.state);
   }
 
   private async split(vertices: Int32Array): Promise<void> {
     const { processor } = this;
     const { graph, state } = processor.session!;
     const assignments = divide(vertices, this.options.threads, graph).map((share, slot) => {
-      const part = processor.fork?.(state, { index: slot, vertices: share }, graph as never);
+      const part = processor.fork?.(state, { index: slot, vertices: share }, graph as Graph);
       return { slot, vertices: share, state: part, whole: false };
     });
     for (const part of await this.assign(assignments)) processor.merge!(state, part);

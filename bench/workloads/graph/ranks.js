@@ -1,0 +1,18 @@
+import { checkRanks, graphOf, referenceRanks, sampleOf } from "./data.js";
+
+const ROUNDS = 20;
+
+export function reference(vertices) {
+  const { ranks, changes } = referenceRanks(ROUNDS, vertices);
+  // The peers stop only on a tolerance. This one makes them stop after exactly the last round.
+  return { expected: sampleOf((id) => ranks[id]), tolerance: Math.sqrt(changes.at(-2) * changes.at(-1)) };
+}
+
+export const ranksIn = (graph) => sampleOf((id) => graph.vertex(id).get("rank"));
+export const check = (sample, { expected }) => checkRanks(sample, expected);
+
+export const builtIn = (vertices, threads) => async () => {
+  const { pageRank, runProcessor } = await import("millrace/graph");
+  const graph = await graphOf("millrace", { vertices });
+  return { run: () => runProcessor(pageRank({ iterations: ROUNDS }), graph, { threads }), result: ranksIn };
+};
