@@ -80,6 +80,12 @@ describe("millrace process", () => {
     expect(readFileSync(pathTo("out.csv"), "utf8")).toBe("id,distance\na,0\nb,1\nc,3\nd,Infinity\ne,Infinity\n");
   });
 
+  it("keeps a file's own labels beside the communities", () => {
+    const vertices = save("named.csv", "id,label\n1,One\n");
+    const { stdout } = millrace(["label-propagation", "-", "--vertices", vertices, "--out", "-"], "1 1\n");
+    expect(stdout).toBe("id,label,community\n1,One,1\n");
+  });
+
   it("marks the critical path in a graph file", async () => {
     const result = printed([
       "critical-path",

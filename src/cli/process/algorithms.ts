@@ -13,7 +13,7 @@ import {
   weakComponents,
 } from "../../graph/index.js";
 import type { AnyProcessor } from "../../graph/processor.js";
-import { groups, highest, layers, nearest, path, type Summary, withSteps } from "./summaries.js";
+import { groups, highest, keepingLabels, layers, nearest, path, type Summary, withSteps } from "./summaries.js";
 
 /** The flags that configure an algorithm. */
 export interface AlgorithmFlags {
@@ -33,7 +33,7 @@ export interface Algorithm {
   readonly create: (flags: AlgorithmFlags & { source: string }) => AnyProcessor;
   readonly summarize: (result: Graph, top: number) => Summary;
   /** What `--out` writes, if that is not the result itself. */
-  readonly toSave?: (result: Graph) => Graph;
+  readonly toSave?: (result: Graph, input: Graph) => Graph;
 }
 
 const ALGORITHMS: readonly Algorithm[] = [
@@ -73,6 +73,7 @@ const ALGORITHMS: readonly Algorithm[] = [
     flags: ["iterations"],
     create: labelPropagation,
     summarize: groups("label", "communities"),
+    toSave: keepingLabels,
   },
   { name: "topological-layers", alias: "layers", flags: [], create: topologicalLayers, summarize: layers },
   {

@@ -98,7 +98,7 @@ export async function execute(name: string, path: string, flags: ProcessFlags): 
     const save = out === undefined ? undefined : await prepareOut(out, path, flags);
     const graph = await readGraph(path, readOptions(flags));
     const result = (await runProcessor(processor, graph, { threads })) as Graph;
-    if (save && !(await saveUnlessInterrupted(save, algorithm.toSave?.(result) ?? result))) return 130;
+    if (save && !(await saveUnlessInterrupted(save, algorithm.toSave?.(result, graph) ?? result))) return 130;
     if (out === "-") return 0;
     const heading = {
       algorithm: algorithm.name,

@@ -83,3 +83,8 @@ export function withSteps(result: Graph): Graph {
   const steps = new Map((result.get("path") as Id[]).map((id, step) => [id, step]));
   return result.withVertexProperty("step", ({ id }) => steps.get(id));
 }
+
+/** In a file `label` is usually a vertex's name. If so it stays, and what was found is written as `community`. */
+export function keepingLabels(result: Graph, input: Graph): Graph {
+  return input.vertexColumns.has("label") ? input.withVertexProperty("community", columnOf(result, "label")) : result;
+}
