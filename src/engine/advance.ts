@@ -1,9 +1,10 @@
 /** Moves a flow from site to site, and ends it. Whoever calls one of these must not touch the fiber afterwards. */
 import type { FlowError, FlowErrorCode } from "../errors/flow-error.js";
-import type { Site } from "../flow/program.js";
+import type { Site, StepSite } from "../flow/program.js";
 import { failureAt, isFatal } from "./failures.js";
 import type { Fiber } from "./fiber.js";
 import { pace } from "./pace.js";
+import type { Fused } from "./steps/fuse.js";
 import { runPlain, SUSPENDED } from "./steps/plain.js";
 import { isEchoOfAbort } from "./stop.js";
 
@@ -23,7 +24,8 @@ export function postpone(fiber: Fiber, site: Site, value: unknown): void {
 export function proceed(fiber: Fiber, site: Site, value: unknown): void {
   if (fiber.cancelled !== undefined) return retire(fiber);
   while (site.plain && !fiber.careful) {
-    value = runPlain(fiber, site, value);
+    const fused = site.fused as Fused | undefined;
+    value = fused === undefined ? runPlain(fiber, site as StepSite, value) : fused(fiber, value);
     if (value === SUSPENDED) return;
     site = fiber.site;
   }

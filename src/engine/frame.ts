@@ -116,7 +116,8 @@ export abstract class Frame {
 
   release(fiber: Fiber): void {
     fiber.status = "idle";
-    fiber.value = fiber.controller = undefined;
+    fiber.value = undefined;
+    fiber.controller = undefined;
     this.live--;
     // A cancelled fiber is never reused, so a wake-up that comes late cannot reach another flow.
     if (fiber.cancelled !== undefined) return;

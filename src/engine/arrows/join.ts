@@ -122,7 +122,7 @@ export class Join extends FanOut {
     } else {
       (this.early ??= new Reorder()).put(index, value, this.collected);
     }
-    this.pump();
+    if (!this.isPumping) this.pump();
   }
 
   onNoResult(fiber: Fiber): void {

@@ -1,8 +1,8 @@
 import type { Site } from "../../flow/program.js";
 import type { Fiber } from "../fiber.js";
 
-/** Does what `runPlain` does, for a run of plain steps, starting at any of them. */
-export type Fused = (fiber: Fiber, site: Site, value: unknown) => unknown;
+/** Does what `runPlain` does, for a run of plain steps. */
+export type Fused = (fiber: Fiber, value: unknown) => unknown;
 
 /** Beyond this V8 stops inlining, and a run of slow steps would hold the event loop too long. */
 const MAX_STEPS = 16;
@@ -10,24 +10,22 @@ const MAX_STEPS = 16;
 let generated = 0;
 
 /**
- * Generates one function that calls a run of steps in turn. Each call then has its own place in the code, so V8 can
- * inline it, which a loop over the steps never allows. The text holds only numbers: no name or value of the user's.
- * Where code generation is forbidden, the steps stay unfused.
+ * Generates one function that calls `first` and the plain steps after it, up to one that has been seen to wait. Each
+ * call then has its own place in the code, so V8 can inline it, which a loop over the steps never allows. The text
+ * holds only numbers: no name or value of the user's. Where code generation is forbidden, the steps stay unfused.
  */
-export function fuse(first: Site, helpers: Record<string, unknown>): void {
-  const steps: Site[] = [];
-  for (let site = first; site.plain && !site.fused && steps.length < MAX_STEPS; site = site.next) steps.push(site);
+export function fuse(first: Site, helpers: Record<string, unknown>): Fused | undefined {
+  const steps = [first];
+  for (let last = first; !last.waits && last.next.plain && steps.length < MAX_STEPS;) steps.push((last = last.next));
   // The serial number keeps V8 from sharing type feedback between flows of the same shape.
   const source = `"use strict"; // ${generated++}
     const { ${Object.keys(helpers).join(", ")} } = helpers, after = steps[${steps.length - 1}].next;
     ${steps.map((_, n) => `const site${n} = steps[${n}], fn${n} = site${n}.fn;`).join("\n")}
-    return function fused(fiber, site, value) {
-      let result;
-      exit: {
+    return function fused(fiber, value) {
+      let site, result;
+      filtered: {
         try {
-          switch (site.id) {
-            ${steps.map(callOf).join("\n")}
-          }
+          ${steps.map(callOf).join("\n")}
         } catch (thrown) {
           return threw(fiber, site, value, thrown);
         }
@@ -38,20 +36,18 @@ export function fuse(first: Site, helpers: Record<string, unknown>): void {
     };`;
   try {
     // eslint-disable-next-line @typescript-eslint/no-implied-eval -- the text is generated above, from numbers alone
-    const build = new Function("steps", "helpers", source) as (steps: Site[], helpers: object) => Fused;
-    const fused = build(steps, helpers);
-    for (const site of steps) site.fused = fused;
+    return (new Function("steps", "helpers", source) as (steps: Site[], helpers: object) => Fused)(steps, helpers);
   } catch (error) {
-    if (!(error instanceof EvalError)) throw error;
+    if (error instanceof EvalError) return undefined;
+    throw error;
   }
 }
 
 function callOf(site: Site, n: number): string {
   const isFilter = site.behaviour!.kind === "filter";
   const next = site.passesResult ? "result" : `outcomeOf(site${n}, value, result)`;
-  return `case ${site.id}:
-    site = site${n};
+  return `site = site${n};
     result = fn${n}(value, new StepContext(fiber, site${n}, fiber.index, 1));
     if (typeof result?.then === "function" || fiber.cancelled !== undefined) return suspend(fiber, site, value, result);
-    ${isFilter ? "if (!result) break exit;" : `value = ${next};`}`;
+    ${isFilter ? "if (!result) break filtered;" : `value = ${next};`}`;
 }

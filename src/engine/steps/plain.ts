@@ -6,7 +6,7 @@ import { StepContext } from "../context.js";
 import type { Fiber } from "../fiber.js";
 import { DROPPED, outcomeOf } from "../outcome.js";
 import { pace } from "../pace.js";
-import { fuse, type Fused } from "./fuse.js";
+import { fuse } from "./fuse.js";
 
 /** Returned in place of a value when the flow waits, has ended or has failed. */
 export const SUSPENDED = Symbol("suspended");
@@ -14,20 +14,19 @@ export const SUSPENDED = Symbol("suspended");
 /** Generating code costs about as much as this many unfused calls save. */
 const VISITS_BEFORE_FUSING = 500;
 
-/** Runs one or more steps from `site`. Unless suspended, returns the value, with `fiber.site` at the next site. */
-export function runPlain(fiber: Fiber, site: Site, value: unknown): unknown {
-  const fused = site.fused as Fused | undefined;
-  return fused === undefined ? runOne(fiber, site as StepSite, value) : fused(fiber, site, value);
-}
-
-function runOne(fiber: Fiber, site: StepSite, input: unknown): unknown {
-  if (++site.visits === VISITS_BEFORE_FUSING) fuse(site, { StepContext, outcomeOf, suspend, filterOut, threw });
+/** Runs the step at `site`. Unless suspended, returns the value, with `fiber.site` at the next site. */
+export function runPlain(fiber: Fiber, site: StepSite, input: unknown): unknown {
+  if (++site.visits === VISITS_BEFORE_FUSING) {
+    site.fused = fuse(site, { StepContext, outcomeOf, suspend, filterOut, threw });
+    if (site.fused) return site.fused(fiber as never, input);
+  }
   const { fn } = site;
   fiber.site = site;
   let value;
   try {
     const result = fn(input, new StepContext(fiber, site, fiber.index, 1));
-    if (isThenable(result) || fiber.cancelled !== undefined) return suspend(fiber, site, input, result);
+    site.waits = isThenable(result);
+    if (site.waits || fiber.cancelled !== undefined) return suspend(fiber, site, input, result);
     value = outcomeOf(site, input, result);
   } catch (thrown) {
     return threw(fiber, site, input, thrown);
