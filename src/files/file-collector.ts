@@ -1,4 +1,5 @@
 import { FileError } from "../formats/file-error.js";
+import type { OutputBuffer } from "../formats/output-buffer.js";
 import { Output, type OutputCheckpoint } from "../formats/output.js";
 import type { Collection, Collector } from "../index.js";
 import { Unwritable } from "../formats/json-text.js";
@@ -16,7 +17,7 @@ export interface RowEncoder<State> {
   /** What the file starts with, even if it has no rows. */
   readonly opening: string;
   /** Throws {@link Unwritable} for a row that would lose something. */
-  encode(row: unknown): string;
+  encode(row: unknown, buffer: OutputBuffer): void;
   /** Plain data about earlier rows that later ones depend on. */
   state(): State;
 }
@@ -62,9 +63,8 @@ class FileCollection<State> implements Collection<unknown, WrittenFile, FileChec
   }
 
   add(row: unknown): Promise<void> | undefined {
-    let text;
     try {
-      text = this.encoder.encode(row);
+      this.encoder.encode(row, this.output.buffer);
     } catch (error) {
       if (!(error instanceof Unwritable)) throw error;
       throw new FileError(
@@ -75,7 +75,7 @@ class FileCollection<State> implements Collection<unknown, WrittenFile, FileChec
       );
     }
     this.rows++;
-    return this.output.write(text);
+    return this.output.drain();
   }
 
   async finish(): Promise<WrittenFile> {

@@ -1,5 +1,6 @@
 import { preview } from "../errors/message.js";
 import { csvField } from "../formats/csv-field.js";
+import type { OutputBuffer } from "../formats/output-buffer.js";
 import type { Collector } from "../index.js";
 import { fileCollector, type RowEncoder, type WrittenFile } from "./file-collector.js";
 import { errorText, isRecord, simplify, toJson, Unwritable } from "../formats/json-text.js";
@@ -60,7 +61,11 @@ class CsvEncoder implements RowEncoder<Columns> {
     return this.columns;
   }
 
-  encode(row: unknown): string {
+  encode(row: unknown, buffer: OutputBuffer): void {
+    buffer.append(this.textOf(row));
+  }
+
+  private textOf(row: unknown): string {
     if (Array.isArray(row)) {
       if (this.columns && row.length !== this.columns.length) {
         throw new Unwritable(`it has ${row.length} values, but the header has ${this.columns.length} columns`);
@@ -72,7 +77,7 @@ class CsvEncoder implements RowEncoder<Columns> {
     const columns = Object.keys(row);
     if (columns.length === 0) throw new Unwritable("it has no keys to make a header of. Pass `columns`");
     this.columns = columns;
-    return this.headerLine() + this.encode(row);
+    return this.headerLine() + this.textOf(row);
   }
 
   private headerLine(): string {

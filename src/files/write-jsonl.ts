@@ -1,13 +1,14 @@
 import type { Collector } from "../index.js";
 import { fileCollector, type RowEncoder, type WrittenFile } from "./file-collector.js";
 import { toJson, Unwritable } from "../formats/json-text.js";
+import { encodeJsonLine } from "./json-bytes.js";
 import { toPath } from "./options.js";
 
 const ENCODER: RowEncoder<null> = {
   opening: "",
-  encode(row) {
+  encode(row, buffer) {
     if (row === undefined) throw new Unwritable("it is undefined. Does the last step return its result?");
-    return `${toJson(row)}\n`;
+    if (!buffer.tryEncode(encodeJsonLine, row)) buffer.append(`${toJson(row)}\n`);
   },
   state: () => null,
 };

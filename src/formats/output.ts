@@ -1,5 +1,6 @@
 import { FileError, ioError } from "./file-error.js";
 import { GzipEncoder, isGzip, type GzipState } from "./gzip.js";
+import { OutputBuffer } from "./output-buffer.js";
 import { PartialFile, statIfExists, type Durability } from "./partial-file.js";
 import { StreamSink, type Sink, type Written } from "./sink.js";
 
@@ -13,13 +14,13 @@ export interface OutputDurability extends Durability {
   readonly written: OutputCheckpoint | undefined;
 }
 
-const FLUSH_CHARACTERS = 65_536;
 /** These name an open descriptor, even when it leads to a regular file. */
 const DESCRIPTOR_PATH = /^\/(?:dev|proc\/self)\/fd\/\d+$/;
 
 /** Text on its way to a file. One buffer is written while the next fills. */
 export class Output {
-  private text = "";
+  /** Whoever adds to this directly calls {@link drain} next. */
+  readonly buffer = new OutputBuffer();
   /** Ends when every write so far has. It never rejects: the next call reports `failure`. */
   private writing: Promise<void> = Promise.resolve();
   private writesPending = 0;
@@ -52,11 +53,15 @@ export class Output {
     return this.sink.closed;
   }
 
-  /** Returns a promise, to be awaited, only when the disk has fallen behind. */
   write(text: string): Promise<void> | undefined {
+    this.buffer.append(text);
+    return this.drain();
+  }
+
+  /** Sends the buffer on if it is time to. Returns a promise, to be awaited, only when the disk has fallen behind. */
+  drain(): Promise<void> | undefined {
     if (this.failure) throw this.failure;
-    this.text += text;
-    if (this.text.length >= FLUSH_CHARACTERS) {
+    if (this.buffer.full) {
       const earlier = this.writesPending > 0 ? this.writing : undefined;
       this.flush(false);
       return earlier;
@@ -96,8 +101,7 @@ export class Output {
   private flush(last: boolean): void {
     clearImmediate(this.idleFlush);
     this.idleFlush = undefined;
-    const bytes = Buffer.from(this.text);
-    this.text = "";
+    const bytes = this.buffer.take();
     this.writesPending++;
     this.writing = this.writing.then(() => this.send(bytes, last));
   }

@@ -130,13 +130,19 @@ describe("values that JSON lacks", () => {
     await expect(jsonl([1, undefined])).rejects.toThrow("row 2: it is undefined");
   });
 
-  it("writes what readJsonl reads back", async () => {
-    const rows = [
-      ...fc.sample(fc.json(), { seed: 7, numRuns: 300 }).map((json) => JSON.parse(json)),
-      { id: 2n ** 63n },
-    ];
-    const text = await jsonl(rows);
-    expect(await jsonl(await itemsOf(readJsonl(file("out"))))).toBe(text);
-    expect(text.split("\n").slice(0, 300)).toEqual(rows.slice(0, 300).map((row) => JSON.stringify(row)));
+  it("writes plain data of any size as JSON.stringify does, and readJsonl reads it back", async () => {
+    const text = fc.string({ unit: fc.constantFrom("a", "é", "\u07ff", "€", "😀", "\ud83d", '"', "\\", "\n", "\x7f") });
+    const large = fc
+      .tuple(fc.nat(30_000), text)
+      .map(([count, text]) => [Array(count).fill(1.5), text.repeat(count / 4)]);
+    const value = fc.oneof(
+      { arbitrary: fc.jsonValue(), weight: 20 },
+      { arbitrary: fc.dictionary(text, text), weight: 20 },
+      large,
+    );
+    const rows = fc.sample(value, { seed: 7, numRuns: 1500 }).map((row) => JSON.stringify(row));
+    const expected = `${rows.join("\n")}\n`;
+    expect((await jsonl(rows.map((row) => JSON.parse(row)))) === expected).toBe(true);
+    expect((await jsonl(await itemsOf(readJsonl(file("out"))))) === expected).toBe(true);
   });
 });

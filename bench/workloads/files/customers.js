@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { readFileSync, writeFileSync } from "node:fs";
+import { createReadStream, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
 export const CONCURRENCY = 64;
@@ -39,7 +39,12 @@ export async function prepare(dir, count, { header = () => "", line }) {
 
 /** A side whose result is the hash of the file that `run` writes. */
 export function writing(to, run) {
-  return { run, result: () => createHash("sha256").update(readFileSync(to)).digest("hex") };
+  const result = async () => {
+    const hash = createHash("sha256");
+    for await (const chunk of createReadStream(to)) hash.update(chunk);
+    return hash.digest("hex");
+  };
+  return { run, result };
 }
 
 /** Joins lines into large writes: a write for each would slow a peer down. */
