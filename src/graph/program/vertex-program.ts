@@ -4,7 +4,7 @@ import { GraphError } from "../errors.js";
 import type { Graph } from "../graph.js";
 import { allIndexes } from "../order.js";
 import { Processor, type Share } from "../processor.js";
-import { filled, sharedFloats, sharedInts } from "../shared.js";
+import { filled, sharedFloats, sharedInts, sharedMemory } from "../shared.js";
 import { Vertex } from "../vertex.js";
 import {
   clearMail,
@@ -58,7 +58,7 @@ export abstract class VertexProgram<Value = number, Message = number, Output ext
       round: 0,
       numbers: sharedFloats(count),
       others: new Map(),
-      awake: new Uint8Array(new SharedArrayBuffer(count)).fill(1),
+      awake: new Uint8Array(sharedMemory(count)).fill(1),
       active: filled(sharedInts(count), allIndexes(count)),
       activeCount: count,
       inbox: emptyMail(count, reducer),
