@@ -34,7 +34,7 @@ export class GraphBuilder<V = Properties, E = Properties, G = Properties> {
       throw new GraphError("INVALID_OPTION", `directed must be true or false, not ${preview(directed)}`);
     }
     this.directed = directed;
-    if (properties !== undefined) this.setProperties(properties as Partial<G>);
+    if (properties !== undefined) this.setProperties(properties);
   }
 
   get vertexCount(): number {

@@ -1,10 +1,7 @@
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { flow, run } from "millrace";
 import { breadthFirst, buildGraph, CycleError, type Graph, topologicalLayers } from "millrace/graph";
-import { expect, onTestFinished, test } from "vitest";
-import { contentsOf, graphOf, project, valuesOf } from "./samples.js";
+import { expect, test } from "vitest";
+import { graphOf, valuesOf } from "./samples.js";
 
 test("many flows build a graph each and share one processor as a step", async () => {
   const depthOfEnd = flow<number>("depth")
