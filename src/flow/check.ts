@@ -11,6 +11,8 @@ export interface Problem {
   readonly message: string;
 }
 
+const ALWAYS_WAITS = new Set(["call", "branch", "loop", "forkJoin"]);
+
 const sound = new WeakSet<Program>();
 
 /** Every problem of a flow, found without running any of it. */
@@ -19,7 +21,9 @@ export function findProblems(program: Program): Awaitable<Problem[]> {
     problemsAt(site).map((message) => ({ node: site.address, message })),
   );
   problems.push(...duplicateAddresses(program));
-  return problems;
+  // The processors are loaded only for a flow that calls itself and waits for the result.
+  if (!program.sites.some(({ recursive, kind }) => recursive && ALWAYS_WAITS.has(kind))) return problems;
+  return import("./endless.js").then(({ endlessRecursions }) => [...problems, ...endlessRecursions(program)]);
 }
 
 /** Throws `INVALID_FLOW`, with all the problems in `errors` if there are several. */

@@ -4,7 +4,7 @@ import { Audience } from "../engine/watch/audience.js";
 import { Monitor } from "../engine/watch/monitor.js";
 import type { RunStats } from "../engine/watch/stats.js";
 import { combine } from "../errors/combine.js";
-import { FlowError } from "../errors/flow-error.js";
+import { FlowError, type FlowErrorCode } from "../errors/flow-error.js";
 import { messageOf } from "../errors/message.js";
 import { check } from "../flow/check.js";
 import type { Plan, Program } from "../flow/program.js";
@@ -63,11 +63,12 @@ export class Session implements ExecutionListener {
     if (signal?.aborted) onAbort();
     else signal?.addEventListener("abort", onAbort);
     try {
-      const input = await this.prepare();
-      if (execution.errors.size === 0) await this.execute(input);
+      await this.prepare();
     } catch (cause) {
-      execution.errors.add(asFlowError(cause));
+      // Only a user's schema throws anything but a FlowError here.
+      execution.errors.add(asFlowError(cause, "INVALID_INPUT"));
     }
+    if (execution.errors.size === 0) await this.execute();
     signal?.removeEventListener("abort", onAbort);
     if (execution.remote || execution.services.hasResources) await this.closeResources();
     execution.monitor?.stop(stateAfter(execution.errors));
@@ -78,7 +79,7 @@ export class Session implements ExecutionListener {
     return (this.outcome as { value: unknown }).value;
   }
 
-  private async prepare(): Promise<unknown> {
+  private async prepare(): Promise<void> {
     const { execution, options } = this;
     const { program, wrapper, input } = this.job;
     const { schema } = program.root.definition;
@@ -90,10 +91,9 @@ export class Session implements ExecutionListener {
     if (options.journal !== undefined) execution.journal = await openJournal(execution, input, options);
     if (needsRemote(program, options)) execution.remote = await openRemote(execution, program, options);
     execution.configure();
-    return execution.params;
   }
 
-  private execute(input: unknown): Promise<void> {
+  private execute(): Promise<void> {
     const { execution } = this;
     const { program, wrapper } = this.job;
     if (execution.monitor) {
@@ -102,7 +102,7 @@ export class Session implements ExecutionListener {
     }
     return new Promise((resolve) => {
       this.ended = resolve;
-      if (execution.errors.size === 0) execution.begin(wrapper?.plan ?? program.root, input);
+      if (execution.errors.size === 0) execution.begin(wrapper?.plan ?? program.root, execution.params);
       else resolve();
     });
   }
@@ -110,7 +110,7 @@ export class Session implements ExecutionListener {
   private async closeResources(): Promise<void> {
     const { remote, services, errors } = this.execution;
     for (const error of await services.close()) errors.add(error);
-    await remote?.close().catch((cause) => errors.add(asFlowError(cause)));
+    await remote?.close().catch((cause) => errors.add(asFlowError(cause, "WORKER_FAILED")));
   }
 
   onResult(outcome: Outcome): void {
@@ -139,7 +139,6 @@ function stateAfter(errors: ReadonlySet<FlowError>): RunStats["state"] {
   return first === undefined ? "done" : first.code === "CANCELLED" ? "cancelled" : "failed";
 }
 
-/** Only a user's schema can throw anything else while a run is being prepared. */
-function asFlowError(cause: unknown): FlowError {
-  return cause instanceof FlowError ? cause : new FlowError("INVALID_INPUT", messageOf(cause), { cause });
+function asFlowError(cause: unknown, code: FlowErrorCode): FlowError {
+  return cause instanceof FlowError ? cause : new FlowError(code, messageOf(cause), { cause });
 }

@@ -1,5 +1,7 @@
+import type * as Crypto from "node:crypto";
+
 /** `node:crypto` takes milliseconds to load, and most runs never need it. */
-export function crypto(): typeof import("node:crypto") {
+export function crypto(): typeof Crypto {
   return process.getBuiltinModule("node:crypto");
 }
 

@@ -1,14 +1,13 @@
 import { preview } from "../../errors/message.js";
+import { Frontier } from "../../graph/algorithms/frontier.js";
 import type { AnyGraph } from "../../graph/graph.js";
 import { topologicalOrder } from "../../graph/order.js";
-import { MinHeap } from "../../support/min-heap.js";
 
 /** The vertices whose predecessors are all done, with the longest remaining path first. Vertices are dense indexes. */
 export class ReadyVertices {
   private readonly unfinishedPredecessors: Int32Array;
-  private readonly byPriority: Int32Array;
   private readonly priorityOf: Int32Array;
-  private readonly ready = new MinHeap();
+  private readonly ready: Frontier;
 
   /** Throws for a graph with a cycle. */
   constructor(
@@ -17,13 +16,14 @@ export class ReadyVertices {
   ) {
     const { vertexCount, incoming } = graph;
     const remaining = remainingPaths(graph, duration);
-    this.byPriority = Int32Array.from(remaining.keys()).sort((a, b) => remaining[b] - remaining[a] || a - b);
+    const byPriority = Int32Array.from(remaining.keys()).sort((a, b) => remaining[b] - remaining[a] || a - b);
     this.priorityOf = new Int32Array(vertexCount);
     this.unfinishedPredecessors = new Int32Array(vertexCount);
-    this.byPriority.forEach((vertex, priority) => {
+    this.ready = new Frontier(new Float64Array(vertexCount));
+    byPriority.forEach((vertex, priority) => {
       this.priorityOf[vertex] = priority;
       this.unfinishedPredecessors[vertex] = incoming.offsets[vertex + 1] - incoming.offsets[vertex];
-      if (this.unfinishedPredecessors[vertex] === 0) this.ready.push(priority);
+      if (this.unfinishedPredecessors[vertex] === 0) this.ready.lower(vertex, priority);
     });
   }
 
@@ -32,13 +32,14 @@ export class ReadyVertices {
   }
 
   take(): number {
-    return this.byPriority[this.ready.pop()];
+    return this.ready.takeNearest();
   }
 
   markDone(vertex: number): void {
     const { offsets, neighbors } = this.graph.outgoing;
     for (let edge = offsets[vertex]; edge < offsets[vertex + 1]; edge++) {
-      if (--this.unfinishedPredecessors[neighbors[edge]] === 0) this.ready.push(this.priorityOf[neighbors[edge]]);
+      const successor = neighbors[edge];
+      if (--this.unfinishedPredecessors[successor] === 0) this.ready.lower(successor, this.priorityOf[successor]);
     }
   }
 }

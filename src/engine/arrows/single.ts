@@ -42,7 +42,8 @@ export class Branch extends Single {
     this.ask(
       () => this.select(value),
       (choice) => {
-        const index = typeof choice === "object" ? -1 : labels.indexOf(String(choice as string));
+        const index =
+          typeof choice === "object" || typeof choice === "symbol" ? -1 : labels.indexOf(`${choice as string}`);
         if (index >= 0) return start(index);
         this.failWith(new RangeError(`there is no branch named ${preview(choice)}; there are ${labels.join(", ")}`));
       },

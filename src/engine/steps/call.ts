@@ -170,7 +170,7 @@ export class Call implements Errand {
     this.stopwatch?.failed(thrown);
     const delay = requestedDelay(thrown);
     if (delay > 0) pauseLimits(this.charges, delay);
-    let again = false;
+    let again;
     try {
       again = !fiber.cancelled && station.retry !== undefined && station.retry.allows(thrown, attempt);
       // What a failed call did to the state stays, unless the call will be made afresh by a resumed run.

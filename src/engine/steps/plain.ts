@@ -43,7 +43,7 @@ function suspend(fiber: Fiber, site: Site, input: unknown, pending: unknown): sy
   fiber.value = input;
   if (fiber.onFulfilled === undefined) makeContinuations(fiber);
   // Promise.resolve passes a promise through, and tames a thenable that calls back at once or twice.
-  Promise.resolve(pending).then(fiber.onFulfilled, fiber.onRejected);
+  void Promise.resolve(pending).then(fiber.onFulfilled, fiber.onRejected);
   return SUSPENDED;
 }
 
