@@ -1,7 +1,26 @@
 #!/usr/bin/env node
 import { Command } from "commander";
+import { checkCommand } from "./check.js";
+import { EXIT } from "./exit.js";
 import { processCommand } from "./process.js";
+import { runCommand } from "./run.js";
+import { printableLines, withoutPasswords } from "./text.js";
+import { version } from "./version.js";
 
-const program = new Command("millrace").exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2));
-program.addCommand(processCommand().copyInheritedSettings(program));
+// Each of these only describes its command, and imports the code for it when it runs.
+// prettier-ignore
+const COMMANDS = [
+  runCommand,
+  checkCommand,
+  processCommand,
+];
+
+const program = new Command("millrace")
+  .description("Run data pipelines, crawlers and fan-out jobs written as plain functions.")
+  .version(version())
+  .configureOutput({ outputError: (text, write) => write(printableLines(withoutPasswords(text))) })
+  .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? EXIT.done : EXIT.usage));
+
+for (const command of COMMANDS) program.addCommand(command().copyInheritedSettings(program));
+
 await program.parseAsync();

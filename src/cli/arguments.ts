@@ -1,0 +1,9 @@
+import { InvalidArgumentError } from "commander";
+
+export const FLOW_ARGUMENT = ["<flow>", "a .ts or .js file whose default export is a flow"] as const;
+
+/** Parses the value of an option that counts something. */
+export function wholeNumber(text: string): number {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError("It must be a whole number, 0 or more.");
+  return Number(text);
+}

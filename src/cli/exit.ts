@@ -1,0 +1,66 @@
+import { printableLines, withoutPasswords } from "./text.js";
+
+export const EXIT = { done: 0, failed: 1, usage: 2, interrupted: 130 } as const;
+
+/** How long work that a flow left behind, such as a write that nobody awaited, may hold the process. */
+const LINGER_MS = { done: 2000, otherwise: 200 };
+
+/** The command was given something wrong. `cause`, if there is one, is what the user's own code threw. */
+export class UsageError extends Error {
+  override readonly name: string = "UsageError";
+  readonly code = "USAGE";
+}
+
+/** Writes a line to stderr that holds no password of a URL, and nothing that steers a terminal. */
+export function say(text: string): void {
+  process.stderr.write(`${printableLines(withoutPasswords(text))}\n`);
+}
+
+/** Makes a command's action from a function that returns its exit code: prints what it throws, and ends the process. */
+export function action<Arguments extends unknown[]>(
+  perform: (...args: Arguments) => Promise<number>,
+): (...args: Arguments) => Promise<void> {
+  return async (...args) => {
+    // Whoever writes hears of a failure through the write's callback. Unheard, the event would end the process.
+    for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+    const code = await perform(...args).catch(async (thrown: unknown) => {
+      const { printError, exitCodeOf } = await import("./report/errors.js");
+      printError(thrown);
+      return exitCodeOf(thrown);
+    });
+    await leave(code);
+  };
+}
+
+async function leave(code: number): Promise<void> {
+  process.exitCode = code;
+  await flushed();
+  const force = async (): Promise<void> => {
+    await flushed();
+    process.exit(code);
+  };
+  setTimeout(() => void force(), code === EXIT.done ? LINGER_MS.done : LINGER_MS.otherwise).unref();
+}
+
+/** `process.exit` drops what a slow pipe has not taken yet. */
+async function flushed(): Promise<void> {
+  for (const stream of [process.stdout, process.stderr]) {
+    if (stream.writableLength > 0) await new Promise((resolve) => stream.write("", resolve));
+  }
+}
+
+/** Calls `stop` at the first Ctrl-C or SIGTERM, and exits at the second. Returns a function that ends this. */
+export function onInterrupt(stop: (signal: NodeJS.Signals) => void): () => void {
+  let firstMs: number | undefined;
+  const listener = (signal: NodeJS.Signals): void => {
+    if (firstMs === undefined) {
+      firstMs = performance.now();
+      stop(signal);
+    } else if (performance.now() - firstMs > ECHO_MS) process.exit(EXIT.interrupted);
+  };
+  process.on("SIGINT", listener).on("SIGTERM", listener);
+  return () => void process.off("SIGINT", listener).off("SIGTERM", listener);
+}
+
+/** Under `npx` or `npm run` one Ctrl-C comes twice: from the terminal, and passed on by npm. */
+const ECHO_MS = 50;

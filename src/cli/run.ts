@@ -1,0 +1,44 @@
+import { Command, Option } from "commander";
+import { FLOW_ARGUMENT, wholeNumber } from "./arguments.js";
+import { action } from "./exit.js";
+
+export interface RunFlags {
+  readonly input?: string;
+  readonly threads?: number;
+  readonly journal?: string;
+  readonly fresh?: true;
+  readonly cluster?: string;
+  readonly trace?: string;
+  readonly quiet?: true;
+  readonly verbose?: true;
+  readonly logFormat: "text" | "json";
+}
+
+/** `millrace run`. */
+export function runCommand(): Command {
+  return new Command("run")
+    .description("run a flow, and print its result")
+    .argument(...FLOW_ARGUMENT)
+    .argument("[key=value...]", "the flow's input, as strings")
+    .option("--input <json>", "the input as JSON, or @FILE that holds it; key=value pairs are added to it")
+    .option(
+      "--threads <n>",
+      "worker threads for offloaded steps; 0 runs them in place (default: one a core)",
+      wholeNumber,
+    )
+    .option("--journal <file>", "keep the run in this file, so that the same command resumes it")
+    .option("--fresh", "discard the run that the journal holds")
+    .addOption(
+      new Option("--cluster <url>", "send offloaded steps to workers through this Redis").env("MILLRACE_CLUSTER"),
+    )
+    .option("--trace <file>", "write a timeline that Perfetto opens")
+    .addOption(new Option("-q, --quiet", "print only the result, warnings and errors").conflicts("verbose"))
+    .option("-v, --verbose", "also print debug logs, and every failure with its whole stack")
+    .addOption(new Option("--log-format <format>", "how to write to stderr").choices(["text", "json"]).default("text"))
+    .action(
+      action(async (file: string, pairs: string[], flags: RunFlags) => {
+        const { execute } = await import("./run/execute.js");
+        return execute(file, pairs, flags);
+      }),
+    );
+}
