@@ -7,8 +7,9 @@ import { messageOf } from "../errors/message.js";
 import type { Program } from "../flow/program.js";
 import type { RunOptions } from "./options.js";
 
-export async function openJournal(_execution: Execution, _input: unknown, _options: RunOptions): Promise<Journal> {
-  throw new FlowError("INVALID_OPTION", "this build has no journal store");
+export async function openJournal(execution: Execution, input: unknown, options: RunOptions): Promise<Journal> {
+  const { startJournal } = await import("../journal/start.js");
+  return startJournal(execution, input, options.journal!, options.fresh === true);
 }
 
 export function needsRemote(program: Program, { threads, cluster }: RunOptions): boolean {

@@ -70,6 +70,8 @@ export class Journal extends BasicComponent<() => void> {
     store.forgetUnhandledFailures();
     this.root = (tops.get("flow") ?? this.create(undefined, "flow", 0, 0)) as FlowEntry;
     this.dispatched = (tops.get("join") ?? this.create(undefined, "join", 0, 0)) as JoinEntry;
+    // The run's id must be on disk before any step or collector can see it.
+    this.commit();
     this.heartbeat = setInterval(() => this.requestExecution(), 4 * STATS_EVERY_MS).unref();
   }
 

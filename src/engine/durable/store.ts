@@ -1,3 +1,6 @@
+/** A journal deletes no file whose name ends otherwise, whatever its rows say. */
+export const WORKING_FILE_SUFFIX = ".partial";
+
 /** One entry of the tree that mirrors a run's unfinished flows. The byte fields are the codec's. */
 export interface EntryRow {
   readonly id: number;
@@ -47,6 +50,8 @@ export interface JournalStore {
   trim(owner: number, sequence: number): void;
   /** Returns whether the key is new. */
   addKey(owner: number, key: string): boolean;
+  /** A file to delete once the owner's deletion is committed, or the journal is discarded. */
+  addWorkingFile(owner: number, path: string): void;
   deleteOwned(owner: number): void;
 
   getState(site: number, key: string): Uint8Array | undefined;

@@ -1,0 +1,152 @@
+import type Sqlite from "better-sqlite3";
+import type { EntryRow, FailureRow, JournalStore } from "../engine/durable/store.js";
+import type { Database } from "./driver.js";
+import { explain } from "./errors.js";
+import { checksum, entryChecksum, type Column } from "./format.js";
+import { ORPHANED, removeWorkingFiles } from "./working-files.js";
+
+/** Of handled failures, and again of unhandled ones, so that the first kind cannot crowd out what stopped the run. */
+const MAX_STORED_FAILURES = 10_000;
+
+interface Lifecycle {
+  onFirstCommit(): void;
+  onClose(): void;
+}
+
+/** A journal in a SQLite file. A write transaction is always open, and `commit` begins the next. */
+export class SqliteStore implements JournalStore {
+  private readonly statements = new Map<string, Sqlite.Statement<Column[]>>();
+  private hasCommitted = false;
+  /** The entries that have working files, and whether any of them has gone since the last commit. */
+  private readonly fileOwners: Set<number>;
+  private hasOrphans: boolean;
+
+  constructor(
+    readonly path: string,
+    private readonly db: Database,
+    private readonly lifecycle: Lifecycle,
+  ) {
+    this.fileOwners = new Set(db.prepare<[], number>("SELECT owner FROM files").pluck().all());
+    this.hasOrphans = this.fileOwners.size > 0;
+  }
+
+  getMeta(name: string): Uint8Array | undefined {
+    return this.values("SELECT value FROM meta WHERE name = ?", name)[0];
+  }
+
+  setMeta(name: string, value: Uint8Array): void {
+    const sql =
+      "INSERT INTO meta VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET value = excluded.value, crc = excluded.crc";
+    this.run(sql, name, value, checksum(name, value));
+  }
+
+  readEntries(): Iterable<EntryRow> {
+    return this.db.prepare<[], EntryRow>("SELECT * FROM entries ORDER BY id").iterate();
+  }
+
+  writeEntry(row: EntryRow): void {
+    const { id, parent, role, site, index, position, value, notes } = row;
+    const sql = "REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
+    this.run(sql, id, parent, role, site, index, position, value, notes, entryChecksum(row));
+  }
+
+  deleteEntry(id: number): void {
+    this.run("DELETE FROM entries WHERE id = ?", id);
+  }
+
+  append(owner: number, sequence: number, value: Uint8Array): void {
+    this.run("REPLACE INTO lists VALUES (?, ?, ?, ?)", owner, sequence, value, checksum(owner, sequence, value));
+  }
+
+  read(owner: number, sequence: number, count: number): Uint8Array[] {
+    const sql = "SELECT value FROM lists WHERE owner = ? AND sequence >= ? AND sequence < ? ORDER BY sequence";
+    return this.values(sql, owner, sequence, sequence + count);
+  }
+
+  trim(owner: number, sequence: number): void {
+    this.run("DELETE FROM lists WHERE owner = ? AND sequence < ?", owner, sequence);
+  }
+
+  addKey(owner: number, key: string): boolean {
+    return this.run("INSERT OR IGNORE INTO keys VALUES (?, ?, ?)", owner, key, checksum(owner, key)) > 0;
+  }
+
+  addWorkingFile(owner: number, path: string): void {
+    this.fileOwners.add(owner);
+    this.run("REPLACE INTO files VALUES (?, ?, ?)", owner, path, checksum(owner, path));
+  }
+
+  deleteOwned(owner: number): void {
+    this.run("DELETE FROM lists WHERE owner = ?", owner);
+    this.run("DELETE FROM keys WHERE owner = ?", owner);
+    if (this.fileOwners.delete(owner)) this.hasOrphans = true;
+  }
+
+  getState(site: number, key: string): Uint8Array | undefined {
+    return this.values("SELECT value FROM states WHERE site = ? AND key = ?", site, key)[0];
+  }
+
+  setState(site: number, key: string, value: Uint8Array): void {
+    this.run("REPLACE INTO states VALUES (?, ?, ?, ?)", site, key, value, checksum(site, key, value));
+  }
+
+  clearStates(): void {
+    this.run("DELETE FROM states");
+  }
+
+  addFailure({ node, code, message, attempts, input, stack, handled }: FailureRow): void {
+    const kind = Number(handled);
+    this.run("UPDATE failure_counts SET count = count + 1 WHERE handled = ?", kind);
+    const sql = `INSERT INTO failures SELECT NULL, ?, ?, ?, ?, ?, ?, handled FROM failure_counts
+      WHERE handled = ? AND count <= ${MAX_STORED_FAILURES}`;
+    this.run(sql, node, code, message, attempts, input, stack, kind);
+  }
+
+  forgetUnhandledFailures(): void {
+    this.run("DELETE FROM failures WHERE handled = 0");
+    this.run("UPDATE failure_counts SET count = 0 WHERE handled = 0");
+  }
+
+  commit(): void {
+    this.run("COMMIT");
+    if (!this.hasCommitted) this.lifecycle.onFirstCommit();
+    this.hasCommitted = true;
+    this.run("BEGIN IMMEDIATE");
+    if (!this.hasOrphans) return;
+    this.hasOrphans = false;
+    // Only now, since until the commit a resumed run would have needed them.
+    removeWorkingFiles(this.db, "orphaned");
+    this.run(`DELETE FROM files WHERE ${ORPHANED}`);
+    this.commit();
+  }
+
+  close(): void {
+    this.lifecycle.onClose();
+  }
+
+  /** Returns how many rows changed. */
+  private run(sql: string, ...parameters: Column[]): number {
+    try {
+      return this.statement(sql).run(...parameters).changes;
+    } catch (thrown) {
+      throw explain(this.path, thrown);
+    }
+  }
+
+  private values(sql: string, ...parameters: Column[]): Uint8Array[] {
+    try {
+      return this.statement(sql).all(...parameters) as Uint8Array[];
+    } catch (thrown) {
+      throw explain(this.path, thrown);
+    }
+  }
+
+  private statement(sql: string): Sqlite.Statement<Column[]> {
+    let statement = this.statements.get(sql);
+    if (!statement) {
+      this.statements.set(sql, (statement = this.db.prepare<Column[]>(sql)));
+      if (statement.reader) statement.pluck();
+    }
+    return statement;
+  }
+}
