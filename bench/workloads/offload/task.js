@@ -1,7 +1,7 @@
 /** Pure arithmetic whose time is proportional to `rounds`. */
 export default function task({ seed, rounds }) {
   let state = seed + 1;
-  for (let round = 0; round < rounds; round++) state = Math.imul(state ^ (state >>> 15), 0x2c1b3c6d) + 1;
+  for (let round = 0; round < rounds; round++) state = (Math.imul(state ^ (state >> 15), 0x2c1b3c6d) + 1) | 0;
   return state & 0xffff;
 }
 
