@@ -79,7 +79,7 @@ class WireReader {
       }
       case Tag.attachedBinary:
         return this.begin(binaryOver(first as number, this.attached[second as number] as Uint8Array));
-      case Tag.attachedPort:
+      case Tag.attached:
         return this.begin(this.attached[first as number]);
       case Tag.error:
         return this.error(wire);

@@ -42,7 +42,7 @@ export const Tag = {
   /** Between threads only: kind, position in `attached`. */
   attachedBinary: 15,
   /** Between threads only: position in `attached`. */
-  attachedPort: 16,
+  attached: 16,
 } as const;
 
 /** What travels between threads beside the bytes. */
@@ -51,6 +51,11 @@ export interface Cargo {
   /** The transfer list for `postMessage`. */
   readonly transfer: Transferable[];
   readonly refusesPorts?: boolean;
+}
+
+/** Bytes that fill their buffer and that the sender is done with. They reach a thread as a `Uint8Array`, uncopied. */
+export class Moved {
+  constructor(readonly bytes: Uint8Array) {}
 }
 
 /** How deep objects may nest. Far below what overflows the stack, here or in msgpackr. */

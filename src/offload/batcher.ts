@@ -132,12 +132,13 @@ export class Batcher implements Remote, LaneOwner {
       return this.host.fail(new FlowError("WORKER_FAILED", `Workers keep dying idle: the last one ${how}`, { cause }));
     }
     this.runAgain(lane);
+    // Rejections wait a moment, or the calls that they set off would take the new worker from the other suspects.
     for (const call of suspects) {
       const deaths = (this.deaths.get(call) ?? 0) + 1;
       this.deaths.set(call, deaths);
-      if (this.aborted.has(call)) this.settle(call, Outcome.skipped);
+      if (this.aborted.has(call)) this.refuse(call, this.aborted.get(call));
       else if (deaths < MAX_DEATHS) this.suspects.push(call);
-      else this.reject(call, new FlowError("WORKER_LOST", `killed ${deaths} workers: the last ${how}`, { cause }));
+      else this.refuse(call, new FlowError("WORKER_LOST", `killed ${deaths} workers: the last ${how}`, { cause }));
     }
     this.replied();
   }
@@ -202,6 +203,7 @@ export class Batcher implements Remote, LaneOwner {
       const verdict = this.watchdog?.check(lane, now);
       const late = verdict?.timedOut === undefined ? undefined : lane.detach(verdict.timedOut);
       if (verdict?.stuck) this.replace(lane, late);
+      if (late?.reportsStart) this.settle(late, Outcome.started);
       if (late) this.settle(late, Outcome.timedOut);
     }
     this.flush();
@@ -215,6 +217,7 @@ export class Batcher implements Remote, LaneOwner {
     if (!culprit) return lane.lost("was stuck past a timeout");
     this.fleet.remove(lane);
     this.runAgain(lane);
+    this.sendSuspects();
   }
 
   private runAgain(lane: Lane): void {

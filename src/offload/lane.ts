@@ -16,7 +16,7 @@ export interface LaneOwner {
   measured(reply: Reply): void;
   log(entry: LogEntry): void;
   settle(call: RemoteCall, outcome: number, payload: unknown): void;
-  /** The call cannot be sent. It must not be rejected in this turn, which may be its own `submit`. */
+  /** Rejects the call, but not in this turn, which may be its own `submit`. */
   refuse(call: RemoteCall, error: unknown): void;
   replied(): void;
   lost(lane: Lane, how: string, cause: unknown): void;

@@ -7,7 +7,7 @@ import { Board } from "../offload/board.js";
 import { Executor } from "../offload/executor.js";
 import { findProgram } from "../offload/find-program.js";
 import { loadModule, type ModuleExports } from "./load-module.js";
-import { nesting, type ParamsAnswer, type ThreadSetup, type ToThread } from "./thread-protocol.js";
+import { messageIn, nesting, parcelOf, type ParamsAnswer, type ThreadSetup, type ToThread } from "./thread-protocol.js";
 
 /** Loads the user's module, and returns the component that runs its offloaded steps on this thread. */
 export async function openStepHost(setup: ThreadSetup): Promise<BasicComponent<ToThread>> {
@@ -19,7 +19,7 @@ export async function openStepHost(setup: ThreadSetup): Promise<BasicComponent<T
     mode: "thread",
     board: new Board(setup.board),
     params: paramsOnDemand(setup),
-    send: ({ bytes, attached }) => coordinator.enqueueEvent({ type: "parcel", bytes, attached }),
+    send: (message) => coordinator.enqueueEvent(parcelOf(message)),
   });
   const exportsErrors = Object.values(moduleExports).some(
     (value) => typeof value === "function" && value.prototype instanceof Error,
@@ -27,7 +27,7 @@ export async function openStepHost(setup: ThreadSetup): Promise<BasicComponent<T
   coordinator.enqueueEvent({ type: "ready", exportsErrors });
 
   return new BasicComponent<ToThread>()
-    .on("parcel", ({ bytes, attached }) => executor.receive({ bytes, attached, transfer: [] }))
+    .on("parcel", (parcel) => executor.receive(messageIn(parcel)))
     .on("close", () => {
       coordinator.enqueueEvent({ type: "closing" });
       void executor

@@ -12,7 +12,14 @@ import { Board } from "../offload/board.js";
 import { Draft } from "../offload/draft.js";
 import type { FlowIdentity } from "../offload/find-program.js";
 import type { Link, LinkListener } from "../offload/transport.js";
-import type { FromThread, ParamsAnswer, ThreadSetup, ToThread } from "./thread-protocol.js";
+import {
+  messageIn,
+  parcelOf,
+  type FromThread,
+  type ParamsAnswer,
+  type ThreadSetup,
+  type ToThread,
+} from "./thread-protocol.js";
 
 const STEP_HOST = new URL("./steps.worker.js", import.meta.url);
 /** How long a worker may take to hear that the run has ended. Closing its resources then has no limit. */
@@ -52,7 +59,7 @@ export class ThreadLink extends BasicComponent<FromThread> implements Link {
 
   send(message: Message): void {
     if (this.state === "starting") this.unsent.push(message);
-    else this.host?.enqueueEvent({ type: "parcel", bytes: message.bytes, attached: message.attached });
+    else this.host?.enqueueEvent(parcelOf(message));
   }
 
   kill(): void {
@@ -93,7 +100,7 @@ export class ThreadLink extends BasicComponent<FromThread> implements Link {
     if (this.state === "ended") return;
     switch (event.type) {
       case "parcel":
-        return this.listener.receive({ bytes: event.bytes, attached: event.attached, transfer: [] });
+        return this.listener.receive(messageIn(event));
       case "wants-params":
         return this.sendParams();
       case "ready":

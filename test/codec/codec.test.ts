@@ -228,7 +228,7 @@ describe("the codec", () => {
 
 describe("copy", () => {
   it("shares what is not the codec's", () => {
-    const value = { socket: new Socket(), fn() {}, memory: new Int32Array(new SharedArrayBuffer(4)) };
+    const value = { socket: new Socket(), fn: () => {}, memory: new Int32Array(new SharedArrayBuffer(4)) };
     const copied = copy(value);
     for (const key of ["socket", "fn", "memory"] as const) expect(copied[key]).toBe(value[key]);
   });

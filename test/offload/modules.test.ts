@@ -6,7 +6,6 @@ import { describe, expect, it } from "vitest";
 import { node, scratch } from "./scratch.js";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
-const FLOWS = join(ROOT, "test/offload/fixtures/flows.ts");
 
 const double = flow<number>("double").step("twice", (n) => n * 2, { offload: true });
 const IMPORT = 'import { flow, run } from "millrace";';
@@ -76,28 +75,37 @@ describe("a program that offloads", () => {
     });
   });
 
-  const cli = (folder: string, flags: string[], env = {}) =>
-    node([...flags, join(ROOT, "dist/cli.js"), "run", join(folder, "f.ts"), "--threads", "2"], env);
-  const wrapping = (name: string, items: string) =>
-    scratch({
-      "f.ts": `${IMPORT} import { ${name} } from ${JSON.stringify(FLOWS)};
-        export default flow("main").step("make", () => ({ items: ${items} })).call(${name});`,
-    });
+  /** A program that gives each of `items` to the offloaded function `step`, and prints what comes of it. */
+  const mapping = (items: string, step: string) => ({
+    "main.mjs": `${IMPORT} import { toArray } from "millrace"; import { isMainThread } from "node:worker_threads";
+      export const f = flow("f").mapJoin(() => ${items}, flow("item").step("s", ${step}, { offload: true }), { onError: toArray() });
+      if (isMainThread) {
+        const { results, failures } = await run(f, 0, { module: import.meta.url, threads: 2 });
+        console.log("done", results.length, failures.map(({ input, error }) => input + " " + error.code).join());
+      }`,
+  });
 
-  it("loses no console output, and caches transforms where only the user can write", async () => {
-    const cache = scratch();
-    const folder = wrapping("counted", 'Array.from({ length: 500 }, (_, value) => ({ do: "print", value }))');
-    const { stdout, stderr } = await cli(folder, [], { XDG_CACHE_HOME: cache });
+  it("loses no console output", async () => {
+    const step = '(n) => { console.log("out", n); console.error("err", n); }';
+    const { stdout, stderr } = await runProject(mapping("Array(500).keys()", step));
     expect([stdout.match(/^out \d+$/gm)?.length, stderr.match(/^err \d+$/gm)?.length]).toEqual([500, 500]);
-    expect(readdirSync(join(cache, "millrace"))).not.toEqual([]);
-    expect(statSync(join(cache, "millrace")).mode & 0o077).toBe(0);
+    expect(stdout).toMatch(/done 500 \n$/);
   });
 
   it("survives an item that runs workers out of memory", async () => {
-    const folder = wrapping("tolerant", '[{ do: "echo", value: 1 }, { do: "hog" }, { do: "echo", value: 2 }]');
-    const { stdout, stderr } = await cli(folder, ["--max-old-space-size=64"]);
-    expect(JSON.parse(stdout)).toMatchObject({ results: [1, 2], failures: [{ input: { do: "hog" } }] });
+    const step = "(n) => { for (const kept = []; n === 5; ) kept.push(Array(100_000).fill(0.5)); }";
+    const { stdout, stderr } = await runProject(mapping("Array(20).keys()", step), ["--max-old-space-size=64"]);
+    expect(stdout).toBe("done 19 5 WORKER_LOST\n");
     expect(stderr).toContain("ran out of memory");
+  });
+
+  it("caches transformed files where only the user can write", async () => {
+    const cache = scratch();
+    const main = `${IMPORT} console.log(await run(${DOUBLE}, 21, { module: new URL("./f.ts", import.meta.url) }));`;
+    const { stdout } = await runProject({ "main.mjs": main, "f.ts": EXPORTED }, [], { XDG_CACHE_HOME: cache });
+    expect(stdout).toBe("42\n");
+    expect(readdirSync(join(cache, "millrace"))).toHaveLength(1);
+    expect(statSync(join(cache, "millrace")).mode & 0o077).toBe(0);
   });
 
   it("holds few large values at once", async () => {
