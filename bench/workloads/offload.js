@@ -74,8 +74,8 @@ const offloaded = (label, microseconds, count, target) => ({
 const beatsOneThread = { better: 1.8, against: "baseline one thread" };
 
 export default [
-  offloaded("1 µs", 1, 500_000, { better: 10 }),
-  offloaded("20 µs", 20, 100_000, { better: 2 }),
-  offloaded("200 µs", 200, 15_000, beatsOneThread),
-  offloaded("5 ms", 5000, 600, beatsOneThread),
+  offloaded("1 µs", 1, 1_000_000, { better: 10 }),
+  offloaded("20 µs", 20, 200_000, { better: 2 }),
+  offloaded("200 µs", 200, 30_000, beatsOneThread),
+  offloaded("5 ms", 5000, 1200, beatsOneThread),
 ];

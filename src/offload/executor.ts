@@ -13,7 +13,7 @@ import { FIELDS_PER_CALL, Outcome, refusalError } from "./protocol.js";
 import type { AbortRequest, BatchRequest, CallTerms, Request } from "./protocol.js";
 
 /** After this long a worker sends what it has, and lets timers, I/O and aborts in. */
-const SLICE_MS = 2;
+const SLICE_MS = 15;
 /** Of calls that take less than `CHEAP_MS`, one in `TIME_EVERY` is timed. */
 const CHEAP_MS = 0.02;
 const TIME_EVERY = 16;

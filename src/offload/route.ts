@@ -5,6 +5,8 @@ import { MESSAGE_BYTES, type Stint } from "./protocol.js";
 /** One batch runs, one waits behind it, and one covers the time that the coordinator takes to answer. */
 export const BATCHES_IN_FLIGHT = 3;
 const MAX_BATCH_CALLS = 1024;
+/** In a long job a batch's delay no longer shows, so batches grow to this share of the work done, up to a factor. */
+const STRETCH = { share: 1 / 16, factor: 10 };
 /** How many calls wait for I/O at once where the user has not said. */
 const USUAL_WIDTH = 64;
 /** With more of its calls waiting than this, a route is bound by I/O, and larger batches would gain nothing. */
@@ -25,6 +27,7 @@ export class Route {
   /** Taken back from a worker. These are older, so they go first. */
   private readonly returned = new Queue<RemoteCall>();
   private readonly past = { calls: 0, ms: 0, waiting: 0 };
+  private totalMs = 0;
   private inputBytes = 0;
   private resultBytes = 0;
   /** The most calls that were open, beyond the usual number, because `demand` asked for them. */
@@ -92,6 +95,7 @@ export class Route {
     past.calls = past.calls * MEMORY + calls;
     past.ms = past.ms * MEMORY + ms;
     past.waiting = past.waiting * MEMORY + waiting;
+    this.totalMs += ms;
     this.callMs = past.ms / past.calls;
     this.resize();
   }
@@ -107,7 +111,8 @@ export class Route {
   }
 
   private resize(): void {
-    const byTime = Math.round(this.batchMs / this.callMs);
+    const targetMs = Math.min(Math.max(this.batchMs, this.totalMs * STRETCH.share), this.batchMs * STRETCH.factor);
+    const byTime = Math.round(targetMs / this.callMs);
     const byBytes = Math.floor(MESSAGE_BYTES / Math.max(this.inputBytes, this.resultBytes, 1));
     this.batchSize = Math.max(1, Math.min(byTime, byBytes, MAX_BATCH_CALLS));
   }
