@@ -128,7 +128,7 @@ export interface Flow<In, Out, Start = In> extends Runnable<In, Out> {
   /** Runs the child for each item and collects the results: by default in an array, in the order of the items. */
   mapJoin<Item, Result, Results = Result[], Failures = never, As extends string = never, Params = Start>(
     items: Items<Out, Item>,
-    child: Child<NoInfer<Item>, Result>,
+    child: Child<Item, Result>,
     options?: FanOutOptions<Params> &
       IntoOption<Out, NoInfer<Result>, Results> &
       OnErrorOption<Out, NoInfer<Item>, Failures> &
@@ -165,14 +165,14 @@ export interface Flow<In, Out, Start = In> extends Runnable<In, Out> {
   /** Dispatches the child for each item, and goes on at once. */
   mapDispatch<Item, Params = Start>(
     items: Items<Out, Item>,
-    child: Child<NoInfer<Item>, unknown>,
+    child: Child<Item, unknown>,
     options?: FanOutOptions<Params>,
   ): Flow<In, Out, Start>;
 
   /** Dispatches the child for each item, waits for every flow dispatched beneath, and collects each result of `child`. */
   gather<Item, Result, Results = Result[], Failures = never, As extends string = never, Params = Start>(
     items: Items<Out, Item>,
-    child: Child<NoInfer<Item>, Result>,
+    child: Child<Item, Result>,
     options?: FanOutOptions<Params> &
       IntoOption<Out, NoInfer<Result>, Results> &
       OnErrorOption<Out, NoInfer<Item>, Failures> &

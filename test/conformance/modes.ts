@@ -1,0 +1,28 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { RunOptions } from "millrace";
+import { onTestFinished } from "vitest";
+
+/** One way to run a flow. The conformance suite and the model test run in each. */
+export interface Mode {
+  readonly name: string;
+  /** Whether offloaded steps leave the test's thread. */
+  readonly offloads: boolean;
+  /** How many random flows the model test can afford. */
+  readonly modelRuns: number;
+  /** The options for one run of a flow that `module` exports. Call it in a test: what it sets up ends with the test. */
+  options(module: URL): RunOptions | Promise<RunOptions>;
+}
+
+export const modes: readonly Mode[] = [
+  { name: "in place", offloads: false, modelRuns: 600, options: () => ({ threads: 0 }) },
+  { name: "on threads", offloads: true, modelRuns: 25, options: (module) => ({ threads: 2, module }) },
+];
+
+/** A folder that lasts until the test ends. */
+export function scratchFolder(parent = tmpdir()) {
+  const folder = mkdtempSync(join(parent, "scratch-"));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}

@@ -1,0 +1,106 @@
+import { fileURLToPath } from "node:url";
+import fc from "fast-check";
+import { run, start, type RunOptions } from "millrace";
+import { describe, expect, it } from "vitest";
+import { modes, scratchFolder } from "../conformance/modes.js";
+import { expectAgreement, predict } from "./agree.js";
+import { build, writeModule } from "./build.js";
+import { cases, type Spec } from "./specs.js";
+import { digest, valueOf } from "./values.js";
+
+// For a longer search: MODEL_RUNS=20000 MODEL_SEED=7 vitest run test/model --testTimeout 0
+const { MODEL_RUNS, MODEL_SEED = 1 } = process.env;
+const settings = (runs: number) => ({
+  numRuns: Number(MODEL_RUNS ?? runs),
+  seed: Number(MODEL_SEED),
+  timeout: Number(process.env.MODEL_TIMEOUT_MS ?? 20_000),
+  includeErrorInReport: true,
+});
+
+const POLICIES = ["offload", "concurrency", "limit", "timeout", "flaky"];
+
+// Inside the package, where a worker imports a module without first loading a compiler.
+const here = fileURLToPath(new URL(".", import.meta.url));
+
+async function expectRunToAgree(spec: Spec, seed: number, options: RunOptions) {
+  const prediction = await predict(spec, seed);
+  const [settled] = await Promise.allSettled([run(build(spec), valueOf(seed), options)]);
+  expectAgreement(settled, prediction);
+}
+
+describe("random flows", () => {
+  it.each(modes)("agree with a sequential model $name", async (mode) => {
+    const folder = scratchFolder(here);
+    const chosen = mode.offloads ? cases.filter(({ spec }) => JSON.stringify(spec).includes("offload")) : cases;
+    const property = fc.asyncProperty(chosen, async ({ spec, seed }) =>
+      expectRunToAgree(spec, seed, await mode.options(writeModule(spec, folder))),
+    );
+    await fc.assert(property, settings(mode.modelRuns));
+  });
+
+  it("agree while watched, end every span, and leave no flow counted as running or waiting", async () => {
+    const property = fc.asyncProperty(cases, async ({ spec, seed }) => {
+      const prediction = await predict(spec, seed);
+      const open = new Set();
+      const observer = { onSpanStart: open.add.bind(open), onSpanEnd: open.delete.bind(open) };
+      const handle = start(build(spec), valueOf(seed), { threads: 0, observer });
+      const [done, result] = await Promise.allSettled([handle.done, handle.result]);
+      expectAgreement(done, prediction);
+      expect([...open]).toEqual([]);
+      expect(handle.stats().nodes.filter(({ running, waiting }) => running !== 0 || waiting !== 0)).toEqual([]);
+      if (prediction.racy) return;
+      expect(result.status === "fulfilled" ? result.value : undefined).toEqual(prediction.root.result);
+    });
+    await fc.assert(property, settings(300));
+  });
+
+  it("report the result of each flow that the run owns", async () => {
+    const chosen = cases.filter(
+      ({ spec }) => /dispatch/i.test(JSON.stringify(spec)) && !/gather|crawl/.test(JSON.stringify(spec)),
+    );
+    const property = fc.asyncProperty(chosen, async ({ spec, seed }) => {
+      const { dispatched, racy } = await predict(spec, seed);
+      fc.pre(!racy);
+      const seen: number[] = [];
+      const onDispatched = ({ error, result }: any) => seen.push(error ? -1 : digest(result));
+      await Promise.allSettled([run(build(spec), valueOf(seed), { threads: 0, observer: { onDispatched } })]);
+      const expected = dispatched.filter(({ nothing }) => !nothing).map((o) => (o.causes ? -1 : digest(o.result)));
+      expect(seen.sort()).toEqual(expected.sort());
+    });
+    await fc.assert(property, settings(150));
+  });
+
+  it("give the same once their steps have been called often enough to be fused", async () => {
+    const withoutPolicies = (key: string, value: unknown) => (POLICIES.includes(key) ? undefined : value);
+    const small = cases.filter(
+      ({ spec }) => JSON.stringify(spec).length < 400 && !/batched|tree/.test(JSON.stringify(spec)),
+    );
+    const property = fc.asyncProperty(small, async (chosen) => {
+      const spec = JSON.parse(JSON.stringify(chosen.spec, withoutPolicies));
+      const flow = build(spec, { delays: false });
+      const settle = async (seed: number) => (await Promise.allSettled([run(flow, valueOf(seed))]))[0];
+      for (let seed = 0; seed < 520; seed++) await settle(seed);
+      for (let seed = 0; seed < 10; seed++) expectAgreement(await settle(seed), await predict(spec, seed));
+    });
+    await fc.assert(property, settings(25));
+  });
+
+  it("stop when cancelled from inside any call, and start no step afterwards", async () => {
+    const property = fc.asyncProperty(cases, fc.nat(12), fc.boolean(), async ({ spec, seed }, at, later) => {
+      const controller = new AbortController();
+      const cancel = () => controller.abort();
+      const late: string[] = [];
+      let calls = 0;
+      const onCall = (name: string) => {
+        if (controller.signal.aborted) late.push(name);
+        if (calls++ === at) (later ? queueMicrotask : (now: () => void) => now())(cancel);
+      };
+      const options = { threads: 0, signal: controller.signal, graceMs: 60_000, observer: { onLog() {} } };
+      const [settled] = await Promise.allSettled([run(build(spec, { onCall }), valueOf(seed), options)]);
+      expect(late).toEqual([]);
+      if (calls <= at) expectAgreement(settled, await predict(spec, seed));
+      else if (!later) expect(settled.status).toBe("rejected");
+    });
+    await fc.assert(property, settings(300));
+  });
+});
