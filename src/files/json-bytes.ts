@@ -7,6 +7,7 @@ const NEWLINE = 0x0a;
 const SPACE = 0x20;
 const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
+const LETTER_N = 0x6e;
 const COMMA = 0x2c;
 const COLON = 0x3a;
 const OPEN_ARRAY = 0x5b;
@@ -79,6 +80,13 @@ function encodeString(text: string, bytes: Buffer, start: number): number {
     } else if (code >= 0x80 && code < 0x800) {
       bytes[at++] = 0xc0 | (code >> 6);
       bytes[at++] = 0x80 | (code & 0x3f);
+    } else if (code >= 0x800 && (code < 0xd800 || code > 0xdfff)) {
+      bytes[at++] = 0xe0 | (code >> 12);
+      bytes[at++] = 0x80 | ((code >> 6) & 0x3f);
+      bytes[at++] = 0x80 | (code & 0x3f);
+    } else if (code === QUOTE || code === BACKSLASH || code === NEWLINE) {
+      bytes[at++] = BACKSLASH;
+      bytes[at++] = code === NEWLINE ? LETTER_N : code;
     } else {
       return start + bytes.write(JSON.stringify(text), start);
     }

@@ -1,10 +1,13 @@
 import { RowShape } from "./row-shape.js";
 
-/**
- * Text with no escapes; or else a number that needs no BigInt, a literal, or an array with none inside it. The first
- * character decides which, so matching never backtracks far.
- */
-const VALUE = String.raw`(?:"([^"\\\0-\x1f]*)"|(-?(?:0|[1-9]\d{0,14})(?:\.\d+)?|true|false|null|\[[^[\]]*\]))`;
+const PLAIN_STRING = String.raw`"([^"\\\0-\x1f]*)"`;
+/** A literal, or a number too short to need a BigInt. */
+const SCALAR = String.raw`-?(?:0|[1-9]\d{0,14})(?:\.\d+)?|true|false|null`;
+/** These two only find where a value ends. The full parser checks and reads it. */
+const ESCAPED_STRING = String.raw`"[^"\\]*(?:\\.[^"\\]*)+"`;
+const SHALLOW_ARRAY = String.raw`\[[^[\]]*(?:\[[^[\]]*\][^[\]]*)*\]`;
+/** No text matches in two ways, so a line that does not fit is given up in linear time. */
+const VALUE = `(?:${PLAIN_STRING}|(${SCALAR}|${ESCAPED_STRING}|${SHALLOW_ARRAY}))`;
 const SIMPLE_KEY = /^[\p{L}\p{N}_ @#:-]*$/u;
 const MAX_KEYS = 100;
 
@@ -22,11 +25,11 @@ export class JsonShape {
   private constructor(
     private readonly pattern: RegExp,
     private readonly layout: ObjectLayout,
-    private readonly parseArray: (text: string) => unknown,
+    private readonly parseFully: (text: string) => unknown,
   ) {}
 
   /** `undefined` if the example is not an object, or has too many keys or unusual ones. */
-  static of(example: unknown, parseArray: (text: string) => unknown): JsonShape | undefined {
+  static of(example: unknown, parseFully: (text: string) => unknown): JsonShape | undefined {
     let source = "";
     let groups = 1;
     let keyCount = 0;
@@ -50,10 +53,10 @@ export class JsonShape {
       return { shape: new RowShape(keys), members };
     };
     const layout = isObject(example) ? describe(example) : undefined;
-    return layout && new JsonShape(new RegExp(`^${source}$`), layout, parseArray);
+    return layout && new JsonShape(new RegExp(`^${source}$`), layout, parseFully);
   }
 
-  /** The line's value, or `undefined` if it has another shape. Throws if an array in it is not valid JSON. */
+  /** The line's value, or `undefined` if it has another shape. Throws if a value in it is not valid JSON. */
   parse(line: string): object | undefined {
     const match = this.pattern.exec(line);
     return match ? this.build(this.layout, match) : undefined;
@@ -65,12 +68,12 @@ export class JsonShape {
     for (let index = 0; index < keys.length; index++) {
       const member = members[index];
       object[keys[index]] =
-        typeof member === "number" ? (match[member] ?? this.unquoted(match[member + 1]!)) : this.build(member, match);
+        typeof member === "number" ? (match[member] ?? this.convert(match[member + 1]!)) : this.build(member, match);
     }
     return object;
   }
 
-  private unquoted(text: string): unknown {
+  private convert(text: string): unknown {
     switch (text[0]) {
       case "t":
         return true;
@@ -78,8 +81,9 @@ export class JsonShape {
         return false;
       case "n":
         return null;
+      case '"':
       case "[":
-        return this.parseArray(text);
+        return this.parseFully(text);
       default:
         return Number(text);
     }

@@ -127,7 +127,9 @@ describe("a cursor", () => {
 it("reads JSON lines of a familiar shape, valid or nearly so, as JSON.parse does", () => {
   const key = fc.constantFrom("a", "b", "é", "1", "__proto__", "a.b", "");
   const scalar = fc.constantFrom(
-    ...String.raw`1 -0 01 1. 1.50 1e3 - true nul null "" "x" "}" "\n" "\" [] [1,"]"] [1,] [[2]] {} "\t"`.split(" "),
+    ...String.raw`1 -0 01 1. 1.50 1e3 - true nul null "" "x" "}" "\n" "\" [] [1,"]"] [1,] [[2]] [[[3]]] ["["] "\x" "\"" {} "\t"`.split(
+      " ",
+    ),
     '"\t"',
   );
   const lines = fc.tuple(key, key, key, fc.constantFrom("", " ")).chain(([a, b, c, gap]) => {
