@@ -2,7 +2,7 @@ import { preview } from "../errors/message.js";
 import { checkProperties, ColumnsBuilder, type Properties, sealColumn } from "./columns.js";
 import { GraphError } from "./errors.js";
 import { Graph } from "./graph.js";
-import { type Id, IdIndex, isId } from "./ids.js";
+import { type Id, IdIndex, IDS_AT_ONCE, isId } from "./ids.js";
 import { filled, sharedInts } from "./shared.js";
 import { Structure } from "./structure.js";
 
@@ -27,6 +27,9 @@ export class GraphBuilder<V = Properties, E = Properties, G = Properties> {
   private sources = new Int32Array(16);
   private targets = new Int32Array(16);
   private edges = 0;
+  /** The ends of the latest edges, in pairs, which wait because text ids are found much faster many at a time. */
+  private readonly waitingEnds: Id[] = [];
+  private waiting = 0;
 
   /** @internal */
   constructor({ directed = true, properties }: GraphOptions<G>) {
@@ -38,6 +41,7 @@ export class GraphBuilder<V = Properties, E = Properties, G = Properties> {
   }
 
   get vertexCount(): number {
+    this.settleEnds();
     return this.ids.length;
   }
 
@@ -46,6 +50,7 @@ export class GraphBuilder<V = Properties, E = Properties, G = Properties> {
   }
 
   has(id: Id): boolean {
+    this.settleEnds();
     return isId(id) && this.index.find(id) >= 0;
   }
 
@@ -53,6 +58,7 @@ export class GraphBuilder<V = Properties, E = Properties, G = Properties> {
   addVertex(id: Id, properties?: V, options?: { readonly type?: string }): this {
     checkId(id);
     if (properties !== undefined) checkProperties(properties);
+    this.settleEnds();
     const vertex = this.intern(id);
     if (properties !== undefined) this.vertexColumns.set(vertex, properties as Properties);
     if (options?.type !== undefined) this.types[vertex] = options.type;
@@ -69,9 +75,15 @@ export class GraphBuilder<V = Properties, E = Properties, G = Properties> {
       this.edgeColumns.set(edge, properties);
     }
     if (edge === this.sources.length) this.grow();
-    this.sources[edge] = this.intern(from);
-    this.targets[edge] = this.intern(to);
     this.edges = edge + 1;
+    if (typeof from === "number" && typeof to === "number" && this.waiting === 0) {
+      this.sources[edge] = this.intern(from);
+      this.targets[edge] = this.intern(to);
+    } else {
+      this.waitingEnds[this.waiting++] = from;
+      this.waitingEnds[this.waiting++] = to;
+      if (this.waiting === IDS_AT_ONCE) this.settleEnds();
+    }
     return this;
   }
 
@@ -84,6 +96,7 @@ export class GraphBuilder<V = Properties, E = Properties, G = Properties> {
 
   /** The graph so far. What is added later does not change it. */
   build(): Graph<V, E, G> {
+    this.settleEnds();
     const { directed, edges, vertexCount } = this;
     const ids = sealColumn(this.ids, vertexCount);
     const sources = filled(sharedInts(edges), this.sources.subarray(0, edges));
@@ -97,8 +110,19 @@ export class GraphBuilder<V = Properties, E = Properties, G = Properties> {
     });
   }
 
-  private intern(id: Id): number {
-    const known = this.index.find(id);
+  private settleEnds(): void {
+    const { waitingEnds, waiting } = this;
+    if (waiting === 0) return;
+    const hashes = this.index.prepare(waitingEnds, waiting);
+    for (let at = 0, edge = this.edges - waiting / 2; at < waiting; at += 2, edge++) {
+      this.sources[edge] = this.intern(waitingEnds[at], hashes[at]);
+      this.targets[edge] = this.intern(waitingEnds[at + 1], hashes[at + 1]);
+    }
+    this.waiting = 0;
+  }
+
+  private intern(id: Id, hash?: number): number {
+    const known = this.index.find(id, hash);
     if (known >= 0) return known;
     this.ids.push(id);
     return this.index.add(id);

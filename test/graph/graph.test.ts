@@ -75,13 +75,14 @@ describe("a Graph", () => {
     );
     const holds = (ids: Id[]) => {
       const builder = Graph.builder();
-      for (const each of ids) builder.addVertex(each);
+      ids.forEach((each, at) => (at % 200 === 0 ? builder.addVertex(each) : builder.addEdge(ids[at - 1], each)));
       const graph = builder.build();
       const texts = [...new Set(ids.map(String))];
       expect(idsOf(graph.vertices()).map(String)).toEqual(texts);
+      expect(Array.from(graph.edges(), ({ to }) => String(to.id))).toEqual(ids.filter((_, at) => at % 200).map(String));
       expect(ids.map((each) => graph.vertex(each).index)).toEqual(ids.map((each) => texts.indexOf(String(each))));
     };
-    fc.assert(fc.property(fc.array(id, { maxLength: 150, size: "max" }), holds), { seed: 4 });
+    fc.assert(fc.property(fc.array(id, { maxLength: 400, size: "max" }), holds), { seed: 4 });
   });
 
   test("treats __proto__ and constructor as ordinary names", () => {
