@@ -2,7 +2,7 @@ import { readdirSync } from "node:fs";
 import { basename, isAbsolute } from "node:path";
 import { defineConfig } from "rolldown";
 
-const SUBPATHS = ["components", "files", "graph", "shell", "web"];
+const SUBPATHS = ["components", "files", "graph", "observers", "shell", "web"];
 
 // Output is flat, so any module reaches `src/**/x.worker.ts` as `new URL("./x.worker.js", import.meta.url)`.
 const workers = readdirSync("src", { recursive: true, encoding: "utf8" }).filter((path) => path.endsWith(".worker.ts"));

@@ -4,6 +4,8 @@ export const EXIT = { done: 0, failed: 1, usage: 2, interrupted: 130 } as const;
 
 /** How long work that a flow left behind, such as a write that nobody awaited, may hold the process. */
 const LINGER_MS = { done: 2000, otherwise: 200 };
+/** Under `npx` or `npm run` one Ctrl-C comes twice: from the terminal, and passed on by npm. */
+const ECHO_MS = 50;
 
 /** The command was given something wrong. `cause`, if there is one, is what the user's own code threw. */
 export class UsageError extends Error {
@@ -61,6 +63,3 @@ export function onInterrupt(stop: (signal: NodeJS.Signals) => void): () => void 
   process.on("SIGINT", listener).on("SIGTERM", listener);
   return () => void process.off("SIGINT", listener).off("SIGTERM", listener);
 }
-
-/** Under `npx` or `npm run` one Ctrl-C comes twice: from the terminal, and passed on by npm. */
-const ECHO_MS = 50;

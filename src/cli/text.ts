@@ -3,7 +3,7 @@ import { styleText } from "node:util";
 /** Control characters, and the marks that reorder a line. */
 const UNSAFE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
 /** A password may hold a raw `@` or `/`, so this takes all up to the word's last `@`, unless it is plainly a port. */
-const URL_PASSWORD = /(:\/\/[^\s:/]{0,256}:)(?!\d{1,5}\/)[^\s]{1,1024}@/g;
+const URL_PASSWORD = /(:\/\/[^\s:/"]{0,256}:)(?!\d{1,5}[/?#])[^\s"]{1,1024}(?=@)|([?&]password=)[^\s&"']+/gi;
 const SHORT_ESCAPES: Partial<Record<string, string>> = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
 
 export const HIDDEN = "***";
@@ -22,7 +22,7 @@ export function printableLines(text: string): string {
 }
 
 export function withoutPasswords(text: string): string {
-  return text.replace(URL_PASSWORD, `$1${HIDDEN}@`);
+  return text.replace(URL_PASSWORD, `$1$2${HIDDEN}`);
 }
 
 /** Styles text for stderr, if that takes colours. */
@@ -42,7 +42,17 @@ export function formatCompact(count: number): string {
   return `${Number((count / scale).toPrecision(count < 1 ? 1 : 3))}${unit}`;
 }
 
+/** 83000 as `1:23`. */
+export function formatClock(ms: number): string {
+  const seconds = Math.floor(ms / 1000);
+  const twoDigits = (part: number): string => String(Math.floor(part) % 60).padStart(2, "0");
+  const minutes =
+    seconds < 3600 ? Math.floor(seconds / 60) : `${Math.floor(seconds / 3600)}:${twoDigits(seconds / 60)}`;
+  return `${minutes}:${twoDigits(seconds)}`;
+}
+
 export function formatDuration(ms: number): string {
+  if (ms < 0.001) return "<1 µs";
   if (ms < 0.9995) return `${formatCompact(ms * 1000)} µs`;
   if (ms < 999.5) return `${Number(ms.toPrecision(ms < 10 ? 2 : 3))} ms`;
   if (ms < 9950) return `${(ms / 1000).toFixed(1)} s`;
@@ -54,4 +64,9 @@ export function formatDuration(ms: number): string {
 
 export function plural(count: number, noun: string): string {
   return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** Cuts text that has no styles to `width`. */
+export function clip(text: string, width: number): string {
+  return text.length > width ? `${text.slice(0, Math.max(width - 1, 0)).replace(/\p{Cs}$/u, "")}…` : text;
 }

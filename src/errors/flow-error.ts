@@ -5,6 +5,7 @@ export type FlowErrorCode =
   | "CANCELLED"
   | "SKIPPED"
   | "NO_RESULT"
+  | "STUCK"
   | "INVALID_FLOW"
   | "INVALID_INPUT"
   | "INVALID_OPTION"

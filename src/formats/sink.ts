@@ -1,4 +1,5 @@
 import { open, type FileHandle } from "node:fs/promises";
+import { claimedStreams } from "../support/claimed-streams.js";
 import { systemCode } from "./file-error.js";
 
 /** Identifies the bytes written so far. */
@@ -28,6 +29,7 @@ export class StreamSink implements Sink {
   ) {}
 
   static standard(stream: NodeJS.WriteStream): StreamSink {
+    claimedStreams.add(stream);
     return new StreamSink(
       (bytes) =>
         new Promise((resolve, reject) => {

@@ -1,30 +1,83 @@
 import type { Observer } from "../../engine/watch/observer.js";
+import type { RunStats } from "../../engine/watch/stats.js";
+import { leavesOf } from "../../errors/combine.js";
+import type { FlowError } from "../../errors/flow-error.js";
 import { start } from "../../run/run.js";
-import { EXIT, onInterrupt } from "../exit.js";
-import { loadFlow } from "../load-flow.js";
+import { claimedStreams } from "../../support/claimed-streams.js";
+import { EXIT, UsageError } from "../exit.js";
+import { loadFlow, type FlowFile } from "../load-flow.js";
+import { exitCodeOf } from "../report/errors.js";
+import { jsonReporter, textReporter, type Reporter } from "../report/reporter.js";
 import type { RunFlags } from "../run.js";
 import { parseInput } from "./input.js";
-import { printResult } from "./result.js";
+import { Narrator } from "./narrator.js";
+import { forPeople, printResult } from "./result.js";
+import { resumeCommand } from "./resume.js";
+import { isTrivial, summaryOf } from "./summary.js";
+import { supervise } from "./supervise.js";
 
 /** Runs `millrace run`, and returns its exit code. */
 export async function execute(file: string, pairs: readonly string[], flags: RunFlags): Promise<number> {
-  const input = parseInput(pairs, flags.input);
-  const { path, flow } = await loadFlow(file);
-  const { threads, journal, fresh, cluster } = flags;
-  const observers: Observer[] = [];
-  const handle = start(flow, input, { module: path, threads, journal, fresh, cluster, observer: observers });
-  let interrupted = false;
-  const release = onInterrupt(() => {
-    interrupted = true;
-    handle.cancel();
-  });
+  const reporter = flags.logFormat === "json" ? jsonReporter : textReporter;
   try {
-    await printResult(await handle.done.finally(release));
-    return EXIT.done;
-  } catch (error) {
-    if (interrupted) return EXIT.interrupted;
-    const { printError, exitCodeOf } = await import("../report/errors.js");
-    printError(error, { path });
-    return exitCodeOf(error);
+    if (flags.fresh && flags.journal === undefined) throw new UsageError("--fresh needs --journal");
+    const input = parseInput(pairs, flags.input);
+    return await runFlow(await loadFlow(file), input, flags, reporter);
+  } catch (thrown) {
+    reporter.fail(thrown, { verbose: flags.verbose });
+    return exitCodeOf(thrown);
   }
+}
+
+async function runFlow(file: FlowFile, input: unknown, flags: RunFlags, reporter: Reporter): Promise<number> {
+  const { threads, journal, fresh, verbose } = flags;
+  const narrator = new Narrator(reporter, flags);
+  const observers: Observer[] = [narrator, ...exportedObservers(file)];
+  if (flags.trace !== undefined) observers.push((await import("./trace.js")).openTrace(file, flags, reporter));
+  const cluster = flags.cluster || undefined;
+  const handle = start(file.flow, input, { module: file.path, threads, journal, fresh, cluster, observer: observers });
+  const fail = (error: FlowError): void =>
+    reporter.fail(error, { path: file.path, verbose, inputOf: narrator.inputOf });
+  const ending = await supervise(handle, {
+    onInterrupt: () => flags.quiet || reporter.tell("notice", "Stopping. Press Ctrl-C again to stop at once."),
+    onFault: fail,
+  });
+  narrator.onEnd();
+
+  if (ending.state === "done") {
+    const isWithheld = claimedStreams.has(process.stdout);
+    if (!isWithheld) await printResult(ending.result);
+    summarize(handle.stats(), flags, reporter, isWithheld ? ending.result : undefined);
+    return EXIT.done;
+  }
+  if (narrator.hasStarted && !isTrivial(handle.stats())) summarize(handle.stats(), flags, reporter);
+  const { error } = ending;
+  if (error) fail(error);
+  if (journal !== undefined && narrator.hasStarted) offerResume(error, reporter);
+  if (ending.state === "interrupted") return EXIT.interrupted;
+  if (!error || narrator.hasStarted) return EXIT.failed;
+  return error.code === "INVALID_INPUT" ? EXIT.usage : exitCodeOf(error);
+}
+
+/** A flow file may export `observer`, as `run` takes it. */
+function exportedObservers({ exports: { observer = [] } }: FlowFile): Observer[] {
+  const observers: unknown[] = [observer].flat();
+  if (observers.every((each) => typeof each === "object" && each !== null)) return observers;
+  throw new UsageError("The flow file's export named observer must be an observer, or an array of them");
+}
+
+/** `result` is one that stdout had no place for. */
+function summarize(stats: RunStats, flags: RunFlags, reporter: Reporter, result?: unknown): void {
+  const isWanted = flags.verbose || flags.logFormat === "json" || process.stderr.isTTY || !isTrivial(stats);
+  if (flags.quiet || !isWanted) return;
+  const lines = summaryOf(stats);
+  if (result !== undefined) lines.push(`  Result: ${forPeople(result).replaceAll("\n", "\n  ")}`);
+  reporter.tell("summary", lines.join("\n"), { ...stats, result });
+}
+
+function offerResume(error: FlowError | undefined, reporter: Reporter): void {
+  // Running the same command again would only say the same.
+  if (leavesOf(error).some(({ code }) => code === "SOURCE_CHANGED" || code === "NO_RESULT")) return;
+  const { command, notes } = resumeCommand();
+  reporter.tell("resume", ["To resume:", `  ${command}`, ...notes].join("\n"), { command, notes });
 }

@@ -1,10 +1,12 @@
 import { inspect } from "node:util";
-import { messageOf } from "../../errors/message.js";
 import { FlowError } from "../../errors/flow-error.js";
-import { simplify } from "../../formats/json-text.js";
+import { messageOf } from "../../errors/message.js";
+import { toJson } from "../json.js";
 import { printable, printableLines } from "../text.js";
 
 const CHUNK_CHARACTERS = 1 << 16;
+/** A list is written in slices, so that no string need hold it all. */
+const SLICE_ITEMS = 256;
 
 /** Prints a result: readably on a terminal, and otherwise as one line of JSON. `undefined` prints nothing. */
 export async function printResult(result: unknown): Promise<void> {
@@ -20,40 +22,24 @@ export async function printResult(result: unknown): Promise<void> {
   await write(`${printable(chunk)}\n`);
 }
 
-function forPeople(result: unknown): string {
-  if (typeof result === "string") return printableLines(result.replace(/\n$/, "")).replaceAll("\\t", "\t");
-  const { stdout } = process;
-  return inspect(result, { depth: 8, maxArrayLength: 1000, breakLength: stdout.columns, colors: stdout.hasColors() });
+export function forPeople(result: unknown): string {
+  if (typeof result === "string") return result.replace(/\n$/, "").split("\t").map(printableLines).join("\t");
+  return printableLines(inspect(result, { depth: 8, maxArrayLength: 1000, breakLength: process.stdout.columns || 80 }));
 }
 
-/** A list is written an item at a time, so that no string need hold it all. */
 function* jsonPieces(result: unknown): Generator<string> {
-  if (!(Array.isArray(result) || result instanceof Map || result instanceof Set)) return yield toJson(result);
-  let separator = "";
-  yield "[";
-  for (const item of result) {
-    yield separator + toJson(item);
-    separator = ",";
-  }
-  yield "]";
-}
-
-/** Unlike plain `JSON.stringify`, turns nothing into `{}` or `null`. */
-export function toJson(value: unknown): string {
+  const list: unknown = result instanceof Map || result instanceof Set ? [...result] : result;
   try {
-    return JSON.stringify(value, replacer) ?? "null";
+    if (!Array.isArray(list)) return yield toJson(result);
+    yield "[";
+    for (let at = 0; at < list.length; at += SLICE_ITEMS) {
+      yield (at === 0 ? "" : ",") + toJson(list.slice(at, at + SLICE_ITEMS)).slice(1, -1);
+    }
+    yield "]";
   } catch (error) {
-    throw new FlowError("NOT_SERIALIZABLE", `The result cannot be written as JSON: ${messageOf(error)}`);
+    const reason = error instanceof RangeError ? "it is too large, too deep or contains itself" : messageOf(error);
+    throw new FlowError("NOT_SERIALIZABLE", `The result cannot be written as JSON: ${reason}`);
   }
-}
-
-function replacer(this: Record<string, unknown>, key: string, value: unknown): unknown {
-  if (typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value))) return String(value);
-  if (typeof value === "function" || typeof value === "symbol") throw new Error(`${key || "it"} is a ${typeof value}`);
-  if (typeof value !== "object" || value === null) return value;
-  // A Buffer's own `toJSON` has been applied already.
-  const original = this[key];
-  return simplify(original instanceof Uint8Array ? original : value, key || "it");
 }
 
 /** Returns false if the reader has gone. */

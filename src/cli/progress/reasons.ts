@@ -1,0 +1,58 @@
+import type { Bottleneck, NodeStats, RunStats, WaitReason } from "../../engine/watch/stats.js";
+import { formatCount, formatDuration, printable } from "../text.js";
+
+/** Completes "flows wait for". */
+export const AWAITED: Record<WaitReason, string> = {
+  limit: "a limit",
+  worker: "a worker",
+  commit: "a commit",
+  "earlier item": "an earlier item",
+  collector: "the collector",
+  backoff: "a retry",
+  batch: "a batch to fill",
+  source: "the source",
+  seat: "a seat in the join",
+  backlog: "the backlog to shrink",
+};
+
+const ADVICE: Partial<Record<Bottleneck["reason"], string>> = {
+  cpu: "offload: true would spread it over the cores",
+  latency: "More concurrency on its join may help",
+  limit: "Its concurrency, limit or state sets the pace",
+  commit: "pure: true spares a step its commit",
+  "earlier item": "ordered: false lets results pass a slow one",
+};
+
+/** Where the run has spent most of its time, as a phrase that starts with the node. */
+export function bottleneckText({ bottleneck, nodes }: RunStats): string | undefined {
+  if (!bottleneck) return undefined;
+  const { id, node, reason, share } = bottleneck;
+  const meanMs = nodes.find((each) => each.id === id)?.meanMs;
+  const call = meanMs === undefined ? "" : `, ${formatDuration(meanMs)} a call`;
+  const what =
+    reason === "cpu"
+      ? `keeps the thread busy${call}`
+      : reason === "latency"
+        ? `is where flows spend their time${call}`
+        : `waits for ${AWAITED[reason]}`;
+  return `${printable(node)} ${what} (${Math.round(share * 100)}%)`;
+}
+
+/** What to try, where that follows from the numbers. */
+export function adviceFor({ bottleneck, nodes }: RunStats): string | undefined {
+  const node = nodes.find(({ id }) => id === bottleneck?.id);
+  // With one call there is nothing to spread, and calls of a few microseconds cost more to send than to make.
+  if (!bottleneck || !node || (node.kind === "step" && node.done < 2)) return undefined;
+  if (bottleneck.reason === "cpu" && (node.meanMs ?? 0) < 0.02) return undefined;
+  // A join that never had more than its default of 64 in flight was not held back by it.
+  if (bottleneck.reason === "latency" && node.done <= 64) return undefined;
+  return ADVICE[bottleneck.reason];
+}
+
+/** What the flows at a node wait for now, such as `56 for a limit`. */
+export function waitsAt({ waitingFor }: NodeStats): string {
+  return (Object.entries(waitingFor) as [WaitReason, number][])
+    .sort((a, b) => b[1] - a[1])
+    .map(([reason, count]) => `${formatCount(count)} for ${AWAITED[reason]}`)
+    .join(", ");
+}

@@ -1,0 +1,72 @@
+import type { RunView } from "../../engine/watch/observer.js";
+import type { RunStats } from "../../engine/watch/stats.js";
+import type { Reporter } from "../report/reporter.js";
+import { clip, formatClock, formatCompact, formatCount, paint, printable } from "../text.js";
+import type { Subject } from "./display.js";
+import { Gauge } from "./gauge.js";
+import { progressLine } from "./line.js";
+import { bottleneckText } from "./reasons.js";
+import { doneAt, failedAt, statsTable } from "./table.js";
+
+const MAX_ROWS = 20;
+/** The lines of a frame that are not nodes, the cursor's line, and two for logs. */
+const OTHER_LINES = 6;
+
+/** A run's progress, as a frame for a terminal or a line for a log. */
+export class RunProgress implements Subject {
+  private readonly gauge = new Gauge();
+
+  constructor(
+    private readonly run: RunView,
+    private readonly reporter: Reporter,
+  ) {}
+
+  prime(): RunStats {
+    const stats = this.run.stats();
+    this.gauge.update(stats);
+    return stats;
+  }
+
+  frame(width: number, height: number): string[] {
+    const stats = this.prime();
+    const { outlook, rateOf } = this.gauge;
+    const clock = [formatClock(stats.elapsedMs), this.timeLeft()].filter(Boolean).join(", ");
+    const heading = progressLine(printable(outlook?.node ?? this.run.name), outlook?.fraction, clock, width);
+    if (height <= OTHER_LINES) return [heading];
+    const [titles, ...rows] = statsTable(stats, width, { height: Math.min(height - OTHER_LINES, MAX_ROWS), rateOf });
+    const why = bottleneckText(stats);
+    return [heading, paint("dim", titles), ...rows, ...(why ? [paint("yellow", clip(why, width))] : [])];
+  }
+
+  report(): void {
+    const stats = this.prime();
+    const { outlook, rateOf } = this.gauge;
+    const { nodes, elapsedMs, bottleneck } = stats;
+    const busy = nodes.filter(({ running, waiting }) => running + waiting > 0);
+    const lead = busy.find(({ items }) => items) ?? busy.at(-1);
+    const steps = nodes.filter(({ kind }) => kind === "step");
+    const parts = [
+      outlook && `${Math.floor(outlook.fraction * 100)}%`,
+      lead && `${formatCount(doneAt(lead))} done (${formatCompact(rateOf(lead))}/s)`,
+      `${formatCount(steps.reduce((sum, { running }) => sum + running, 0))} running`,
+      `${formatCount(nodes.reduce((sum, { waiting }) => sum + waiting, 0))} waiting`,
+      lead && failedAt(lead) > 0 && `${formatCount(failedAt(lead))} failed`,
+      this.timeLeft(),
+    ];
+    const why = bottleneckText(stats);
+    const where = printable(lead?.node ?? this.run.name);
+    const text = `[${formatClock(elapsedMs)}] ${where}: ${parts.filter(Boolean).join(", ")}${why ? `; ${why}` : ""}`;
+    this.reporter.tell("progress", text, {
+      elapsedMs,
+      fraction: outlook?.fraction,
+      leftMs: outlook?.leftMs,
+      bottleneck,
+      nodes,
+    });
+  }
+
+  private timeLeft(): string | undefined {
+    const leftMs = this.gauge.outlook?.leftMs;
+    return leftMs === undefined ? undefined : `${formatClock(leftMs + 999)} left`;
+  }
+}

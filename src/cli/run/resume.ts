@@ -1,0 +1,46 @@
+import { basename, relative } from "node:path";
+import { HIDDEN, printable } from "../text.js";
+import { withoutSecrets } from "./secrets.js";
+
+/** Options that take a value, which may itself look like an option. */
+const WITH_VALUE = /^--(input|threads|journal|cluster|trace|log-format)$/;
+
+/** The command that resumes this run, for a POSIX shell, and what must be done before it is used. */
+export function resumeCommand(): { command: string; notes: string[] } {
+  const given = process.argv.slice(2);
+  const words: string[] = [];
+  const notes = new Set<string>();
+  const keep = (word: string): void => {
+    const hidden = withoutSecrets(word);
+    if (hidden !== word) notes.add(`Put the secret back where ${HIDDEN} stands.`);
+    words.push(hidden);
+  };
+  while (given.length > 0 && given[0] !== "--") {
+    const word = given.shift()!;
+    const option = WITH_VALUE.test(word) ? [word, given.shift()!] : [word];
+    if (/^--cluster(=|$)/.test(word) && /@|password=/i.test(option.at(-1)!)) {
+      notes.add("First set MILLRACE_CLUSTER to the cluster's URL, which is left out for its password.");
+    } else if (word !== "--fresh") option.forEach(keep);
+  }
+  given.forEach(keep);
+  return { command: [...launcher(), ...words].map(quote).join(" "), notes: [...notes] };
+}
+
+/** Starts Millrace the way that it was started, since it need not be on the PATH. */
+function launcher(): string[] {
+  const script = process.argv[1];
+  if (basename(script) === "millrace") return /node_modules.\.bin/.test(script) ? ["npx", "millrace"] : ["millrace"];
+  const near = relative(".", script);
+  return ["node", ...process.execArgv, near.startsWith("..") ? script : near];
+}
+
+function quote(word: string): string {
+  if (/^[\w@%+:,./-][\w@%+=:,./-]*$/.test(word)) return word;
+  if (printable(word) === word) return `'${word.replaceAll("'", String.raw`'\''`)}'`;
+  // Only `$'...'` can hold a control character without showing it raw.
+  const escaped = Array.from(word, (character) => {
+    if (printable(character) === character) return character.replace(/['\\]/, "\\$&");
+    return Array.from(Buffer.from(character), (byte) => `\\${byte.toString(8).padStart(3, "0")}`).join("");
+  });
+  return `$'${escaped.join("")}'`;
+}

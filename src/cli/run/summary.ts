@@ -1,0 +1,45 @@
+import type { NodeStats, RunStats } from "../../engine/watch/stats.js";
+import { adviceFor, bottleneckText } from "../progress/reasons.js";
+import { formatCount, formatDuration, plural, printable } from "../text.js";
+
+/** In a shorter run, the bottleneck is mostly the engine and the code warming up. */
+const TELLING_MS = 1000;
+const MAX_JOINS = 4;
+const VERBS = { running: "Stopped after", done: "Done in", failed: "Failed after", cancelled: "Stopped after" };
+
+/** Whether a run was quick, and every item came through it. */
+export function isTrivial({ elapsedMs, nodes }: RunStats): boolean {
+  return elapsedMs < TELLING_MS && nodes.every((node) => leftOut(node) === 0);
+}
+
+/** How long a run took, what became of its items, and why it took that long. */
+export function summaryOf(stats: RunStats): string[] {
+  const retries = stats.nodes.reduce((sum, node) => sum + node.retries, 0);
+  const afterRetries = retries === 0 ? "" : `, with ${retries === 1 ? "1 retry" : `${formatCount(retries)} retries`}`;
+  const joins = stats.nodes.filter(({ items }) => items?.read);
+  const shown = new Set(joins.toSorted((a, b) => Math.sign(leftOut(b)) - Math.sign(leftOut(a))).slice(0, MAX_JOINS));
+  const why = stats.elapsedMs < TELLING_MS ? undefined : bottleneckText(stats);
+  return [
+    `${VERBS[stats.state]} ${formatDuration(stats.elapsedMs)}${afterRetries}`,
+    ...joins.filter((join) => shown.has(join)).map((join) => `  ${accountOf(join, stats.state === "done")}`),
+    ...(joins.length > MAX_JOINS ? [`  and ${plural(joins.length - MAX_JOINS, "more join")}`] : []),
+    ...(why ? [`  Why it waits: ${[why, adviceFor(stats)].filter(Boolean).join(". ")}`] : []),
+  ];
+}
+
+function leftOut({ items }: NodeStats): number {
+  return items ? items.filtered + items.failed : 0;
+}
+
+/** A run that did not finish has put no file in place, so its items are only "done". */
+function accountOf({ node, items }: NodeStats, isFinished: boolean): string {
+  const { read, collected, filtered, failed } = items!;
+  const unfinished = read - collected - filtered - failed;
+  const terms = [
+    `${formatCount(collected)} ${isFinished ? "written" : "done"}`,
+    `${formatCount(filtered)} filtered`,
+    `${formatCount(failed)} failed`,
+    ...(unfinished > 0 ? [`${formatCount(unfinished)} unfinished`] : []),
+  ];
+  return `${printable(node)}: ${formatCount(read)} read = ${terms.join(" + ")}`;
+}
