@@ -1,7 +1,7 @@
 export type { DispatchedOutcome, FailureReport, Observer, RunView, Span } from "./engine/watch/observer.js";
 export type { Bottleneck, ItemCounts, NodeStats, RunStats, WaitReason } from "./engine/watch/stats.js";
 export { FlowError, type FlowErrorCode, type FlowErrorDetails } from "./errors/flow-error.js";
-export type { Collection, Collector, CollectorContext } from "./flow/collector.js";
+export type { Collection, Collector, CollectorContext, InferredCollector } from "./flow/collector.js";
 export { count, reduce, toArray } from "./flow/collectors.js";
 export { resource, type Context, type Log, type LogEntry, type LogLevel, type Resource } from "./flow/context.js";
 export type { Child, Flow, VertexInput } from "./flow/flow-types.js";

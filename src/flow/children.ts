@@ -2,7 +2,7 @@ import type { FlowError } from "../errors/flow-error.js";
 import type { Arrow, Definition } from "./arrow.js";
 import type { Context } from "./context.js";
 import { emptyFlow, FlowBuilder } from "./flow.js";
-import { Node, node } from "./node.js";
+import { node, NodeValue } from "./node.js";
 
 /** A child as the compiler needs it. */
 export interface ResolvedChild {
@@ -43,7 +43,7 @@ function unwrap(arrow: Arrow, callback: object): unknown {
 
 export function resolve(child: unknown): ResolvedChild | undefined {
   if (child instanceof FlowBuilder) return { definition: child.definition, nodeName: undefined };
-  if (!(child instanceof Node)) return undefined;
+  if (!(child instanceof NodeValue)) return undefined;
   let resolved = flowOfNode.get(child);
   if (!resolved) {
     resolved = { definition: emptyFlow().step(child).definition, nodeName: child.name };

@@ -1,4 +1,5 @@
 import type { Awaitable } from "../support/thenable.js";
+import type { Inferred } from "./inferred.js";
 
 /** What a collector is told when a join opens it. */
 export interface CollectorContext<Checkpoint = unknown> {
@@ -31,4 +32,12 @@ export interface Collection<Item, Result, Checkpoint = unknown> {
 /** Turns the results of a join into one value. It holds no state itself: each join opens a {@link Collection}. */
 export interface Collector<Item, Result, Checkpoint = unknown> {
   open(context: CollectorContext<Checkpoint>): Awaitable<Collection<Item, Result, Checkpoint>>;
+}
+
+/** A {@link Collector} whose item type comes from the join that it is written in. */
+export interface InferredCollector<Item, Result> extends Collector<Item, Result>, Inferred {}
+
+/** @internal */
+export function inferred<Item, Result>(collector: Collector<Item, Result>): InferredCollector<Item, Result> {
+  return collector as InferredCollector<Item, Result>;
 }

@@ -1,14 +1,14 @@
 import { isThenable, type Awaitable } from "../support/thenable.js";
-import type { Collection, Collector, CollectorContext } from "./collector.js";
+import { inferred, type Collection, type Collector, type CollectorContext, type InferredCollector } from "./collector.js";
 
 /** Collects results in an array. This is the default. */
-export function toArray<Item>(): Collector<Item, Item[]> {
-  return {
+export function toArray<Item>(): InferredCollector<Item, Item[]> {
+  return inferred({
     open() {
       const items: Item[] = [];
       return { add: (item) => void items.push(item), finish: () => items };
     },
-  };
+  });
 }
 
 /** Counts results, and keeps none. */
@@ -23,11 +23,11 @@ export function count(): Collector<unknown, number> {
 export function reduce<Total, Item>(
   seed: () => Total,
   fold: (total: Total, item: Item) => Awaitable<Total>,
-): Collector<Item, Total> {
-  return {
+): InferredCollector<Item, Total> {
+  return inferred({
     open: ({ checkpoint }: CollectorContext<{ total: Total }>) =>
       new Reduction(checkpoint ? checkpoint.total : seed(), fold),
-  };
+  });
 }
 
 class Reduction<Total, Item> implements Collection<Item, Total, { total: Total }> {

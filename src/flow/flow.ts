@@ -2,7 +2,7 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Arrow, ArrowKind, ArrowSettings, Definition } from "./arrow.js";
 import type { Context } from "./context.js";
 import type { Flow } from "./flow-types.js";
-import { behaviourOf, Node, type Behaviour } from "./node.js";
+import { behaviourOf, NodeValue, type Behaviour } from "./node.js";
 import { structureOf, type FlowGraph } from "./structure.js";
 
 type Select = Arrow["select"];
@@ -17,7 +17,7 @@ export class FlowBuilder {
   }
 
   step(first: unknown, second?: unknown, options?: ArrowSettings): FlowBuilder {
-    if (first instanceof Node) return this.addStep(first.behaviour, second as ArrowSettings);
+    if (first instanceof NodeValue) return this.addStep(first.behaviour, second as ArrowSettings);
     if (first instanceof FlowBuilder) return this.call(first, second as ArrowSettings);
     return this.addStep(behaviourOf("plain", first as string, functionOf(second), options), { as: options?.as });
   }

@@ -1,5 +1,6 @@
 import type { Awaitable } from "../support/thenable.js";
 import type { Context } from "./context.js";
+import type { Inferred } from "./inferred.js";
 import type { Key, Numeric, StepOptions } from "./options.js";
 
 /** A flow or a node: something that turns an `In` into an `Out`. */
@@ -56,17 +57,21 @@ export function behaviourOf(
 }
 
 /** A reusable step. Any number of flows can be in it at once. */
-export class Node<in In, out Out> implements Runnable<In, Out> {
-  declare readonly "~signature": (input: In) => Out;
+export interface Node<in In, out Out> extends Runnable<In, Out>, Inferred {
   readonly name: string;
-  /** @internal */
-  readonly behaviour: Behaviour;
+}
 
-  /** @internal */
-  constructor(behaviour: Behaviour) {
+/** @internal What a {@link Node} is at run time. */
+export class NodeValue {
+  readonly name: string;
+
+  constructor(readonly behaviour: Behaviour) {
     this.name = behaviour.name;
-    this.behaviour = behaviour;
   }
+}
+
+function nodeOf<In, Out>(behaviour: Behaviour): Node<In, Out> {
+  return new NodeValue(behaviour) as unknown as Node<In, Out>;
 }
 
 /** Makes a reusable step, for `flow.step(node)` or as a child. */
@@ -75,7 +80,7 @@ export function node<In, Result, Params = never>(
   fn: StepFunction<In, Result>,
   options?: StepOptions<NoInfer<In>, Params>,
 ): Node<In, Awaited<Result>> {
-  return new Node(behaviourOf("plain", name, fn, options));
+  return nodeOf(behaviourOf("plain", name, fn, options));
 }
 
 /** Makes a node that keeps state for one run and serves one flow at a time, across `await` too. */
@@ -85,7 +90,7 @@ export function stateful<State, In, Result, Params = never>(
   fn: (state: State, value: In, context: Context) => Result,
   options?: StatefulOptions<In, Params>,
 ): Node<In, Awaited<Result>> {
-  return new Node(behaviourOf("stateful", name, fn, options, createState));
+  return nodeOf(behaviourOf("stateful", name, fn, options, createState));
 }
 
 /** Makes a node that serves many flows with one call. Results match by position, and an `Error` fails its flow alone. */
@@ -94,7 +99,7 @@ export function batched<In, Result, Params = never>(
   fn: (values: In[], context: Context) => Awaitable<readonly Result[]>,
   options?: BatchedOptions<NoInfer<In>, Params>,
 ): Node<In, WithoutErrors<Result>> {
-  return new Node(behaviourOf("batched", name, fn, options));
+  return nodeOf(behaviourOf("batched", name, fn, options));
 }
 
 /** Plain data with a `name` and a `message` fits `Error` too, so `stack` decides. */
