@@ -38,6 +38,7 @@ export function proceed(fiber: Fiber, site: Site, value: unknown): void {
 /** Ends the flow with no result. */
 export function drop(fiber: Fiber, site: Site): void {
   if (fiber.cancelled !== undefined) return retire(fiber);
+  fiber.site = site;
   fiber.run.tallies[site.id].filtered++;
   if (fiber.span !== undefined) fiber.run.tracer!.endFlow(fiber, "filtered");
   fiber.frame.onNoResult(fiber);

@@ -32,7 +32,7 @@ export function cancelTree(top: Frame, stop: Stop): void {
   pace.hold(() => {
     for (const fiber of fibers) {
       fiber.controller?.abort(stop.reason);
-      fiber.errand?.interrupt(stop);
+      fiber.errand?.interrupt(stop, fiber);
     }
     for (const frame of stopped) frame.onStop();
     for (const fiber of paused) retire(fiber);

@@ -48,8 +48,9 @@ export class ArrayFeed implements Feed {
 
 class IteratorFeed implements Feed {
   private readonly iterator: Iterator<unknown>;
-  /** As in `for...of`, an iterator that has ended or thrown is not closed again. */
+  /** As in `for...of`, an iterator that has ended or thrown is not closed again. One that is running cannot be yet. */
   private open = true;
+  private wanted = true;
 
   constructor(items: Iterable<unknown>) {
     this.iterator = items[Symbol.iterator]();
@@ -60,10 +61,12 @@ class IteratorFeed implements Feed {
     const next = this.iterator.next();
     if (next.done) return ENDED;
     this.open = true;
+    if (!this.wanted) this.close();
     return next.value;
   }
 
   close(): void {
+    this.wanted = false;
     if (this.open) this.iterator.return?.();
   }
 
@@ -147,6 +150,8 @@ export class SourceFeed extends WaitingFeed implements Feed {
   private batch = NO_BATCH;
   private taken = 0;
   private ended = false;
+  private doneBeforeBatch = 0;
+  private doneAfterBatch = 0;
   /** The latest batch before this one that had any items. */
   private earlier: SourceBatch<unknown> | undefined = undefined;
 
@@ -178,12 +183,17 @@ export class SourceFeed extends WaitingFeed implements Feed {
     if (this.pending) return WAITING;
     if (this.reader) return this.await(this.reader.read(), (batch) => this.accept(batch));
     this.opening = Promise.resolve(this.source.open(this.start));
-    return this.await(this.opening, (reader) => (this.reader = reader));
+    return this.await(this.opening, (reader) => {
+      this.reader = reader;
+      this.doneAfterBatch = reader.progress?.().done ?? 0;
+    });
   }
 
   private accept(batch: SourceBatch<unknown> | undefined): void {
     if (this.items.length > 0) this.earlier = this.batch;
     this.ended = batch === undefined;
+    this.doneBeforeBatch = this.doneAfterBatch;
+    this.doneAfterBatch = this.reader!.progress?.().done ?? 0;
     this.batch = batch ?? NO_BATCH;
     this.items = this.batch.items;
     this.taken = 0;
@@ -194,7 +204,11 @@ export class SourceFeed extends WaitingFeed implements Feed {
   }
 
   progress(): SourceProgress | undefined {
-    return this.reader?.progress?.();
+    if (!this.reader?.progress) return undefined;
+    const { total } = this.reader.progress();
+    // The reader is a whole batch ahead of the items that have been taken.
+    const part = this.items.length > 0 ? this.taken / this.items.length : 1;
+    return { done: this.doneBeforeBatch + (this.doneAfterBatch - this.doneBeforeBatch) * part, total };
   }
 }
 

@@ -17,7 +17,7 @@ export type FiberStatus = "idle" | "running" | "worker" | "children" | Pause;
 
 /** What a flow is in the middle of, if that has to hear of cancellation. */
 export interface Errand {
-  interrupt(stop: Stop): void;
+  interrupt(stop: Stop, fiber: Fiber): void;
 }
 
 /**

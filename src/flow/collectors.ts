@@ -1,5 +1,11 @@
 import { isThenable, type Awaitable } from "../support/thenable.js";
-import { inferred, type Collection, type Collector, type CollectorContext, type InferredCollector } from "./collector.js";
+import {
+  inferred,
+  type Collection,
+  type Collector,
+  type CollectorContext,
+  type InferredCollector,
+} from "./collector.js";
 
 /** Collects results in an array. This is the default. */
 export function toArray<Item>(): InferredCollector<Item, Item[]> {

@@ -1,11 +1,18 @@
 import { andThen, type Awaitable } from "../support/thenable.js";
-import { inferred, type Collection, type Collector, type CollectorContext, type InferredCollector } from "./collector.js";
+import {
+  inferred,
+  type Collection,
+  type Collector,
+  type CollectorContext,
+  type InferredCollector,
+} from "./collector.js";
 import { toArray } from "./collectors.js";
 
 /** Sends each result to a collector for its key, and gives a `Map` in the order in which keys first came. */
 export function groupBy<Item, GroupKey, Result = Item[]>(
   keyOf: (item: Item) => GroupKey,
-  collectorFor: (key: GroupKey) => Collector<Item, Result> = () => toArray<Item>() as Collector<Item, unknown> as Collector<Item, Result>,
+  collectorFor: (key: GroupKey) => Collector<Item, Result> = () =>
+    toArray<Item>() as Collector<Item, unknown> as Collector<Item, Result>,
 ): InferredCollector<Item, Map<GroupKey, Result>> {
   return inferred({
     open(context: CollectorContext<SavedGroup<Item, GroupKey>[]>) {

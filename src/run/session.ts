@@ -11,6 +11,7 @@ import type { Plan, Program } from "../flow/program.js";
 import { structureOfProgram } from "../flow/structure.js";
 import { needsRemote, openJournal, openRemote } from "./adapters.js";
 import { checkOptions, type RunOptions } from "./options.js";
+import { paramsOf } from "./params.js";
 
 const DEFAULT_GRACE_MS = 5000;
 
@@ -28,6 +29,7 @@ export class Session implements ExecutionListener {
   onEarlyResult: ((outcome: Outcome) => void) | undefined = undefined;
   outcome: Outcome | undefined = undefined;
   readonly execution: Execution;
+  private rootInput: unknown = undefined;
   private cancelled = false;
   private ended: (() => void) | undefined = undefined;
 
@@ -86,7 +88,8 @@ export class Session implements ExecutionListener {
     // Also lets the caller of `start` have its handle before any step runs.
     await check(program);
     const converts = schema !== undefined && !wrapper;
-    execution.params = converts ? (await validate(schema, input, program.root.address)).input : input;
+    this.rootInput = converts ? (await validate(schema, input, program.root.address)).input : input;
+    execution.params = paramsOf(this.rootInput);
     if (execution.errors.size > 0) return;
     if (options.journal !== undefined) execution.journal = await openJournal(execution, input, options);
     if (needsRemote(program, options)) execution.remote = await openRemote(execution, program, options);
@@ -102,7 +105,7 @@ export class Session implements ExecutionListener {
     }
     return new Promise((resolve) => {
       this.ended = resolve;
-      if (execution.errors.size === 0) execution.begin(wrapper?.plan ?? program.root, execution.params);
+      if (execution.errors.size === 0) execution.begin(wrapper?.plan ?? program.root, this.rootInput);
       else resolve();
     });
   }

@@ -15,7 +15,7 @@ export function enterDispatch(fiber: Fiber, site: Site, value: unknown): void {
   try {
     next = handOver(fiber, site, value);
   } catch (thrown) {
-    return failWith(fiber, site, thrown, value);
+    return failWith(fiber, site, thrown, value, 0, "SOURCE_FAILED");
   }
   fiber.entry?.noteDispatched(site);
   if (fiber.cancelled) retire(fiber);
@@ -33,7 +33,7 @@ function handOver(fiber: Fiber, site: Site, value: unknown): unknown {
   }
   const entry = scope.supplyEntry(site, value);
   try {
-    scope.addSupply(site, () => items, entry);
+    scope.addSupply(site, value, () => items, entry);
   } catch (thrown) {
     entry?.drop();
     throw thrown;

@@ -148,13 +148,12 @@ export abstract class FanOut extends Frame implements OutletOwner {
   /** Starts a child on an item from a feed. The item is journalled first, since nothing else could give it again. */
   protected startItem(fiber: Fiber, plan: Plan, item: unknown, from: JoinEntry | undefined): void {
     if (item instanceof BadItem) return this.rejectItem(fiber, plan, item, from);
-    if (this.catches) fiber.item = this.copiesItems ? copy(item) : item;
-    if (this.entry !== undefined) {
-      try {
+    try {
+      if (this.catches) fiber.item = this.copiesItems ? copy(item) : item;
+      if (this.entry !== undefined)
         fiber.entry = this.entry.admit(plan.first.id, fiber.index, plan.first, item, this.catches);
-      } catch (thrown) {
-        return this.rejectItem(fiber, plan, new BadItem(item, thrown), from);
-      }
+    } catch (thrown) {
+      return this.rejectItem(fiber, plan, new BadItem(item, thrown), from);
     }
     this.launch(fiber, plan, item);
   }

@@ -22,11 +22,13 @@ export class Fork extends Frame {
     countParts(this.owner!, children.length - 1);
     // The last child gets the value itself, so each copy is made while that is still untouched.
     for (let index = 0; index < children.length && !this.stop; index++) {
-      this.startPart(
-        index,
-        children[index],
-        arrow.options.share || index === children.length - 1 ? value : copy(value),
-      );
+      let given;
+      try {
+        given = arrow.options.share || index === children.length - 1 ? value : copy(value);
+      } catch (thrown) {
+        return this.failWith(thrown);
+      }
+      this.startPart(index, children[index], given);
     }
   }
 

@@ -1,8 +1,10 @@
 import type { FlowError } from "../../errors/flow-error.js";
 import type { Plan, Site } from "../../flow/program.js";
+import { isFatal } from "../failures.js";
 import type { Fiber } from "../fiber.js";
 import { checkedKey } from "../key.js";
 import { MemoryKeys, type SeenKeys } from "./backlog.js";
+import type { Supply } from "./lane.js";
 import { Scope } from "./scope.js";
 
 /** `gather`. */
@@ -20,7 +22,7 @@ export class Gather extends Scope {
     this.openCollectors(value);
     if (this.stop) return;
     try {
-      this.addSupply(this.site, () => this.select(value), this.entry);
+      this.addSupply(this.site, value, () => this.select(value), this.entry);
       if (this.entry) this.restore(this.entry);
     } catch (thrown) {
       this.failWith(thrown, "SOURCE_FAILED");
@@ -59,8 +61,13 @@ export class Gather extends Scope {
     this.childEnded(fiber, this.failures!.add(failure));
   }
 
-  protected onSupplyFailure(error: FlowError): void {
-    this.run.reportFailure(error, undefined, false);
-    this.fail(error);
+  /** The lazy items of one flow's `mapDispatch` fail as that flow would have, had they been worked out at once. */
+  protected onSupplyFailure(error: FlowError, { site, value, entry }: Supply): void {
+    const handled = this.catches && site !== this.site && !isFatal(error) && !this.stop;
+    this.run.reportFailure(error, value, handled);
+    if (!handled) return this.fail(error);
+    this.tally.read++;
+    this.tally.itemsFailed++;
+    if (this.failures!.add({ input: value, error })) entry?.drop();
   }
 }

@@ -66,10 +66,17 @@ export class GraphJoin extends FanOut {
     this.unstarted--;
     this.tally.read++;
     if (this.errors.size > 0 && this.skipIfBlocked(vertex)) return true;
+    let input;
+    try {
+      input = this.inputOf(vertex);
+    } catch (thrown) {
+      this.failWith(thrown);
+      return false;
+    }
     const fiber = this.spawn(vertex);
     this.seats.take(fiber);
     fiber.entry = this.owner!.entry?.flowAt(this.site.id, vertex);
-    this.launch(fiber, this.site.children[0], this.inputOf(vertex));
+    this.launch(fiber, this.site.children[0], input);
     return true;
   }
 

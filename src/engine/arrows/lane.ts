@@ -38,6 +38,8 @@ export class Lane {
 /** The lazy items of one `mapDispatch`, or a gather's own items. */
 export interface Supply {
   readonly site: Site;
+  /** What its items come from. */
+  readonly value: unknown;
   readonly group: Supplies;
   readonly entry: JoinEntry | undefined;
   readonly copiesItems: boolean;

@@ -3,6 +3,7 @@ import type { Site } from "../../flow/program.js";
 import type { Execution } from "../execution.js";
 import { isFatal } from "../failures.js";
 import type { Fiber } from "../fiber.js";
+import type { Supply } from "./lane.js";
 import { Scope } from "./scope.js";
 
 /** Owns the dispatched flows that no `gather` does. One that fails stops no other. */
@@ -53,8 +54,8 @@ export class RunScope extends Scope {
     this.childEnded(fiber, false);
   }
 
-  protected onSupplyFailure(error: FlowError): void {
-    this.run.reportFailure(error, undefined, false);
+  protected onSupplyFailure(error: FlowError, { value }: Supply): void {
+    this.run.reportFailure(error, value, false);
     this.onError(error);
   }
 

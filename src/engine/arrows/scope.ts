@@ -26,7 +26,7 @@ export abstract class Scope extends FanOut {
 
   /** Whether a flow of this plan with this input should run. May throw. */
   protected abstract accepts(plan: Plan, input: unknown): boolean;
-  protected abstract onSupplyFailure(error: FlowError): void;
+  protected abstract onSupplyFailure(error: FlowError, supply: Supply): void;
 
   laneOf(plan: Plan): Lane {
     let lane = this.laneOfPlan.get(plan);
@@ -61,7 +61,7 @@ export abstract class Scope extends FanOut {
   }
 
   /** Dispatches a flow for each item, pulled when there is room for it. */
-  addSupply(site: Site, items: () => unknown, entry: JoinEntry | undefined): void {
+  addSupply(site: Site, value: unknown, items: () => unknown, entry: JoinEntry | undefined): void {
     const lane = this.laneOf(site.children[0]);
     const isInner = site.recursive && site !== this.site;
     const group = isInner ? lane.inner : lane.outer;
@@ -72,7 +72,7 @@ export abstract class Scope extends FanOut {
     const feed = entry ? entry.openFeed(items, wake) : openFeed(items(), wake);
     if (this.stop) return this.closeFeed(feed, site);
     const copiesItems = site !== this.site && !site.arrow.options.share;
-    const supply: Supply = { site, group, entry, copiesItems, feed, state: "queued" };
+    const supply: Supply = { site, value, group, entry, copiesItems, feed, state: "queued" };
     group.add(supply);
     lane.pressure[isInner ? "waiting" : "outerSupplies"]++;
     this.pumpSoon();
@@ -91,7 +91,8 @@ export abstract class Scope extends FanOut {
     for (const site of entry.storedBacklogs()) this.laneOf(sites[site].plan);
     for (const supply of entry.storedSupplies()) {
       const site = sites[supply.site];
-      this.addSupply(site, () => this.select(supply.sourceValue(), site), supply);
+      const value = supply.sourceValue();
+      this.addSupply(site, value, () => this.select(value, site), supply);
     }
   }
 
@@ -142,7 +143,7 @@ export abstract class Scope extends FanOut {
       item = supply.feed.take();
     } catch (thrown) {
       this.endSupply(lane, supply);
-      return this.onSupplyFailure(failureAt(supply.site, thrown, "SOURCE_FAILED"));
+      return this.onSupplyFailure(failureAt(supply.site, thrown, "SOURCE_FAILED"), supply);
     }
     if (item === WAITING) return supply.group.setAside();
     if (item === ENDED) {
@@ -151,10 +152,11 @@ export abstract class Scope extends FanOut {
     }
     try {
       if (!(item instanceof BadItem) && !this.accepts(lane.plan, item)) return;
+      if (supply.copiesItems) item = copy(item);
     } catch (thrown) {
       item = new BadItem(item, thrown);
     }
-    this.start(lane, supply.copiesItems ? copy(item) : item, supply.entry);
+    this.start(lane, item, supply.entry);
   }
 
   private endSupply(lane: Lane, supply: Supply): void {

@@ -49,19 +49,25 @@ export class Batch extends Frame implements Errand {
   begin(attemptsMade = 0, delayMs = 0): void {
     const { station } = this;
     // A member's value goes two ways if it is sent again alone, or is kept for `as`.
-    const values = this.members.map(({ value, site }) =>
-      (station.retry || site.arrow.options.as !== undefined) && !station.shares ? copy(value) : value,
-    );
+    const valueOf = ({ value, site }: Fiber): unknown =>
+      (station.retry || site.arrow.options.as !== undefined) && !station.shares ? copy(value) : value;
+    if (this.fiber.cancelled) return retire(this.fiber);
+    let values;
+    try {
+      values = this.members.map(valueOf);
+    } catch (thrown) {
+      return this.failAll(thrown, attemptsMade);
+    }
     new BatchCall(this, this.fiber, station, values).begin(attemptsMade, delayMs);
   }
 
   /** A member has been cancelled. The last one takes the batch with it, and its frame waits for that. */
-  interrupt(stop: Stop): void {
+  interrupt(stop: Stop, member: Fiber): void {
     if (++this.interrupted < this.members.length) return;
     this.fiber.span = undefined;
     const ended = new Promise<FlowError | undefined>((resolve) => (this.onEnd = resolve));
     const noteErrors = async (): Promise<void> => (await ended)?.errors?.forEach((error) => stop.note(error));
-    this.members.at(-1)!.frame.chore(noteErrors, (thrown) => failureAt(this.site, thrown));
+    member.frame.chore(noteErrors, (thrown) => failureAt(this.site, thrown));
     this.fail(stop.reason);
   }
 
@@ -134,9 +140,9 @@ class BatchCall extends Call {
     super(fiber, batch.site as StepSite, station, values);
   }
 
-  override begin(attemptsMade: number, delayMs: number): void {
-    if (!this.fiber.cancelled) super.begin(attemptsMade, delayMs);
-    else if (this.fiber.status !== "idle") retire(this.fiber);
+  override succeeded(step: StepSite, results: unknown): void {
+    if (Array.isArray(results)) for (const result of results) if (result instanceof Error) this.honourDelay(result);
+    super.succeeded(step, results);
   }
 
   protected override passOn(step: StepSite, results: unknown): void {

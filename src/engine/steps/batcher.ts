@@ -51,25 +51,41 @@ export class Batcher extends BasicComponent<never> implements Errand {
   }
 
   interrupt(): void {
-    this.timer?.clear();
+    this.stopWaiting();
     this.requestExecution();
   }
 
+  /** Flows can come back while `run` sends a batch. */
+  override requiresExecution(): boolean {
+    return this.members.length > 0 && this.timer === undefined;
+  }
+
   override run(): void {
-    this.timer?.clear();
+    this.stopWaiting();
     this.members = this.members.filter((fiber) => !fiber.cancelled);
     if (this.members.length === 0) return;
     const left = this.dueAt - now();
     // While an earlier batch waits for a permit, this one could not start either, so it may as well grow.
     const queued = [...this.batches].some((batch) => batch.status === "limit");
     if (!queued && (left <= 0 || !this.upstream.canSendMore())) return pace.hold(() => this.send());
-    this.timer = new Timer(queued ? LOOK_AGAIN_MS : Math.min(left, LOOK_AGAIN_MS), () => this.run());
+    this.timer = new Timer(queued ? LOOK_AGAIN_MS : Math.min(left, LOOK_AGAIN_MS), () => this.onTimer());
+  }
+
+  /** Decides at once, not in the next turn, which fake timers would not wait for. */
+  private onTimer(): void {
+    this.run();
+    if (this.requiresExecution()) this.requestExecution();
+  }
+
+  private stopWaiting(): void {
+    this.timer?.clear();
+    this.timer = undefined;
   }
 
   private send(): void {
     const members = this.members.filter((fiber) => !fiber.cancelled);
     this.members = [];
-    this.timer?.clear();
+    this.stopWaiting();
     const batch = new Batch(this.execution, this.station, members);
     pace.defer(() => batch.begin());
   }

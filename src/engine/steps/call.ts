@@ -10,6 +10,7 @@ import type { Errand, Fiber } from "../fiber.js";
 import { checkedKey } from "../key.js";
 import { outcomeOf } from "../outcome.js";
 import { pace } from "../pace.js";
+import { promptly } from "../schedulers.js";
 import type { Stop } from "../stop.js";
 import { Timer } from "../timer.js";
 import type { Stopwatch } from "../watch/stopwatch.js";
@@ -65,7 +66,7 @@ export class Call implements Errand {
 
   interrupt(stop: Stop): void {
     this.backoff?.clear();
-    this.current?.interrupt(stop);
+    this.current?.interrupt(stop, this.fiber);
     if (this.fiber.status === "limit") this.permit?.release();
   }
 
@@ -73,14 +74,15 @@ export class Call implements Errand {
     const { fiber, station } = this;
     if (fiber.cancelled) return leaveStep(fiber, this.site, undefined);
     if (!station.needsPermit) return this.invoke();
-    let wake: () => void;
+    const wake = fiber.pause("limit", () => this.invoke());
     try {
-      this.permit = claim(this.claims(), () => wake());
+      this.permit = claim(this.claims(), () => pace.defer(wake));
     } catch (thrown) {
       return this.giveUp(this.site, thrown, this.attempt - 1);
     }
-    if (this.permit.granted) this.invoke();
-    else wake = fiber.pause("limit", () => this.invoke());
+    if (!this.permit.granted) return;
+    fiber.status = "running";
+    this.invoke();
   }
 
   private claims(): readonly Claim[] {
@@ -95,13 +97,13 @@ export class Call implements Errand {
     const { fiber, site, station, input } = this;
     if (fiber.careful) this.stopwatch = fiber.run.stopwatch(fiber, site, this.attempt, station.offloads);
     if (station.offloads) return (this.current = new OffloadedAttempt(this)).submit();
-    if (station.retry && this.attempt < station.retry.attempts && !station.shares) this.input = copy(input);
     const deadline =
       station.timeoutMs > 0 ? new Deadline(fiber, station.timeoutMs, (e) => this.threw(site, e)) : undefined;
     this.current = deadline;
     const context = new StepContext(deadline ?? fiber, site, fiber.index, this.attempt);
     let result;
     try {
+      if (station.retry && this.attempt < station.retry.attempts && !station.shares) this.input = copy(input);
       result = this.callFunction(input, context);
       // Counted from after the call, so that no clock that the function reads can show the rate exceeded.
       this.permit?.start();
@@ -149,12 +151,15 @@ export class Call implements Errand {
       if (trusted || !fiber.run.journal) this.store(step, value);
     } catch (thrown) {
       this.stopwatch?.failed(thrown);
-      this.release();
-      return this.giveUp(step, thrown, this.attempt);
+      return this.releaseAndGiveUp(step, thrown);
     }
     this.stopwatch?.done();
-    this.release();
-    this.passOn(step, value);
+    if (this.permit === undefined) return this.passOn(step, value);
+    // This flow goes on before the one that gets its permit, so that they stay in order.
+    pace.hold(() => {
+      this.takePermit()?.release();
+      this.passOn(step, value);
+    });
   }
 
   /** State and result are stored together or not at all, so both are encoded before either is written. */
@@ -168,8 +173,7 @@ export class Call implements Errand {
   threw(step: StepSite, thrown: unknown): void {
     const { fiber, station, attempt } = this;
     this.stopwatch?.failed(thrown);
-    const delay = requestedDelay(thrown);
-    if (delay > 0) pauseLimits(this.charges, delay);
+    this.honourDelay(thrown);
     let again;
     try {
       again = !fiber.cancelled && station.retry !== undefined && station.retry.allows(thrown, attempt);
@@ -182,12 +186,19 @@ export class Call implements Errand {
         cause: thrown,
       });
     }
-    this.release();
-    if (!again || fiber.cancelled) return this.giveUp(step, thrown, attempt);
+    if (!again || fiber.cancelled) return this.releaseAndGiveUp(step, thrown);
     const delayMs = station.retry!.delayAfter(thrown, this.attempt++);
     fiber.run.tallies[step.id].retries++;
     fiber.entry?.noteRetry(step, attempt, delayMs);
-    this.backOff(delayMs);
+    pace.hold(() => {
+      this.takePermit()?.release();
+      this.backOff(delayMs);
+    });
+  }
+
+  protected honourDelay(thrown: unknown): void {
+    const delay = requestedDelay(thrown);
+    if (delay > 0) pauseLimits(this.charges, delay);
   }
 
   private backOff(delayMs: number): void {
@@ -196,10 +207,18 @@ export class Call implements Errand {
     else pace.defer(wake);
   }
 
-  private release(): void {
+  /** Ends the attempt, and gives its permit to be released. */
+  private takePermit(): Permit | undefined {
     const { permit } = this;
     this.permit = this.current = this.state = undefined;
-    permit?.release();
+    return permit;
+  }
+
+  /** The permit is held until the failure has had its effect, so that no waiting sibling starts after its join has failed. */
+  private releaseAndGiveUp(step: StepSite, thrown: unknown): void {
+    const permit = this.takePermit();
+    this.giveUp(step, thrown, this.attempt);
+    if (permit) promptly.schedule(() => permit.release());
   }
 
   protected passOn(step: StepSite, value: unknown): void {
