@@ -13,7 +13,7 @@ import type { Transport } from "./transport.js";
 import { Watchdog } from "./watchdog.js";
 
 /** How often workers that say nothing are looked at, while calls are open. */
-const CHECK_MS = 10;
+const CHECK_MS = { usually: 50, withTimeouts: 10 };
 /** Of the calls that have to queue, one in so many is weighed, to notice early that values have grown. */
 const WEIGH_EVERY = 64;
 /** A call fails once it was among the suspects for so many deaths. From the second on it runs alone. */
@@ -55,7 +55,11 @@ export class Batcher implements Remote, LaneOwner {
     if (this.closing) return;
     const route = this.routeOf(call.steps);
     route.add(call);
-    if (call.timeoutMs > 0) this.watchdog ??= new Watchdog();
+    if (call.timeoutMs > 0 && !this.watchdog) {
+      this.watchdog = new Watchdog();
+      this.stopChecking();
+    }
+    this.checker ??= setInterval(() => this.check(), this.watchdog ? CHECK_MS.withTimeouts : CHECK_MS.usually);
     // The engine may go on submitting for milliseconds, and workers should not wait for that.
     if (route.queued === route.batchSize && route.batchSize > 1) {
       this.fleet.laneFor(route)?.send(route, route, route.batchSize);
@@ -78,7 +82,7 @@ export class Batcher implements Remote, LaneOwner {
   }
 
   close(): Promise<void> {
-    clearInterval(this.checker);
+    this.stopChecking();
     return (this.closing ??= this.transport.close());
   }
 
@@ -161,7 +165,6 @@ export class Batcher implements Remote, LaneOwner {
   /** An immediate runs when the engine and every settled promise have had their turn: nothing else can fill a batch. */
   private flushSoon(): void {
     this.isFlushDue = true;
-    this.checker ??= setInterval(() => this.check(), CHECK_MS);
     setImmediate(() => {
       this.isFlushDue = false;
       this.flush();
@@ -207,7 +210,10 @@ export class Batcher implements Remote, LaneOwner {
       if (late) this.settle(late, Outcome.timedOut);
     }
     this.flush();
-    if (this.routeList.some((route) => route.open > 0)) return;
+    if (this.routeList.every((route) => route.open === 0)) this.stopChecking();
+  }
+
+  private stopChecking(): void {
     clearInterval(this.checker);
     this.checker = undefined;
   }

@@ -13,7 +13,7 @@ import { FIELDS_PER_CALL, Outcome, refusalError } from "./protocol.js";
 import type { AbortRequest, BatchRequest, CallTerms, Request } from "./protocol.js";
 
 /** After this long a worker sends what it has, and lets timers, I/O and aborts in. */
-const SLICE_MS = 15;
+const SLICE_MS = { alone: 15, whileCallsWait: 2 };
 /** Of calls that take less than `CHEAP_MS`, one in `TIME_EVERY` is timed. */
 const CHEAP_MS = 0.02;
 const TIME_EVERY = 16;
@@ -119,7 +119,8 @@ export class Executor {
   private async work(): Promise<void> {
     const { outbox } = this;
     outbox.flush();
-    const until = performance.now() + SLICE_MS;
+    const callsWait = this.stations.some(({ waiting }) => waiting.size > 0);
+    const until = performance.now() + (callsWait ? SLICE_MS.whileCallsWait : SLICE_MS.alone);
     const station = this.nextStation();
     let endsBatch = false;
     while (station && !endsBatch && this.canStart(station) && !outbox.isFull) {
