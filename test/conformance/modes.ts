@@ -11,13 +11,15 @@ export interface Mode {
   readonly offloads: boolean;
   /** How many random flows the model test can afford. */
   readonly modelRuns: number;
+  /** How many items, loop turns or nested dispatches it can get through in about a second. */
+  readonly many: number;
   /** The options for one run of a flow that `module` exports. Call it in a test: what it sets up ends with the test. */
   options(module: URL): RunOptions | Promise<RunOptions>;
 }
 
 export const modes: readonly Mode[] = [
-  { name: "in place", offloads: false, modelRuns: 600, options: () => ({ threads: 0 }) },
-  { name: "on threads", offloads: true, modelRuns: 25, options: (module) => ({ threads: 2, module }) },
+  { name: "in place", offloads: false, modelRuns: 600, many: 1_000_000, options: () => ({ threads: 0 }) },
+  { name: "on threads", offloads: true, modelRuns: 25, many: 1000, options: (module) => ({ threads: 2, module }) },
 ];
 
 /** A folder that lasts until the test ends. */

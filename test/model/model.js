@@ -160,6 +160,7 @@ class Join {
 
   constructor(scope, options) {
     Object.assign(this, { scope, options, dispatchedBefore: scope.dispatched.length });
+    this.retriedBefore = scope.run.retried.length;
   }
 
   async run(child, input) {
@@ -182,7 +183,11 @@ class Join {
     if (options.onError) return { results, failures: options.onError(failures) };
     if (failures.length === 0) return results;
     if (scope.dispatched.length > this.dispatchedBefore) scope.run.racy = true;
-    throw new Failure(failures.flatMap(({ error }) => error.causes));
+    // A sibling's attempt that fails while the join is stopping is reported instead of retried.
+    throw new Failure([
+      ...failures.flatMap(({ error }) => error.causes),
+      ...scope.run.retried.slice(this.retriedBefore),
+    ]);
   }
 }
 
@@ -195,6 +200,7 @@ function node(_name, fn, { retry } = {}) {
         return await fn(copy(value), scope.context(attempt));
       } catch (error) {
         if (attempt >= (retry?.attempts ?? 1)) throw new Failure([error.message]);
+        scope.run.retried.push(error.message);
       }
     }
   });
@@ -230,7 +236,7 @@ export const library = {
  * children were dispatching.
  */
 export async function interpret(flow, input) {
-  const scope = new Scope({ ids: 0, racy: false });
+  const scope = new Scope({ ids: 0, racy: false, retried: [] });
   const outcomes = [];
   scope.dispatched.push({ child: flow, input });
   for (const { child, input } of scope.dispatched) {
