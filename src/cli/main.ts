@@ -4,6 +4,7 @@ import { checkCommand } from "./check.js";
 import { EXIT } from "./exit.js";
 import { processCommand } from "./process.js";
 import { runCommand } from "./run.js";
+import { statusCommand } from "./status.js";
 import { printableLines, withoutPasswords } from "./text.js";
 import { version } from "./version.js";
 
@@ -12,6 +13,7 @@ import { version } from "./version.js";
 const COMMANDS = [
   runCommand,
   checkCommand,
+  statusCommand,
   processCommand,
 ];
 

@@ -26,6 +26,16 @@ export function decode(bytes: Uint8Array): unknown {
   return fromWire(storedFormat.unpack(bytes), []);
 }
 
+/** Bare MessagePack, for a caller's own arrangement of arrays, numbers and encoded values. */
+export function packPlain(data: unknown): Uint8Array {
+  return Buffer.from(pack(storedFormat, data));
+}
+
+/** Encoded values in the result are views of `bytes`. */
+export function unpackPlain(bytes: Uint8Array): unknown {
+  return storedFormat.unpack(bytes);
+}
+
 /** Like {@link encode}, but shared memory and message ports travel beside the bytes. */
 export function encodeMessage(value: unknown, root = "value"): Message {
   const cargo: Cargo = { attached: [], transfer: [] };

@@ -62,7 +62,9 @@ export function failWith(
 ): void {
   if (fiber.cancelled && isEchoOfAbort(thrown)) return retire(fiber);
   const error = failureAt(site, thrown, code, attempts);
-  fiber.run.reportFailure(error, input, !isFatal(error) && mayBeHandled(fiber, site));
+  const handled = !isFatal(error) && mayBeHandled(fiber, site);
+  fiber.run.reportFailure(error, input, handled);
+  if (handled && site.behaviour?.kind === "stateful") fiber.entry?.noteFailing(site, error);
   fail(fiber, site, error);
 }
 
@@ -89,6 +91,7 @@ export function fail(fiber: Fiber, site: Site, error: FlowError): void {
   }
   fiber.site = site;
   if (fiber.span !== undefined) fiber.run.tracer!.endFlow(fiber, "failed", error);
+  if (!fiber.frame.owner) fiber.entry?.forgetFailures();
   fiber.frame.onFailure(fiber, error);
 }
 

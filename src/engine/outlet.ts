@@ -134,6 +134,7 @@ class OpeningContext implements CollectorContext {
   readonly durable: boolean;
   readonly checkpoint: unknown;
   readonly finishing: boolean;
+  readonly registerWorkingFile: CollectorContext["registerWorkingFile"];
   readonly #owner: OutletOwner;
   readonly #role: string;
 
@@ -143,6 +144,7 @@ class OpeningContext implements CollectorContext {
     this.durable = log !== undefined;
     this.checkpoint = log?.storedCheckpoint();
     this.finishing = log?.finishing ?? false;
+    this.registerWorkingFile = log && ((path) => log.registerWorkingFile(path));
   }
 
   // A hash, which most collectors never need.

@@ -34,9 +34,10 @@ export function fileCollector<State>(
   createEncoder: (state: State | undefined) => RowEncoder<State>,
 ): Collector<unknown, WrittenFile, FileCheckpoint<State>> {
   return {
-    async open({ id, durable, checkpoint, finishing }) {
+    async open({ id, durable, checkpoint, finishing, registerWorkingFile }) {
       const encoder = createEncoder(checkpoint?.state);
-      const output = await Output.open(path, durable ? { id, written: checkpoint?.output, finishing } : undefined);
+      const durability = { id, written: checkpoint?.output, finishing, registerWorkingFile };
+      const output = await Output.open(path, durable ? durability : undefined);
       if (!checkpoint) await output.write(encoder.opening);
       return new FileCollection(path, output, encoder, checkpoint?.rows ?? 0);
     },

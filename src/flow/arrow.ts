@@ -56,6 +56,9 @@ export interface Gate {
   /** Set by the join: what to call when the gate has opened, and whether the join has been stopped. */
   onOpen: (() => void) | undefined;
   stopped: boolean;
+  /** Whether the reader has yet to finish with some result, and what a journalled join has it call after each. */
+  readonly holdsResults: boolean;
+  onRead: (() => void) | undefined;
 }
 
 /** A flow as a list that shares its beginning with the flows it was built from, so that each method costs O(1). */

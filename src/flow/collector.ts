@@ -11,6 +11,12 @@ export interface CollectorContext<Checkpoint = unknown> {
   readonly checkpoint: Checkpoint | undefined;
   /** On resume, whether `finish` may already have run. If so the checkpoint covers every item, and `finish` is next. */
   readonly finishing: boolean;
+  /**
+   * Only under a journal. Await it before making a working file that `abort` keeps: the journal deletes that file once
+   * no resume can need it, which is when the join's flow has moved on or the run is discarded. Its name must end in
+   * `.partial`.
+   */
+  readonly registerWorkingFile?: (path: string) => Promise<void>;
 }
 
 /** An open collector. No method is called while a promise from another is pending. */

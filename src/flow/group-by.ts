@@ -84,13 +84,14 @@ class Groups<Item, GroupKey, Result> implements Collection<Item, Map<GroupKey, R
   }
 
   private open(key: GroupKey, checkpoint?: unknown): Awaitable<Group<Item, Result>> {
-    const { id, durable } = this.context;
+    const { id, durable, registerWorkingFile } = this.context;
     const finishing = this.context.finishing && checkpoint !== undefined;
     const opening = this.collectorFor(key).open({
       id: `${id}-${this.unfinished.size}`,
       durable,
       checkpoint,
       finishing,
+      registerWorkingFile,
     });
     return andThen(opening, (collection) => {
       const group = { collection, items: durable && !collection.checkpoint ? [] : undefined };

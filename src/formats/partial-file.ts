@@ -13,6 +13,8 @@ export interface Durability {
   readonly written: Written | undefined;
   /** Whether the rename may already have happened. */
   readonly finishing: boolean;
+  /** Has the journal delete the partial file, should the run have no more use for it. */
+  readonly registerWorkingFile?: (path: string) => Promise<void>;
 }
 
 /** The partial file of each target now being written. Of two writers, the later rename would undo the earlier. */
@@ -91,6 +93,7 @@ export class PartialFile implements Sink {
   }
 
   private async create(existing: Stats | undefined): Promise<void> {
+    await this.durability?.registerWorkingFile?.(this.path);
     // Creating it afresh means never writing through a link that someone has left under this name.
     if (this.durability) await rm(this.path, { force: true });
     this.handle = await open(this.path, "ax", existing ? 0o600 : 0o666);

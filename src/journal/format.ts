@@ -1,7 +1,6 @@
 /** The layout of a journal file, as docs/journal-format.md describes it. */
 import { closeSync, existsSync, openSync, readSync, statSync } from "node:fs";
 import { crc32 } from "node:zlib";
-import type { EntryRow } from "../engine/durable/store.js";
 import { FlowError } from "../errors/flow-error.js";
 import { connect, type Database } from "./driver.js";
 import { damaged, hasCode, notAJournal } from "./errors.js";
@@ -16,9 +15,6 @@ export const SCHEMA = `
   PRAGMA application_id = ${APPLICATION_ID};
   PRAGMA user_version = ${FORMAT_VERSION};
   CREATE TABLE meta (name TEXT PRIMARY KEY, value BLOB, crc INT);
-  CREATE TABLE entries (
-    id INTEGER PRIMARY KEY, parent INT, role TEXT, site INT, "index" INT, position INT, value BLOB, notes BLOB, crc INT
-  );
   CREATE TABLE lists (owner INT, sequence INT, value BLOB, crc INT, PRIMARY KEY (owner, sequence));
   CREATE TABLE keys (owner INT, key TEXT, crc INT, PRIMARY KEY (owner, key)) WITHOUT ROWID;
   CREATE TABLE states (site INT, key TEXT, value BLOB, crc INT, PRIMARY KEY (site, key)) WITHOUT ROWID;
@@ -40,10 +36,6 @@ export function checksum(...columns: Column[]): number {
     else if (column?.length) sum = crc32(column, sum);
   }
   return sum | 0;
-}
-
-export function entryChecksum({ id, parent, role, site, index, position, value, notes }: EntryRow): number {
-  return checksum(id, parent, role, site, index, position, value, notes);
 }
 
 /**
@@ -93,7 +85,7 @@ export function verify(path: string, db: Database): void {
   try {
     const verdict = db.pragma("integrity_check(1)", { simple: true }) as string;
     if (verdict !== "ok") throw damaged(path, verdict.split("\n").at(-1)!);
-    for (const table of ["meta", "entries", "lists", "keys", "states", "files"]) {
+    for (const table of ["meta", "lists", "keys", "states", "files"]) {
       for (const row of db.prepare<[], Column[]>(`SELECT * FROM ${table}`).raw().iterate()) {
         if (row.pop() !== checksum(...row)) throw damaged(path, `a row of its ${table} fails its checksum`);
       }

@@ -62,7 +62,7 @@ function create(db: Database, file: string): void {
   // An empty file that was there already, such as one from mktemp, may be open to others.
   chmodSync(file, 0o600);
   // With no rollback journal, a kill here leaves one page or none.
-  db.exec(`PRAGMA journal_mode = MEMORY; PRAGMA auto_vacuum = FULL; ${SETTINGS} BEGIN IMMEDIATE; ${SCHEMA}`);
+  db.exec(`PRAGMA journal_mode = MEMORY; PRAGMA auto_vacuum = INCREMENTAL; ${SETTINGS} BEGIN IMMEDIATE; ${SCHEMA}`);
 }
 
 function discard(file: string): void {

@@ -4,8 +4,6 @@ import type { Header } from "../engine/durable/header.js";
 import type { FailureRow } from "../engine/durable/store.js";
 import type { RunStats } from "../engine/watch/stats.js";
 import { FlowError } from "../errors/flow-error.js";
-import { preview } from "../errors/message.js";
-import type { FlowGraph } from "../flow/structure.js";
 // Teaches the codec to read a stored graph.
 import "../graph/graph.js";
 import type { Database } from "./driver.js";
@@ -14,13 +12,7 @@ import { checkIsDatabaseSized, checksum, connectToRead, holdsRun } from "./forma
 import { WriterLock } from "./lock.js";
 
 /** A journalled run, as of its last commit. */
-export interface JournalSummary {
-  readonly id: string;
-  readonly name: string;
-  readonly startedAt: Date;
-  /** A preview. */
-  readonly input: string;
-  readonly graph: FlowGraph;
+export interface JournalSummary extends Header {
   readonly stats: RunStats | undefined;
   /** Whether a writer holds the journal now. */
   readonly live: boolean;
@@ -52,7 +44,6 @@ export class JournalReader {
     return this.read((db, file) => {
       const header = this.meta(db, "run") as Header | undefined;
       if (!header) throw damaged(this.path, "it has no header");
-      const { id, name, startedAt, input, graph } = header;
       const stats = this.meta(db, "stats") as RunStats | undefined;
       const count = (sql: string): number => db.prepare<[], number>(sql).pluck().get()!;
       const stored = count("SELECT count(*) FROM failures");
@@ -60,7 +51,7 @@ export class JournalReader {
       const live = wasLive || WriterLock.isHeld(file);
       const last = stats?.state ?? "running";
       const state = last === "running" && !live ? "interrupted" : last;
-      return { id, name, startedAt, input: preview(input), graph, stats, live, state, failures };
+      return { ...header, stats, live, state, failures };
     });
   }
 

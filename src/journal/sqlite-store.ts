@@ -1,12 +1,19 @@
 import type Sqlite from "better-sqlite3";
 import type { EntryRow, FailureRow, JournalStore } from "../engine/durable/store.js";
 import type { Database } from "./driver.js";
+import { EntryLog } from "./entry-log.js";
 import { explain } from "./errors.js";
-import { checksum, entryChecksum, type Column } from "./format.js";
-import { ORPHANED, removeWorkingFiles } from "./working-files.js";
+import { checksum, type Column } from "./format.js";
+import { removeWorkingFiles } from "./working-files.js";
 
 /** Of handled failures, and again of unhandled ones, so that the first kind cannot crowd out what stopped the run. */
 const MAX_STORED_FAILURES = 10_000;
+
+/** No entry has this id, so its list is free to hold the log of entries. */
+const ENTRY_LOG = 0;
+/** Free pages are used again, so the file is cut back only now and then, and only by a good deal. */
+const COMMITS_BETWEEN_SHRINKS = 64;
+const SPARE_PAGES = 256;
 
 interface Lifecycle {
   onFirstCommit(): void;
@@ -16,10 +23,11 @@ interface Lifecycle {
 /** A journal in a SQLite file. A write transaction is always open, and `commit` begins the next. */
 export class SqliteStore implements JournalStore {
   private readonly statements = new Map<string, Sqlite.Statement<Column[]>>();
-  private hasCommitted = false;
-  /** The entries that have working files, and whether any of them has gone since the last commit. */
+  private readonly entries: EntryLog;
+  private commits = 0;
+  /** The entries that have working files, and those of them that have gone since the last commit. */
   private readonly fileOwners: Set<number>;
-  private hasOrphans: boolean;
+  private orphans: number[];
 
   constructor(
     readonly path: string,
@@ -27,7 +35,12 @@ export class SqliteStore implements JournalStore {
     private readonly lifecycle: Lifecycle,
   ) {
     this.fileOwners = new Set(db.prepare<[], number>("SELECT owner FROM files").pluck().all());
-    this.hasOrphans = this.fileOwners.size > 0;
+    const log = db.prepare<[number], { sequence: number; value: Uint8Array }>(
+      "SELECT sequence, value FROM lists WHERE owner = ? ORDER BY sequence",
+    );
+    const segments = { append: this.append.bind(this, ENTRY_LOG), trim: this.trim.bind(this, ENTRY_LOG) };
+    this.entries = new EntryLog(segments, log.iterate(ENTRY_LOG));
+    this.orphans = [...this.fileOwners].filter((owner) => !this.entries.has(owner));
   }
 
   getMeta(name: string): Uint8Array | undefined {
@@ -41,17 +54,15 @@ export class SqliteStore implements JournalStore {
   }
 
   readEntries(): Iterable<EntryRow> {
-    return this.db.prepare<[], EntryRow>("SELECT * FROM entries ORDER BY id").iterate();
+    return this.entries.rows();
   }
 
   writeEntry(row: EntryRow): void {
-    const { id, parent, role, site, index, position, value, notes } = row;
-    const sql = "REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
-    this.run(sql, id, parent, role, site, index, position, value, notes, entryChecksum(row));
+    this.entries.write(row);
   }
 
   deleteEntry(id: number): void {
-    this.run("DELETE FROM entries WHERE id = ?", id);
+    this.entries.delete(id);
   }
 
   append(owner: number, sequence: number, value: Uint8Array): void {
@@ -79,7 +90,7 @@ export class SqliteStore implements JournalStore {
   deleteOwned(owner: number): void {
     this.run("DELETE FROM lists WHERE owner = ?", owner);
     this.run("DELETE FROM keys WHERE owner = ?", owner);
-    if (this.fileOwners.delete(owner)) this.hasOrphans = true;
+    if (this.fileOwners.delete(owner)) this.orphans.push(owner);
   }
 
   getState(site: number, key: string): Uint8Array | undefined {
@@ -107,17 +118,28 @@ export class SqliteStore implements JournalStore {
     this.run("UPDATE failure_counts SET count = 0 WHERE handled = 0");
   }
 
+  compact(): void {
+    this.entries.compact();
+    this.db.exec("PRAGMA incremental_vacuum");
+  }
+
   commit(): void {
+    this.entries.flush();
+    if (++this.commits % COMMITS_BETWEEN_SHRINKS === 0) this.shrink();
     this.run("COMMIT");
-    if (!this.hasCommitted) this.lifecycle.onFirstCommit();
-    this.hasCommitted = true;
+    if (this.commits === 1) this.lifecycle.onFirstCommit();
     this.run("BEGIN IMMEDIATE");
-    if (!this.hasOrphans) return;
-    this.hasOrphans = false;
+    if (this.orphans.length === 0) return;
     // Only now, since until the commit a resumed run would have needed them.
-    removeWorkingFiles(this.db, "orphaned");
-    this.run(`DELETE FROM files WHERE ${ORPHANED}`);
-    this.commit();
+    for (const owner of this.orphans.splice(0)) {
+      removeWorkingFiles(this.db, owner);
+      this.run("DELETE FROM files WHERE owner = ?", owner);
+    }
+  }
+
+  private shrink(): void {
+    const free = this.db.pragma("freelist_count", { simple: true }) as number;
+    if (free > 2 * SPARE_PAGES) this.db.exec(`PRAGMA incremental_vacuum(${free - SPARE_PAGES})`);
   }
 
   close(): void {

@@ -3,13 +3,12 @@ import { WORKING_FILE_SUFFIX } from "../engine/durable/store.js";
 import type { Database } from "./driver.js";
 import { checksum } from "./format.js";
 
-/** The working files of collectors whose joins are over. */
-export const ORPHANED = "owner NOT IN (SELECT id FROM entries)";
-
-/** Deletes files that the journal answers for. Their rows stay, so that a kill in between leaks nothing. */
-export function removeWorkingFiles(db: Database, which: "all" | "orphaned"): void {
-  const query = `SELECT owner, path, crc FROM files ${which === "all" ? "" : `WHERE ${ORPHANED}`}`;
-  for (const { owner, path, crc } of db.prepare<[], { owner: number; path: string; crc: number }>(query).all()) {
+/** Deletes the working files of one entry, or of all. Their rows are left to the caller, so a kill leaks nothing. */
+export function removeWorkingFiles(db: Database, of: number | "all"): void {
+  const query = db.prepare<number[], { owner: number; path: string; crc: number }>(
+    `SELECT * FROM files ${of === "all" ? "" : "WHERE owner = ?"}`,
+  );
+  for (const { owner, path, crc } of of === "all" ? query.all() : query.all(of)) {
     if (crc !== checksum(owner, path) || !path.endsWith(WORKING_FILE_SUFFIX)) continue;
     try {
       rmSync(path, { force: true });

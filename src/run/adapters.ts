@@ -9,6 +9,7 @@ import type { RunOptions } from "./options.js";
 
 export async function openJournal(execution: Execution, input: unknown, options: RunOptions): Promise<Journal> {
   const { startJournal } = await import("../journal/start.js");
+  if (options.module !== undefined) await (await import("./error-classes.js")).learnErrorClasses(options.module);
   return startJournal(execution, input, options.journal!, options.fresh === true);
 }
 

@@ -1,7 +1,7 @@
+import { copy } from "../codec/copy.js";
 import type { Gate } from "../flow/arrow.js";
 import type { Collection, Collector, CollectorContext } from "../flow/collector.js";
 import { Queue } from "../support/queue.js";
-import type { Awaitable } from "../support/thenable.js";
 
 /** With this many results unread, no more flows start. */
 const CAPACITY = 16;
@@ -9,11 +9,12 @@ const CAPACITY = 16;
 /** Carries a stream's results from its join to its reader. */
 export class Channel implements Collector<unknown, void, unknown[]>, Collection<unknown, void, unknown[]>, Gate {
   onOpen: (() => void) | undefined = undefined;
+  onRead: (() => void) | undefined = undefined;
   stopped = false;
   private readonly unread = new Queue<unknown>();
-  private durable = false;
+  /** The result that the reader is working on, if any. */
+  private inHand: [] | [unknown] = [];
   private onChange: (() => void) | undefined = undefined;
-  private onDrained: (() => void) | undefined = undefined;
 
   get isOpen(): boolean {
     return this.unread.size < CAPACITY;
@@ -23,8 +24,11 @@ export class Channel implements Collector<unknown, void, unknown[]>, Collection<
     return this.unread.size;
   }
 
-  open({ checkpoint = [], durable }: CollectorContext<unknown[]>): this {
-    this.durable = durable;
+  get holdsResults(): boolean {
+    return this.unread.size + this.inHand.length > 0;
+  }
+
+  open({ checkpoint = [] }: CollectorContext<unknown[]>): this {
     for (const result of checkpoint) this.add(result);
     return this;
   }
@@ -36,19 +40,24 @@ export class Channel implements Collector<unknown, void, unknown[]>, Collection<
 
   /** The results that a resumed run has yet to hand over. */
   checkpoint(): unknown[] {
-    return this.unread.toArray();
+    return [...this.inHand, ...this.unread.toArray()];
   }
 
-  /** A journal must not record the end while there are results that a crash would lose. */
-  finish(): Awaitable<void> {
-    if (this.durable && this.unread.size > 0) return new Promise((resolve) => (this.onDrained = resolve));
-  }
+  finish(): void {}
 
   take(): unknown {
     const result = this.unread.shift();
-    if (this.unread.size === 0) this.onDrained?.();
+    // The reader may change what it is given.
+    if (this.onRead) this.inHand = [copy(result)];
     if (this.unread.size === CAPACITY - 1) this.onOpen?.();
     return result;
+  }
+
+  /** The reader has come back for more. Until then a crash, or an error in its loop, must not lose what it took. */
+  markRead(): void {
+    if (!this.onRead) return;
+    this.inHand = [];
+    this.onRead();
   }
 
   /** Settles at the next `add` or `notify`. */
@@ -59,10 +68,5 @@ export class Channel implements Collector<unknown, void, unknown[]>, Collection<
   notify(): void {
     this.onChange?.();
     this.onChange = undefined;
-  }
-
-  /** The reader has gone. */
-  abandon(): void {
-    this.onDrained?.();
   }
 }

@@ -21,6 +21,8 @@ export interface Job {
   readonly program: Program;
   readonly wrapper?: { readonly program: Program; readonly plan: Plan };
   readonly input: unknown;
+  /** Those of a stream. */
+  readonly inputs?: unknown;
 }
 
 /** The life of one run: checks it, opens what it needs, runs it, and closes everything, however it ends. */
@@ -83,7 +85,7 @@ export class Session implements ExecutionListener {
 
   private async prepare(): Promise<void> {
     const { execution, options } = this;
-    const { program, wrapper, input } = this.job;
+    const { program, wrapper, input, inputs } = this.job;
     const { schema } = program.root.definition;
     // Also lets the caller of `start` have its handle before any step runs.
     await check(program);
@@ -91,7 +93,9 @@ export class Session implements ExecutionListener {
     this.rootInput = converts ? (await validate(schema, input, program.root.address)).input : input;
     execution.params = paramsOf(this.rootInput);
     if (execution.errors.size > 0) return;
-    if (options.journal !== undefined) execution.journal = await openJournal(execution, input, options);
+    if (options.journal !== undefined) {
+      execution.journal = await openJournal(execution, Array.isArray(inputs) ? inputs : input, options);
+    }
     if (needsRemote(program, options)) execution.remote = await openRemote(execution, program, options);
     execution.configure();
   }

@@ -21,7 +21,7 @@ export async function* stream<In, Out>(
   const channel = new Channel();
   const join = { concurrency, into: channel };
   const wrapper = wrap(program, { kind: "mapJoin", options: join, children: [], select: () => inputs, gate: channel });
-  const session = new Session({ program, wrapper, input: undefined }, options, false);
+  const session = new Session({ program, wrapper, input: undefined, inputs }, options, false);
   let end: { error?: FlowError } | undefined;
   const ended = session
     .run()
@@ -35,21 +35,22 @@ export async function* stream<In, Out>(
   let readToEnd = false;
   try {
     while (!end || (channel.size > 0 && handsOver())) {
-      if (channel.size > 0 && handsOver()) yield channel.take() as Out;
-      else await channel.changed();
+      if (channel.size > 0 && handsOver()) {
+        yield channel.take() as Out;
+        channel.markRead();
+      } else await channel.changed();
     }
     readToEnd = true;
   } finally {
-    if (!readToEnd) await leaveEarly(session, channel, ended);
+    if (!readToEnd) await leaveEarly(session, ended);
   }
   if (end.error) throw end.error;
   if (channel.size > 0) throw cancellation(options.signal!.reason);
 }
 
 /** The reader has what it wanted, so failures of flows that it will never read are logged, not thrown. */
-async function leaveEarly(session: Session, channel: Channel, ended: Promise<{ error?: FlowError }>): Promise<void> {
+async function leaveEarly(session: Session, ended: Promise<{ error?: FlowError }>): Promise<void> {
   session.cancel();
-  channel.abandon();
   const { error } = await ended;
   for (const each of leavesOf(error)) session.execution.reportLate(each);
 }

@@ -1,6 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { pathToFileURL } from "node:url";
-import { registerErrorClasses } from "../codec/error-classes.js";
 import { ThreadPoolScheduler } from "../components/threads/thread-pool-scheduler.js";
 import type { Remote, RemoteHost } from "../engine/remote.js";
 import { FlowError } from "../errors/flow-error.js";
@@ -9,12 +6,10 @@ import type { Program } from "../flow/program.js";
 import { Batcher } from "../offload/batcher.js";
 import { identityOf, type FlowIdentity } from "../offload/find-program.js";
 import type { Link, LinkListener, Transport } from "../offload/transport.js";
-import { isLoaded, modulePath } from "./load-module.js";
+import { learnErrorClasses } from "./error-classes.js";
+import { modulePath } from "./load-module.js";
 import { ThreadLink, type ThreadRun } from "./thread-link.js";
 import { nesting } from "./thread-protocol.js";
-
-/** A module that awaits the run at its top level cannot be imported until the run ends. */
-const IMPORT_PATIENCE_MS = 100;
 
 export interface ThreadOptions {
   readonly program: Program;
@@ -80,11 +75,6 @@ class Threads implements Transport, ThreadRun {
   }
 
   learnErrorClasses(): Promise<void> {
-    if (isLoaded(this.file)) return Promise.resolve();
-    // Node's own import gives the instance that the caller has. If it fails, errors arrive as their built-in class.
-    return (this.errorClasses ??= Promise.race([
-      import(pathToFileURL(this.file).href).then(registerErrorClasses, () => {}),
-      sleep(IMPORT_PATIENCE_MS, undefined, { ref: false }),
-    ]));
+    return (this.errorClasses ??= learnErrorClasses(this.file));
   }
 }

@@ -52,9 +52,11 @@ const oneIn = (odds, n) => odds !== undefined && n % odds === 0;
 
 /**
  * Builds the flow from `library`, which is Millrace or the model. Its input is `valueOf(seed)`, and its result depends
- * on no timing. `onCall(name, context)` hears each call of a generated step, in whichever thread runs it.
+ * on no timing. `onCall(name, context, value)` hears each call of a generated step, in whichever thread runs it; only
+ * a single step that is not pure gives its value.
+ * `onReturn(name, context)` hears each success whose result a journal must store.
  */
-export function build(spec, { library = millrace, delays = true, onCall = () => {} } = {}) {
+export function build(spec, { library = millrace, delays = true, onCall = () => {}, onReturn = () => {} } = {}) {
   const { flow, node, stateful, batched, limiter, count, reduce, groupBy } = library;
   const limiters = {
     single: limiter({ concurrency: 1 }),
@@ -108,13 +110,14 @@ export function build(spec, { library = millrace, delays = true, onCall = () => 
     retry: flaky && { attempts: flaky.attempts, delayMs: 0 },
   });
 
-  function stepFunction({ delay, failsOneIn, flaky }, name, make) {
+  function stepFunction({ delay, failsOneIn, flaky, pure }, name, make) {
     return (value, context) => {
-      onCall(name, context);
+      onCall(name, context, pure ? undefined : value);
       const n = digest([name, value]);
       return after(delay, n, () => {
         const result = make(value, n);
         if (oneIn(failsOneIn, n) || context.attempt <= flaky?.failures) throw new Error(name);
+        if (!pure) onReturn(name, context);
         return result;
       });
     };

@@ -32,7 +32,7 @@ function leftOut({ items }: NodeStats): number {
 }
 
 /** A run that did not finish has put no file in place, so its items are only "done". */
-function accountOf({ node, items }: NodeStats, isFinished: boolean): string {
+export function accountOf({ node, items }: NodeStats, isFinished: boolean): string {
   const { read, collected, filtered, failed } = items!;
   const unfinished = read - collected - filtered - failed;
   const terms = [

@@ -49,10 +49,11 @@ function openFrame(fiber: Fiber, site: Site, value: unknown): void {
 
 function enterStep(fiber: Fiber, site: StepSite, value: unknown): void {
   const { entry, run } = fiber;
-  if (entry?.isUncommitted && !site.behaviour.options.pure) {
+  const station = run.stationOf(site);
+  // Of the steps that travel to a worker together, only the last can have effects.
+  if (entry?.isUncommitted && !(station.offloads ? run.companionsOf(site).at(-1)! : site).behaviour.options.pure) {
     return run.journal!.afterCommit(fiber.pause("commit", () => enterStep(fiber, site, value)));
   }
-  const station = run.stationOf(site);
   if (station.batcher) {
     fiber.value = value;
     return station.batcher.add(fiber, site);

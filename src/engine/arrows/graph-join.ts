@@ -6,6 +6,7 @@ import type { Site } from "../../flow/program.js";
 import type { SourceProgress } from "../../flow/source.js";
 import { Graph, type AnyGraph } from "../../graph/graph.js";
 import type { Id } from "../../graph/ids.js";
+import type { ItemCounter } from "../durable/join-entry.js";
 import type { Fiber } from "../fiber.js";
 import { DROPPED } from "../outcome.js";
 import { Seats } from "../seats.js";
@@ -26,6 +27,7 @@ export class GraphJoin extends FanOut {
   constructor(owner: Fiber, site: Site) {
     super(owner.run, site, owner);
     this.seats = new Seats(this.run.concurrencyOf(site), this);
+    this.entry = owner.entry?.joinAt(site);
   }
 
   begin(value: unknown): void {
@@ -45,6 +47,7 @@ export class GraphJoin extends FanOut {
     } catch (thrown) {
       return this.failWith(thrown);
     }
+    this.entry?.takeBackCounts(this.tally);
     this.unstarted = graph.vertexCount;
     this.values = new Array<unknown>(graph.vertexCount).fill(DROPPED);
     if (onError) this.failures = this.openOutlet(onError, value, "failures");
@@ -64,7 +67,7 @@ export class GraphJoin extends FanOut {
     if (!this.couldAdmit()) return false;
     const vertex = this.ready.take();
     this.unstarted--;
-    this.tally.read++;
+    this.count("read");
     if (this.errors.size > 0 && this.skipIfBlocked(vertex)) return true;
     let input;
     try {
@@ -78,6 +81,11 @@ export class GraphJoin extends FanOut {
     fiber.entry = this.owner!.entry?.flowAt(this.site.id, vertex);
     this.launch(fiber, this.site.children[0], input);
     return true;
+  }
+
+  private count(counter: ItemCounter): void {
+    this.tally[counter]++;
+    this.entry?.noteCounted(counter);
   }
 
   private predecessorsOf(vertex: number): Int32Array {
@@ -109,13 +117,13 @@ export class GraphJoin extends FanOut {
   }
 
   private noteFailed(vertex: number, error: FlowError, origin: number): void {
-    this.tally.itemsFailed++;
+    this.count("itemsFailed");
     this.errors.set(vertex, { error, origin });
     this.ready.markDone(vertex);
   }
 
   onResult(fiber: Fiber, value: unknown): void {
-    this.tally[value === DROPPED ? "itemsFiltered" : "collected"]++;
+    this.count(value === DROPPED ? "itemsFiltered" : "collected");
     this.values[fiber.index] = value;
     this.ready.markDone(fiber.index);
     this.childEnded(fiber);
@@ -145,7 +153,8 @@ export class GraphJoin extends FanOut {
     const results = new Map<Id, unknown>();
     this.values.forEach((value, vertex) => value !== DROPPED && results.set(this.idOf(vertex), value));
     if (!this.failures) return this.complete(results);
-    for (const [vertex, { error }] of [...this.errors].sort(([a], [b]) => a - b)) {
+    const collectedEarlier = this.failures.log?.count ?? 0;
+    for (const [vertex, { error }] of [...this.errors].sort(([a], [b]) => a - b).slice(collectedEarlier)) {
       if (!this.stop) this.failures.add({ input: this.inputOf(vertex), error });
     }
     this.failures.finish((failures) => this.complete({ results, failures }, true));

@@ -42,6 +42,17 @@ export class Join extends FanOut {
     this.entry = owner.entry?.joinAt(site);
     this.gate = site.arrow.gate;
     if (this.gate) this.gate.onOpen = this.wake;
+    if (this.gate && this.entry) this.gate.onRead = () => this.onRead();
+  }
+
+  private onRead(): void {
+    this.results!.log!.noteChanged();
+    this.pump();
+  }
+
+  /** A journal must not record the end of a stream while there are results that a crash would lose. */
+  protected override get isDone(): boolean {
+    return super.isDone && !(this.gate?.onRead && (this.gate.holdsResults || this.uncollected > 0));
   }
 
   begin(value: unknown): void {

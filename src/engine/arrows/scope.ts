@@ -151,7 +151,11 @@ export abstract class Scope extends FanOut {
       return this.endSupply(lane, supply);
     }
     try {
-      if (!(item instanceof BadItem) && !this.accepts(lane.plan, item)) return;
+      if (!(item instanceof BadItem)) {
+        // Before its key counts as seen, or a resumed run would pass over it.
+        if (this.site.arrow.options.distinctBy) this.run.journal?.checkStorable(item, "item");
+        if (!this.accepts(lane.plan, item)) return;
+      }
       if (supply.copiesItems) item = copy(item);
     } catch (thrown) {
       item = new BadItem(item, thrown);

@@ -1,4 +1,5 @@
-import { decode, encode } from "../../codec/codec.js";
+import { resolve } from "node:path";
+import { decode, encode, packPlain, unpackPlain } from "../../codec/codec.js";
 import { NotSerializableError } from "../../codec/not-serializable.js";
 import type { Collection } from "../../flow/collector.js";
 import type { Failure } from "../../flow/options.js";
@@ -6,6 +7,7 @@ import { andThen, isThenable, type Awaitable } from "../../support/thenable.js";
 import type { Outlet } from "../outlet.js";
 import { Entry } from "./entry.js";
 import { encodeFailure } from "./flow-entry.js";
+import { WORKING_FILE_SUFFIX } from "./store.js";
 
 /** A collector that has something to abort writes outside the process, so its checkpoints cost a sync of their own. */
 const BYTES_BETWEEN_EXTERNAL_CHECKPOINTS = 256 * 1024;
@@ -14,9 +16,9 @@ const BYTES_BETWEEN_EXTERNAL_CHECKPOINTS = 256 * 1024;
  * A collector's last checkpoint, in `value`, and the items added since. An item is logged in the commit that forgets
  * the flow that made it, so it is collected exactly once however seldom, or slowly, the collector checkpoints.
  */
-export class CollectorLog extends Entry<{ first: number; next: number; finishing: boolean }> {
+export class CollectorLog extends Entry<{ first: number; next: number; count: number; finishing: boolean }> {
   /** The log is the chunks from `first` up to `next`. */
-  override notes = { first: 0, next: 0, finishing: false };
+  override notes = { first: 0, next: 0, count: 0, finishing: false };
   private unwritten: Uint8Array[] = [];
   private bytesSinceCheckpoint = 0;
   private outlet: Outlet | undefined = undefined;
@@ -24,6 +26,25 @@ export class CollectorLog extends Entry<{ first: number; next: number; finishing
 
   get finishing(): boolean {
     return this.notes.finishing;
+  }
+
+  /** How many items have been added, by any process. */
+  get count(): number {
+    return this.notes.count;
+  }
+
+  async registerWorkingFile(path: string): Promise<void> {
+    if (!path.endsWith(WORKING_FILE_SUFFIX)) {
+      throw new TypeError(`the name of a working file must end in ${WORKING_FILE_SUFFIX}, and ${path} does not`);
+    }
+    if (this.dropped) return;
+    this.ownsData = true;
+    this.journal.guard(() => this.journal.store.addWorkingFile(this.id, resolve(path)));
+    await this.committed();
+  }
+
+  private committed(): Promise<void> {
+    return new Promise((wake) => this.journal.afterCommit(wake));
   }
 
   storedCheckpoint(): unknown {
@@ -37,7 +58,7 @@ export class CollectorLog extends Entry<{ first: number; next: number; finishing
     if (first === next) return;
     outlet.call(async () => {
       for (let sequence = first; sequence < next; sequence++) {
-        for (const bytes of decode(this.journal.store.read(this.id, sequence, 1)[0]) as Uint8Array[]) {
+        for (const bytes of unpackPlain(this.journal.store.read(this.id, sequence, 1)[0]) as Uint8Array[]) {
           this.bytesSinceCheckpoint += bytes.length;
           const pending = outlet.collection!.add(decode(bytes));
           if (isThenable(pending)) await pending;
@@ -49,7 +70,14 @@ export class CollectorLog extends Entry<{ first: number; next: number; finishing
   append(item: unknown): void {
     const bytes = this.role === "failures" ? encodeFailure(item as Failure<unknown>) : encode(item, "result");
     this.unwritten.push(bytes);
+    this.notes.count++;
     this.bytesSinceCheckpoint += bytes.length;
+    this.touch();
+  }
+
+  /** The collector's state has changed though nothing was added, so its checkpoint is out of date. */
+  noteChanged(): void {
+    this.bytesSinceCheckpoint = Infinity;
     this.touch();
   }
 
@@ -62,7 +90,7 @@ export class CollectorLog extends Entry<{ first: number; next: number; finishing
   private flush(): void {
     if (this.unwritten.length === 0) return;
     this.ownsData = true;
-    const chunk = encode(this.unwritten);
+    const chunk = packPlain(this.unwritten);
     this.unwritten = [];
     this.journal.guard(() => this.journal.store.append(this.id, this.notes.next++, chunk));
     this.touch();
@@ -116,7 +144,7 @@ export class CollectorLog extends Entry<{ first: number; next: number; finishing
     if (this.finishing || !collection.abort || !collection.checkpoint) return;
     return andThen(this.checkpoint(collection, this.cut()), () => {
       this.notes.finishing = this.checkpoints === "possible";
-      return new Promise<void>((resolve) => this.journal.afterCommit(resolve));
+      return this.committed();
     });
   }
 }

@@ -81,12 +81,12 @@ export class Entry<Notes extends object = object> {
   /** Deletes this entry and all beneath it. */
   drop(): void {
     this.parent?.children?.delete(keyOf(this.role, this.site, this.index));
-    this.dropAll([this]);
+    this.dropAll(this.subtree());
   }
 
   protected dropChildren(): void {
     if (!this.children) return;
-    this.dropAll([...this.children.values()]);
+    this.dropAll(this.subtree().slice(1));
     this.children = undefined;
   }
 
@@ -94,8 +94,14 @@ export class Entry<Notes extends object = object> {
     for (const entry of entries) {
       entry.dropped = true;
       this.journal.markChanged(entry);
-      if (entry.children) for (const child of entry.children.values()) entries.push(child);
     }
+  }
+
+  /** This entry, and then all beneath it. */
+  protected subtree(): Entry[] {
+    const entries: Entry[] = [this];
+    for (const { children } of entries) if (children) for (const child of children.values()) entries.push(child);
+    return entries;
   }
 }
 

@@ -4,7 +4,7 @@ import type { Failure } from "../../flow/options.js";
 import type { Plan, Site } from "../../flow/program.js";
 import type { AnyGraph } from "../../graph/graph.js";
 import { crypto } from "../../support/digest.js";
-import { proceed } from "../advance.js";
+import { fail, proceed } from "../advance.js";
 import type { Fiber } from "../fiber.js";
 import { UNSAVED } from "./entry.js";
 import type { JoinEntry } from "./join-entry.js";
@@ -21,6 +21,8 @@ interface FlowNotes {
   item: Uint8Array;
   /** `dueAt` is wall-clock time, since it has to outlive the process. */
   retry: { site: number; attempts: number; dueAt: number } | undefined;
+  /** An error that is on its way to a `recover` or an `onError`. */
+  failing: { site: number; error: Uint8Array } | undefined;
 }
 
 /**
@@ -63,10 +65,26 @@ export class FlowEntry extends ParentEntry<FlowNotes> {
     if (this.position !== FAILED) this.moveTo(FAILED, encodeFailure({ input, error }));
   }
 
+  /** What a failed call did to a node's state is kept if the failure is handled, so that call must not be made again. */
+  noteFailing(site: Site, error: FlowError): void {
+    (this.notes ??= {}).failing = { site: site.id, error: encode(portableError(error)) };
+    this.touch();
+  }
+
+  /** Nothing handled this flow's failure after all, so a resumed run makes the calls that failed beneath it again. */
+  forgetFailures(): void {
+    for (const entry of this.subtree()) {
+      if (!(entry instanceof FlowEntry) || !entry.notes?.failing) continue;
+      entry.notes.failing = undefined;
+      entry.touch();
+    }
+  }
+
   private moveTo(position: number, value: Uint8Array | null): void {
     this.position = position;
     this.value = value;
     if (this.notes?.retry) this.notes.retry = undefined;
+    if (this.notes?.failing) this.notes.failing = undefined;
     this.dropChildren();
     this.touch();
   }
@@ -74,7 +92,7 @@ export class FlowEntry extends ParentEntry<FlowNotes> {
   /** Carries on a flow that an earlier process had saved. Returns false if it has to start from the beginning. */
   resume(fiber: Fiber, plan: Plan): boolean {
     const { position, notes } = this;
-    if (!this.restored || position === UNSAVED) return false;
+    if (!this.restored || (position === UNSAVED && !notes?.failing)) return false;
     fiber.site = plan.first;
     let value;
     try {
@@ -86,6 +104,10 @@ export class FlowEntry extends ParentEntry<FlowNotes> {
     }
     if (fiber.cancelled) {
       proceed(fiber, plan.first, undefined);
+    } else if (notes?.failing) {
+      const site = fiber.run.program.sites[notes.failing.site];
+      fiber.run.welcome(fiber, site);
+      fail(fiber, site, decode(notes.failing.error) as FlowError);
     } else if (position === NO_RESULT) {
       fiber.frame.onNoResult(fiber);
     } else if (position === FAILED) {

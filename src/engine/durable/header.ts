@@ -7,36 +7,39 @@ import { structureOfProgram, type FlowGraph } from "../../flow/structure.js";
 import { crypto } from "../../support/digest.js";
 import type { JournalStore } from "./store.js";
 
-/** Says which run a journal holds. Stored as the meta value `run`. */
+/** Says which run a journal holds. Stored as the meta value `run`, beside the `outline` and `input` that must match. */
 export interface Header {
   readonly id: string;
   readonly name: string;
   readonly startedAt: Date;
-  readonly outline: readonly string[];
   readonly graph: FlowGraph;
-  readonly input: unknown;
+  /** A preview. */
+  readonly input: string;
 }
 
 /** Writes the header of a new journal, or checks that a used one holds this very run. Returns the run's id. */
 export function claimJournal(store: JournalStore, program: Program, input: unknown): string {
   const name = program.root.address;
   const outline = program.outline();
-  let storedInput;
+  let inputBytes;
   try {
-    storedInput = decode(encode(input, "input"));
+    inputBytes = encode(input, "input");
   } catch (cause) {
     throw new FlowError("NOT_SERIALIZABLE", messageOf(cause), { node: name, cause });
   }
   const bytes = store.getMeta("run");
   if (!bytes) {
     const graph = structureOfProgram(program);
-    const header: Header = { id: crypto().randomUUID(), name, startedAt: new Date(), outline, graph, input };
+    const header: Header = { id: crypto().randomUUID(), name, startedAt: new Date(), graph, input: preview(input) };
     store.setMeta("run", encode(header));
+    store.setMeta("outline", encode(outline));
+    store.setMeta("input", inputBytes);
     return header.id;
   }
-  const header = decode(bytes) as Header;
-  const difference = outlineDifference(header.outline, outline) ?? inputDifference(header.input, storedInput);
-  if (difference === undefined) return header.id;
+  const stored = (meta: string): unknown => decode(store.getMeta(meta)!);
+  const difference =
+    outlineDifference(stored("outline") as string[], outline) ?? inputDifference(stored("input"), decode(inputBytes));
+  if (difference === undefined) return (decode(bytes) as Header).id;
   const advice = "Go back to what it began with, or start afresh with --fresh or another journal";
   throw new FlowError("JOURNAL_MISMATCH", `${store.path} holds a run ${difference}. ${advice}`);
 }

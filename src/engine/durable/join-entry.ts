@@ -2,6 +2,7 @@ import { decode, encode } from "../../codec/codec.js";
 import type { Plan, Site } from "../../flow/program.js";
 import type { Backlog, SeenKeys } from "../arrows/backlog.js";
 import { ArrayFeed, PromisedFeed, type Feed } from "../feed.js";
+import type { Tally } from "../watch/tally.js";
 import type { CollectorLog } from "./collector-log.js";
 import type { FlowEntry } from "./flow-entry.js";
 import { keyText } from "./key-text.js";
@@ -9,9 +10,13 @@ import { ParentEntry } from "./parent-entry.js";
 import { openResumable, type FeedState, type ResumableFeed, type Shelf } from "./resumable-feed.js";
 import type { StoredBacklog } from "./stored-backlog.js";
 
+export type ItemCounter = "read" | "collected" | "itemsFiltered" | "itemsFailed";
+
 interface JoinNotes {
   admitted: number;
   feed: FeedState;
+  /** What a `graphJoin` has added to its site's counts. */
+  counted: Partial<Record<ItemCounter, number>>;
 }
 
 /** What a journal keeps of a fan-out, or of a lazy `mapDispatch`: how far its items have been read. */
@@ -60,6 +65,23 @@ export class JoinEntry extends ParentEntry<JoinNotes> implements Shelf {
 
   getChunk(sequence: number): Uint8Array {
     return this.journal.store.read(this.id, sequence, 1)[0];
+  }
+
+  dropChunksBefore(sequence: number): void {
+    this.journal.guard(() => this.journal.store.trim(this.id, sequence));
+  }
+
+  noteCounted(counter: ItemCounter): void {
+    const counted = (this.notes.counted ??= {});
+    counted[counter] = (counted[counter] ?? 0) + 1;
+    this.touch();
+  }
+
+  /** A resumed `graphJoin` goes through all its vertices again, and must not count them twice. */
+  takeBackCounts(tally: Tally): void {
+    for (const [counter, count] of Object.entries(this.notes.counted ?? {})) tally[counter as ItemCounter] -= count;
+    this.notes.counted = {};
+    this.touch();
   }
 
   logOf(role: "results" | "failures"): CollectorLog {

@@ -200,6 +200,10 @@ export class Journal extends BasicComponent<() => void> {
     this.statsDueAt = 0;
     if (this.execution.errors.size === 0) this.guard(() => this.store.clearStates());
     this.commit();
+    this.guard(() => {
+      this.store.compact();
+      this.store.commit();
+    });
     this.state = "closed";
     this.store.close();
   }

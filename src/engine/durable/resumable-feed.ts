@@ -27,6 +27,7 @@ export interface Shelf {
   touch(): void;
   putChunk(sequence: number, bytes: Uint8Array): void;
   getChunk(sequence: number): Uint8Array;
+  dropChunksBefore(sequence: number): void;
 }
 
 /** Opens items afresh, or where `stored` says that an earlier process had got to. */
@@ -79,8 +80,11 @@ class StoredArray implements ResumableFeed {
   take(): unknown {
     if (this.taken === this.length) return ENDED;
     const chunkNumber = Math.floor(this.taken / ITEMS_PER_CHUNK);
-    if (chunkNumber !== this.chunkNumber) this.chunk = decode(this.shelf.getChunk(chunkNumber)) as unknown[];
-    this.chunkNumber = chunkNumber;
+    if (chunkNumber !== this.chunkNumber) {
+      this.chunk = decode(this.shelf.getChunk(chunkNumber)) as unknown[];
+      this.chunkNumber = chunkNumber;
+      this.shelf.dropChunksBefore(chunkNumber);
+    }
     this.shelf.touch();
     return this.chunk[this.taken++ % ITEMS_PER_CHUNK];
   }

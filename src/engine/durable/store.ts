@@ -61,6 +61,8 @@ export interface JournalStore {
   addFailure(failure: FailureRow): void;
   forgetUnhandledFailures(): void;
 
+  /** Gives back all the space that it can, at the next commit. */
+  compact(): void;
   commit(): void;
   /** Discards what has not been committed, and gives up the lock. */
   close(): void;
