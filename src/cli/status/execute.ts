@@ -1,0 +1,66 @@
+import { readJournal, type JournalSummary, type StoredFailure } from "../../journal/reader.js";
+import { EXIT } from "../exit.js";
+import { toJson } from "../json.js";
+import { bottleneckText } from "../progress/reasons.js";
+import { statsTable } from "../progress/table.js";
+import { withoutSecrets } from "../run/secrets.js";
+import { accountOf } from "../run/summary.js";
+import type { StatusFlags } from "../status.js";
+import { formatCount, plural, printable, printableLines } from "../text.js";
+
+const PIPED_WIDTH = 120;
+const RESUMABLE = "The same command resumes it";
+const STATES: Record<JournalSummary["state"], string> = {
+  running: "running",
+  done: "done",
+  failed: `failed. ${RESUMABLE}, and tries what failed again`,
+  cancelled: `cancelled. ${RESUMABLE}`,
+  interrupted: `interrupted. ${RESUMABLE}`,
+};
+
+/** Runs `millrace status`, and returns its exit code, which does not depend on how the run went. */
+export async function execute(file: string, { failures: limit = Infinity, json }: StatusFlags): Promise<number> {
+  const journal = await readJournal(file);
+  const summary = journal.summary();
+  const failures = journal.failures({ limit: Math.min(limit, summary.failures.stored) });
+  const failureCount = summary.failures.stored + summary.failures.omitted;
+  if (json) {
+    const { id, name, state, startedAt, input, stats } = summary;
+    const report = { id, name, state, startedAt, input, nodes: stats?.nodes ?? [], failureCount, failures };
+    process.stdout.write(`${printable(toJson(report, withoutSecrets))}\n`);
+  } else {
+    const lines = [...progressLines(summary), ...failureLines(failures, failureCount)];
+    process.stdout.write(`${lines.join("\n")}\n`);
+  }
+  return EXIT.done;
+}
+
+function progressLines({ name, state, startedAt, input, stats }: JournalSummary): string[] {
+  const lines = [
+    `${printable(name)}: ${STATES[state]}`,
+    `Started ${startedAt.toISOString().replace(/\.\d+/, "")} on ${printable(withoutSecrets(input))}`,
+  ];
+  if (!stats) return lines;
+  lines.push("", ...statsTable(stats, process.stdout.columns || PIPED_WIDTH));
+  const joins = stats.nodes.filter(({ items }) => items?.read);
+  if (joins.length > 0) lines.push("");
+  for (const join of joins) {
+    const { done = 0, total } = join.progress ?? {};
+    const share = total ? `, ${Math.floor((100 * done) / total)}% through its source` : "";
+    lines.push(accountOf(join, state === "done") + share);
+  }
+  const why = state === "running" && bottleneckText(stats);
+  return why ? [...lines, `Why it waits: ${why}`] : lines;
+}
+
+function failureLines(failures: readonly StoredFailure[], count: number): string[] {
+  if (count === 0) return [];
+  const shown = failures.length < count ? `, of which these are the first ${formatCount(failures.length)}` : "";
+  return ["", `${plural(count, "failure")}${failures.length > 0 ? shown : ""}`, ...failures.map(describe)];
+}
+
+function describe({ code, message, attempts, handled, input }: StoredFailure): string {
+  const traits = [code, attempts > 1 && plural(attempts, "attempt"), handled && "handled"].filter(Boolean);
+  const text = `${message} (${traits.join(", ")})\ninput: ${input}`;
+  return `  ${printableLines(withoutSecrets(text)).replaceAll("\n", "\n    ")}`;
+}
