@@ -62,7 +62,8 @@ function bullmqChain(context, runSteps) {
       results = [];
       return queue.addBulk(ordersUpTo(FLOWS).map((value) => ({ name: "step", data: { step: 0, value } })));
     },
-    process: (job, queue, finish) => runSteps(job, queue, (result) => results.push(result) === FLOWS && finish(sum(results))),
+    process: (job, queue, finish) =>
+      runSteps(job, queue, (result) => results.push(result) === FLOWS && finish(sum(results))),
   });
 }
 
@@ -81,13 +82,24 @@ const chain = {
   title: `2,000 durable flows of 5 steps, 200 at once (${GUARANTEES})`,
   per: { count: FLOWS * STEPS.length, unit: "step" },
   expected: async () =>
-    sum(await Promise.all(ordersUpTo(FLOWS).map((order) => STEPS.reduce((last, step) => last.then(step), Promise.resolve(order))))),
+    sum(
+      await Promise.all(
+        ordersUpTo(FLOWS).map((order) => STEPS.reduce((last, step) => last.then(step), Promise.resolve(order))),
+      ),
+    ),
   sides: {
     async millrace(context) {
       const { flow, reduce, run } = await import("millrace");
       const order = STEPS.reduce((steps, step, n) => steps.step(`step ${n}`, step), flow("order"));
-      const into = reduce(() => 0, (total, result) => total + result);
-      return journalled(run, flow("orders").mapJoin(() => ordersUpTo(FLOWS), order, { concurrency: AT_ONCE, into }), context);
+      const into = reduce(
+        () => 0,
+        (total, result) => total + result,
+      );
+      return journalled(
+        run,
+        flow("orders").mapJoin(() => ordersUpTo(FLOWS), order, { concurrency: AT_ONCE, into }),
+        context,
+      );
     },
 
     "bullmq, a job a step": (context) =>
@@ -113,7 +125,8 @@ const chain = {
       withDbos(context, (DBOS, map) => {
         const order = DBOS.registerWorkflow(
           async (value) => {
-            for (const [n, step] of STEPS.entries()) value = await DBOS.runStep(() => step(value), { name: `step ${n}` });
+            for (const [n, step] of STEPS.entries())
+              value = await DBOS.runStep(() => step(value), { name: `step ${n}` });
             return value;
           },
           { name: "order" },
@@ -154,7 +167,9 @@ const fanIn = {
       withDbos(context, (DBOS, map) =>
         DBOS.registerWorkflow(
           async () => {
-            const priced = await map(ordersUpTo(CHILDREN), (order) => DBOS.runStep(() => price(order), { name: "price" }));
+            const priced = await map(ordersUpTo(CHILDREN), (order) =>
+              DBOS.runStep(() => price(order), { name: "price" }),
+            );
             return DBOS.runStep(async () => sumOfNets(priced), { name: "sum" });
           },
           { name: "orders" },

@@ -14,5 +14,7 @@ export function statusCommand(): Command {
     .argument("<journal>", "the file that was given to --journal")
     .option("--failures <count>", "show only the first so many failures", wholeNumber)
     .option("--json", "print one JSON object")
-    .action(action(async (file: string, flags: StatusFlags) => (await import("./status/execute.js")).execute(file, flags)));
+    .action(
+      action(async (file: string, flags: StatusFlags) => (await import("./status/execute.js")).execute(file, flags)),
+    );
 }

@@ -145,6 +145,8 @@ class OpeningContext implements CollectorContext {
     this.checkpoint = log?.storedCheckpoint();
     this.finishing = log?.finishing ?? false;
     this.registerWorkingFile = log && ((path) => log.registerWorkingFile(path));
+    // A collector that wraps another may pass on a spread of this, and a resume depends on the id.
+    if (log) Object.defineProperty(this, "id", { value: this.id, enumerable: true });
   }
 
   // A hash, which most collectors never need.
