@@ -2,6 +2,7 @@
 import { Command } from "commander";
 import { checkCommand } from "./check.js";
 import { EXIT } from "./exit.js";
+import { graphCommand } from "./graph.js";
 import { processCommand } from "./process.js";
 import { runCommand } from "./run.js";
 import { statusCommand } from "./status.js";
@@ -14,6 +15,7 @@ const COMMANDS = [
   runCommand,
   checkCommand,
   statusCommand,
+  graphCommand,
   processCommand,
 ];
 

@@ -12,9 +12,11 @@ export interface NodeProperties {
   readonly flowName: string | undefined;
   /** The id of the arrow that leads to that flow; missing in the root. */
   readonly caller: number | undefined;
-  /** For a step: `plain`, `filter`, `stateful` or `batched`. */
+  /** For a step: `plain`, `filter`, `stateful` or `batched`. For an `input` that is checked: `schema`. */
   readonly nodeKind: string | undefined;
   readonly offload: boolean;
+  /** Whether the same node also stands at another address. */
+  readonly shared: boolean;
 }
 
 /** The properties of an edge of `flow.toGraph()`. */
@@ -41,7 +43,11 @@ export function structureOfProgram({ root, plans }: Program): FlowGraph {
     properties: { name: root.address },
   });
   const sites = plans.flatMap((plan) => plan.sites);
-  for (const site of sites) builder.addVertex(site.id, propertiesOf(site), { type: site.kind });
+  const uses = new Map<unknown, number>();
+  for (const { behaviour } of sites) if (behaviour) uses.set(behaviour, (uses.get(behaviour) ?? 0) + 1);
+  for (const site of sites) {
+    builder.addVertex(site.id, propertiesOf(site, (uses.get(site.behaviour) ?? 0) > 1), { type: site.kind });
+  }
   for (const site of sites) {
     const link = (to: Site, arrow: ArrowProperties["arrow"], crossed = false, label?: string): void =>
       void builder.addEdge(site.id, to.id, { arrow, crossed, label });
@@ -53,14 +59,15 @@ export function structureOfProgram({ root, plans }: Program): FlowGraph {
   return builder.build();
 }
 
-function propertiesOf({ address, plan, behaviour }: Site): NodeProperties {
+function propertiesOf({ kind, address, plan, behaviour }: Site, shared: boolean): NodeProperties {
   return {
     address,
     name: behaviour?.name ?? address.slice(address.lastIndexOf("/") + 1),
     flow: plan.first.id,
     flowName: plan.definition.name,
     caller: plan.caller?.id,
-    nodeKind: behaviour?.kind,
+    nodeKind: kind === "input" && plan.definition.schema ? "schema" : behaviour?.kind,
     offload: behaviour?.options.offload === true,
+    shared,
   };
 }
