@@ -38,9 +38,16 @@ function importOrExplain(file: string, path: string): Promise<ModuleExports> {
     const stuck = (): void => fail(new UsageError(`${file} never finished loading: a top-level await never settles`));
     process.once("beforeExit", stuck);
     void loadModule(path)
-      .then(done, (cause) => fail(new UsageError(`${file} does not load: ${messageOf(cause)}`, { cause })))
+      .then(done, (cause) => fail(new UsageError(`${file} does not load: ${reasonOf(cause)}`, { cause })))
       .finally(() => process.off("beforeExit", stuck));
   });
+}
+
+/** Without the places that a loader puts in its message: the report shows the line. */
+function reasonOf(cause: unknown): string {
+  return messageOf(cause)
+    .replace(/^ParseError: (.*?)\s*\n.*$/s, "$1")
+    .replace(/\nRequire stack:.*/s, "");
 }
 
 function whyNoFlow(file: string, exports: ModuleExports): string {

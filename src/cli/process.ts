@@ -1,13 +1,10 @@
 import { Command, InvalidArgumentError } from "commander";
+import { wholeNumber } from "./arguments.js";
+import { action } from "./exit.js";
 import type { ProcessFlags } from "./process/execute.js";
 
 function number(text: string): number {
   if (text.trim() === "" || !Number.isFinite(Number(text))) throw new InvalidArgumentError("It must be a number.");
-  return Number(text);
-}
-
-function count(text: string): number {
-  if (!/^\d+$/.test(text)) throw new InvalidArgumentError("It must be a whole number, 0 or more.");
   return Number(text);
 }
 
@@ -28,18 +25,19 @@ export function processCommand(): Command {
       "page-rank, clustering, breadth-first, shortest-paths, weak-components, strong-components, label-propagation, topological-layers or critical-path",
     )
     .argument("<graph>", "an edge list, or a CSV, JSON, GraphML or GEXF file; - for standard input")
-    .option("--top <n>", "how many rows to print", count, 10)
+    .option("--top <n>", "how many rows to print", wholeNumber, 10)
     .option(
       "--out <file>",
       "write the whole result: a row a vertex (.csv, .tsv), or the graph (.json, .graphml, .gexf, .dot)",
     )
     .option("--out-format <format>", "the format of --out, if its name does not say")
-    .option("--threads <n>", "how many worker threads to use", count)
+    .option("--threads <n>", "how many worker threads to use", wholeNumber)
+    .option("-q, --quiet", "show no progress")
     .optionsGroup("Options of algorithms:")
     .option("--source <id>", "breadth-first, shortest-paths: the vertex to start from")
     .option("--weight <property>", "shortest-paths: what holds an edge's length (default: weight)")
     .option("--duration <property>", "critical-path: what holds a vertex's time (default: duration)")
-    .option("--iterations <n>", "page-rank, label-propagation: how many rounds to run", count)
+    .option("--iterations <n>", "page-rank, label-propagation: how many rounds to run", wholeNumber)
     .option("--damping <chance>", "page-rank: the chance of following an edge (default: 0.85)", number)
     .option("--tolerance <change>", "page-rank: stop once a round changes the ranks by less (default: 1e-9)", number)
     .optionsGroup("Reading the graph:")
@@ -49,7 +47,7 @@ export function processCommand(): Command {
     .option("--encoding <name>", "such as windows-1252 (default: utf-8)")
     .option("--vertices <file>", "a file that lists every vertex, perhaps with properties")
     .option("--id-column <name>", "the column of --vertices that holds the id")
-    .option("--vertex-skip-lines <n>", "how many lines of title --vertices has", count)
+    .option("--vertex-skip-lines <n>", "how many lines of title --vertices has", wholeNumber)
     .option("--source-column <name>", "the column that holds an edge's first end")
     .option("--target-column <name>", "the column that holds an edge's second end")
     .option("--header", "the first row names the columns")
@@ -58,9 +56,11 @@ export function processCommand(): Command {
     .option("--types <types>", "types of columns, such as zip=string,size=number", types)
     .option("--delimiter <text>", "what separates fields", (text) => (text === "\\t" ? "\t" : text))
     .option("--decimal <mark>", "the decimal mark: . or ,")
-    .option("--skip-lines <n>", "how many lines of title come before the edges", count)
-    .action(async (algorithm: string, graph: string, flags: ProcessFlags) => {
-      const { execute } = await import("./process/execute.js");
-      process.exitCode = await execute(algorithm, graph, flags);
-    });
+    .option("--skip-lines <n>", "how many lines of title come before the edges", wholeNumber)
+    .action(
+      action(async (algorithm: string, graph: string, flags: ProcessFlags) => {
+        const { execute } = await import("./process/execute.js");
+        return execute(algorithm, graph, flags);
+      }),
+    );
 }

@@ -19,9 +19,6 @@ const DESCRIPTOR_PATH = /^\/(?:dev|proc\/self)\/fd\/\d+$/;
 
 /** Text on its way to a file. One buffer is written while the next fills. */
 export class Output {
-  /** Whether rows have been sent to standard output, so that anything else printed there would be read as one. */
-  static usedStdout = false;
-
   /** Whoever adds to this directly calls {@link drain} next. */
   readonly buffer = new OutputBuffer();
   /** Ends when every write so far has. It never rejects: the next call reports `failure`. */
@@ -121,10 +118,7 @@ export class Output {
 }
 
 async function openSink(path: string, durability: Durability | undefined): Promise<Sink> {
-  if (path === "-" || path === "/dev/stdout") {
-    Output.usedStdout = true;
-    return StreamSink.standard(process.stdout);
-  }
+  if (path === "-" || path === "/dev/stdout") return StreamSink.standard(process.stdout);
   if (path === "/dev/stderr") return StreamSink.standard(process.stderr);
   const existing = await statIfExists(path);
   if (existing?.isDirectory() || path.endsWith("/")) {

@@ -7,18 +7,23 @@ import { vertexCsv } from "../../graph/formats/write-tables.js";
 import {
   type Graph,
   GraphError,
+  type Progress,
   readGraph,
   type ReadGraphOptions,
   runProcessor,
   writeGraph,
 } from "../../graph/index.js";
+import { EXIT, say } from "../exit.js";
+import { showProgressLine } from "../progress/line.js";
+import { printable } from "../text.js";
 import { type AlgorithmFlags, createProcessor, findAlgorithm } from "./algorithms.js";
-import { inFlagTerms, printable, reportText } from "./print.js";
+import { inFlagTerms, reportText } from "./print.js";
 
 type SharedWithReader = "format" | "encoding" | "header" | "columns" | "types" | "delimiter" | "decimal" | "skipLines";
 
 export interface ProcessFlags extends AlgorithmFlags, Pick<ReadGraphOptions, SharedWithReader> {
   readonly top: number;
+  readonly quiet?: true;
   readonly out?: string;
   readonly outFormat?: string;
   readonly threads?: number;
@@ -88,18 +93,32 @@ async function saveUnlessInterrupted(save: Save, result: Graph): Promise<boolean
   return !controller.signal.aborted;
 }
 
+/** Only a fixed number of rounds says how much of the whole is done. Otherwise the fraction is of this round. */
+function stageOf(name: string, { cycle, visited, total }: Progress, rounds: number | undefined): [string, number] {
+  const ofRound = total === 0 ? 1 : visited / total;
+  if (rounds) return [name, Math.min((cycle - 1 + ofRound) / rounds, 1)];
+  return [cycle === 1 ? name : `${name}, round ${cycle}`, ofRound];
+}
+
 /** Runs `millrace process`, and returns its exit code. */
 export async function execute(name: string, path: string, flags: ProcessFlags): Promise<number> {
   const { out, threads, top } = flags;
+  const progress = flags.quiet ? undefined : showProgressLine();
   try {
     const algorithm = findAlgorithm(name);
     const processor = createProcessor(algorithm, flags);
     if (out === undefined && flags.outFormat !== undefined) throw usageError("--out-format needs --out");
     const save = out === undefined ? undefined : await prepareOut(out, path, flags);
+    progress?.set(`reading ${printable(path)}`);
     const graph = await readGraph(path, readOptions(flags));
-    const result = (await runProcessor(processor, graph, { threads })) as Graph;
-    if (save && !(await saveUnlessInterrupted(save, algorithm.toSave?.(result, graph) ?? result))) return 130;
-    if (out === "-") return 0;
+    progress?.set(algorithm.name);
+    const onProgress = (at: Progress): void => progress?.set(...stageOf(algorithm.name, at, flags.iterations));
+    const result = (await runProcessor(processor, graph, { threads, onProgress })) as Graph;
+    if (out !== undefined) progress?.set(`writing ${printable(out)}`);
+    if (save && !(await saveUnlessInterrupted(save, algorithm.toSave?.(result, graph) ?? result)))
+      return EXIT.interrupted;
+    progress?.close();
+    if (out === "-") return EXIT.done;
     const heading = {
       algorithm: algorithm.name,
       directed: graph.directed,
@@ -107,11 +126,13 @@ export async function execute(name: string, path: string, flags: ProcessFlags): 
       edges: graph.edgeCount,
     };
     await writeText("-", [reportText(heading, algorithm.summarize(result, top), process.stdout.isTTY)]);
-    return 0;
+    return EXIT.done;
   } catch (error) {
     if (!(error instanceof GraphError || error instanceof FileError)) throw error;
     const inVertexFile = error instanceof FileError && error.file === flags.vertices;
-    console.error(`error: ${printable(inFlagTerms(error.message, inVertexFile))}`);
-    return error.code === "WRITE_FAILED" || error.code === "NOT_CONVERGED" ? 1 : 2;
+    say(`error: ${printable(inFlagTerms(error.message, inVertexFile))}`);
+    return error.code === "WRITE_FAILED" || error.code === "NOT_CONVERGED" ? EXIT.failed : EXIT.usage;
+  } finally {
+    progress?.close();
   }
 }

@@ -1,5 +1,6 @@
 import { toJson } from "../../formats/json-text.js";
 import type { Id } from "../../graph/ids.js";
+import { printable } from "../text.js";
 import type { Summary } from "./summaries.js";
 
 interface Heading {
@@ -35,11 +36,6 @@ export function inFlagTerms(message: string, inVertexFile: boolean): string {
       const flag = inVertexFile && option === "skipLines" ? "--vertex-skip-lines" : FLAGS.get(option);
       return flag === undefined ? advice : value === undefined ? flag : `${flag} ${value}`;
     });
-}
-
-/** Text from a file must not steer the terminal. */
-export function printable(text: string): string {
-  return text.replace(/\p{Cc}/gu, "\ufffd");
 }
 
 function shown(value: Id | undefined): string {

@@ -11,7 +11,7 @@ export const AWAITED: Record<WaitReason, string> = {
   backoff: "a retry",
   batch: "a batch to fill",
   source: "the source",
-  seat: "a seat in the join",
+  seat: "a concurrency slot",
   backlog: "the backlog to shrink",
 };
 

@@ -2,6 +2,7 @@ import { leavesOf } from "../../errors/combine.js";
 import { FlowError } from "../../errors/flow-error.js";
 import { messageOf } from "../../errors/message.js";
 import { EXIT, UsageError } from "../exit.js";
+import { withoutSecrets } from "../secrets.js";
 import { formatCount, paint, plural, printable, printableLines, withoutPasswords } from "../text.js";
 import { codeAt, findDefinition, placeText, userFrames, type Place } from "./places.js";
 
@@ -77,10 +78,12 @@ function describe(thrown: unknown, count: number, context: ErrorContext): ErrorR
   return {
     code: hasCode(thrown) && thrown.code !== "USAGE" ? thrown.code : undefined,
     node: failure?.node,
-    message: withoutPasswords(message),
+    message: withoutSecrets(message),
     attempts: failure?.attempts || undefined,
-    input: input && withoutPasswords(input),
+    input: input && withoutSecrets(input),
+    // A usage error has put its cause into words.
     causes: own
+      .slice(thrown instanceof UsageError ? 1 : 0)
       .filter((cause) => !messageOf(thrown).includes(messageOf(cause)))
       .map((cause) => withoutPasswords(bounded(messageOf(cause), MAX.message))),
     at: places.map(placeText),

@@ -6,24 +6,23 @@ import { fileURLToPath } from "node:url";
 export interface Place {
   readonly path: string;
   readonly line: number;
-  /** The function there, if the stack names it. */
-  readonly name?: string;
 }
 
 /** The build is flat, so every module of Millrace lies here. */
 const OWN_FOLDER = dirname(fileURLToPath(import.meta.url)) + sep;
-const FRAME = /^\s+at (?:async )?(?:(.+?) \()?((?:file:|\/|[A-Za-z]:\\).*):(\d+):\d+\)?$/;
+/** A frame of a stack, or the bare place with which a syntax error's message ends. */
+const FRAME = /^\s+(?:at (?:async )?(?:.+? \()?)?((?:file:|\/|[A-Za-z]:\\).*):(\d+):\d+\)?$/;
 
 const files = new Map<string, readonly string[]>();
 
 /** The frames of a stack that are in the user's own files, innermost first. */
 export function userFrames(stack: string | undefined): Place[] {
   return (stack ?? "").split("\n").flatMap((text) => {
-    const [, name, location, line] = FRAME.exec(text.slice(0, 2000)) ?? [];
+    const [, location, line] = FRAME.exec(text.slice(0, 2000)) ?? [];
     if (location === undefined) return [];
     const path = location.startsWith("file:") && URL.canParse(location) ? fileURLToPath(location) : location;
     const isForeign = path.startsWith(OWN_FOLDER) || path.includes(`${sep}node_modules${sep}`);
-    return isForeign ? [] : [{ path, line: Number(line), name }];
+    return isForeign ? [] : [{ path, line: Number(line) }];
   });
 }
 

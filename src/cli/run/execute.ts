@@ -39,6 +39,7 @@ async function runFlow(file: FlowFile, input: unknown, flags: RunFlags, reporter
   const fail = (error: FlowError): void =>
     reporter.fail(error, { path: file.path, verbose, inputOf: narrator.inputOf });
   const ending = await supervise(handle, {
+    onAbandon: () => journal === undefined || offerResume(undefined, reporter),
     onInterrupt: () => flags.quiet || reporter.tell("notice", "Stopping. Press Ctrl-C again to stop at once."),
     onFault: fail,
   });

@@ -7,7 +7,6 @@ import { RunProgress } from "../progress/run-progress.js";
 import { isInteractive } from "../progress/screen.js";
 import type { Reporter } from "../report/reporter.js";
 import type { RunFlags } from "../run.js";
-import { withoutSecrets } from "./secrets.js";
 
 /** Only the first failure of each kind is printed, so later inputs are seldom worth describing. */
 const MAX_INPUTS = 1000;
@@ -42,7 +41,7 @@ export class Narrator implements Observer {
 
   onFailure({ error, input, handled }: FailureReport): void {
     if (handled || input === undefined || this.inputs.size >= MAX_INPUTS) return;
-    this.inputs.set(error, withoutSecrets(preview(input)));
+    this.inputs.set(error, preview(input));
   }
 
   /** What the node had been given when it failed so. */

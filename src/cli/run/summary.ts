@@ -19,11 +19,13 @@ export function summaryOf(stats: RunStats): string[] {
   const joins = stats.nodes.filter(({ items }) => items?.read);
   const shown = new Set(joins.toSorted((a, b) => Math.sign(leftOut(b)) - Math.sign(leftOut(a))).slice(0, MAX_JOINS));
   const why = stats.elapsedMs < TELLING_MS ? undefined : bottleneckText(stats);
+  const advice = why && adviceFor(stats);
   return [
     `${VERBS[stats.state]} ${formatDuration(stats.elapsedMs)}${afterRetries}`,
     ...joins.filter((join) => shown.has(join)).map((join) => `  ${accountOf(join, stats.state === "done")}`),
     ...(joins.length > MAX_JOINS ? [`  and ${plural(joins.length - MAX_JOINS, "more join")}`] : []),
-    ...(why ? [`  Why it waits: ${[why, adviceFor(stats)].filter(Boolean).join(". ")}`] : []),
+    ...(why ? [`  Why it waits: ${why}`] : []),
+    ...(advice ? [`    ${advice}`] : []),
   ];
 }
 

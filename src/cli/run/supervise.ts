@@ -15,6 +15,8 @@ export type Ending =
 export interface Alarms {
   /** The run is being cancelled for a signal. */
   onInterrupt(): void;
+  /** The process is about to exit with the run unfinished, as at a second signal. */
+  onAbandon(): void;
   /** The run is being cancelled for this, which no flow could report. */
   onFault(error: FlowError): void;
 }
@@ -41,19 +43,20 @@ export function supervise(handle: Handle<unknown>, alarms: Alarms): Promise<Endi
       // Node asks again only if the loop has had something to do.
       setImmediate(() => {});
     };
+    const onExit = (): void => alarms.onAbandon();
     const release = onInterrupt(() => {
       alarms.onInterrupt();
       stop("interrupted");
     });
     const end = (ending: Ending): void => {
       release();
-      process.off("beforeExit", onDrained);
+      process.off("beforeExit", onDrained).off("exit", onExit);
       // Flows that outlive their grace period must not bury the report.
       if (ending.state === "done") process.off("uncaughtException", onStray);
       else stopped ??= ending.state;
       resolve(ending);
     };
-    process.on("uncaughtException", onStray).on("beforeExit", onDrained);
+    process.on("uncaughtException", onStray).on("beforeExit", onDrained).on("exit", onExit);
     handle.done.then(
       (result) => end(stopped === "failed" ? { state: stopped, error: undefined } : { state: "done", result }),
       (error: FlowError) => {

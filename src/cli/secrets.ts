@@ -1,4 +1,4 @@
-import { HIDDEN, withoutPasswords } from "../text.js";
+import { HIDDEN, withoutPasswords } from "./text.js";
 
 const KEY = "(?:pass(?:word|wd|phrase)?|pwd|secret|token|api[_-]?key)";
 const PAIR = new RegExp(String.raw`^([\w.-]*${KEY}=).+`, "is");
