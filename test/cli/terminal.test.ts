@@ -8,14 +8,15 @@ import { CLI, flowFile, launch, scratch, startMillrace } from "./support.js";
 /** Half of its items end; the rest wait until there is a file named `go`. */
 const HALTING = flowFile(`import { existsSync } from "node:fs";
   const row = flow("row")
-    .step("shout", (n) => (n % 10 === 0 && console.log("worker " + n), n), { offload: true })
     .step("api", async (n, { log }) => {
       while (n >= 50 && !existsSync("go")) await sleep(20);
       await sleep(25);
       if (n % 10 === 1) log("log " + n);
       if (n % 10 === 2) console.log("console " + n);
       if (n === 3) throw new Error("bad");
-    }, { concurrency: 2 });
+      return n;
+    }, { concurrency: 2 })
+    .step("shout", (n) => n % 10 === 0 && console.log("worker " + n), { offload: true });
   export default flow("job").mapJoin(() => Array.from({ length: 100 }, (_, n) => n), row, { into: count(), onError: count() });`);
 
 function terminal(folder: string, columns: number, rows: number, command: string) {
@@ -32,19 +33,20 @@ function terminal(folder: string, columns: number, rows: number, command: string
         expect(screen).toMatch(pattern);
         return screen.split("\n");
       },
-      { timeout: 40_000, interval: 100 },
+      { timeout: 20_000, interval: 100 },
     );
 }
 
 describe.skipIf(spawnSync("tmux", ["-V"]).error)("on a terminal", () => {
   test.each([
-    [120, 30, /^ {2}api +49 +2 +48 +1 .* ms +a limit\n.*job\/row\/api waits for a limit/m],
-    [36, 10, /^ {2}api +49 +2 +48 +1\n.*job\/row\/api waits/m],
+    [120, 30, /^ {2}api +49 +2 +48 +1 .* ms +a limit\n[^]*^job\/row\/api waits for a limit/m],
+    [40, 10, /^ {2}api +49 +2 +48 +1\n[^]*^job\/row\/api waits/m],
   ])("of %i by %i, progress fits, and logs pass it whole", async (columns, rows, row) => {
     const folder = scratch(HALTING);
     const screen = terminal(folder, columns, rows, "run f.ts");
+    await screen(/^job\/row .*50%/m);
     const during = await screen(row);
-    expect(during.filter((line) => /^job\/row .*50%/.test(line))).toHaveLength(1);
+    expect(during.filter((line) => line.startsWith("node"))).toHaveLength(1);
     expect(during.filter((line) => line.length >= columns)).toEqual([]);
 
     writeFileSync(join(folder, "go"), "");

@@ -63,10 +63,6 @@ export class Gauge {
   }
 }
 
-/** A source tells what has been read. Of that, the items still in flight are not done. */
-function fractionOf({ progress, items, waitingFor }: NodeStats): number | undefined {
-  if (!progress?.total) return undefined;
-  const { read, collected, filtered, failed } = items!;
-  const ended = collected + filtered + failed + (waitingFor["earlier item"] ?? 0);
-  return Math.min(progress.done / progress.total, 1) * (read === 0 ? 0 : Math.min(ended / read, 1));
+function fractionOf({ progress }: NodeStats): number | undefined {
+  return progress?.total ? Math.min(progress.done / progress.total, 1) : undefined;
 }

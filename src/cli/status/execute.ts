@@ -3,7 +3,7 @@ import { EXIT } from "../exit.js";
 import { toJson } from "../json.js";
 import { bottleneckText } from "../progress/reasons.js";
 import { statsTable } from "../progress/table.js";
-import { withoutSecrets } from "../run/secrets.js";
+import { withoutSecrets } from "../secrets.js";
 import { accountOf } from "../run/summary.js";
 import type { StatusFlags } from "../status.js";
 import { formatCount, plural, printable, printableLines } from "../text.js";

@@ -1,6 +1,7 @@
 import type { Site } from "../../flow/program.js";
 import type { SourceProgress } from "../../flow/source.js";
 import { FanOut } from "../arrows/fan-out.js";
+import { Join } from "../arrows/join.js";
 import type { Execution } from "../execution.js";
 import type { Fiber, FiberStatus } from "../fiber.js";
 import { Batch } from "../steps/batch.js";
@@ -48,10 +49,20 @@ function countFanOut(frame: FanOut, at: (site: Site) => Presence): void {
   const here = at(frame.site);
   here.wait("earlier item", frame.outOfTurn);
   here.wait("collector", frame.uncollected);
-  here.progress ??= frame.progress();
+  here.progress ??= progressOf(frame);
   const idle = Math.max(Math.min(frame.width, 1024) - frame.live, 0);
   const reason = reasonForIdleSeats(frame);
   if (reason) here.idleSeats[reason] = (here.idleSeats[reason] ?? 0) + idle;
+}
+
+/** A source tells what has been read. Of that, the items in flight are not done, and those that are early are. */
+function progressOf(frame: FanOut): SourceProgress | undefined {
+  const progress = frame.progress();
+  if (!progress || !(frame instanceof Join)) return progress;
+  const { done, total } = progress;
+  if (!frame.hasMore()) return { done: done + frame.outOfTurn, total };
+  const { read } = frame.run.tallies[frame.site.id];
+  return { done: read === 0 ? done : (done * Math.max(read - frame.live, 0)) / read, total };
 }
 
 function reasonForIdleSeats(frame: FanOut): WaitReason | undefined {

@@ -39,7 +39,7 @@ export interface NodeStats {
   /** The time that flows have waited here, summed over flows, from sampling. */
   readonly waitedMs: Partial<Record<WaitReason, number>>;
   readonly items: ItemCounts | undefined;
-  /** How far the oldest running join here is through its source. */
+  /** How far the oldest running join here is through its source, without the items still in flight. */
   readonly progress: SourceProgress | undefined;
 }
 

@@ -1,0 +1,74 @@
+import { execFile, spawnSync } from "node:child_process";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+
+const pathOf = (relative) => fileURLToPath(new URL(relative, import.meta.url));
+const quote = (word) => `'${word.replaceAll("'", "'\\''")}'`;
+
+function sumOf(items) {
+  let sum = 0;
+  for (let id = 0; id < items; id++) sum += Math.min((id % 101) * 3 + (id & 7), 250);
+  return sum;
+}
+
+/** Both are read from what the flow says of itself. */
+const reading = {
+  result: (text) => Number(/sum (\d+)/.exec(text)[1]),
+  metrics: (text) => ({ time: Number(/in ([\d.]+) ms/.exec(text)[1]) }),
+};
+
+const STATS_ITEMS = 200_000;
+/** Long enough for many frames. */
+const PROGRESS_ITEMS = 6_000_000;
+
+const inProcess = (begin) => async () => {
+  const [millrace, { default: chain }] = await Promise.all([import("millrace"), import("./watching/chain.js")]);
+  return { ...reading, run: () => begin(millrace, chain, { items: STATS_ITEMS }) };
+};
+
+/** `script` gives the command a terminal. */
+const onTerminal = (args, mustShow) => () => ({
+  ...reading,
+  async run() {
+    const command = `stty cols 120 rows 40; ${[process.execPath, ...args].map(quote).join(" ")}`;
+    const running = promisify(execFile)("script", ["-qec", command, "/dev/null"], {
+      env: { ...process.env, TERM: "xterm" },
+    });
+    const { stdout } = await running;
+    if (!stdout.includes(mustShow)) throw new Error(`the terminal never showed "${mustShow}"`);
+    return stdout;
+  },
+});
+
+export default [
+  {
+    name: "watching-stats",
+    title: "the async chain with stats kept, beside one that nothing watches",
+    per: { count: STATS_ITEMS, unit: "item" },
+    // The difference is smaller than that between two runs.
+    warmUps: 5,
+    runs: 61,
+    expected: () => sumOf(STATS_ITEMS),
+    targets: [{ within: 1.02, against: "baseline run" }],
+    sides: {
+      millrace: inProcess(({ start }, chain, input) => start(chain, input).done),
+      "baseline run": inProcess(({ run }, chain, input) => run(chain, input)),
+    },
+  },
+  {
+    name: "watching-progress",
+    title: "the async chain with progress on a terminal, beside one that nothing watches",
+    per: { count: PROGRESS_ITEMS, unit: "item" },
+    skip: () => (/util-linux/.test(spawnSync("script", ["-V"]).stdout) ? undefined : "needs script from util-linux"),
+    warmUps: 0,
+    expected: () => sumOf(PROGRESS_ITEMS),
+    targets: [{ within: 1.1, against: "baseline run" }],
+    sides: {
+      millrace: onTerminal(
+        [pathOf("../../dist/cli.js"), "run", pathOf("watching/chain.js"), `items=${PROGRESS_ITEMS}`],
+        "running",
+      ),
+      "baseline run": onTerminal([pathOf("watching/plain.js"), String(PROGRESS_ITEMS)], "sum"),
+    },
+  },
+];
