@@ -17,9 +17,27 @@ export interface Mode {
   options(module: URL): RunOptions | Promise<RunOptions>;
 }
 
+const inPlace = () => ({ threads: 0 });
+const onThreads = (module: URL) => ({ threads: 2, module });
+const journal = () => join(scratchFolder(), "run.db");
+
 export const modes: readonly Mode[] = [
-  { name: "in place", offloads: false, modelRuns: 600, many: 1_000_000, options: () => ({ threads: 0 }) },
-  { name: "on threads", offloads: true, modelRuns: 25, many: 1000, options: (module) => ({ threads: 2, module }) },
+  { name: "in place", offloads: false, modelRuns: 600, many: 1_000_000, options: inPlace },
+  { name: "on threads", offloads: true, modelRuns: 25, many: 1000, options: onThreads },
+  {
+    name: "with a journal",
+    offloads: false,
+    modelRuns: 60,
+    many: 20_000,
+    options: () => ({ ...inPlace(), journal: journal() }),
+  },
+  {
+    name: "with a journal, on threads",
+    offloads: true,
+    modelRuns: 10,
+    many: 1000,
+    options: (module) => ({ ...onThreads(module), journal: journal() }),
+  },
 ];
 
 /** A folder that lasts until the test ends. */

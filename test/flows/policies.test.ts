@@ -1,0 +1,430 @@
+/** On fake timers throughout, as users test their own flows: `Date.now()` is then exact. */
+import { batched, count, flow, limiter, node, run, start, stateful, toArray, type StepOptions } from "millrace";
+import { afterEach, describe, expect, it, vi } from "vitest";
+import { aborted, fail, failureOf, never, same, sleep, upTo, useFakeTimers, withAllTimers } from "./support.js";
+
+useFakeTimers();
+afterEach(() => expect(vi.getTimerCount(), "timers left behind").toBe(0));
+
+const each = (child: any, options?: object) => flow<any[]>("each").mapJoin(same, child, options);
+const finish = (child: any, input?: unknown) => withAllTimers(run<any, any>(child, input));
+
+/** A node that takes `ms`, and the times at which its calls began. */
+function timed(options: StepOptions<any, any>, ms = 0, then: (value: any, attempt: number) => unknown = same) {
+  const starts: number[] = [];
+  const values: unknown[] = [];
+  const step = node(
+    "timed",
+    async (value: any, { attempt }) => {
+      starts.push(Date.now());
+      values.push(value);
+      if (ms > 0) await sleep(ms);
+      return then(value, attempt);
+    },
+    options,
+  );
+  return { step, starts, values };
+}
+
+const gapsOf = (starts: number[]) => starts.slice(1).map((at, n) => at - starts[n]);
+
+describe("retry", () => {
+  it("makes three attempts by default", async () => {
+    const { step } = timed({ retry: {} }, 0, () => fail("no"));
+    expect(await failureOf(finish(step))).toMatchObject({ code: "STEP_FAILED", attempts: 3 });
+  });
+
+  it("doubles its delay up to maxDelayMs, with jitter of up to half", async () => {
+    const { step, starts } = timed({ retry: { attempts: 6, delayMs: 1000, maxDelayMs: 5000 } }, 0, () => fail("no"));
+    await failureOf(finish(step));
+    const ratios = gapsOf(starts).map((gap, n) => gap / [1000, 2000, 4000, 5000, 5000][n]);
+    expect(ratios).toHaveLength(5);
+    expect(ratios.filter((ratio) => ratio < 1 || ratio > 1.5)).toEqual([]);
+    expect(new Set(ratios).size).toBeGreaterThan(1);
+  });
+
+  it("asks `when` with what was thrown, and stops when it says no", async () => {
+    const when = vi.fn((_: unknown, attempt: number) => attempt < 2);
+    const { step } = timed({ retry: { attempts: 9, when } }, 0, () => fail("no"));
+    expect(await failureOf(finish(step))).toMatchObject({ attempts: 2 });
+    expect(when.mock.calls).toEqual([1, 2].map((attempt) => [new Error("no"), attempt]));
+  });
+
+  it("loses neither error if `when` throws", async () => {
+    const { step } = timed({ retry: { when: () => fail("when") } }, 0, () => fail("step"));
+    const { cause } = await failureOf(finish(step));
+    expect(cause).toMatchObject({ errors: [{ message: "step" }, { message: "when" }] });
+  });
+
+  it("shows a later attempt the changes of an earlier one only with share", async () => {
+    const marking = (share: boolean) =>
+      timed({ retry: {}, share }, 0, (marks, attempt) => (marks.push(attempt), attempt < 2 ? fail("no") : marks)).step;
+    expect(await finish(marking(false), [])).toEqual([2]);
+    expect(await finish(marking(true), [])).toEqual([1, 2]);
+  });
+
+  it("reads its numbers from the run's input", async () => {
+    const { step } = timed({ retry: { attempts: ({ tries }) => tries } }, 0, () => fail("no"));
+    expect(await failureOf(finish(step, { tries: 5 }))).toMatchObject({ attempts: 5 });
+  });
+
+  it("ends its backoff at once when cancelled", async () => {
+    const { step, starts } = timed({ retry: { delayMs: 1000 } }, 0, () => fail("no"));
+    const handle = start(step, 1);
+    await vi.advanceTimersByTimeAsync(10);
+    handle.cancel();
+    expect(await failureOf(handle.done)).toMatchObject({ code: "CANCELLED" });
+    expect(starts).toEqual([0]);
+  });
+
+  it("follows fake timers after more synchronous work than one turn of the event loop allows", async () => {
+    const { step } = timed({ retry: {} }, 0, (total, attempt) => (attempt < 3 ? fail("no") : total));
+    const busy = each(node("root", Math.sqrt), { into: count() }).step(step);
+    expect(await finish(busy, upTo(1_000_000))).toBe(1_000_000);
+  });
+});
+
+describe("an error's retryAfterMs", () => {
+  const refuseFirst = ({ refused }: any, attempt: number) =>
+    refused && attempt === 1 ? fail("429", { retryAfterMs: 60_000 }) : Date.now();
+
+  it("lengthens the backoff", async () => {
+    expect(await finish(timed({ retry: { delayMs: 1 } }, 0, refuseFirst).step, { refused: true })).toBe(60_000);
+  });
+
+  it("pauses that key of the limiter and no other", async () => {
+    const limit = limiter({ concurrency: 1, key: ({ host }: any) => host });
+    const { step } = timed({ limit, retry: {} }, 10, refuseFirst);
+    const items = [{ host: "a", refused: true }, { host: "a" }, { host: "b" }, { host: "b" }];
+    const ends = await finish(each(step), items);
+    expect(ends.slice(0, 2).sort()).toEqual([60_020, 60_030]);
+    expect(ends.slice(2)).toEqual([10, 20]);
+  });
+
+  it("pauses the limiter of a batched node when one item carries it", async () => {
+    const starts: number[] = [];
+    const refusal = Object.assign(new Error("429"), { retryAfterMs: 60_000 });
+    const serve = async (values: number[]) => (starts.push(Date.now()), values.map((n) => (n === 0 ? refusal : n)));
+    const step = batched("serve", serve, { size: 1, limit: limiter({ concurrency: 1 }) });
+    await finish(each(step, { onError: count() }), [0, 1]);
+    expect(starts).toEqual([0, 60_000]);
+  });
+});
+
+describe("timeoutMs", () => {
+  it("fails the attempt at once, and aborts its signal", async () => {
+    let signal!: AbortSignal;
+    const stuck = node("stuck", (_, context) => ((signal = context.signal), never()), { timeoutMs: 500 });
+    expect(await failureOf(finish(stuck))).toMatchObject({ code: "TIMEOUT", node: "stuck", attempts: 1 });
+    expect([Date.now(), signal.reason.code]).toEqual([500, "TIMEOUT"]);
+  });
+
+  it("counts from when the function starts, not while it waits for a permit", async () => {
+    const { step, starts } = timed({ timeoutMs: 150, concurrency: 1 }, 100);
+    expect(await finish(each(step), upTo(4))).toEqual(upTo(4));
+    expect(starts).toEqual([0, 100, 200, 300]);
+  });
+
+  it("gives each attempt its own time and signal", async () => {
+    const slowAtFirst = node(
+      "slow",
+      (_, { attempt, signal }) => sleep(attempt < 3 ? 900 : 90).then(() => signal.aborted),
+      {
+        timeoutMs: 100,
+        retry: { delayMs: 0 },
+      },
+    );
+    expect(await finish(slowAtFirst)).toBe(false);
+  });
+
+  it("lets a late rejection go unheard", async () => {
+    const { step } = timed({ timeoutMs: 10 }, 50, () => fail("late"));
+    expect(
+      await finish(
+        flow("f")
+          .step(step)
+          .recover("code", ({ code }) => sleep(100, code)),
+      ),
+    ).toBe("TIMEOUT");
+  });
+
+  it("can be longer than a timer can", async () => {
+    expect(await finish(timed({ timeoutMs: 2 ** 32 }, 1000).step, "fine")).toBe("fine");
+  });
+});
+
+describe("graceMs", () => {
+  it("is five seconds, after which a sibling's failure is logged", async () => {
+    const onLog = vi.fn();
+    const forked = flow("f").forkJoin({
+      slow: node("slow", () => sleep(9000).then(() => fail("late"))),
+      quick: node("quick", () => fail("first")),
+    });
+    const ended = failureOf(run(forked, undefined, { observer: { onLog } })).then(() => Date.now());
+    expect(await withAllTimers(ended)).toBe(5000);
+    expect(onLog.mock.calls).toMatchObject([[{ level: "error", message: expect.stringContaining("late") }]]);
+  });
+
+  it("is not waited out once the siblings have settled", async () => {
+    const child = node("wait", (n: number, { signal }) =>
+      n === 0 ? aborted(signal).then(() => sleep(7)) : fail("no"),
+    );
+    await failureOf(finish(each(child), [0, 1]));
+    expect(Date.now()).toBe(7);
+  });
+});
+
+describe("a limiter", () => {
+  it("slides its window, so that a burst across a boundary is not doubled", async () => {
+    const { step, starts } = timed({ limit: limiter({ rate: { count: 2, perMs: 1000 } }) });
+    await finish(
+      each(
+        flow<number>("late")
+          .step("arrive", (ms) => sleep(ms, ms))
+          .step(step),
+      ),
+      [0, 900, 901, 902, 903],
+    );
+    expect(starts).toEqual([0, 900, 1000, 1900, 2000]);
+  });
+
+  it("starts no 51st call in any second, retries included", async () => {
+    const limit = limiter({ rate: { count: 50, perMs: 1000 } });
+    const { step, starts } = timed({ limit, retry: { delayMs: 30 } }, 7, (n, attempt) =>
+      attempt <= n % 3 ? fail("no") : n,
+    );
+    expect(await finish(each(step), upTo(300))).toEqual(upTo(300));
+    expect(starts).toHaveLength(600);
+    expect(starts.filter((at, n) => starts[n + 50] - at < 1000)).toEqual([]);
+    expect(starts.at(-1)).toBeLessThan(12_000);
+  });
+
+  it("keeps a rate for each key", async () => {
+    const { step, starts, values } = timed({ limit: limiter({ rate: { count: 1, perMs: 100 }, key: same<string> }) });
+    await finish(each(step), [..."aaab"]);
+    expect(values.map((key, n) => [key, starts[n]].join(""))).toEqual(["a0", "b0", "a100", "a200"]);
+  });
+
+  it("charges a rate by cost, and lets no cheap call starve a dear one", async () => {
+    const { step, values } = timed({ limit: limiter({ rate: { count: 4, perMs: 100 }, cost: same<number> }) });
+    await finish(each(step), [1, 4, 1, 1]);
+    expect([values, Date.now()]).toEqual([[1, 4, 1, 1], 200]);
+  });
+
+  it("holds across nodes and runs, while a step's concurrency is for one run", async () => {
+    const shared = timed({ limit: limiter({ concurrency: 1 }) }, 10);
+    const own = timed({ concurrency: 1 }, 10);
+    await withAllTimers(Promise.all([shared, shared, own, own].map(({ step }) => run(step, 1))));
+    expect([shared.starts, own.starts]).toEqual([
+      [0, 10],
+      [0, 0],
+    ]);
+  });
+
+  it("holds none of several while it waits for one", async () => {
+    const [left, right] = [limiter({ concurrency: 1 }), limiter({ concurrency: 1 })];
+    const [first, both, second] = [left, [left, right], right].map((limit) => timed({ limit }, 10));
+    await finish(flow("f").forkJoin({ first: first.step, both: both.step, second: second.step }));
+    expect([first.starts, second.starts, both.starts]).toEqual([[0], [0], [10]]);
+  });
+
+  it("gets back the permits of a run that is cancelled or times out", async () => {
+    const limit = limiter({ concurrency: 1 });
+    const handle = start(each(node("hold", (_, { signal }) => aborted(signal), { limit })), upTo(5));
+    await vi.advanceTimersByTimeAsync(1);
+    handle.cancel();
+    await failureOf(handle.done);
+    await failureOf(finish(node("stuck", never, { limit, timeoutMs: 5 })));
+    expect(await finish(timed({ limit }).step, "free")).toBe("free");
+  });
+
+  it("leaves no timer when a run that waits for its rate is cancelled", async () => {
+    const { step, starts } = timed({ limit: limiter({ rate: { count: 1, perMs: 1000 } }) });
+    const handle = start(each(step), upTo(5));
+    await vi.advanceTimersByTimeAsync(1500);
+    handle.cancel();
+    await failureOf(handle.done);
+    expect(starts).toEqual([0, 1000]);
+  });
+
+  it.each([
+    ["a key that throws", { key: () => fail("no key") }],
+    ["a key that is an object", { key: () => ({}) }],
+    ["a cost that is not a number", { cost: () => NaN }],
+    ["a negative cost", { cost: () => -1 }],
+  ])("fails the flow, without calling the step, on %s", async (_, options) => {
+    const { step, starts } = timed({ limit: limiter({ concurrency: 1, ...options } as any) });
+    expect(await failureOf(finish(step))).toMatchObject({ node: "timed", attempts: 0 });
+    expect(starts).toEqual([]);
+  });
+});
+
+describe("a batched node", () => {
+  function recording(options: object, serve: (values: any[], attempt: number) => any = same) {
+    const calls: { at: number; values: unknown[] }[] = [];
+    const fn = (values: any[], { attempt }: any) => (
+      calls.push({ at: Date.now(), values: [...values] }),
+      serve(values, attempt)
+    );
+    return { step: batched("serve", fn, options), calls, sizes: () => calls.map(({ values }) => values.length) };
+  }
+  const arriving = (step: any) =>
+    each(
+      flow<number>("item")
+        .step("arrive", (ms) => sleep(ms, ms))
+        .step(step),
+    );
+
+  it("fills batches larger than a join's usual 64 children", async () => {
+    const { step, sizes } = recording({ size: 500 }, (values) => sleep(10, values));
+    expect(await finish(each(step), upTo(1200))).toEqual(upTo(1200));
+    expect(sizes()).toEqual([500, 500, 200]);
+  });
+
+  it("still lets only 64 into the step after it", async () => {
+    const after = timed({}, 10);
+    await finish(
+      each(
+        flow("item")
+          .step(recording({ size: 200 }).step)
+          .step(after.step),
+      ),
+      upTo(200),
+    );
+    expect(after.starts.filter((at) => at === after.starts[0])).toHaveLength(64);
+  });
+
+  it("waits waitMs for flows that are on their way, and not at all for the last", async () => {
+    const { step, calls } = recording({ size: 10, waitMs: 50 });
+    await finish(arriving(step), [0, 20, 1000]);
+    expect(calls).toEqual([
+      { at: 50, values: [0, 20] },
+      { at: 1000, values: [1000] },
+    ]);
+  });
+
+  it("does not wait for a flow that has been filtered out", async () => {
+    const { step, calls } = recording({ size: 10, waitMs: 60_000 });
+    await finish(
+      each(
+        flow<number>("item")
+          .filter("soon", (ms) => sleep(ms, ms < 50))
+          .step(step),
+      ),
+      [0, 100],
+    );
+    expect(calls).toMatchObject([{ values: [0] }]);
+    expect(calls[0].at).toBeLessThan(1000);
+  });
+
+  it("follows fake timers through a pipeline of part batches and delays", async () => {
+    const stages = upTo(6).reduce(
+      (item, n) => item.step(batched(`batch${n}`, same<any[]>)).step(`wait${n}`, (value) => sleep(10, value)),
+      flow<any>("item"),
+    );
+    expect(await finish(each(stages), upTo(3))).toEqual(upTo(3));
+  });
+
+  it("follows fake timers when part batches come one after another", async () => {
+    const { step } = recording({});
+    expect(
+      await finish(
+        each(step, { concurrency: 1 }).step("wait", (all) => sleep(10, all)),
+        upTo(500),
+      ),
+    ).toEqual(upTo(500));
+  });
+
+  it("serves flows from different places together", async () => {
+    const { step, sizes } = recording({});
+    expect(await finish(flow("f").forkJoin({ a: step, b: (f) => f.step("next", () => 2).step(step) }), 1)).toEqual({
+      a: 1,
+      b: 2,
+    });
+    expect(sizes()).toEqual([2]);
+  });
+
+  it("retries only the items that came back as errors", async () => {
+    const { step, calls } = recording({ retry: {} }, (values, attempt) =>
+      values.map((n) => (n >= attempt ? new Error("no") : n)),
+    );
+    const { results, failures } = await finish(each(step, { onError: toArray() }), upTo(4));
+    expect(calls.map(({ values }) => values)).toEqual([upTo(4), [1, 2, 3], [2, 3]]);
+    expect(results).toEqual([0, 1, 2]);
+    expect(failures).toMatchObject([{ input: 3, error: { attempts: 3 } }]);
+  });
+
+  it.each([
+    ["throws", () => fail("down"), "down"],
+    ["gives too few results", () => [1], "one result for each of its 3 values"],
+    ["gives no array", () => undefined, "one result for each"],
+    ["times out", never, "100 ms"],
+  ])("fails every flow of a call that %s", async (_, serve, message) => {
+    const { failures } = await finish(each(recording({ timeoutMs: 100 }, serve).step, { onError: toArray() }), upTo(3));
+    expect(failures.map(({ error }: any) => error.message)).toEqual(
+      new Array(3).fill(expect.stringContaining(message)),
+    );
+  });
+
+  it("matches by position even if the function empties its list", async () => {
+    expect(await finish(each(recording({}, (values) => values.splice(0)).step), upTo(3))).toEqual(upTo(3));
+  });
+
+  it("counts a call, not an item, against its limits", async () => {
+    const { step, calls } = recording({ size: 2, limit: limiter({ rate: { count: 1, perMs: 100 } }) });
+    await finish(each(step), upTo(6));
+    expect(calls.map(({ at }) => at)).toEqual([0, 100, 200]);
+  });
+
+  it("goes on for the other flows when one of a batch is cancelled", async () => {
+    const step = batched(
+      "serve",
+      (values: number[], { signal }) => sleep(100).then(() => values.map(() => signal.aborted)),
+      { size: 2 },
+    );
+    const doomed = flow<number>("doomed")
+      .forkJoin({ step, culprit: node("fail", () => sleep(10).then(() => fail("no"))) })
+      .recover("recovered", () => "recovered");
+    expect(await finish(flow<number>("f").forkJoin({ doomed, step }), 1)).toEqual({ doomed: "recovered", step: false });
+  });
+
+  it("is aborted and waited for once all its flows are cancelled", async () => {
+    const step = batched("serve", (_: number[], { signal }) => aborted(signal).then(() => sleep(7, [])), { size: 2 });
+    const handle = start(each(step), upTo(3));
+    await vi.advanceTimersByTimeAsync(100);
+    handle.cancel();
+    expect(await withAllTimers(failureOf(handle.done).then(() => Date.now()))).toBe(107);
+  });
+});
+
+describe("a stateful node", () => {
+  it("serves flows in the order they came, and different keys at the same time", async () => {
+    const visit = stateful(
+      "visit",
+      () => [] as string[],
+      async (seen, word: string) => (await sleep(10), seen.push(word), seen),
+      {
+        key: (word) => word[0],
+      },
+    );
+    expect(await finish(each(visit), ["a1", "b1", "a2"])).toEqual([["a1"], ["b1"], ["a1", "a2"]]);
+    expect(Date.now()).toBe(20);
+  });
+
+  it("has one state wherever it stands in a flow, and serves the next after a failure", async () => {
+    const next = stateful(
+      "next",
+      () => ({ n: 0 }),
+      (state) => (++state.n === 2 ? fail("two") : state.n),
+    );
+    const chain = flow("f")
+      .step(next)
+      .call(
+        flow("g")
+          .step(next)
+          .recover("skip", () => 0),
+      )
+      .step(next);
+    expect(await finish(chain)).toBe(3);
+  });
+});
