@@ -1,12 +1,13 @@
+import { doneAt, failedAt } from "../../engine/watch/counts.js";
+import { Gauge } from "../../engine/watch/gauge.js";
 import type { RunView } from "../../engine/watch/observer.js";
+import { bottleneckText } from "../../engine/watch/reasons.js";
 import type { RunStats } from "../../engine/watch/stats.js";
 import type { Reporter } from "../report/reporter.js";
 import { clip, formatClock, formatCompact, formatCount, paint, printable } from "../text.js";
 import type { Subject } from "./display.js";
-import { Gauge } from "./gauge.js";
 import { progressLine } from "./line.js";
-import { bottleneckText } from "./reasons.js";
-import { doneAt, failedAt, statsTable } from "./table.js";
+import { statsTable } from "./table.js";
 
 const MAX_ROWS = 20;
 /** The lines of a frame that are not nodes, the cursor's line, and two for logs. */

@@ -1,6 +1,7 @@
+import { doneAt, failedAt } from "../../engine/watch/counts.js";
+import { AWAITED } from "../../engine/watch/reasons.js";
 import type { NodeStats, RunStats } from "../../engine/watch/stats.js";
 import { clip, formatCompact, formatCount, formatDuration, plural, printable } from "../text.js";
-import { AWAITED } from "./reasons.js";
 
 export interface TableOptions {
   /** The most rows of nodes. Those that are busy or failing are kept first. */
@@ -18,15 +19,6 @@ interface Column {
 const GAP = "  ";
 /** Columns are dropped before names are cut shorter than this. */
 const MIN_NAME_WIDTH = 14;
-
-/** For a join, what counts is its items, not how often it has ended. */
-export function doneAt({ items, done }: NodeStats): number {
-  return items ? items.collected + items.filtered : done;
-}
-
-export function failedAt({ items, failed }: NodeStats): number {
-  return items?.failed || failed;
-}
 
 /** A heading and a row for each node, none wider than `width`. */
 export function statsTable(stats: RunStats, width: number, { height = Infinity, rateOf }: TableOptions = {}): string[] {

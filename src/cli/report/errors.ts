@@ -1,8 +1,8 @@
 import { leavesOf } from "../../errors/combine.js";
 import { FlowError } from "../../errors/flow-error.js";
 import { messageOf } from "../../errors/message.js";
+import { withoutSecrets } from "../../support/secrets.js";
 import { EXIT, UsageError } from "../exit.js";
-import { withoutSecrets } from "../secrets.js";
 import { formatCount, paint, plural, printable, printableLines, withoutPasswords } from "../text.js";
 import { codeAt, findDefinition, placeText, userFrames, type Place } from "./places.js";
 

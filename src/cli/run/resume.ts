@@ -1,6 +1,6 @@
 import { basename, relative } from "node:path";
+import { withoutSecrets } from "../../support/secrets.js";
 import { HIDDEN, printable } from "../text.js";
-import { withoutSecrets } from "../secrets.js";
 
 /** Options that take a value, which may itself look like an option. */
 const WITH_VALUE = /^--(input|threads|journal|cluster|trace|log-format)$/;

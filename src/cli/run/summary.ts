@@ -1,5 +1,5 @@
+import { adviceFor, bottleneckText } from "../../engine/watch/reasons.js";
 import type { NodeStats, RunStats } from "../../engine/watch/stats.js";
-import { adviceFor, bottleneckText } from "../progress/reasons.js";
 import { formatCount, formatDuration, plural, printable } from "../text.js";
 
 /** In a shorter run, the bottleneck is mostly the engine and the code warming up. */

@@ -1,10 +1,10 @@
+import { waitsAt } from "../../engine/watch/reasons.js";
 import type { NodeStats, RunStats } from "../../engine/watch/stats.js";
 import { combine, leavesOf } from "../../errors/combine.js";
 import { FlowError } from "../../errors/flow-error.js";
 import { messageOf } from "../../errors/message.js";
 import type { Handle } from "../../run/run.js";
 import { onInterrupt } from "../exit.js";
-import { waitsAt } from "../progress/reasons.js";
 import { plural } from "../text.js";
 
 /** How a run ended. `error` is what has yet to be reported. */

@@ -1,9 +1,9 @@
+import { bottleneckText } from "../../engine/watch/reasons.js";
 import { readJournal, type JournalSummary, type StoredFailure } from "../../journal/reader.js";
+import { withoutSecrets } from "../../support/secrets.js";
 import { EXIT } from "../exit.js";
 import { toJson } from "../json.js";
-import { bottleneckText } from "../progress/reasons.js";
 import { statsTable } from "../progress/table.js";
-import { withoutSecrets } from "../secrets.js";
 import { accountOf } from "../run/summary.js";
 import type { StatusFlags } from "../status.js";
 import { formatCount, plural, printable, printableLines } from "../text.js";

@@ -23,6 +23,7 @@ export class Monitor {
   private readonly loads = new Map<Site, Load>();
   /** What earlier processes of a resumed run had counted. */
   private earlier = new Map<number, NodeStats>();
+  private earlierMs = 0;
 
   constructor(private readonly run: Execution) {
     this.timer = setTimeout(() => this.sample(), SAMPLE_MS).unref();
@@ -30,6 +31,7 @@ export class Monitor {
 
   continueFrom(stats: RunStats): void {
     this.earlier = new Map(stats.nodes.map((node) => [node.id, node]));
+    this.earlierMs = stats.earlierMs + stats.elapsedMs;
   }
 
   stop(state: RunStats["state"]): void {
@@ -67,7 +69,13 @@ export class Monitor {
       .filter((site) => site.kind !== "end" && (site.kind !== "input" || site.plan.definition.schema))
       .map((site) => this.describe(site, census.get(site) ?? new Presence(), passed[site.id]));
     const callsOf = (site: Site): number => passed[site.id] + run.tallies[site.id].filtered;
-    return { state: this.state, elapsedMs, nodes, bottleneck: findBottleneck(this.loads, callsOf, elapsedMs) };
+    return {
+      state: this.state,
+      elapsedMs,
+      earlierMs: this.earlierMs,
+      nodes,
+      bottleneck: findBottleneck(this.loads, callsOf, elapsedMs),
+    };
   }
 
   /** What reaches a site, less what has ended there or is still there, has passed it and reaches the next. */

@@ -58,6 +58,8 @@ export interface RunStats {
   readonly state: "running" | "done" | "failed" | "cancelled";
   /** In this process; a resumed run's counts include earlier ones. */
   readonly elapsedMs: number;
+  /** How long the earlier processes of a resumed run took. */
+  readonly earlierMs: number;
   /** Steps and arrows, each flow's in the order written, with a child's after its arrow. */
   readonly nodes: readonly NodeStats[];
   readonly bottleneck: Bottleneck | undefined;

@@ -1,5 +1,5 @@
-import type { Bottleneck, NodeStats, RunStats, WaitReason } from "../../engine/watch/stats.js";
-import { formatCount, formatDuration, printable } from "../text.js";
+import { formatCount, formatDuration, printable } from "../../support/text.js";
+import type { Bottleneck, NodeStats, RunStats, WaitReason } from "./stats.js";
 
 /** Completes "flows wait for". */
 export const AWAITED: Record<WaitReason, string> = {

@@ -1,5 +1,5 @@
-import type { NodeStats, RunStats } from "../../engine/watch/stats.js";
-import { doneAt } from "./table.js";
+import { doneAt } from "./counts.js";
+import type { NodeStats, RunStats } from "./stats.js";
 
 /** How far the run's outermost join has come, if its source knows its size. */
 export interface Outlook {
