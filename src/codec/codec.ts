@@ -26,12 +26,26 @@ export function decode(bytes: Uint8Array): unknown {
   return fromWire(storedFormat.unpack(bytes), []);
 }
 
-/** Bare MessagePack, for a caller's own arrangement of arrays, numbers and encoded values. */
+/** A value as it was at one moment, with a rough size in bytes. Packing many together is cheaper than encoding each. */
+export type Snapshot = readonly [size: number, wire: Wire];
+
+/** Throws as {@link encode} does. */
+export function snapshot(value: unknown, root = "value"): Snapshot {
+  const writer = new WireWriter();
+  const wire = writer.write(value, root);
+  return [writer.size, wire];
+}
+
+/** A new copy of the value, which shares nothing with the snapshot. */
+export function revive([, wire]: Snapshot): unknown {
+  return decode(packPlain(wire));
+}
+
+/** Bytes to store, for any arrangement of snapshots, arrays and numbers. */
 export function packPlain(data: unknown): Uint8Array {
   return Buffer.from(pack(storedFormat, data));
 }
 
-/** Encoded values in the result are views of `bytes`. */
 export function unpackPlain(bytes: Uint8Array): unknown {
   return storedFormat.unpack(bytes);
 }

@@ -137,8 +137,11 @@ export class Execution {
 
   stopwatch(fiber: Fiber, site: Site, attempt: number, offloaded: boolean): Stopwatch | undefined {
     if (!this.isWatched) return undefined;
+    const timing = this.monitor?.loadOf(site).timing;
+    // Under a journal every flow is careful, so the sample is drawn here.
+    if (this.journal && !this.tracer && timing?.takesNext() === false) return undefined;
     const span = this.tracer?.start("step", site.address, fiber.span, attempt, offloaded);
-    return new Stopwatch(this.monitor?.loadOf(site).timing, this.tracer, span);
+    return new Stopwatch(timing, this.tracer, span);
   }
 
   stationOf(site: Site): Station {

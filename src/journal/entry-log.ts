@@ -1,12 +1,11 @@
-import { packPlain, unpackPlain } from "../codec/codec.js";
+import { packPlain, unpackPlain, type Snapshot } from "../codec/codec.js";
 import type { EntryRow } from "../engine/durable/store.js";
 
 /** Stands for a value that is the same as in the entry's last change, which spares rewriting a large checkpoint. */
 const UNCHANGED = true;
 
-type Bytes = Uint8Array | null;
 type Deletion = number;
-type Update = [id: number, position: number, value: Bytes | typeof UNCHANGED, notes: Bytes];
+type Update = [id: number, position: number, value: Snapshot | null | typeof UNCHANGED, notes: Snapshot | null];
 type Creation = [...Update, parent: number, role: string, site: number, index: number];
 
 /** What a change takes besides its value and notes, roughly. */
@@ -15,11 +14,14 @@ const SEGMENT_BYTES = 1024 * 1024;
 /** The log is rewritten once it exceeds twice the live entries by this much, so rewriting costs a constant factor. */
 const SLACK_BYTES = 128 * 1024;
 
-/** A numbered list of segments. */
-export interface Segments {
-  append(sequence: number, segment: Uint8Array): void;
-  /** Deletes those before `sequence`. */
-  trim(sequence: number): void;
+export interface Segment {
+  readonly sequence: number;
+  readonly value: Uint8Array;
+}
+
+interface Segments {
+  append(segment: Segment): void;
+  clear(): void;
 }
 
 /**
@@ -35,8 +37,8 @@ export class EntryLog {
   private next = 0;
 
   constructor(
+    stored: Iterable<Segment>,
     private readonly segments: Segments,
-    stored: Iterable<{ sequence: number; value: Uint8Array }>,
   ) {
     for (const { sequence, value } of stored) {
       for (const change of unpackPlain(value) as typeof this.changes) this.replay(change);
@@ -72,7 +74,7 @@ export class EntryLog {
     this.live.set(id, row);
     this.liveBytes += last ? size - sizeOf(last) : size;
     if (!last) this.log(creationOf(row), size);
-    else if (value && value === last.value) this.log([id, position, UNCHANGED, notes], size - value.length);
+    else if (value && value === last.value) this.log([id, position, UNCHANGED, notes], size - value[0]);
     else this.log([id, position, value, notes], size);
   }
 
@@ -90,7 +92,7 @@ export class EntryLog {
 
   /** Replaces the log with the entries that are live. */
   compact(): void {
-    this.segments.trim(this.next);
+    this.segments.clear();
     this.changes = [];
     this.loggedBytes = this.unwrittenBytes = 0;
     for (const row of this.live.values()) this.log(creationOf(row), sizeOf(row));
@@ -104,9 +106,8 @@ export class EntryLog {
 
   private writeSegment(): void {
     if (this.changes.length === 0) return;
-    const segment = packPlain(this.changes);
-    this.segments.append(this.next++, segment);
-    this.loggedBytes += segment.length;
+    this.segments.append({ sequence: this.next++, value: packPlain(this.changes) });
+    this.loggedBytes += this.unwrittenBytes;
     this.changes = [];
     this.unwrittenBytes = 0;
   }
@@ -117,5 +118,5 @@ function creationOf({ id, position, value, notes, parent, role, site, index }: E
 }
 
 function sizeOf({ value, notes }: EntryRow): number {
-  return OVERHEAD_BYTES + (value?.length ?? 0) + (notes?.length ?? 0);
+  return OVERHEAD_BYTES + (value?.[0] ?? 0) + (notes?.[0] ?? 0);
 }

@@ -15,6 +15,7 @@ export const SCHEMA = `
   PRAGMA application_id = ${APPLICATION_ID};
   PRAGMA user_version = ${FORMAT_VERSION};
   CREATE TABLE meta (name TEXT PRIMARY KEY, value BLOB, crc INT);
+  CREATE TABLE log (sequence INTEGER PRIMARY KEY, value BLOB, crc INT);
   CREATE TABLE lists (owner INT, sequence INT, value BLOB, crc INT, PRIMARY KEY (owner, sequence));
   CREATE TABLE keys (owner INT, key TEXT, crc INT, PRIMARY KEY (owner, key)) WITHOUT ROWID;
   CREATE TABLE states (site INT, key TEXT, value BLOB, crc INT, PRIMARY KEY (site, key)) WITHOUT ROWID;
@@ -85,7 +86,7 @@ export function verify(path: string, db: Database): void {
   try {
     const verdict = db.pragma("integrity_check(1)", { simple: true }) as string;
     if (verdict !== "ok") throw damaged(path, verdict.split("\n").at(-1)!);
-    for (const table of ["meta", "lists", "keys", "states", "files"]) {
+    for (const table of ["meta", "log", "lists", "keys", "states", "files"]) {
       for (const row of db.prepare<[], Column[]>(`SELECT * FROM ${table}`).raw().iterate()) {
         if (row.pop() !== checksum(...row)) throw damaged(path, `a row of its ${table} fails its checksum`);
       }

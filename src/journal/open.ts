@@ -9,11 +9,15 @@ import { createPrivately, WriterLock } from "./lock.js";
 import { SqliteStore } from "./sqlite-store.js";
 import { removeWorkingFiles } from "./working-files.js";
 
-/** Under WAL the default is `synchronous = NORMAL`, with which a power cut loses commits. */
+/**
+ * Under WAL the default is `synchronous = NORMAL`, with which a power cut loses commits. The write-ahead log is kept
+ * short because syncing blocks that are overwritten costs less than syncing a file that grows.
+ */
 const SETTINGS = `
-  PRAGMA journal_mode = WAL;
   PRAGMA synchronous = FULL;
   PRAGMA fullfsync = ON;
+  PRAGMA journal_mode = WAL;
+  PRAGMA wal_autocheckpoint = 128;
   PRAGMA journal_size_limit = ${4 * 1024 * 1024};
 `;
 
@@ -62,7 +66,9 @@ function create(db: Database, file: string): void {
   // An empty file that was there already, such as one from mktemp, may be open to others.
   chmodSync(file, 0o600);
   // With no rollback journal, a kill here leaves one page or none.
-  db.exec(`PRAGMA journal_mode = MEMORY; PRAGMA auto_vacuum = INCREMENTAL; ${SETTINGS} BEGIN IMMEDIATE; ${SCHEMA}`);
+  db.exec(
+    `PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF; PRAGMA auto_vacuum = INCREMENTAL; ${SETTINGS} BEGIN IMMEDIATE; ${SCHEMA}`,
+  );
 }
 
 function discard(file: string): void {

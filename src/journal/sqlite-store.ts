@@ -1,7 +1,7 @@
 import type Sqlite from "better-sqlite3";
 import type { EntryRow, FailureRow, JournalStore } from "../engine/durable/store.js";
 import type { Database } from "./driver.js";
-import { EntryLog } from "./entry-log.js";
+import { EntryLog, type Segment } from "./entry-log.js";
 import { explain } from "./errors.js";
 import { checksum, type Column } from "./format.js";
 import { removeWorkingFiles } from "./working-files.js";
@@ -9,8 +9,6 @@ import { removeWorkingFiles } from "./working-files.js";
 /** Of handled failures, and again of unhandled ones, so that the first kind cannot crowd out what stopped the run. */
 const MAX_STORED_FAILURES = 10_000;
 
-/** No entry has this id, so its list is free to hold the log of entries. */
-const ENTRY_LOG = 0;
 /** Free pages are used again, so the file is cut back only now and then, and only by a good deal. */
 const COMMITS_BETWEEN_SHRINKS = 64;
 const SPARE_PAGES = 256;
@@ -35,11 +33,12 @@ export class SqliteStore implements JournalStore {
     private readonly lifecycle: Lifecycle,
   ) {
     this.fileOwners = new Set(db.prepare<[], number>("SELECT owner FROM files").pluck().all());
-    const log = db.prepare<[number], { sequence: number; value: Uint8Array }>(
-      "SELECT sequence, value FROM lists WHERE owner = ? ORDER BY sequence",
-    );
-    const segments = { append: this.append.bind(this, ENTRY_LOG), trim: this.trim.bind(this, ENTRY_LOG) };
-    this.entries = new EntryLog(segments, log.iterate(ENTRY_LOG));
+    const log = db.prepare<[], Segment>("SELECT sequence, value FROM log ORDER BY sequence");
+    this.entries = new EntryLog(log.iterate(), {
+      append: ({ sequence, value }) =>
+        this.run("INSERT INTO log VALUES (?, ?, ?)", sequence, value, checksum(sequence, value)),
+      clear: () => this.run("DELETE FROM log"),
+    });
     this.orphans = [...this.fileOwners].filter((owner) => !this.entries.has(owner));
   }
 

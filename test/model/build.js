@@ -213,7 +213,7 @@ export function build(spec, { library = millrace, delays = true, onCall = () => 
         return builder.build();
       };
       const unpack = flow(name).step("unpack", ({ vertex, inputs }) => ({ id: vertex.id, inputs }));
-      return to.graphJoin(graph, chain(unpack, part.body), arrowOptions(part, name));
+      return to.graphJoin(graph, unpack.call(child(part.body, "flow", `${name}_body`)), arrowOptions(part, name));
     }),
     dispatch: (to, part, name) => to.dispatch(child(part.body, part.form, name), arrowOptions(part, name)),
     mapDispatch: (to, part, name) =>

@@ -1,12 +1,12 @@
 import { resolve } from "node:path";
-import { decode, encode, packPlain, unpackPlain } from "../../codec/codec.js";
+import { packPlain, revive, snapshot, unpackPlain, type Snapshot } from "../../codec/codec.js";
 import { NotSerializableError } from "../../codec/not-serializable.js";
 import type { Collection } from "../../flow/collector.js";
 import type { Failure } from "../../flow/options.js";
 import { andThen, isThenable, type Awaitable } from "../../support/thenable.js";
 import type { Outlet } from "../outlet.js";
 import { Entry } from "./entry.js";
-import { encodeFailure } from "./flow-entry.js";
+import { snapshotOfFailure } from "./flow-entry.js";
 import { WORKING_FILE_SUFFIX } from "./store.js";
 
 /** A collector that has something to abort writes outside the process, so its checkpoints cost a sync of their own. */
@@ -19,7 +19,7 @@ const BYTES_BETWEEN_EXTERNAL_CHECKPOINTS = 256 * 1024;
 export class CollectorLog extends Entry<{ first: number; next: number; count: number; finishing: boolean }> {
   /** The log is the chunks from `first` up to `next`. */
   override notes = { first: 0, next: 0, count: 0, finishing: false };
-  private unwritten: Uint8Array[] = [];
+  private unwritten: Snapshot[] = [];
   private bytesSinceCheckpoint = 0;
   private outlet: Outlet | undefined = undefined;
   private checkpoints: "possible" | "under way" | "impossible" = "possible";
@@ -48,7 +48,7 @@ export class CollectorLog extends Entry<{ first: number; next: number; count: nu
   }
 
   storedCheckpoint(): unknown {
-    return this.value ? decode(this.value) : undefined;
+    return this.value ? revive(this.value) : undefined;
   }
 
   /** Gives the reopened collector the items that came after its checkpoint. */
@@ -58,9 +58,9 @@ export class CollectorLog extends Entry<{ first: number; next: number; count: nu
     if (first === next) return;
     outlet.call(async () => {
       for (let sequence = first; sequence < next; sequence++) {
-        for (const bytes of unpackPlain(this.journal.store.read(this.id, sequence, 1)[0]) as Uint8Array[]) {
-          this.bytesSinceCheckpoint += bytes.length;
-          const pending = outlet.collection!.add(decode(bytes));
+        for (const stored of unpackPlain(this.journal.store.read(this.id, sequence, 1)[0]) as Snapshot[]) {
+          this.bytesSinceCheckpoint += stored[0];
+          const pending = outlet.collection!.add(revive(stored));
           if (isThenable(pending)) await pending;
         }
       }
@@ -68,10 +68,10 @@ export class CollectorLog extends Entry<{ first: number; next: number; count: nu
   }
 
   append(item: unknown): void {
-    const bytes = this.role === "failures" ? encodeFailure(item as Failure<unknown>) : encode(item, "result");
-    this.unwritten.push(bytes);
+    const stored = this.role === "failures" ? snapshotOfFailure(item as Failure<unknown>) : snapshot(item, "result");
+    this.unwritten.push(stored);
     this.notes.count++;
-    this.bytesSinceCheckpoint += bytes.length;
+    this.bytesSinceCheckpoint += stored[0];
     this.touch();
   }
 
@@ -101,7 +101,7 @@ export class CollectorLog extends Entry<{ first: number; next: number; count: nu
     const collection = this.outlet?.collection;
     if (this.checkpoints !== "possible" || !collection?.checkpoint) return false;
     const least = collection.abort ? BYTES_BETWEEN_EXTERNAL_CHECKPOINTS : 1;
-    return this.bytesSinceCheckpoint >= Math.max(least, this.value?.length ?? 0);
+    return this.bytesSinceCheckpoint >= Math.max(least, this.value?.[0] ?? 0);
   }
 
   /** Puts a checkpoint in line behind the items logged so far. */
@@ -124,7 +124,7 @@ export class CollectorLog extends Entry<{ first: number; next: number; count: nu
     return andThen(collection.checkpoint!(), (checkpoint) => {
       if (this.dropped) return;
       try {
-        this.value = encode(checkpoint);
+        this.value = snapshot(checkpoint);
       } catch (thrown) {
         if (!(thrown instanceof NotSerializableError)) throw thrown;
         // The log alone can still rebuild it.

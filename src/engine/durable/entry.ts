@@ -1,8 +1,9 @@
-import { decode, encode } from "../../codec/codec.js";
+import { revive, snapshot, type Snapshot } from "../../codec/codec.js";
 import type { Journal } from "./journal.js";
 import type { EntryRow } from "./store.js";
 
-export type Role = "flow" | "join" | "supply" | "results" | "failures" | "backlog" | "sent" | "graph";
+const ROLES = ["flow", "join", "supply", "results", "failures", "backlog", "sent", "graph"] as const;
+export type Role = (typeof ROLES)[number];
 
 /** The position of an entry that has none: its flow starts from the beginning, on the input that its parent gives it. */
 export const UNSAVED = -1;
@@ -13,15 +14,17 @@ export const UNSAVED = -1;
  */
 export class Entry<Notes extends object = object> {
   position = UNSAVED;
-  value: Uint8Array | null = null;
+  value: Snapshot | null = null;
   notes: Partial<Notes> | undefined = undefined;
   /** Whether it came from the store, and not from this process. */
   restored = false;
   dropped = false;
+  /** The last commit that was asked to write or erase it. */
+  changedIn = 0;
   /** The commit that must be on disk before this entry's flow may cause an effect. */
   protected neededCommit = 0;
   protected ownsData = false;
-  private children: Map<string, Entry> | undefined = undefined;
+  private children: Map<number, Entry> | undefined = undefined;
   private inStore = false;
 
   constructor(
@@ -39,7 +42,7 @@ export class Entry<Notes extends object = object> {
   load({ position, value, notes }: EntryRow): void {
     this.position = position;
     this.value = value;
-    this.notes = notes ? (decode(notes) as Notes) : undefined;
+    this.notes = notes ? (revive(notes) as Notes) : undefined;
     this.restored = this.inStore = true;
     this.ownsData = this.role !== "flow";
   }
@@ -67,9 +70,13 @@ export class Entry<Notes extends object = object> {
   /** Called in the commit. */
   write(): void {
     const { id, role, site, index, position, value } = this;
-    const notes = this.notes ? encode(this.notes) : null;
+    const notes = this.notes ? this.snapshotOfNotes(this.notes) : null;
     this.journal.store.writeEntry({ id, parent: this.parent?.id ?? 0, role, site, index, position, value, notes });
     this.inStore = true;
+  }
+
+  protected snapshotOfNotes(notes: Partial<Notes>): Snapshot {
+    return snapshot(notes);
   }
 
   /** Called in the commit, once dropped. */
@@ -105,6 +112,7 @@ export class Entry<Notes extends object = object> {
   }
 }
 
-function keyOf(role: Role, site: number, index: number): string {
-  return `${role} ${site} ${index}`;
+/** Exact for 2^32 children of one entry, since a flow has fewer than 2^18 sites. */
+function keyOf(role: Role, site: number, index: number): number {
+  return (site * ROLES.length + ROLES.indexOf(role)) * 2 ** 32 + index;
 }

@@ -1,4 +1,4 @@
-import { decode, encode, portableError } from "../../codec/codec.js";
+import { encode, portableError, revive, snapshot, type Snapshot } from "../../codec/codec.js";
 import { FlowError } from "../../errors/flow-error.js";
 import type { Failure } from "../../flow/options.js";
 import type { Plan, Site } from "../../flow/program.js";
@@ -16,13 +16,13 @@ const FAILED = -3;
 
 interface FlowNotes {
   /** The flow's input, for `recover`. */
-  input: Uint8Array;
+  input: Snapshot;
   /** The flow's input, for `onError`. */
-  item: Uint8Array;
+  item: Snapshot;
   /** `dueAt` is wall-clock time, since it has to outlive the process. */
   retry: { site: number; attempts: number; dueAt: number } | undefined;
   /** An error that is on its way to a `recover` or an `onError`. */
-  failing: { site: number; error: Uint8Array } | undefined;
+  failing: { site: number; error: Snapshot } | undefined;
 }
 
 /**
@@ -41,16 +41,16 @@ export class FlowEntry extends ParentEntry<FlowNotes> {
 
   /** Throws, and changes nothing, if the codec refuses the value. So does `keepInput`. */
   save(site: Site, value: unknown): void {
-    this.moveTo(site.id, encode(value));
+    this.moveTo(site.id, snapshot(value));
   }
 
-  beginWith(site: Site, item: Uint8Array, keep: boolean): void {
+  beginWith(site: Site, item: Snapshot, keep: boolean): void {
     this.moveTo(site.id, item);
     if (keep) this.notes = { item };
   }
 
   keepInput(input: unknown): void {
-    (this.notes ??= {}).input = encode(input, "input");
+    (this.notes ??= {}).input = snapshot(input, "input");
   }
 
   saveNoResult(): void {
@@ -62,12 +62,12 @@ export class FlowEntry extends ParentEntry<FlowNotes> {
   }
 
   saveFailure(error: FlowError, input: unknown): void {
-    if (this.position !== FAILED) this.moveTo(FAILED, encodeFailure({ input, error }));
+    if (this.position !== FAILED) this.moveTo(FAILED, snapshotOfFailure({ input, error }));
   }
 
   /** What a failed call did to a node's state is kept if the failure is handled, so that call must not be made again. */
   noteFailing(site: Site, error: FlowError): void {
-    (this.notes ??= {}).failing = { site: site.id, error: encode(portableError(error)) };
+    (this.notes ??= {}).failing = { site: site.id, error: snapshot(portableError(error)) };
     this.touch();
   }
 
@@ -80,13 +80,19 @@ export class FlowEntry extends ParentEntry<FlowNotes> {
     }
   }
 
-  private moveTo(position: number, value: Uint8Array | null): void {
+  private moveTo(position: number, value: Snapshot | null): void {
     this.position = position;
     this.value = value;
     if (this.notes?.retry) this.notes.retry = undefined;
     if (this.notes?.failing) this.notes.failing = undefined;
     this.dropChildren();
     this.touch();
+  }
+
+  /** They hold only numbers and snapshots, so they are a wire tree as they stand, and no input is copied again. */
+  protected override snapshotOfNotes(notes: Partial<FlowNotes>): Snapshot {
+    const { input, item, failing } = notes;
+    return [(input?.[0] ?? 0) + (item?.[0] ?? 0) + (failing?.error[0] ?? 0), { ...notes }];
   }
 
   /** Carries on a flow that an earlier process had saved. Returns false if it has to start from the beginning. */
@@ -96,9 +102,9 @@ export class FlowEntry extends ParentEntry<FlowNotes> {
     fiber.site = plan.first;
     let value;
     try {
-      value = this.value && decode(this.value);
-      fiber.input = notes?.input && decode(notes.input);
-      fiber.item = notes?.item && decode(notes.item);
+      value = this.value && revive(this.value);
+      fiber.input = notes?.input && revive(notes.input);
+      fiber.item = notes?.item && revive(notes.item);
     } catch (thrown) {
       this.journal.break(thrown);
     }
@@ -107,7 +113,7 @@ export class FlowEntry extends ParentEntry<FlowNotes> {
     } else if (notes?.failing) {
       const site = fiber.run.program.sites[notes.failing.site];
       fiber.run.welcome(fiber, site);
-      fail(fiber, site, decode(notes.failing.error) as FlowError);
+      fail(fiber, site, revive(notes.failing.error) as FlowError);
     } else if (position === NO_RESULT) {
       fiber.frame.onNoResult(fiber);
     } else if (position === FAILED) {
@@ -153,10 +159,10 @@ export class FlowEntry extends ParentEntry<FlowNotes> {
 
   /** A `graphJoin`'s children are stored by vertex index, which means nothing in another graph. */
   checkGraph(site: Site, { structure }: AnyGraph): void {
-    const shape = crypto().hash("sha256", encode([structure.ids, structure.sources, structure.targets]), "buffer");
+    const shape = crypto().hash("sha256", encode([structure.ids, structure.sources, structure.targets]), "hex");
     const entry = this.child("graph", site.id);
-    entry.value ??= shape;
-    if (shape.equals(entry.value)) return;
+    entry.value ??= snapshot(shape);
+    if (revive(entry.value) === shape) return;
     throw new FlowError(
       "SOURCE_CHANGED",
       "the graph is not the one that this run began with. Restore it, or start afresh",
@@ -165,6 +171,6 @@ export class FlowEntry extends ParentEntry<FlowNotes> {
 }
 
 /** Never throws: a failure has to be kept even if parts of its error or input cannot be. */
-export function encodeFailure({ input, error }: Failure<unknown>): Uint8Array {
-  return encode({ input: portableError(input), error: portableError(error) });
+export function snapshotOfFailure({ input, error }: Failure<unknown>): Snapshot {
+  return snapshot({ input: portableError(input), error: portableError(error) });
 }

@@ -1,4 +1,4 @@
-import { decode, encode } from "../../codec/codec.js";
+import { revive, snapshot } from "../../codec/codec.js";
 import type { Plan, Site } from "../../flow/program.js";
 import type { Backlog, SeenKeys } from "../arrows/backlog.js";
 import { ArrayFeed, PromisedFeed, type Feed } from "../feed.js";
@@ -104,9 +104,9 @@ export class JoinEntry extends ParentEntry<JoinNotes> implements Shelf {
   }
 
   addSupply(site: Site, value: unknown): JoinEntry {
-    const bytes = encode(value);
+    const stored = snapshot(value);
     const supply = this.child<JoinEntry>("supply", site.id, this.journal.nextId);
-    supply.value = bytes;
+    supply.value = stored;
     return supply;
   }
 
@@ -116,6 +116,6 @@ export class JoinEntry extends ParentEntry<JoinNotes> implements Shelf {
 
   /** The value that a supply's items come from. */
   sourceValue(): unknown {
-    return decode(this.value!);
+    return revive(this.value!);
   }
 }

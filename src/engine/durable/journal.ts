@@ -51,7 +51,8 @@ export class Journal extends BasicComponent<() => void> {
   /** The number of the commit that changes now go into. */
   openCommit = 1;
   nextId = 1;
-  private readonly changed = new Set<Entry>();
+  private changed: Entry[] = [];
+  private writtenTotals: Uint8Array = new Uint8Array();
   private waiting: (() => void)[] = [];
   private state: "open" | "broken" | "closed" = "open";
   private statsDueAt = 0;
@@ -104,8 +105,9 @@ export class Journal extends BasicComponent<() => void> {
   }
 
   markChanged(entry: Entry): void {
-    if (this.changed.size === 0) this.requestExecution();
-    this.changed.add(entry);
+    if (entry.changedIn === this.openCommit) return;
+    entry.changedIn = this.openCommit;
+    if (this.changed.push(entry) === 1) this.requestExecution();
   }
 
   /** Calls `wake` once everything so far is on disk, or the journal has failed. */
@@ -124,17 +126,18 @@ export class Journal extends BasicComponent<() => void> {
     pace.hold(() => waiting.forEach((wake) => wake()));
   }
 
-  private commit(): void {
+  private commit(isLast = false): void {
     this.guard(() => {
       for (const entry of this.changed) {
         if (entry.dropped) entry.erase();
         else entry.write();
       }
       this.writeCounts();
+      if (isLast) this.store.compact();
       // Writing an entry may have broken the journal without throwing.
       if (this.state === "open") this.store.commit();
     });
-    this.changed.clear();
+    this.changed = [];
     this.openCommit++;
   }
 
@@ -144,7 +147,8 @@ export class Journal extends BasicComponent<() => void> {
     tallies.forEach(({ read, collected, itemsFiltered, itemsFailed }, site) => {
       if (read > 0) totals.push([site, read, collected, itemsFiltered, itemsFailed]);
     });
-    this.store.setMeta("totals", encode(totals));
+    const bytes = encode(totals);
+    if (Buffer.compare(bytes, this.writtenTotals) !== 0) this.store.setMeta("totals", (this.writtenTotals = bytes));
     const now = performance.now();
     if (!monitor || now < this.statsDueAt) return;
     this.store.setMeta("stats", encode(monitor.stats()));
@@ -199,11 +203,7 @@ export class Journal extends BasicComponent<() => void> {
     clearInterval(this.heartbeat);
     this.statsDueAt = 0;
     if (this.execution.errors.size === 0) this.guard(() => this.store.clearStates());
-    this.commit();
-    this.guard(() => {
-      this.store.compact();
-      this.store.commit();
-    });
+    this.commit(true);
     this.state = "closed";
     this.store.close();
   }

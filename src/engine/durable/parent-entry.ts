@@ -1,4 +1,4 @@
-import { encode } from "../../codec/codec.js";
+import { snapshot } from "../../codec/codec.js";
 import type { Site } from "../../flow/program.js";
 import { Entry } from "./entry.js";
 import type { FlowEntry } from "./flow-entry.js";
@@ -12,9 +12,9 @@ export class ParentEntry<Notes extends object> extends Entry<Notes> {
 
   /** Stores a new child with its input, which is kept to the end if `keep`. Throws, and changes nothing, if it is refused. */
   admit(site: number, index: number, first: Site, item: unknown, keep: boolean): FlowEntry {
-    const bytes = encode(item, "item");
+    const stored = snapshot(item, "item");
     const entry = this.flowAt(site, index);
-    entry.beginWith(first, bytes, keep);
+    entry.beginWith(first, stored, keep);
     return entry;
   }
 

@@ -1,7 +1,9 @@
+import type { Snapshot } from "../../codec/codec.js";
+
 /** A journal deletes no file whose name ends otherwise, whatever its rows say. */
 export const WORKING_FILE_SUFFIX = ".partial";
 
-/** One entry of the tree that mirrors a run's unfinished flows. The byte fields are the codec's. */
+/** One entry of the tree that mirrors a run's unfinished flows. */
 export interface EntryRow {
   readonly id: number;
   /** 0 at the top. A parent's id is lower than its children's. */
@@ -10,8 +12,8 @@ export interface EntryRow {
   readonly site: number;
   readonly index: number;
   readonly position: number;
-  readonly value: Uint8Array | null;
-  readonly notes: Uint8Array | null;
+  readonly value: Snapshot | null;
+  readonly notes: Snapshot | null;
 }
 
 /** A failure as text, for people to read. Resuming does not use it. */

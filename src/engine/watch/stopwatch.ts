@@ -8,6 +8,14 @@ export class Timing {
   totalMs = 0;
   /** The part before the function first returned, for which it had the thread to itself. */
   blockingMs = 0;
+  private gap = 0;
+
+  /** Whether to time the next call: all of the first, and then ever fewer. */
+  takesNext(): boolean {
+    if (this.gap-- > 0) return false;
+    this.gap = Math.min(this.calls >> 4, 64);
+    return true;
+  }
 }
 
 /** Times one attempt. */
