@@ -1,5 +1,6 @@
 import type { Context, Log } from "../flow/context.js";
 import type { Site } from "../flow/program.js";
+import type { Seats } from "./seats.js";
 import type { Services } from "./services.js";
 
 /** Where a context gets its members from, when and if they are asked for. */
@@ -7,6 +8,8 @@ export interface ContextOwner {
   /** Names the flows that one arrow of one flow started; an index tells them apart. */
   readonly family: string;
   readonly services: Services;
+  /** Those of the nearest fan-out that has no stated concurrency. */
+  readonly elasticSeats?: Seats | undefined;
   signalFor(index: number): AbortSignal;
 }
 
@@ -46,6 +49,10 @@ export class StepContext implements Context {
 
   get use(): Context["use"] {
     return this.owner.services.use;
+  }
+
+  get idle(): Context["idle"] {
+    return (waiting) => this.owner.elasticSeats?.lendDuring(waiting) ?? Promise.resolve(waiting);
   }
 
   [Symbol.for("nodejs.util.inspect.custom")](): object {

@@ -71,6 +71,10 @@ export class Fiber implements ContextOwner {
     return this.run.services;
   }
 
+  get elasticSeats(): Seats | undefined {
+    return this.seat?.seats;
+  }
+
   signalFor(index: number): AbortSignal {
     // A context can outlive its flow, by which time this fiber may serve another.
     if (this.index !== index || this.status === "idle") {

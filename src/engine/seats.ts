@@ -4,6 +4,7 @@ import type { Fiber } from "./fiber.js";
 
 const DEFAULT_SEATS = 64;
 const MAX_STANDING = 65_536;
+const MAX_LENT = 1024;
 
 /**
  * How many children a fan-out may have. With a stated concurrency, each child holds a seat from start to end. Without,
@@ -17,6 +18,8 @@ export class Seats {
   /** How many children may be parked: the sum of what the batching steps have asked for. */
   standingRoom = 0;
   private standing = 0;
+  /** Children inside `context.idle`. */
+  private idlers = 0;
   private demands: Map<Site, number> | undefined = undefined;
   private returning: Queue<() => void> | undefined = undefined;
 
@@ -61,6 +64,25 @@ export class Seats {
     if (demand === before) return;
     this.demands.set(site, demand);
     this.standingRoom += demand - before;
+  }
+
+  /** Adds a seat while a child is idle. That child never waits to get its own back, so this cannot deadlock. */
+  async lendDuring<Value>(waiting: PromiseLike<Value>): Promise<Value> {
+    if (++this.idlers <= MAX_LENT) {
+      this.limit++;
+      // Not at once: the step's function is still on the stack.
+      queueMicrotask(() => this.fanOut.pump());
+    }
+    try {
+      return await waiting;
+    } finally {
+      if (this.idlers-- <= MAX_LENT) this.limit--;
+    }
+  }
+
+  /** How many seats are lent now. An ordered join's window grows by as much. */
+  get lent(): number {
+    return Math.min(this.idlers, MAX_LENT);
   }
 
   awaitSeat(wake: () => void): void {

@@ -25,10 +25,15 @@ const flowOfNode = new WeakMap<object, ResolvedChild>();
 export function childrenOf(arrow: Arrow): (ResolvedChild | undefined)[] {
   let children = childrenOfArrow.get(arrow);
   if (!children) {
-    children = arrow.children.map((child) => resolve(typeof child === "function" ? unwrap(arrow, child) : child));
+    children = arrow.children.map((child) => resolve(isCallback(child) ? unwrap(arrow, child) : child));
     childrenOfArrow.set(arrow, children);
   }
   return children;
+}
+
+/** A ready-made node, such as `fetchPage`, is a function too. */
+export function isCallback(child: unknown): child is object {
+  return typeof child === "function" && !(child instanceof NodeValue);
 }
 
 function unwrap(arrow: Arrow, callback: object): unknown {

@@ -29,6 +29,11 @@ export interface Context {
   readonly params: <Params>() => Params;
   /** Opens the resource on first use in this run and thread. It is closed when the run ends, however it ends. */
   readonly use: <Value>(resource: Resource<Value>) => Promise<Value>;
+  /**
+   * Awaits something that takes long and is no work, such as a server's request to pause. Meanwhile a join or dispatch
+   * with no stated `concurrency` starts another child, up to 1,024 more, so that one key's wait holds up no other.
+   */
+  readonly idle: <Value>(waiting: PromiseLike<Value>) => Promise<Value>;
 }
 
 /** Something to open once and share, such as a connection pool. Made by {@link resource}. */

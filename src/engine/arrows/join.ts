@@ -80,7 +80,7 @@ export class Join extends FanOut {
 
   couldAdmit(): boolean {
     const { seats } = this;
-    if (!seats.hasRoom || this.admitted - this.collected >= this.window + seats.standingRoom) return false;
+    if (!seats.hasRoom || this.admitted - this.collected >= this.window + seats.standingRoom + seats.lent) return false;
     return this.collectorsHaveRoom && (this.gate === undefined || this.gate.isOpen);
   }
 

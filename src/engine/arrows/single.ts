@@ -2,7 +2,7 @@
 import { copy } from "../../codec/copy.js";
 import type { FlowError } from "../../errors/flow-error.js";
 import { preview } from "../../errors/message.js";
-import type { Recovery } from "../../flow/children.js";
+import { isCallback, type Recovery } from "../../flow/children.js";
 import type { Site } from "../../flow/program.js";
 import type { Fiber } from "../fiber.js";
 import { Frame } from "../frame.js";
@@ -88,8 +88,6 @@ export class Recover extends Single {
     const { arrow, recovery } = this.site;
     const kept = this.owner!.input;
     const input = recovery && !arrow.options.share ? copy(kept) : kept;
-    super.begin(
-      typeof arrow.children[0] === "function" ? ({ error: error as FlowError, input } satisfies Recovery) : input,
-    );
+    super.begin(isCallback(arrow.children[0]) ? ({ error: error as FlowError, input } satisfies Recovery) : input);
   }
 }

@@ -2,6 +2,7 @@ import { now } from "../../components/resources/clock.js";
 import { FlowError } from "../../errors/flow-error.js";
 import type { ContextOwner } from "../context.js";
 import type { Errand, Fiber } from "../fiber.js";
+import type { Seats } from "../seats.js";
 import type { Services } from "../services.js";
 import type { Stop } from "../stop.js";
 import { Timer } from "../timer.js";
@@ -29,6 +30,10 @@ export class Deadline implements ContextOwner, Errand {
 
   get services(): Services {
     return this.fiber.services;
+  }
+
+  get elasticSeats(): Seats | undefined {
+    return this.fiber.elasticSeats;
   }
 
   signalFor(): AbortSignal {
