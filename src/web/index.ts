@@ -1,1 +1,11 @@
-export {};
+export { fetchJson, fetchPage, isAllowed, readSitemap, webClient, type WebClient } from "./client.js";
+export { WebError, type WebErrorCode } from "./errors.js";
+export { extractLinks, summarizePage, type PageSummary } from "./html/summary.js";
+export { select, selectOne, type Selected } from "./html/select.js";
+export type { Markup } from "./html/markup.js";
+export { linkGraph, type BrokenLink, type LinkGraph, type Visit } from "./link-graph.js";
+export type { WebOptions } from "./options.js";
+export type { RequestDetails, WebRequest } from "./request.js";
+export type { JsonResponse, Page, WebResponse } from "./responses.js";
+export type { SitemapEntry } from "./sitemap.js";
+export { normalizeUrl, type NormalizeOptions } from "./url.js";

@@ -1,0 +1,120 @@
+// Crawls one origin, ranks its pages and finds its broken links.
+//
+//   millrace run examples/site-audit.ts url=https://example.com out=audit [maxPages=500] [rate=5] [--journal audit.db]
+//
+// Writes pages.csv, broken-links.csv and site.gexf, for Gephi. `maxPages` caps the URLs requested, and `rate` the
+// requests a second.
+import { join } from "node:path";
+import { flow, stateful, type Flow } from "millrace";
+import { writeCsv } from "millrace/files";
+import { breadthFirst, pageRank, runProcessor, writeGraph } from "millrace/graph";
+import { linkGraph, normalizeUrl, summarizePage, webClient, WebError, type Page, type Visit } from "millrace/web";
+import { z } from "zod";
+
+const Params = z.object({
+  url: z.url({ protocol: /^https?$/ }),
+  out: z.string().min(1),
+  maxPages: z.coerce.number().int().positive().optional(),
+  rate: z.coerce.number().positive().optional(),
+});
+type Params = z.infer<typeof Params>;
+type Details = { title?: string; description?: string };
+
+// A redirect is not followed but dispatched, like a link, so that no URL is requested twice.
+const web = webClient(({ url, rate }: Params) => ({
+  scope: url,
+  robots: true,
+  rate: rate ? { count: 1, perMs: 1000 / rate } : undefined,
+  maxRedirects: 0,
+  download: "html",
+  links: false,
+}));
+
+const spend = stateful(
+  "count",
+  () => ({ requests: 0 }),
+  (spent, url: string, { params }) => (spent.requests++ < (params<Params>().maxPages ?? Infinity) ? url : undefined),
+);
+
+function parse(page: Page): Visit<Details> {
+  const { url, status, type, location } = page;
+  if (status !== 200) return { url, status, location, links: page.links };
+  const { links, title, description } = summarizePage(page);
+  const origin = `${new URL(url).origin}/`;
+  return { url, status, type, links: links.filter((link) => link.startsWith(origin)), details: { title, description } };
+}
+
+const visit = flow<string>("visit")
+  .step("fetch", web.fetchPage)
+  .step("parse", parse, { offload: true, pure: true })
+  .recover("unreachable", ({ cause }, url): Visit<Details> => ({ url, error: (cause as WebError).message }), {
+    when: ({ cause }) => cause instanceof WebError,
+  });
+
+const page: Flow<string, Visit<Details>> = flow<string>("page")
+  .filter("robots.txt", web.isAllowed, { pure: true })
+  .step(spend)
+  .filter("maxPages", (url) => url !== undefined, { pure: true })
+  .call(visit)
+  .mapDispatch(
+    ({ links = [] }) => links,
+    () => page,
+  );
+
+export default flow("audit", { input: Params })
+  .step("start", ({ url, out }) => ({ home: normalizeUrl(url)!, out }))
+  .gather(({ home }) => [home], page, {
+    distinctBy: (url) => url,
+    into: ({ home }) => linkGraph<Details>(home),
+    as: "site",
+  })
+  .step(
+    "analyse",
+    async ({ site: { graph, brokenLinks, start }, out }, { signal }) => {
+      const { url, status, error, location } = start!;
+      if (!graph.has(url)) {
+        const answer = location
+          ? `redirects to ${location}`
+          : status
+            ? `answered ${status}`
+            : "is disallowed by robots.txt";
+        throw new Error(error ?? `${url} is not an HTML page to start from: it ${answer}`);
+      }
+      const ranked = await runProcessor(pageRank(), graph, { signal });
+      return { graph: await runProcessor(breadthFirst({ source: url }), ranked, { signal }), brokenLinks, out };
+    },
+    { pure: true },
+  )
+  .forkJoin(
+    {
+      pages: (f) =>
+        f.collect(
+          ({ graph }) =>
+            [...graph.vertices()]
+              .sort((a, b) => Number(b.get("rank")) - Number(a.get("rank")))
+              .map(({ id, properties, inDegree, outDegree }) => ({
+                url: id,
+                ...properties,
+                linksIn: inDegree,
+                linksOut: outDegree,
+              })),
+          ({ out }) =>
+            writeCsv(join(out, "pages.csv"), {
+              columns: ["url", "title", "description", "rank", "depth", "linksIn", "linksOut"],
+            }),
+        ),
+      broken: (f) =>
+        f.collect(
+          ({ brokenLinks }) => brokenLinks,
+          ({ out }) => writeCsv(join(out, "broken-links.csv"), { columns: ["url", "referrer", "status", "error"] }),
+        ),
+      gephi: (f) => f.step("write", ({ graph, out }) => writeGraph(join(out, "site.gexf"), graph)),
+    },
+    { as: "files" },
+  )
+  .step("totals", ({ graph, brokenLinks, out }) => ({
+    pages: graph.vertexCount,
+    links: graph.edgeCount,
+    brokenLinks: brokenLinks.length,
+    out,
+  }));

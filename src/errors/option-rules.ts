@@ -1,0 +1,38 @@
+import { FlowError } from "./flow-error.js";
+
+/** What an option must be, in words and as a test. */
+export type Rule = readonly [wanted: string, allows: (value: unknown) => boolean];
+
+export const TEXT: Rule = ["some text", (value) => typeof value === "string" && value !== ""];
+export const BOOLEAN: Rule = ["true or false", (value) => typeof value === "boolean"];
+export const OBJECT: Rule = ["an object", (value) => typeof value === "object" && value !== null];
+export const FUNCTION: Rule = ["a function", (value) => typeof value === "function"];
+export const AMOUNT: Rule = ["a number above 0", (value) => typeof value === "number" && value > 0];
+export const DURATION: Rule = ["a number, 0 or more", (value) => typeof value === "number" && value >= 0];
+
+export function wholeNumber(least: number): Rule {
+  const allows = (value: unknown): boolean =>
+    typeof value === "number" && value >= least && Math.floor(value) === value;
+  return [`a whole number, ${least} or more`, allows];
+}
+
+export function either(...rules: Rule[]): Rule {
+  return [rules.map(([wanted]) => wanted).join(", or "), (value) => rules.some(([, allows]) => allows(value))];
+}
+
+/** Refuses a wrong or misspelt option. The message shows no text that was given, since that may be a secret. */
+export function checkRules(owner: string, options: object, rules: Readonly<Record<string, Rule>>): void {
+  for (const [name, value] of Object.entries(options) as [string, unknown][]) {
+    if (value === undefined) continue;
+    if (!Object.hasOwn(rules, name)) {
+      throw new FlowError(
+        "INVALID_OPTION",
+        `${owner} has no option "${name}"; it takes ${Object.keys(rules).join(", ")}`,
+      );
+    }
+    const [wanted, allows] = rules[name];
+    if (allows(value)) continue;
+    const given = typeof value === "number" || value === null ? String(value) : `another ${typeof value}`;
+    throw new FlowError("INVALID_OPTION", `${owner} needs ${name} to be ${wanted}, but got ${given}`);
+  }
+}

@@ -1,0 +1,57 @@
+import { PassThrough } from "node:stream";
+import { LineReader } from "../formats/lines.js";
+import { TextInput } from "../formats/text-input.js";
+import { BadItem, Source, type SourceReader } from "../index.js";
+import { DEFAULT_MAX_BYTES, detailsOf, type Command, type CommandDetails } from "./command.js";
+import { CommandError } from "./errors.js";
+
+/**
+ * The lines that a program writes to standard output, as they come and without their ends. It starts when the source
+ * is read, waits while its reader does, and is ended with all its processes if reading stops early. If it fails, so
+ * does the source, after the last line.
+ *
+ * @example .mapJoin((cwd) => execLines({ command: "git", args: ["ls-files"], cwd }), checkFile)
+ */
+export function execLines(command: Command): Source<string> {
+  return new CommandSource(detailsOf(command));
+}
+
+class CommandSource extends Source<string, undefined> {
+  constructor(private readonly details: CommandDetails) {
+    super();
+  }
+
+  /** There is no place to resume at: a journal runs the command again, and checks the lines that it skips. */
+  fingerprint(): undefined {
+    return undefined;
+  }
+
+  async open(): Promise<SourceReader<string, undefined>> {
+    const { command, maxBytes: maxRowBytes = DEFAULT_MAX_BYTES } = this.details;
+    const { Running } = await import("./running.js");
+    const running = new Running(this.details);
+    const stream = running.stdout.pipe(new PassThrough(), { end: false });
+    // The last line needs no line end, unless the command was cut off in the middle of it.
+    running.exitCode.then(
+      () => stream.end(),
+      (error: unknown) =>
+        error instanceof CommandError && error.code === "EXIT_CODE" ? stream.end() : stream.destroy(),
+    );
+    const lines = new LineReader(await TextInput.open({ name: command, stream }, { maxRowBytes }));
+    return {
+      async read() {
+        const batch = await lines.read().catch(async (error: unknown) => {
+          if (stream.destroyed) await running.exitCode;
+          throw error;
+        });
+        if (!batch) return void (await running.exitCode);
+        const items = batch.error ? [new BadItem(batch.lines[0], batch.error)] : batch.lines;
+        return { items, cursorAfter: () => undefined };
+      },
+      async close() {
+        await running.cancel();
+        lines.close();
+      },
+    };
+  }
+}

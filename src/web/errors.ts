@@ -1,0 +1,35 @@
+/** Why a request has no usable response. An HTTP status is never among the reasons that `fetchPage` gives. */
+export type WebErrorCode =
+  | "INVALID_REQUEST"
+  | "OUT_OF_SCOPE"
+  | "DISALLOWED"
+  | "PRIVATE_ADDRESS"
+  | "CONNECTION_FAILED"
+  | "TIMEOUT"
+  | "TOO_MANY_REDIRECTS"
+  | "BODY_TOO_LARGE"
+  | "BAD_BODY"
+  | "ROBOTS_UNAVAILABLE"
+  | "SITEMAP_UNAVAILABLE";
+
+/** A request failed. The message starts with its URL, less anything in that which could be a secret. */
+export class WebError extends Error {
+  override readonly name: string = "WebError";
+  readonly code: WebErrorCode;
+  /** The URL without user, password and the values of its query. */
+  readonly url: string | undefined;
+
+  constructor(code: WebErrorCode, url: string | URL | undefined, problem: string, options?: ErrorOptions) {
+    const shown = url === undefined ? undefined : redact(url);
+    super(shown === undefined ? problem : `${shown}: ${problem}`, options);
+    this.code = code;
+    this.url = shown;
+  }
+}
+
+/** A URL that is safe to log. It works on the text, so that it also serves for one that does not parse. */
+export function redact(url: string | URL): string {
+  const [, path, query = ""] = /^([^?#]*)(\?[^#]*)?/.exec(String(url))!;
+  const authority = URL.canParse(path) && path.includes("//") ? /^([^/]*\/\/)[^/]*@/ : /^([^/]*\/\/)?.*@/s;
+  return (path.replace(authority, "$1") + query.replace(/=[^&]*/g, "=***")).slice(0, 500);
+}

@@ -1,0 +1,92 @@
+import type { LookupFunction } from "node:net";
+import {
+  AMOUNT,
+  BOOLEAN,
+  checkRules,
+  DURATION,
+  either,
+  FUNCTION,
+  OBJECT,
+  TEXT,
+  wholeNumber,
+  type Rule,
+} from "../errors/option-rules.js";
+import { parseHttpUrl } from "./url.js";
+
+/** Options of {@link webClient}. */
+export interface WebOptions {
+  /** The most requests at once to one host. Default 8. */
+  readonly concurrency?: number;
+  /** The most requests that start at one host in any `perMs`, redirects and retries included. Unlimited by default. */
+  readonly rate?: { readonly count: number; readonly perMs: number };
+  /** For one request, from its start to the end of its body. Waiting for a turn does not count. Default 30,000. */
+  readonly timeoutMs?: number;
+  readonly retry?: {
+    /** Requests in all, the first included. Default 3. */
+    readonly attempts?: number;
+    /** The delay before the first retry. It doubles each time, plus up to half again at random. Default 250. */
+    readonly delayMs?: number;
+    /** The longest `Retry-After` to wait for. A response that asks for more is the result. Default 10 minutes. */
+    readonly maxRetryAfterMs?: number;
+  };
+  /** Sent with each request. After a redirect to another origin only `accept`, `accept-language` and `user-agent` are. */
+  readonly headers?: Readonly<Record<string, string>>;
+  /** Keeps the cookies that servers set, for one run. An object gives some to start with: `{ [url]: "a=1; b=2" }`. */
+  readonly cookies?: boolean | Readonly<Record<string, string>>;
+  /** A proxy's URL, or `false` for none. By default `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY` decide, except for loopback. */
+  readonly proxy?: string | false;
+  /** A folder in which to keep responses to GET. With `maxAgeMs` they are reused that long, whatever the server says. */
+  readonly cache?: string | { readonly dir: string; readonly maxAgeMs?: number };
+  /** What may be requested, checked at each redirect too: a URL stands for its origin. `links` holds nothing else. */
+  readonly scope?: string | readonly string[] | ((url: URL) => boolean);
+  /** Obeys robots.txt and its `Crawl-delay`, at each redirect too. */
+  readonly robots?: boolean;
+  /** Host names that may be at private addresses, or `true` for all, or `false` for none, not even `localhost`. */
+  readonly allowPrivate?: boolean | readonly string[];
+  /** Resolves host names in place of `dns.lookup`. */
+  readonly lookup?: LookupFunction;
+  /** The most bytes in a body, both before and after decompression. Default 32 MiB. */
+  readonly maxBytes?: number;
+  /** Default 10. With 0 a redirect is the result, and its target the page's one link. */
+  readonly maxRedirects?: number;
+  /** The bodies that `fetchPage` reads: `"html"`, any `"text"` (the default), or `"all"`, the rest as `bytes`. */
+  readonly download?: "html" | "text" | "all";
+  /** `false` leaves the links of HTML to a later step, which can be offloaded. */
+  readonly links?: boolean;
+}
+
+const HTTP_URL: Rule = ["an http or https URL", (value) => typeof value === "string" && !!parseHttpUrl(value)];
+
+function listOf([wanted, allows]: Rule): Rule {
+  return [`an array, each ${wanted}`, (value) => Array.isArray(value) && value.every(allows)];
+}
+
+const RULES: Record<keyof WebOptions, Rule> = {
+  concurrency: wholeNumber(1),
+  rate: OBJECT,
+  timeoutMs: AMOUNT,
+  retry: OBJECT,
+  headers: OBJECT,
+  cookies: either(BOOLEAN, OBJECT),
+  proxy: either(HTTP_URL, ["false", (value) => value === false]),
+  cache: either(TEXT, ["{ dir }", (value) => TEXT[1]((value as { dir?: unknown } | null)?.dir)]),
+  scope: either(HTTP_URL, listOf(HTTP_URL), FUNCTION),
+  robots: BOOLEAN,
+  allowPrivate: either(BOOLEAN, listOf(TEXT)),
+  lookup: FUNCTION,
+  maxBytes: wholeNumber(1),
+  maxRedirects: wholeNumber(0),
+  download: ['"html", "text" or "all"', (value) => value === "html" || value === "text" || value === "all"],
+  links: BOOLEAN,
+};
+
+export function checkOptions(options: WebOptions): WebOptions {
+  const { rate, retry = {}, cache } = options;
+  checkRules("webClient", options, RULES);
+  checkRules("retry", retry, { attempts: wholeNumber(1), delayMs: DURATION, maxRetryAfterMs: DURATION });
+  if (rate) checkRules("rate", { ...rate, count: rate.count ?? null, perMs: rate.perMs ?? null }, RATE);
+  if (typeof cache === "object") checkRules("cache", cache, { dir: TEXT, maxAgeMs: DURATION });
+  return options;
+}
+
+const RATE = { count: wholeNumber(1), perMs: AMOUNT };

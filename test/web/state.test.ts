@@ -1,0 +1,101 @@
+import { readdirSync, readFileSync, statSync, truncateSync } from "node:fs";
+import { join } from "node:path";
+import { fetchPage, webClient } from "millrace/web";
+import { describe, expect, it } from "vitest";
+import { each, html, reply, resolver, serve, stayOnLoopback, temporaryFolder } from "./support.js";
+
+stayOnLoopback();
+
+describe("cookies", () => {
+  const routes = {
+    "/login": reply(302, { location: "/home", "set-cookie": ["id=7; Path=/", "x=1; Path=/x"] }),
+    "*": "",
+  };
+
+  it("are kept for a run, across redirects, for their own host and path", async () => {
+    const { port, hits } = await serve(routes);
+    const lookup = resolver({ "a.test": "127.0.0.1", "b.test": "127.0.0.1" });
+    const { fetchPage } = webClient({ cookies: true, lookup, allowPrivate: true });
+    await each(fetchPage, [`http://a.test:${port}/login`, `http://a.test:${port}/x`, `http://b.test:${port}/`]);
+    await each(fetchPage, [`http://a.test:${port}/`]);
+    expect(hits.map(({ headers }) => headers.cookie)).toEqual([undefined, "id=7", "x=1; id=7", undefined, undefined]);
+  });
+
+  it("can be given to start with, and stay out of results", async () => {
+    const { url, hits } = await serve(routes);
+    const page = await webClient({ cookies: { [url]: "a=1; b=2" }, maxRedirects: 0 }).fetchPage(`${url}/login`);
+    expect(hits[0].headers.cookie).toBe("a=1; b=2");
+    expect(page.headers).not.toHaveProperty("set-cookie");
+  });
+
+  it("are not kept by default", async () => {
+    const { url, hits } = await serve(routes);
+    await fetchPage(`${url}/login`);
+    expect(hits[1].headers.cookie).toBeUndefined();
+  });
+});
+
+describe("the cache", () => {
+  const filesIn = (dir: string) =>
+    readdirSync(dir, { recursive: true, encoding: "utf8" })
+      .map((name) => join(dir, name))
+      .filter((path) => statSync(path).isFile());
+
+  it("answers a later run with the same page", async () => {
+    const { url, hits } = await serve({ "/": html(Buffer.from("<a href=a>\xe9", "latin1")) });
+    const cache = temporaryFolder();
+    const first = await webClient({ cache }).fetchPage(url);
+    expect(await webClient({ cache }).fetchPage(url)).toEqual({ ...first, cached: true });
+    expect(hits).toHaveLength(1);
+  });
+
+  it("asks whether a page has changed", async () => {
+    let version = "1";
+    const { url } = await serve({
+      "/": (response, { headers }) =>
+        response.writeHead(headers["if-none-match"] === version ? 304 : 200, { etag: version }).end(version),
+    });
+    const { fetchPage } = webClient({ cache: temporaryFolder() });
+    await fetchPage(url);
+    expect(await fetchPage(url)).toMatchObject({ status: 200, text: "1", cached: true });
+    version = "2";
+    expect(await fetchPage(url)).toMatchObject({ status: 200, text: "2", cached: false });
+  });
+
+  it.each([
+    [200, "max-age=60", undefined, 1],
+    [200, "max-age=0", undefined, 2],
+    [200, "no-store", undefined, 2],
+    [200, "no-store", 60_000, 1],
+    [200, "max-age=60", 0, 2],
+    [403, "max-age=60", 60_000, 2],
+  ])("for a %i with %s and maxAgeMs %s needs %i requests of two", async (status, control, maxAgeMs, requests) => {
+    const { url, hits } = await serve({ "/": reply(status, { "cache-control": control }) });
+    await each(webClient({ cache: { dir: temporaryFolder(), maxAgeMs } }).fetchPage, [url, url]);
+    expect(hits).toHaveLength(requests);
+  });
+
+  it("keeps users apart, stores no credential, and skips a POST", async () => {
+    const { url, hits } = await serve({ "*": reply(200, { "set-cookie": "id=secret" }) });
+    const cache = temporaryFolder();
+    const as = (authorization: string) => ({ url: `${url}/?key=secret`, headers: { authorization } });
+    await each(webClient({ cache }).fetchPage, [
+      as("secret1"),
+      as("secret2"),
+      as("secret1"),
+      { ...as("secret1"), body: "" },
+    ]);
+    expect(hits.map(({ headers }) => headers.authorization)).toEqual(["secret1", "secret2", "secret1"]);
+    expect(filesIn(cache).map((path) => readFileSync(path, "utf8").includes("secret"))).toEqual([false, false]);
+  });
+
+  it("takes a damaged file, or one without the body, for a miss", async () => {
+    const { url } = await serve({ "/": html("bytes", "image/png") });
+    const cache = temporaryFolder();
+    const all = webClient({ cache, download: "all" });
+    await webClient({ cache }).fetchPage(url);
+    expect(await all.fetchPage(url)).toMatchObject({ bytes: Buffer.from("bytes"), cached: false });
+    for (const path of filesIn(cache)) truncateSync(path, statSync(path).size - 1);
+    expect(await all.fetchPage(url)).toMatchObject({ bytes: Buffer.from("bytes"), cached: false });
+  });
+});
