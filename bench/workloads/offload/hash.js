@@ -1,0 +1,3 @@
+import { hash } from "node:crypto";
+
+export default (bytes) => hash("sha256", bytes);
