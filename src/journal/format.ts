@@ -11,6 +11,7 @@ const APPLICATION_ID_OFFSET = 68;
 const SMALLEST_DATABASE = 512;
 export const FORMAT_VERSION = 1;
 
+/** The text of each table is part of the format: `verify` compares it. */
 export const SCHEMA = `
   PRAGMA application_id = ${APPLICATION_ID};
   PRAGMA user_version = ${FORMAT_VERSION};
@@ -47,8 +48,12 @@ export function connectToRead(file: string): Database {
   return connect(file, { readonly: existsSync(`${file}-wal`) || existsSync(`${file}-journal`) });
 }
 
-/** Refuses what SQLite would not: it takes a file of one byte for an empty database, and would wait on a pipe. */
-export function checkIsDatabaseSized(path: string): void {
+/**
+ * Refuses what SQLite would not: it takes a file of one byte for an empty database, and would wait on a pipe. Its
+ * driver trims a name, and so would open another file.
+ */
+export function checkPath(path: string): void {
+  if (path !== path.trimEnd()) throw new FlowError("INVALID_OPTION", "a journal's name cannot end in white space");
   const stats = statSync(path, { throwIfNoEntry: false });
   if (stats && (!stats.isFile() || (stats.size > 0 && stats.size < SMALLEST_DATABASE))) throw notAJournal(path);
 }
@@ -83,16 +88,15 @@ export function isMarkedAsJournal(file: string): boolean {
 
 /** Reads the whole journal, so that damage is found before anything runs on it. */
 export function verify(path: string, db: Database): void {
-  try {
-    const verdict = db.pragma("integrity_check(1)", { simple: true }) as string;
-    if (verdict !== "ok") throw damaged(path, verdict.split("\n").at(-1)!);
-    for (const table of ["meta", "log", "lists", "keys", "states", "files"]) {
-      for (const row of db.prepare<[], Column[]>(`SELECT * FROM ${table}`).raw().iterate()) {
-        if (row.pop() !== checksum(...row)) throw damaged(path, `a row of its ${table} fails its checksum`);
-      }
+  const tables = db.prepare<[], string>("SELECT sql || ';' FROM sqlite_schema WHERE sql IS NOT NULL").pluck().all();
+  if (tables.length !== SCHEMA.split("CREATE").length - 1 || !tables.every((sql) => SCHEMA.includes(sql))) {
+    throw damaged(path, "its tables are not those of its format");
+  }
+  const verdict = db.pragma("integrity_check(1)", { simple: true }) as string;
+  if (verdict !== "ok") throw damaged(path, verdict.split("\n").at(-1)!);
+  for (const table of ["meta", "log", "lists", "keys", "states", "files"]) {
+    for (const row of db.prepare<[], Column[]>(`SELECT * FROM ${table}`).raw().iterate()) {
+      if (row.pop() !== checksum(...row)) throw damaged(path, `a row of its ${table} fails its checksum`);
     }
-  } catch (thrown) {
-    // Such as a table that is missing.
-    throw hasCode(thrown, "SQLITE_ERROR") ? damaged(path, (thrown as Error).message, thrown) : thrown;
   }
 }

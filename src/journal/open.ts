@@ -4,7 +4,7 @@ import type { JournalStore } from "../engine/durable/store.js";
 import { FlowError } from "../errors/flow-error.js";
 import { connect, loadDriver, type Database } from "./driver.js";
 import { explain } from "./errors.js";
-import { checkIsDatabaseSized, connectToRead, holdsRun, isMarkedAsJournal, SCHEMA, verify } from "./format.js";
+import { checkPath, connectToRead, holdsRun, isMarkedAsJournal, SCHEMA, verify } from "./format.js";
 import { createPrivately, WriterLock } from "./lock.js";
 import { SqliteStore } from "./sqlite-store.js";
 import { removeWorkingFiles } from "./working-files.js";
@@ -28,7 +28,7 @@ export function openStore(path: string, fresh: boolean): JournalStore {
   const cleanups: (() => unknown)[] = [];
   const cleanUp = (): void => cleanups.reverse().forEach((cleanup) => cleanup());
   try {
-    checkIsDatabaseSized(path);
+    checkPath(path);
     const file = locate(path);
     const lock = WriterLock.take(file);
     if (!lock) throw new FlowError("JOURNAL_LOCKED", `${path} is in use by another run. Wait for it, or stop it`);

@@ -8,7 +8,7 @@ import { FlowError } from "../errors/flow-error.js";
 import "../graph/graph.js";
 import type { Database } from "./driver.js";
 import { damaged, explain } from "./errors.js";
-import { checkIsDatabaseSized, checksum, connectToRead, holdsRun } from "./format.js";
+import { checkPath, checksum, connectToRead, holdsRun } from "./format.js";
 import { WriterLock } from "./lock.js";
 
 /** A journalled run, as of its last commit. */
@@ -73,7 +73,7 @@ export class JournalReader {
     let db;
     try {
       if (!existsSync(path)) throw new FlowError("JOURNAL_INVALID", `there is no journal at ${path}`);
-      checkIsDatabaseSized(path);
+      checkPath(path);
       const file = realpathSync(path);
       db = connectToRead(file);
       db.exec("PRAGMA query_only = ON; BEGIN");

@@ -58,7 +58,7 @@ export class CollectorLog extends Entry<{ first: number; next: number; count: nu
     if (first === next) return;
     outlet.call(async () => {
       for (let sequence = first; sequence < next; sequence++) {
-        for (const stored of unpackPlain(this.journal.store.read(this.id, sequence, 1)[0]) as Snapshot[]) {
+        for (const stored of unpackPlain(this.journal.readItem(this.id, sequence)) as Snapshot[]) {
           this.bytesSinceCheckpoint += stored[0];
           const pending = outlet.collection!.add(revive(stored));
           if (isThenable(pending)) await pending;

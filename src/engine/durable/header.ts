@@ -17,16 +17,19 @@ export interface Header {
   readonly input: string;
 }
 
+export function encodeInput(program: Program, input: unknown): Uint8Array {
+  try {
+    return encode(input, "input");
+  } catch (cause) {
+    throw new FlowError("NOT_SERIALIZABLE", messageOf(cause), { node: program.root.address, cause });
+  }
+}
+
 /** Writes the header of a new journal, or checks that a used one holds this very run. Returns the run's id. */
-export function claimJournal(store: JournalStore, program: Program, input: unknown): string {
+export function claimJournal(store: JournalStore, program: Program, inputBytes: Uint8Array): string {
   const name = program.root.address;
   const outline = program.outline();
-  let inputBytes;
-  try {
-    inputBytes = encode(input, "input");
-  } catch (cause) {
-    throw new FlowError("NOT_SERIALIZABLE", messageOf(cause), { node: name, cause });
-  }
+  const input = decode(inputBytes);
   const bytes = store.getMeta("run");
   if (!bytes) {
     const graph = structureOfProgram(program);
@@ -38,7 +41,7 @@ export function claimJournal(store: JournalStore, program: Program, input: unkno
   }
   const stored = (meta: string): unknown => decode(store.getMeta(meta)!);
   const difference =
-    outlineDifference(stored("outline") as string[], outline) ?? inputDifference(stored("input"), decode(inputBytes));
+    outlineDifference(stored("outline") as string[], outline) ?? inputDifference(stored("input"), input);
   if (difference === undefined) return (decode(bytes) as Header).id;
   const advice = "Go back to what it began with, or start afresh with --fresh or another journal";
   throw new FlowError("JOURNAL_MISMATCH", `${store.path} holds a run ${difference}. ${advice}`);

@@ -64,7 +64,7 @@ export class JoinEntry extends ParentEntry<JoinNotes> implements Shelf {
   }
 
   getChunk(sequence: number): Uint8Array {
-    return this.journal.store.read(this.id, sequence, 1)[0];
+    return this.journal.readItem(this.id, sequence);
   }
 
   dropChunksBefore(sequence: number): void {

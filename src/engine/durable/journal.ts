@@ -58,11 +58,11 @@ export class Journal extends BasicComponent<() => void> {
   private statsDueAt = 0;
   private readonly heartbeat: NodeJS.Timeout;
 
-  /** Throws if the store holds another run. */
+  /** `input` is from `encodeInput`. Throws if the store holds another run. */
   constructor(
     private readonly execution: Execution,
     readonly store: JournalStore,
-    input: unknown,
+    input: Uint8Array,
   ) {
     super({ scheduler: nextTurn });
     this.runId = claimJournal(store, execution.program, input);
@@ -119,8 +119,15 @@ export class Journal extends BasicComponent<() => void> {
     this.waiting.push(wake);
   }
 
+  /** The flows that a commit wakes make changes while this component is still running. */
+  override requiresExecution(): boolean {
+    return this.changed.length > 0 || super.requiresExecution();
+  }
+
   override run(): void {
     this.commit();
+    // Writing an entry may have asked for a call after this very commit.
+    this.processAllEvents();
     const { waiting } = this;
     this.waiting = [];
     pace.hold(() => waiting.forEach((wake) => wake()));
@@ -163,6 +170,13 @@ export class Journal extends BasicComponent<() => void> {
       this.break(thrown);
       return undefined;
     }
+  }
+
+  /** One value of an entry's list. If the store fails, what this throws cannot be taken for a flow's own failure. */
+  readItem(owner: number, sequence: number): Uint8Array {
+    const bytes = this.guard(() => this.store.read(owner, sequence, 1)[0]);
+    if (!bytes) throw new FlowError("CANCELLED", "the journal has failed");
+    return bytes;
   }
 
   break(thrown: unknown): void {
