@@ -34,7 +34,10 @@ export function cancelTree(top: Frame, stop: Stop): void {
       fiber.controller?.abort(stop.reason);
       fiber.errand?.interrupt(stop, fiber);
     }
-    for (const frame of stopped) frame.onStop();
+    for (const frame of stopped) {
+      frame.controller?.abort(stop.reason);
+      frame.onStop();
+    }
     for (const fiber of paused) retire(fiber);
     for (const frame of stopped) frame.settle();
   });

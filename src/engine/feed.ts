@@ -1,6 +1,9 @@
 import { preview } from "../errors/message.js";
 import { Source, type SourceBatch, type SourceProgress, type SourceReader } from "../flow/source.js";
 import { isThenable, type Awaitable } from "../support/thenable.js";
+import { Timer } from "./timer.js";
+
+const CLOSE_PATIENCE_MS = 250;
 
 /** No item is there yet. The feed calls its `wake` when that has changed. */
 export const WAITING = Symbol("waiting");
@@ -77,27 +80,32 @@ class IteratorFeed implements Feed {
 abstract class WaitingFeed {
   protected pending = false;
   private failure: { thrown: unknown } | undefined = undefined;
+  private onValue: ((value: never) => void) | undefined = undefined;
 
   constructor(private readonly wake: () => void) {}
 
-  protected await<T>(request: Awaitable<T>, accept: (value: T) => void): symbol {
+  protected await<T>(request: Awaitable<T>, onValue: (value: T) => void): symbol {
     this.pending = true;
-    Promise.resolve(request).then(
-      (value) => this.settle(() => accept(value)),
-      (thrown) => this.settle(() => (this.failure = { thrown })),
-    );
+    this.onValue = onValue;
+    Promise.resolve(request).then(this.onFulfilled, this.onRejected);
     return WAITING;
   }
 
-  private settle(apply: () => void): void {
-    this.pending = false;
+  private readonly onFulfilled = (value: unknown): void => {
     try {
-      apply();
+      this.onValue!(value as never);
     } catch (thrown) {
-      this.failure = { thrown };
+      return this.onRejected(thrown);
     }
+    this.pending = false;
     this.wake();
-  }
+  };
+
+  private readonly onRejected = (thrown: unknown): void => {
+    this.failure = { thrown };
+    this.pending = false;
+    this.wake();
+  };
 
   protected get hasFailed(): boolean {
     return this.failure !== undefined;
@@ -135,7 +143,15 @@ class AsyncFeed extends WaitingFeed implements Feed {
     if (this.next === ENDED || this.hasFailed) return;
     // A stream's iterator would close only after its pending read, which may never end.
     if (typeof this.items.destroy === "function") this.items.destroy();
-    return this.iterator.return?.();
+    const closing = this.iterator.return?.();
+    if (!this.pending || !closing) return closing;
+    // A generator closes only after its pending `next`, and one that is waiting for input may do so for ever.
+    return new Promise((resolve, reject) => {
+      const patience = new Timer(CLOSE_PATIENCE_MS, () => resolve(undefined));
+      void Promise.resolve(closing)
+        .then(resolve, reject)
+        .then(() => patience.clear());
+    });
   }
 
   progress(): undefined {}

@@ -6,28 +6,32 @@ import { isThenable, type Awaitable } from "../support/thenable.js";
 import { advance, drop, fail, failWith, mayBeHandled, proceed, retire } from "./advance.js";
 import type { Scope } from "./arrows/scope.js";
 import { cancelTree } from "./cancel.js";
-import { StepContext, stepId } from "./context.js";
+import { StepContext, stepId, type ContextOwner } from "./context.js";
 import type { Execution } from "./execution.js";
 import { failureAt } from "./failures.js";
 import { Fiber } from "./fiber.js";
 import { outcomeOf } from "./outcome.js";
 import { pace } from "./pace.js";
+import type { Services } from "./services.js";
 import { Stop } from "./stop.js";
 import { Timer } from "./timer.js";
+
+const NO_FIBERS: Fiber[] = [];
 
 /**
  * The children that one arrow of one flow has started. Frames and fibers alternate to form the tree of a run.
  * A frame ends exactly once: by `complete` or `completeEmpty`, or after `fail`, when its children have settled.
  */
-export abstract class Frame {
+export abstract class Frame implements ContextOwner {
   /** Every fiber made here, the idle ones too. */
-  readonly fibers: Fiber[] = [];
+  fibers = NO_FIBERS;
   live = 0;
   stop: Stop | undefined = undefined;
   /** Whether `onError` takes its children's failures. */
   catches = false;
   /** Who owns the flows dispatched from here. */
   scope: Scope | undefined;
+  controller: AbortController | undefined = undefined;
   protected ended = false;
   private idle: Fiber | undefined = undefined;
   /** Closing of sources and collectors that is still under way. */
@@ -94,7 +98,9 @@ export abstract class Frame {
   private makeFiber(): Fiber {
     const fiber = new Fiber(this);
     fiber.cancelled = this.stop;
-    this.fibers.push(fiber);
+    // Most frames have one child, and a first `push` would make room for seventeen.
+    if (this.fibers === NO_FIBERS) this.fibers = [fiber];
+    else this.fibers.push(fiber);
     return fiber;
   }
 
@@ -173,22 +179,42 @@ export abstract class Frame {
   /** Calls the function with which an arrow gets its items, its graph or its branch from the value. */
   protected select(value: unknown, site = this.site): unknown {
     const { select } = site.arrow;
-    const owner = this.owner ?? new Fiber(this);
-    return select!(value, new StepContext(owner, site, owner.index, 1));
+    return select!(value, new StepContext(this, site, 0, 1));
   }
 
-  /** Goes on with the answer of one of the user's functions, when it is there, unless the frame is stopped by then. */
-  protected ask(question: () => unknown, accept: (answer: unknown) => void): void {
+  get services(): Services {
+    return this.run.services;
+  }
+
+  /** The signal of the arrow's own functions, such as the one that gives its items. It aborts when the frame stops. */
+  signalFor(): AbortSignal {
+    if (!this.controller) {
+      this.controller = new AbortController();
+      // All the lazy sources of a scope listen to it.
+      process.getBuiltinModule("node:events").setMaxListeners(0, this.controller.signal);
+    }
+    if (this.stop) this.controller.abort(this.stop.reason);
+    return this.controller.signal;
+  }
+
+  /** Asks the arrow's `select` or `until`, and calls `onAnswer` when the answer is there, unless stopped by then. */
+  protected ask(value: unknown): void {
+    const { until } = this.site.arrow.options;
     let answer;
     try {
-      answer = question();
+      answer = until ? until(value) : this.select(value);
     } catch (thrown) {
       return this.failWith(thrown);
     }
-    const acceptUnlessStopped = (settled: unknown): void => (this.stop ? undefined : accept(settled));
-    if (!isThenable(answer)) return acceptUnlessStopped(answer);
-    Promise.resolve(answer).then(
-      (settled) => pace.run(() => acceptUnlessStopped(settled)),
+    if (isThenable(answer)) this.awaitAnswer(answer, value);
+    else if (!this.stop) this.onAnswer!(answer, value);
+  }
+
+  protected onAnswer?(answer: unknown, value: unknown): void;
+
+  private awaitAnswer(pending: PromiseLike<unknown>, value: unknown): void {
+    Promise.resolve(pending).then(
+      (answer) => pace.run(() => this.stop ?? this.onAnswer!(answer, value)),
       (thrown) => this.failWith(thrown),
     );
   }

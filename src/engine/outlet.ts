@@ -1,6 +1,7 @@
 import { BasicComponent } from "../components/basic-component.js";
 import { preview } from "../errors/message.js";
-import type { Collection, Collector, CollectorContext } from "../flow/collector.js";
+import type { Collection, CollectorContext } from "../flow/collector.js";
+import type { Into } from "../flow/options.js";
 import { Queue } from "../support/queue.js";
 import { andThen, isThenable, type Awaitable } from "../support/thenable.js";
 import type { CollectorLog } from "./durable/collector-log.js";
@@ -29,7 +30,8 @@ export class Outlet {
     readonly log: CollectorLog | undefined,
   ) {}
 
-  open(collector: Collector<unknown, unknown>, role: string): void {
+  open(into: Into<unknown, unknown, unknown>, value: unknown, role: string): void {
+    const collector = typeof into === "function" ? into(value) : into;
     if (typeof collector?.open !== "function") {
       throw new TypeError(`expected a collector, such as toArray() or writeCsv(path), but got ${preview(collector)}`);
     }
@@ -80,11 +82,12 @@ export class Outlet {
   }
 
   /** Drops the calls in line, and aborts the collection after the one under way. */
-  abort(): Awaitable<unknown> {
+  async abort(): Promise<void> {
     if (this.state === "open") this.state = "broken";
-    const abort = (): Awaitable<void> => (this.state === "closed" ? undefined : this.collection?.abort?.());
-    if (this.backlog === 0) return abort();
-    return new Promise<void>((resolve) => this.line!.enqueueEvent(resolve)).then(abort);
+    // The call under way may be a synchronous one, further up the stack.
+    await Promise.resolve();
+    if (this.backlog > 0) await new Promise<void>((resolve) => this.line!.enqueueEvent(resolve));
+    if (this.state === "broken") await this.collection?.abort?.();
   }
 
   private awaitIfPending(pending: unknown): void {

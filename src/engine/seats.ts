@@ -1,6 +1,7 @@
 import type { Site } from "../flow/program.js";
 import { Queue } from "../support/queue.js";
 import type { Fiber } from "./fiber.js";
+import { promptly } from "./schedulers.js";
 
 const DEFAULT_SEATS = 64;
 const MAX_STANDING = 65_536;
@@ -18,7 +19,7 @@ export class Seats {
   /** How many children may be parked: the sum of what the batching steps have asked for. */
   standingRoom = 0;
   private standing = 0;
-  /** Children inside `context.idle`. */
+  /** Children inside `context.idle`, or waiting on a limiter that has keys. */
   private idlers = 0;
   private demands: Map<Site, number> | undefined = undefined;
   private returning: Queue<() => void> | undefined = undefined;
@@ -67,16 +68,23 @@ export class Seats {
   }
 
   /** Adds a seat while a child is idle. That child never waits to get its own back, so this cannot deadlock. */
+  lend(): void {
+    if (++this.idlers > MAX_LENT) return;
+    this.limit++;
+    // Not at once: the child's step is still on the stack.
+    promptly.schedule(() => this.fanOut.pump());
+  }
+
+  reclaim(): void {
+    if (this.idlers-- <= MAX_LENT) this.limit--;
+  }
+
   async lendDuring<Value>(waiting: PromiseLike<Value>): Promise<Value> {
-    if (++this.idlers <= MAX_LENT) {
-      this.limit++;
-      // Not at once: the step's function is still on the stack.
-      queueMicrotask(() => this.fanOut.pump());
-    }
+    this.lend();
     try {
       return await waiting;
     } finally {
-      if (this.idlers-- <= MAX_LENT) this.limit--;
+      this.reclaim();
     }
   }
 

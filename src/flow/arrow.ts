@@ -66,6 +66,7 @@ export interface Definition {
   /** Missing for the flow that a child callback is given. */
   readonly name: string | undefined;
   readonly schema: StandardSchemaV1 | undefined;
+  readonly options: object;
   readonly last: Arrow | undefined;
   readonly before: Definition | undefined;
 }

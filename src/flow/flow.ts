@@ -94,7 +94,7 @@ export class FlowBuilder {
 
   private add(last: Arrow): FlowBuilder {
     const before = this.definition;
-    return new FlowBuilder({ name: before.name, schema: before.schema, last, before });
+    return new FlowBuilder({ ...before, last, before });
   }
 }
 
@@ -103,8 +103,8 @@ function functionOf(given: unknown): Behaviour["fn"] {
   return processor?.runAsStep?.bind(processor) ?? (given as Behaviour["fn"]);
 }
 
-export function emptyFlow(name?: string, schema?: StandardSchemaV1): FlowBuilder {
-  return new FlowBuilder({ name, schema, last: undefined, before: undefined });
+export function emptyFlow(name?: string, options: { readonly input?: StandardSchemaV1 } = {}): FlowBuilder {
+  return new FlowBuilder({ name, schema: options.input, options, last: undefined, before: undefined });
 }
 
 /** Whether the value was made by {@link flow}. */
@@ -120,5 +120,5 @@ export function flow<In, Start>(
   options: { readonly input: StandardSchemaV1<In, Start> },
 ): Flow<In, Start, Start>;
 export function flow(name: string, options?: { readonly input: StandardSchemaV1 }): unknown {
-  return emptyFlow(name ?? "", options?.input);
+  return emptyFlow(name ?? "", options);
 }

@@ -1,5 +1,5 @@
 import { preview } from "../errors/message.js";
-import type { Arrow, ArrowKind } from "./arrow.js";
+import type { Arrow, ArrowKind, ArrowSettings } from "./arrow.js";
 import { Limiter } from "./limiter.js";
 import type { Behaviour, NodeKind } from "./node.js";
 import { numberProblem, type NumericName } from "./numeric.js";
@@ -47,8 +47,9 @@ type Findings = (string | undefined)[];
 /** Everything that is wrong with one site on its own. */
 export function problemsAt({ arrow, plan, kind }: Site): string[] {
   const problems: Findings = [...arrowProblems(arrow), ...(arrow.behaviour ? nodeProblems(arrow.behaviour) : [])];
-  const { name, schema } = plan.definition;
+  const { name, schema, options } = plan.definition;
   if (kind === "end" && name !== undefined) problems.push(nameProblem(name));
+  if (kind === "end") problems.push(...unknownOptions(options, ["input"], "flow"));
   if (kind === "input" && schema && typeof schema["~standard"]?.validate !== "function") {
     problems.push(`input must be a Standard Schema, such as one from Zod or Valibot, but is ${preview(schema)}`);
   }
@@ -62,6 +63,9 @@ function arrowProblems({ kind, options, select, children }: Arrow): Findings {
     options.as === undefined || typeof options.as === "string" ? undefined : `as must be a property name`,
     SELECTS.has(kind) ? functionProblem(`the first argument of ${kind}`, select, true) : undefined,
     functionProblem("until", options.until, kind === "loop"),
+    ...flagProblems(options),
+    collectorProblem("into", options.into),
+    collectorProblem("onError", options.onError),
     functionProblem("when", options.when),
     functionProblem("distinctBy", options.distinctBy),
     literalProblem("concurrency", options.concurrency),
@@ -78,6 +82,7 @@ function nodeProblems({ kind, name, fn, options, createState }: Behaviour): Find
     functionProblem("the step's function", fn, true),
     functionProblem("the function that makes the state", createState, kind === "stateful"),
     functionProblem("key", options.key),
+    ...flagProblems(options),
     ...unknownOptions(others, NODE_OPTIONS[kind], kind === "plain" ? "a step" : kind),
     ...clashes
       .filter((option) => options[option as keyof typeof options])
@@ -119,6 +124,17 @@ export function unknownOptions(options: object, known: readonly string[], owner:
   return Object.entries(options)
     .filter(([option, value]) => value !== undefined && !known.includes(option))
     .map(([option]) => `${owner} has no option "${option}"; it takes ${known.join(", ")}`);
+}
+
+function flagProblems(options: Partial<Record<"offload" | "pure" | "share" | "ordered", unknown>>): Findings {
+  return (["offload", "pure", "share", "ordered"] as const)
+    .filter((flag) => options[flag] !== undefined && typeof options[flag] !== "boolean")
+    .map((flag) => `${flag} must be true or false, but is ${preview(options[flag])}`);
+}
+
+function collectorProblem(option: string, given: ArrowSettings["into"]): string | undefined {
+  if (given === undefined || typeof given === "function" || typeof given?.open === "function") return undefined;
+  return `${option} must be a collector, such as toArray(), or a function that gives one, but is ${preview(given)}`;
 }
 
 function nameProblem(name: unknown): string | undefined {

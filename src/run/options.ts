@@ -1,5 +1,6 @@
 import type { Observer } from "../engine/watch/observer.js";
 import { FlowError } from "../errors/flow-error.js";
+import { preview } from "../errors/message.js";
 import { numberProblem } from "../flow/numeric.js";
 import { unknownOptions } from "../flow/site-problems.js";
 
@@ -30,12 +31,23 @@ export interface StreamOptions extends RunOptions {
 
 const KNOWN = ["signal", "graceMs", "threads", "module", "journal", "fresh", "cluster", "observer"];
 
+export const NO_OPTIONS: RunOptions = {};
+
 export function checkOptions(options: RunOptions): void {
-  const { journal, graceMs, threads } = options;
+  if (options === NO_OPTIONS) return;
+  const { journal, graceMs, threads, signal, observer = [] } = options;
+  const must = (name: keyof RunOptions, wanted: string, holds: boolean): string | undefined =>
+    holds || options[name] === undefined ? undefined : `${name} must be ${wanted}, but is ${preview(options[name])}`;
   const problem =
     unknownOptions(options, KNOWN, "a run")[0] ??
     numberProblem("graceMs", graceMs) ??
     numberProblem("threads", threads) ??
-    (journal === undefined || (typeof journal === "string" && journal !== "") ? undefined : "journal must be a path");
+    must("journal", "a path", typeof journal === "string" && journal !== "") ??
+    must("signal", "an AbortSignal", typeof signal?.addEventListener === "function") ??
+    must("observer", "an object with methods such as onLog", [observer].flat().every(isObject));
   if (problem) throw new FlowError("INVALID_OPTION", problem);
+}
+
+function isObject(value: unknown): boolean {
+  return typeof value === "object" && value !== null;
 }

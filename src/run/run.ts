@@ -3,7 +3,7 @@ import { leavesOf } from "../errors/combine.js";
 import type { FlowError } from "../errors/flow-error.js";
 import { compile } from "../flow/compile.js";
 import type { Runnable } from "../flow/node.js";
-import type { RunOptions } from "./options.js";
+import { NO_OPTIONS, type RunOptions } from "./options.js";
 import { Session } from "./session.js";
 
 /** The input can be left out if the flow needs none. */
@@ -23,7 +23,7 @@ export interface Handle<Out> {
 
 /** Runs a flow, and gives its result once the flows that it dispatched have ended too. Rejects with a `FlowError`. */
 export function run<In, Out>(flow: Runnable<In, Out>, ...rest: RunArguments<NoInfer<In>>): Promise<Out>;
-export function run(flow: unknown, input?: unknown, options: RunOptions = {}): Promise<unknown> {
+export function run(flow: unknown, input?: unknown, options = NO_OPTIONS): Promise<unknown> {
   try {
     return new Session({ program: compile(flow), input }, options, false).run();
   } catch (error) {
@@ -33,7 +33,7 @@ export function run(flow: unknown, input?: unknown, options: RunOptions = {}): P
 
 /** Starts a flow, and gives a handle to wait for it, watch it or cancel it. Throws if it is given no flow, or a wrong option. */
 export function start<In, Out>(flow: Runnable<In, Out>, ...rest: RunArguments<NoInfer<In>>): Handle<Out>;
-export function start(flow: unknown, input?: unknown, options: RunOptions = {}): Handle<unknown> {
+export function start(flow: unknown, input?: unknown, options = NO_OPTIONS): Handle<unknown> {
   const session = new Session({ program: compile(flow), input }, options, true);
   const asked = { result: false, done: false };
   const done = session.run();

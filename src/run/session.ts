@@ -9,11 +9,13 @@ import { messageOf } from "../errors/message.js";
 import { check } from "../flow/check.js";
 import type { Plan, Program } from "../flow/program.js";
 import { structureOfProgram } from "../flow/structure.js";
+import { andThen, type Awaitable } from "../support/thenable.js";
 import { needsRemote, openJournal, openRemote } from "./adapters.js";
 import { checkOptions, type RunOptions } from "./options.js";
 import { paramsOf } from "./params.js";
 
 const DEFAULT_GRACE_MS = 5000;
+const NOBODY = new Audience([]);
 
 /** What to run: a program from its root, or a wrapper around it, as `stream` makes. */
 export interface Job {
@@ -42,7 +44,7 @@ export class Session implements ExecutionListener {
   ) {
     checkOptions(options);
     const { observer, graceMs = DEFAULT_GRACE_MS, journal } = options;
-    const audience = new Audience(observer === undefined ? [] : [observer].flat());
+    const audience = observer === undefined ? NOBODY : new Audience([observer].flat());
     this.execution = new Execution(job.wrapper?.program ?? job.program, graceMs, audience, this);
     if (wantsStats || journal !== undefined || audience.wants("onStart")) {
       this.execution.monitor = new Monitor(this.execution);
@@ -67,7 +69,10 @@ export class Session implements ExecutionListener {
     if (signal?.aborted) onAbort();
     else signal?.addEventListener("abort", onAbort);
     try {
-      await this.prepare();
+      // Even with nothing to wait for, this lets the caller of `start` have its handle before any step runs.
+      await check(this.job.program);
+      const opening = this.prepare();
+      if (opening) await opening;
     } catch (cause) {
       // Only a user's schema throws anything but a FlowError here.
       execution.errors.add(asFlowError(cause, "INVALID_INPUT"));
@@ -83,16 +88,26 @@ export class Session implements ExecutionListener {
     return (this.outcome as { value: unknown }).value;
   }
 
-  private async prepare(): Promise<void> {
-    const { execution, options } = this;
-    const { program, wrapper, input, inputs } = this.job;
+  /** Synchronous for a run that opens nothing, since a program may make very many of those. */
+  private prepare(): Awaitable<void> {
+    const { program, wrapper, input } = this.job;
     const { schema } = program.root.definition;
-    // Also lets the caller of `start` have its handle before any step runs.
-    await check(program);
-    const converts = schema !== undefined && !wrapper;
-    this.rootInput = converts ? (await validate(schema, input, program.root.address)).input : input;
-    execution.params = paramsOf(this.rootInput);
+    if (schema === undefined || wrapper) return this.open(input);
+    return andThen(validate(schema, input, program.root.address), (checked) => this.open(checked.input));
+  }
+
+  private open(rootInput: unknown): Awaitable<void> {
+    const { execution, options } = this;
+    this.rootInput = rootInput;
+    execution.params = paramsOf(rootInput);
     if (execution.errors.size > 0) return;
+    if (options.journal !== undefined || needsRemote(this.job.program, options)) return this.openAdapters();
+    execution.configure();
+  }
+
+  private async openAdapters(): Promise<void> {
+    const { execution, options } = this;
+    const { program, input, inputs } = this.job;
     if (options.journal !== undefined) {
       execution.journal = await openJournal(execution, Array.isArray(inputs) ? inputs : input, options);
     }

@@ -1,4 +1,5 @@
 import { setImmediate } from "node:timers";
+import { onNextTurn } from "../../support/next-turn.js";
 
 const SLICE_SECONDS = 0.004;
 const MAX_STRIDE = 64;
@@ -7,7 +8,7 @@ const CHEAP_SECONDS = 0.0002;
 
 /**
  * Tells a loop when it has kept the event loop waiting long enough. A slice lasts until the event loop turns, so it
- * also ends work that continues through promises. It uses nothing that fake timers replace.
+ * also ends work that continues through promises. It works under fake timers.
  */
 export class TimeSlice {
   private state: "closed" | "open" | "spent" = "closed";
@@ -32,6 +33,8 @@ export class TimeSlice {
       this.stride = 1;
       setImmediate(this.close);
     } else if (now >= this.deadline) {
+      // The turn that the slice began with ends the pause, unless a test with fake timers gets there first.
+      if (this.state === "open" && globalThis.setImmediate !== setImmediate) onNextTurn(this.close);
       this.state = "spent";
       this.countdown = 0;
       return false;

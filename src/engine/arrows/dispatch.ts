@@ -2,8 +2,10 @@
 import { copy } from "../../codec/copy.js";
 import type { Site } from "../../flow/program.js";
 import { advance, failWith, retire } from "../advance.js";
-import { StepContext } from "../context.js";
+import { StepContext, type ContextOwner } from "../context.js";
 import type { Fiber } from "../fiber.js";
+import type { Frame } from "../frame.js";
+import type { Services } from "../services.js";
 
 export function enterDispatch(fiber: Fiber, site: Site, value: unknown): void {
   if (fiber.entry?.hasDispatched(site)) return advance(fiber, site.next, value);
@@ -26,7 +28,9 @@ export function enterDispatch(fiber: Fiber, site: Site, value: unknown): void {
 function handOver(fiber: Fiber, site: Site, value: unknown): unknown {
   const scope = fiber.frame.scope!;
   const { select, options } = site.arrow;
-  const items = select ? select(value, new StepContext(fiber, site, fiber.index, 1)) : [value];
+  const items = select
+    ? select(value, new StepContext(new ItemsOwner(fiber.frame, scope), site, fiber.index, 1))
+    : [value];
   if (Array.isArray(items) || items instanceof Set) {
     scope.addInputs(site, Array.isArray(items) ? items : [...items]);
     return value;
@@ -40,4 +44,24 @@ function handOver(fiber: Fiber, site: Site, value: unknown): unknown {
   }
   // Lazy items may read the value later, so it is the creator that takes a copy.
   return options.share ? value : copy(value);
+}
+
+/** Lazy items outlive the flow that made them, so their signal is the scope's. */
+class ItemsOwner implements ContextOwner {
+  constructor(
+    private readonly creator: Frame,
+    private readonly scope: Frame,
+  ) {}
+
+  get family(): string {
+    return this.creator.family;
+  }
+
+  get services(): Services {
+    return this.scope.services;
+  }
+
+  signalFor(): AbortSignal {
+    return this.scope.signalFor();
+  }
 }

@@ -1,6 +1,5 @@
 import { copy } from "../../codec/copy.js";
 import type { FlowError } from "../../errors/flow-error.js";
-import type { Collector } from "../../flow/collector.js";
 import { toArray } from "../../flow/collectors.js";
 import type { Failure, Into } from "../../flow/options.js";
 import type { Plan, Site } from "../../flow/program.js";
@@ -119,19 +118,19 @@ export abstract class FanOut extends Frame implements OutletOwner {
   /** Opens `into` and `onError`, and fails the frame if they cannot be. */
   protected openCollectors(value: unknown): void {
     const { into = INTO_ARRAY, onError } = this.site.arrow.options;
-    this.results = this.openOutlet(into, value, "results");
-    if (onError && !this.stop) this.failures = this.openOutlet(onError, value, "failures");
+    this.openOutlet("results", into, value);
+    if (onError && !this.stop) this.openOutlet("failures", onError, value);
   }
 
-  protected openOutlet(into: Into<unknown, unknown, unknown>, value: unknown, role: "results" | "failures"): Outlet {
+  protected openOutlet(role: "results" | "failures", into: Into<unknown, unknown, unknown>, value: unknown): void {
     const outlet = new Outlet(this, this.entry?.logOf(role));
+    if (role === "results") this.results = outlet;
+    else this.failures = outlet;
     try {
-      const collector: Collector<unknown, unknown> = typeof into === "function" ? into(value) : into;
-      outlet.open(collector, role);
+      outlet.open(into, value, role);
     } catch (thrown) {
       this.onCollectorFailure(thrown);
     }
-    return outlet;
   }
 
   onCollectorFailure(thrown: unknown): void {

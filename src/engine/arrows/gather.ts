@@ -10,7 +10,6 @@ import { Scope } from "./scope.js";
 /** `gather`. */
 export class Gather extends Scope {
   private readonly seen: SeenKeys | undefined;
-  private unwanted = false;
 
   constructor(owner: Fiber, site: Site) {
     super(owner.run, site, owner);
@@ -30,13 +29,8 @@ export class Gather extends Scope {
   }
 
   protected accepts(plan: Plan, input: unknown): boolean {
-    if (this.unwanted) return false;
     if (this.seen === undefined || plan !== this.site.children[0]) return true;
     return this.seen.add(checkedKey(this.site.arrow.options.distinctBy!(input), "distinctBy"));
-  }
-
-  protected override cutShort(): void {
-    this.unwanted = true;
   }
 
   onResult(fiber: Fiber, result: unknown): void {

@@ -31,13 +31,10 @@ export class GraphJoin extends FanOut {
   }
 
   begin(value: unknown): void {
-    this.ask(
-      () => this.select(value),
-      (graph) => this.start(graph, value),
-    );
+    this.ask(value);
   }
 
-  private start(graph: unknown, value: unknown): void {
+  protected override onAnswer(graph: unknown, value: unknown): void {
     const { duration, onError } = this.site.arrow.options;
     try {
       if (!(graph instanceof Graph)) throw new TypeError(`graphJoin needs a Graph, but got ${preview(graph)}`);
@@ -50,7 +47,7 @@ export class GraphJoin extends FanOut {
     this.entry?.takeBackCounts(this.tally);
     this.unstarted = graph.vertexCount;
     this.values = new Array<unknown>(graph.vertexCount).fill(DROPPED);
-    if (onError) this.failures = this.openOutlet(onError, value, "failures");
+    if (onError) this.openOutlet("failures", onError, value);
     this.pump();
   }
 

@@ -18,6 +18,7 @@ export abstract class Scope extends FanOut {
   private readonly laneOfPlan = new Map<Plan, Lane>();
   private admitted = 0;
   private turn = 0;
+  private wantsMore = true;
 
   constructor(run: Execution, site: Site, owner: Fiber | undefined) {
     super(run, site, owner);
@@ -128,7 +129,8 @@ export abstract class Scope extends FanOut {
       this.launch(fiber, plan, undefined);
     } else if (backlog.size > 0) {
       pressure.waiting--;
-      this.start(lane, backlog.shift());
+      const input = backlog.shift();
+      if (this.wantsMore) this.start(lane, input);
     } else {
       const supply = lane.nextSupply();
       if (!supply) return false;
@@ -140,7 +142,7 @@ export abstract class Scope extends FanOut {
   private takeFrom(lane: Lane, supply: Supply): void {
     let item;
     try {
-      item = supply.feed.take();
+      item = this.wantsMore ? supply.feed.take() : ENDED;
     } catch (thrown) {
       this.endSupply(lane, supply);
       return this.onSupplyFailure(failureAt(supply.site, thrown, "SOURCE_FAILED"), supply);
@@ -191,7 +193,9 @@ export abstract class Scope extends FanOut {
     else this.pump();
   }
 
-  protected cutShort(): void {}
+  protected cutShort(): void {
+    this.wantsMore = false;
+  }
 
   override onStop(): void {
     for (const { inner, outer } of this.lanes) {

@@ -35,23 +35,22 @@ export class Single extends Frame {
 
 export class Branch extends Single {
   override begin(value: unknown): void {
-    const start = (index: number): void => this.startPart(index, this.site.children[index], value);
     const stored = this.storedIndex();
-    if (stored !== undefined) return start(stored);
+    if (stored === undefined) this.ask(value);
+    else this.startPart(stored, this.site.children[stored], value);
+  }
+
+  protected override onAnswer(choice: unknown, value: unknown): void {
     const labels = this.site.arrow.labels!;
-    this.ask(
-      () => this.select(value),
-      (choice) => {
-        const index =
-          typeof choice === "object" || typeof choice === "symbol" ? -1 : labels.indexOf(`${choice as string}`);
-        if (index >= 0) return start(index);
-        this.failWith(new RangeError(`there is no branch named ${preview(choice)}; there are ${labels.join(", ")}`));
-      },
-    );
+    const index = typeof choice === "object" || typeof choice === "symbol" ? -1 : labels.indexOf(`${choice as string}`);
+    if (index >= 0) return this.startPart(index, this.site.children[index], value);
+    this.failWith(new RangeError(`there is no branch named ${preview(choice)}; there are ${labels.join(", ")}`));
   }
 }
 
 export class Loop extends Single {
+  private finishedTurn = 0;
+
   override begin(value: unknown): void {
     this.startPart(this.storedIndex() ?? 0, this.site.children[0], value);
   }
@@ -61,16 +60,24 @@ export class Loop extends Single {
   }
 
   override onResult(fiber: Fiber, value: unknown): void {
-    const turn = fiber.index;
+    this.finishedTurn = fiber.index;
     this.release(fiber);
-    this.ask(
-      () => this.site.arrow.options.until!(value),
-      (done) => (done ? this.complete(value) : pace.defer(() => this.again(turn, value))),
-    );
+    this.ask(value);
   }
 
-  private again(finished: number, value: unknown): void {
-    if (this.stop) return;
+  protected override onAnswer(done: unknown, value: unknown): void {
+    if (done) return this.complete(value);
+    if (!pace.enter()) return this.againLater(value);
+    this.again(value);
+    pace.leave();
+  }
+
+  private againLater(value: unknown): void {
+    pace.defer(() => this.stop ?? this.again(value));
+  }
+
+  private again(value: unknown): void {
+    const finished = this.finishedTurn;
     const { id, children } = this.site;
     const { entry } = this.owner!;
     try {
@@ -87,6 +94,7 @@ export class Recover extends Single {
   override begin(error: unknown): void {
     const { arrow, recovery } = this.site;
     const kept = this.owner!.input;
+    // It is a copy already, so copying it again cannot throw.
     const input = recovery && !arrow.options.share ? copy(kept) : kept;
     super.begin(isCallback(arrow.children[0]) ? ({ error: error as FlowError, input } satisfies Recovery) : input);
   }

@@ -51,6 +51,10 @@ export class Batcher extends BasicComponent<never> implements Errand {
   }
 
   interrupt(): void {
+    this.lookAgain();
+  }
+
+  private lookAgain(): void {
     this.stopWaiting();
     this.requestExecution();
   }
@@ -68,13 +72,7 @@ export class Batcher extends BasicComponent<never> implements Errand {
     // While an earlier batch waits for a permit, this one could not start either, so it may as well grow.
     const queued = [...this.batches].some((batch) => batch.status === "limit");
     if (!queued && (left <= 0 || !this.upstream.canSendMore())) return pace.hold(() => this.send());
-    this.timer = new Timer(queued ? LOOK_AGAIN_MS : Math.min(left, LOOK_AGAIN_MS), () => this.onTimer());
-  }
-
-  /** Decides at once, not in the next turn, which fake timers would not wait for. */
-  private onTimer(): void {
-    this.run();
-    if (this.requiresExecution()) this.requestExecution();
+    this.timer = new Timer(queued ? LOOK_AGAIN_MS : Math.min(left, LOOK_AGAIN_MS), () => this.lookAgain());
   }
 
   private stopWaiting(): void {

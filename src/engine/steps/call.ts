@@ -11,6 +11,7 @@ import { checkedKey } from "../key.js";
 import { outcomeOf } from "../outcome.js";
 import { pace } from "../pace.js";
 import { promptly } from "../schedulers.js";
+import type { Seats } from "../seats.js";
 import type { Stop } from "../stop.js";
 import { Timer } from "../timer.js";
 import type { Stopwatch } from "../watch/stopwatch.js";
@@ -35,6 +36,7 @@ export class Call implements Errand {
   /** The attempt under way, if it has to hear of cancellation. */
   private current: Errand | undefined = undefined;
   private backoff: Timer | undefined = undefined;
+  private lender: Seats | undefined = undefined;
   private stopwatch: Stopwatch | undefined = undefined;
 
   constructor(
@@ -65,6 +67,7 @@ export class Call implements Errand {
   }
 
   interrupt(stop: Stop): void {
+    this.reclaimSeat();
     this.backoff?.clear();
     this.current?.interrupt(stop, this.fiber);
     if (this.fiber.status === "limit") this.permit?.release();
@@ -80,9 +83,21 @@ export class Call implements Errand {
     } catch (thrown) {
       return this.giveUp(this.site, thrown, this.attempt - 1);
     }
-    if (!this.permit.granted) return;
+    if (!this.permit.granted) return this.lendSeat();
     fiber.status = "running";
     this.invoke();
+  }
+
+  /** While it waits on its own key, flows with other keys must be able to start. */
+  private lendSeat(): void {
+    if (this.lender || !this.charges.some(({ limit }) => limit.keyed)) return;
+    this.lender = this.fiber.elasticSeats;
+    this.lender?.lend();
+  }
+
+  private reclaimSeat(): void {
+    this.lender?.reclaim();
+    this.lender = undefined;
   }
 
   private claims(): readonly Claim[] {
@@ -95,6 +110,7 @@ export class Call implements Errand {
 
   private invoke(): void {
     const { fiber, site, station, input } = this;
+    this.reclaimSeat();
     if (fiber.careful) this.stopwatch = fiber.run.stopwatch(fiber, site, this.attempt, station.offloads);
     if (station.offloads) return (this.current = new OffloadedAttempt(this)).submit();
     const deadline =
@@ -192,6 +208,7 @@ export class Call implements Errand {
     fiber.entry?.noteRetry(step, attempt, delayMs);
     pace.hold(() => {
       this.takePermit()?.release();
+      if (requestedDelay(thrown) > 0) this.lendSeat();
       this.backOff(delayMs);
     });
   }
