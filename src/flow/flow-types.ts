@@ -26,7 +26,10 @@ export interface VertexInput<V = Vertex, Result = unknown> {
 
 type Flatten<T> = { [K in keyof T]: T[K] } & {};
 
-/** The value that goes on: the result, or with `as` the old value and the result. */
+/**
+ * The value that goes on: the result, or with `as` the old value and the result. Methods pass `NoInfer<As>`, or the
+ * annotation of a recursive flow would be taken for a sign that `as` was given.
+ */
 type Next<Value, As extends string, Result> = [As] extends [never]
   ? Result
   : Value extends object
@@ -63,13 +66,19 @@ export interface Flow<In, Out, Start = In> extends Runnable<In, Out> {
   step<Result, As extends string = never>(
     node: Runnable<Out, Result>,
     options?: AsOption<As>,
-  ): Flow<In, Next<Out, As, Result>, Start>;
-  /** Passes on `fn(value, context)`, awaited if it is a promise or any thenable. A graph processor also serves as `fn`. */
+  ): Flow<In, Next<Out, NoInfer<As>, Result>, Start>;
+  /** Passes on `fn(value, context)`, awaited if it is a promise or any thenable. */
   step<Result, As extends string = never, Params = Start>(
     name: string,
-    fn: ((value: Out, context: Context) => Result) | GraphStep<Out, Result>,
+    fn: (value: Out, context: Context) => Result,
     options?: StepOptions<Out, Params> & AsOption<As>,
-  ): Flow<In, Next<Out, As, Awaited<Result>>, Start>;
+  ): Flow<In, Next<Out, NoInfer<As>, Awaited<Result>>, Start>;
+  /** Runs a graph processor, such as `pageRank()`, on the value, and passes on its result. */
+  step<Result, As extends string = never, Params = Start>(
+    name: string,
+    processor: GraphStep<Out, Result>,
+    options?: StepOptions<Out, Params> & AsOption<As>,
+  ): Flow<In, Next<Out, NoInfer<As>, Awaited<Result>>, Start>;
 
   /** Passes on the same value, or ends the flow with no result. */
   filter<Kept extends Out, Params = Start>(
@@ -87,7 +96,7 @@ export interface Flow<In, Out, Start = In> extends Runnable<In, Out> {
   call<Result, As extends string = never>(
     child: Child<Out, Result>,
     options?: ArrowOptions & AsOption<As>,
-  ): Flow<In, Next<Out, As, Result>, Start>;
+  ): Flow<In, Next<Out, NoInfer<As>, Result>, Start>;
 
   /** Passes on the result of the child that a property of the value names. Each child sees its own part of a union. */
   branch<
@@ -98,19 +107,19 @@ export interface Flow<In, Out, Start = In> extends Runnable<In, Out> {
     select: Property,
     children: Children,
     options?: ArrowOptions & AsOption<As>,
-  ): Flow<In, Next<Out, As, ResultOf<Children[keyof Children]>>, Start>;
+  ): Flow<In, Next<Out, NoInfer<As>, ResultOf<Children[keyof Children]>>, Start>;
   /** Passes on the result of the child that `select(value)` names. */
   branch<Children extends Record<string, Child<Out, unknown>>, As extends string = never>(
     select: (value: Out, context: Context) => Awaitable<Choice<keyof Children>>,
     children: Children,
     options?: ArrowOptions & AsOption<As>,
-  ): Flow<In, Next<Out, As, ResultOf<Children[keyof Children]>>, Start>;
+  ): Flow<In, Next<Out, NoInfer<As>, ResultOf<Children[keyof Children]>>, Start>;
 
   /** Feeds the child's result back into it until `until(result)`. Runs at least once. */
   loop<Result extends Out, As extends string = never>(
     child: Child<Out, Result>,
     options: ArrowOptions & AsOption<As> & { readonly until: (result: Result) => Awaitable<boolean> },
-  ): Flow<In, Next<Out, As, Result>, Start>;
+  ): Flow<In, Next<Out, NoInfer<As>, Result>, Start>;
 
   /** If an earlier node of this flow failed, passes on `fn(error, flowInput)`, or what a flow or node makes of the input. */
   recover<Result>(
@@ -123,7 +132,7 @@ export interface Flow<In, Out, Start = In> extends Runnable<In, Out> {
   forkJoin<Children extends Record<string, Child<Out, unknown>>, As extends string = never>(
     children: Children,
     options?: ArrowOptions & AsOption<As>,
-  ): Flow<In, Next<Out, As, { [Name in keyof Children]: ResultOf<Children[Name]> }>, Start>;
+  ): Flow<In, Next<Out, NoInfer<As>, { [Name in keyof Children]: ResultOf<Children[Name]> }>, Start>;
 
   /** Runs the child for each item and collects the results: by default in an array, in the order of the items. */
   mapJoin<Item, Result, Results = Result[], Failures = never, As extends string = never, Params = Start>(
@@ -136,14 +145,14 @@ export interface Flow<In, Out, Start = In> extends Runnable<In, Out> {
         /** `false` collects results as they come, so that a slow item holds up no other. */
         readonly ordered?: boolean;
       },
-  ): Flow<In, Next<Out, As, Joined<Results, Failures>>, Start>;
+  ): Flow<In, Next<Out, NoInfer<As>, Joined<Results, Failures>>, Start>;
 
   /** Collects the items themselves: a `mapJoin` with no child. */
   collect<Item, Results = Item[], Failures = never, As extends string = never>(
     items: Items<Out, Item>,
     into?: Collector<NoInfer<Item>, Results> | ((value: Out) => Collector<NoInfer<Item>, Results>),
     options?: ArrowOptions & OnErrorOption<Out, NoInfer<Item>, Failures> & AsOption<As>,
-  ): Flow<In, Next<Out, As, Joined<Results, Failures>>, Start>;
+  ): Flow<In, Next<Out, NoInfer<As>, Joined<Results, Failures>>, Start>;
 
   /** Runs the child at each vertex as soon as its predecessors are done, and passes on the results by id. */
   graphJoin<G extends AnyGraph, Result, Failures = never, As extends string = never, Params = Start>(
@@ -157,7 +166,7 @@ export interface Flow<In, Out, Start = In> extends Runnable<In, Out> {
         /** The vertex property that estimates its work, for starting the longest remaining path first. Default 1 each. */
         readonly duration?: string;
       },
-  ): Flow<In, Next<Out, As, Joined<Map<Id, Result>, Failures>>, Start>;
+  ): Flow<In, Next<Out, NoInfer<As>, Joined<Map<Id, Result>, Failures>>, Start>;
 
   /** Starts the child as an independent flow, owned by the nearest `gather` or else the run, and goes on at once. */
   dispatch<Params = Start>(child: Child<Out, unknown>, options?: FanOutOptions<Params>): Flow<In, Out, Start>;
@@ -180,7 +189,7 @@ export interface Flow<In, Out, Start = In> extends Runnable<In, Out> {
         /** Drops a dispatched `child` flow whose key this gather has seen. */
         readonly distinctBy?: (input: NoInfer<Item>) => Key;
       },
-  ): Flow<In, Next<Out, As, Joined<Results, Failures>>, Start>;
+  ): Flow<In, Next<Out, NoInfer<As>, Joined<Results, Failures>>, Start>;
 
   /** The flow's structure: a vertex for each node, and an edge for each arrow. */
   toGraph(): FlowGraph;

@@ -11,7 +11,7 @@ import { toArray } from "./collectors.js";
 /** Sends each result to a collector for its key, and gives a `Map` in the order in which keys first came. */
 export function groupBy<Item, GroupKey, Result = Item[]>(
   keyOf: (item: Item) => GroupKey,
-  collectorFor: (key: GroupKey) => Collector<Item, Result> = () =>
+  collectorFor: (key: GroupKey) => Collector<NoInfer<Item>, Result> = () =>
     toArray<Item>() as Collector<Item, unknown> as Collector<Item, Result>,
 ): InferredCollector<Item, Map<GroupKey, Result>> {
   return inferred({

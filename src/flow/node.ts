@@ -29,13 +29,12 @@ export interface BatchedOptions<In, Params = never> extends StepOptions<In[], Pa
   readonly waitMs?: Numeric<Params>;
 }
 
-/** @internal Every option that some kind of node takes. */
+/** Every option that some kind of node takes. */
 export type NodeOptions = StepOptions & Pick<StatefulOptions<unknown>, "key"> & Omit<BatchedOptions<unknown>, "limit">;
 
-/** @internal */
 export type NodeKind = "plain" | "filter" | "stateful" | "batched";
 
-/** @internal What a node does. Its identity is the node's: concurrency, state and batches are kept by it. */
+/** What a node does. Its identity is the node's: concurrency, state and batches are kept by it. */
 export interface Behaviour {
   readonly kind: NodeKind;
   readonly name: string;

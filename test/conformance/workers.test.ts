@@ -57,8 +57,8 @@ describe.each(modes)("$name", (mode) => {
     });
 
     it("if it runs its worker out of memory", async () => {
-      const { runInProcess } = await trialOf(mode, plainModule);
-      const { outcome } = await runInProcess("hoarding", { items: upTo(6) }, ["--max-old-space-size=48"]);
+      const trial = await trialOf(mode, plainModule);
+      const { outcome } = await trial.runInProcess("hoarding", { items: upTo(6) }, ["--max-old-space-size=48"]);
       expect(outcome).toMatchObject({
         results: [0, 1, 2, 4, 5],
         failures: [{ input: 3, error: { code: "WORKER_LOST" } }],

@@ -48,7 +48,7 @@ describe("graphJoin", () => {
 
   it("runs a vertex once however many parallel edges lead to it", async () => {
     const builder = Graph.builder({ directed: true });
-    for (const _ of upTo(3)) builder.addEdge("a", "b");
+    for (let edges = 0; edges < 3; edges++) builder.addEdge("a", "b");
     const started: string[] = [];
     await over(builder.build(), ({ vertex }) => started.push(vertex.id));
     expect(started).toEqual(["a", "b"]);

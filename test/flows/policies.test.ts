@@ -337,7 +337,9 @@ describe("a batched node", () => {
 
   it("serves flows from different places together", async () => {
     const { step, sizes } = recording({});
-    expect(await finish(flow("f").forkJoin({ a: step, b: (f) => f.step("next", () => 2).step(step) }), 1)).toEqual({
+    expect(
+      await finish(flow<number>("f").forkJoin({ a: step, b: (f) => f.step("next", () => 2).step(step) }), 1),
+    ).toEqual({
       a: 1,
       b: 2,
     });

@@ -433,7 +433,7 @@ describe("a resource", () => {
     const pool = noted(events, "pool");
     const client = noted(events, "client", ({ use }) => use(pool));
     const query = node("query", async (_, { use }) => events.push(`use ${await setImmediate(use(client))}`));
-    for (const _ of upTo(2)) await run(root.dispatch(query));
+    for (let runs = 0; runs < 2; runs++) await run(root.dispatch(query));
     const once = ["open pool", "open client", "use client", "close client", "close pool"];
     expect(events).toEqual([...once, ...once]);
   });

@@ -5,7 +5,7 @@ import { describe, expect, it } from "vitest";
 import { modes, scratchFolder } from "../conformance/modes.js";
 import { expectAgreement, predict } from "./agree.js";
 import { build, writeModule } from "./build.js";
-import { cases, type Spec } from "./specs.js";
+import { cases, crowdedCases, type Spec } from "./specs.js";
 import { digest, valueOf } from "./values.js";
 
 // For a longer search: MODEL_RUNS=20000 MODEL_SEED=7 vitest run test/model --testTimeout 0
@@ -36,6 +36,14 @@ describe("random flows", () => {
       expectRunToAgree(spec, seed, await mode.options(writeModule(spec, folder))),
     );
     await fc.assert(property, settings(mode.modelRuns));
+  });
+
+  it.each(modes)("agree when a fan-out is crowded, $name", async (mode) => {
+    const folder = scratchFolder(here);
+    const property = fc.asyncProperty(crowdedCases, async ({ spec, seed }) =>
+      expectRunToAgree(spec, seed, await mode.options(writeModule(spec, folder))),
+    );
+    await fc.assert(property, settings(Math.ceil(mode.modelRuns / 30)));
   });
 
   it("agree while watched, end every span, and leave no flow counted as running or waiting", async () => {

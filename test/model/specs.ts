@@ -70,3 +70,29 @@ function specOf(depth: number): fc.Arbitrary<Spec> {
 export const cases = fc
   .record({ spec: fc.oneof(specOf(1), specOf(2), specOf(3)), seed: fc.nat(1000) })
   .map((each) => JSON.parse(JSON.stringify(each)) as { spec: Spec; seed: number });
+
+const crowdedLeaf = fc.oneof(leaf, part("batched", { ...policies, failsOneIn, size: oneOf(7, 100, 1000) }));
+const crowdedBody = fc.array(crowdedLeaf, { minLength: 1, maxLength: 2 });
+const crowdedChild = fc.array(
+  fc.oneof(
+    crowdedLeaf,
+    part("forkJoin", { bodies: fc.array(crowdedBody, { minLength: 2, maxLength: 3 }) }),
+    part("mapJoin", { body: crowdedBody, ...items, ...join }),
+    part("loop", { body: crowdedBody, turns: oneOf(2) }),
+    part("mapDispatch", { body: crowdedBody, ...items }),
+  ),
+  { minLength: 1, maxLength: 3 },
+);
+
+/** One fan-out with more children than it has room for, so that they queue, wait for batches and come back. */
+export const crowdedCases = fc
+  .record({
+    kind: oneOf("mapJoin", "gather"),
+    body: crowdedChild,
+    most: oneOf(70, 300),
+    source: items.source,
+    into: oneOf("sum", "slow"),
+    onError: oneOf(true, true, true, undefined),
+    concurrency: seldom(oneOf(5, 100)),
+  })
+  .map((only) => JSON.parse(JSON.stringify({ spec: [only], seed: 2 })) as { spec: Spec; seed: number });
