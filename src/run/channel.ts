@@ -10,11 +10,11 @@ const CAPACITY = 16;
 export class Channel implements Collector<unknown, void, unknown[]>, Collection<unknown, void, unknown[]>, Gate {
   onOpen: (() => void) | undefined = undefined;
   onRead: (() => void) | undefined = undefined;
+  onAdd: (() => void) | undefined = undefined;
   stopped = false;
   private readonly unread = new Queue<unknown>();
   /** The result that the reader is working on, if any. */
   private inHand: [] | [unknown] = [];
-  private onChange: (() => void) | undefined = undefined;
 
   get isOpen(): boolean {
     return this.unread.size < CAPACITY;
@@ -35,7 +35,7 @@ export class Channel implements Collector<unknown, void, unknown[]>, Collection<
 
   add(result: unknown): void {
     this.unread.push(result);
-    this.notify();
+    this.onAdd?.();
   }
 
   /** The results that a resumed run has yet to hand over. */
@@ -55,18 +55,8 @@ export class Channel implements Collector<unknown, void, unknown[]>, Collection<
 
   /** The reader has come back for more. Until then a crash, or an error in its loop, must not lose what it took. */
   markRead(): void {
-    if (!this.onRead) return;
+    if (!this.onRead || this.inHand.length === 0) return;
     this.inHand = [];
     this.onRead();
-  }
-
-  /** Settles at the next `add` or `notify`. */
-  changed(): Promise<void> {
-    return new Promise((resolve) => (this.onChange = resolve));
-  }
-
-  notify(): void {
-    this.onChange?.();
-    this.onChange = undefined;
   }
 }

@@ -430,3 +430,25 @@ describe("a stateful node", () => {
     expect(await finish(chain)).toBe(3);
   });
 });
+
+describe("a long run of items with one key", () => {
+  it("holds up no other key in a join with default concurrency", async () => {
+    const { step, starts, values } = timed({ limit: limiter({ concurrency: 1, key: same<string> }) }, 10);
+    const began = Date.now();
+    await finish(each(step), [...upTo(500).map(() => "busy"), "other"]);
+    expect(starts[values.indexOf("other")] - began).toBeLessThan(10);
+  });
+
+  it("admits only a bounded number more", async () => {
+    let pulled = 0;
+    const step = node("stuck", never, { limit: limiter({ concurrency: 1, key: () => "busy" }) });
+    function* endless() {
+      for (;;) yield pulled++;
+    }
+    const handle = start(flow("all").mapJoin(endless, step), undefined, { graceMs: 0 });
+    await vi.runAllTimersAsync();
+    expect(pulled).toBe(64 + 1024);
+    handle.cancel();
+    await failureOf(withAllTimers(handle.done));
+  });
+});
