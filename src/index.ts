@@ -1,3 +1,4 @@
+export type { ClusterOptions } from "./cluster/options.js";
 export type { DispatchedOutcome, FailureReport, Observer, RunView, Span } from "./engine/watch/observer.js";
 export type { Bottleneck, ItemCounts, NodeStats, RunStats, WaitReason } from "./engine/watch/stats.js";
 export { FlowError, type FlowErrorCode, type FlowErrorDetails } from "./errors/flow-error.js";

@@ -20,6 +20,14 @@ const SCRIPT = /\.[cm]?[jt]sx?$/i;
 
 /** Imports a flow file. Throws a `UsageError` if that gives no flow, and `INVALID_FLOW` if the flow cannot be laid out. */
 export async function loadFlow(file: string): Promise<FlowFile> {
+  const { path, exports } = await importFlowFile(file);
+  const flow = exports.default;
+  if (!resolve(flow)) throw new UsageError(whyNoFlow(file, exports));
+  return { path, exports, flow: flow as FlowFile["flow"], program: compile(flow) };
+}
+
+/** Like {@link loadFlow}, for a file that need have no default export. */
+export async function importFlowFile(file: string): Promise<Pick<FlowFile, "path" | "exports">> {
   const path = modulePath(file);
   if (!existsSync(path)) {
     const meant = [".ts", ".js"].find((extension) => existsSync(path + extension));
@@ -27,10 +35,7 @@ export async function loadFlow(file: string): Promise<FlowFile> {
   }
   if (statSync(path).isDirectory()) throw new UsageError(`${file} is a folder. Give a .ts or .js file`);
   if (!SCRIPT.test(path)) throw new UsageError(`${file} is not a flow file. Give a .ts or .js file`);
-  const exports = await importOrExplain(file, path);
-  const flow = exports.default;
-  if (!resolve(flow)) throw new UsageError(whyNoFlow(file, exports));
-  return { path, exports, flow: flow as FlowFile["flow"], program: compile(flow) };
+  return { path, exports: await importOrExplain(file, path) };
 }
 
 function importOrExplain(file: string, path: string): Promise<ModuleExports> {

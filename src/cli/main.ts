@@ -8,6 +8,7 @@ import { runCommand } from "./run.js";
 import { statusCommand } from "./status.js";
 import { printableLines, withoutPasswords } from "./text.js";
 import { version } from "./version.js";
+import { workerCommand } from "./worker.js";
 
 // Each of these only describes its command, and imports the code for it when it runs.
 // prettier-ignore
@@ -16,6 +17,7 @@ const COMMANDS = [
   checkCommand,
   statusCommand,
   graphCommand,
+  workerCommand,
   processCommand,
 ];
 

@@ -1,5 +1,5 @@
 import { Command, Option } from "commander";
-import { FLOW_ARGUMENT, wholeNumber } from "./arguments.js";
+import { FLOW_ARGUMENT, seconds, wholeNumber } from "./arguments.js";
 import { action } from "./exit.js";
 
 export interface RunFlags {
@@ -8,6 +8,8 @@ export interface RunFlags {
   readonly journal?: string;
   readonly fresh?: true;
   readonly cluster?: string;
+  readonly lease?: number;
+  readonly wait?: number;
   readonly trace?: string;
   readonly quiet?: true;
   readonly verbose?: true;
@@ -31,6 +33,12 @@ export function runCommand(): Command {
     .addOption(
       new Option("--cluster <url>", "send offloaded steps to workers through this Redis").env("MILLRACE_CLUSTER"),
     )
+    .option(
+      "--lease <seconds>",
+      "how long a cluster's worker may be silent before it is replaced (default: 10)",
+      seconds,
+    )
+    .option("--wait <seconds>", "how long to wait for a cluster's worker (default: 10 at first, then 300)", seconds)
     .option("--trace <file>", "write a timeline that Perfetto opens")
     .addOption(new Option("-q, --quiet", "print only the result, warnings and errors").conflicts("verbose"))
     .option("-v, --verbose", "also print debug logs, and every failure with its whole stack")

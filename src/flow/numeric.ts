@@ -24,6 +24,7 @@ const RULE_OF = {
   "limit.concurrency": RULES.amount,
   "limit.rate.count": RULES.amount,
   "limit.rate.perMs": { wanted: "a finite number above 0", allows: (value: number) => value > 0 && value < Infinity },
+  leaseMs: { wanted: "from 100 to 3,600,000", allows: (value: number) => value >= 100 && value <= 3_600_000 },
   threads: { wanted: "a whole number, 0 or more", allows: (value: number) => Number.isInteger(value) && value >= 0 },
 };
 

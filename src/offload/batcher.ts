@@ -8,7 +8,7 @@ import { Draft } from "./draft.js";
 import { Fleet } from "./fleet.js";
 import type { Lane, LaneOwner } from "./lane.js";
 import { Outcome, timeoutError, type Reply } from "./protocol.js";
-import { Route } from "./route.js";
+import { Route, USUAL_WIDTH } from "./route.js";
 import type { Transport } from "./transport.js";
 import { Watchdog } from "./watchdog.js";
 
@@ -16,8 +16,15 @@ import { Watchdog } from "./watchdog.js";
 const CHECK_MS = { usually: 50, withTimeouts: 10 };
 /** Of the calls that have to queue, one in so many is weighed, to notice early that values have grown. */
 const WEIGH_EVERY = 64;
-/** A call fails once it was among the suspects for so many deaths. From the second on it runs alone. */
+/** A call fails once it was among the suspects for so many deaths. For the last of them it runs alone. */
 const MAX_DEATHS = 3;
+
+/** A cluster's worker passes calls on to a batcher of its own, and needs to hear more of it than the engine does. */
+export interface BatcherHost extends RemoteHost {
+  measured?(reply: Reply): void;
+  /** `isHungry` may have changed. */
+  flushed?(): void;
+}
 
 /** Turns single calls into batches for a transport's workers, and sees to it that each call settles exactly once. */
 export class Batcher implements Remote, LaneOwner {
@@ -42,13 +49,25 @@ export class Batcher implements Remote, LaneOwner {
 
   constructor(
     private readonly transport: Transport,
-    private readonly host: RemoteHost,
+    private readonly host: BatcherHost,
+    fleetFor = (owner: Batcher): Fleet => new Fleet(transport, owner),
   ) {
-    this.fleet = new Fleet(transport, this);
+    this.fleet = fleetFor(this);
+  }
+
+  get isHungry(): boolean {
+    return this.suspects.length === 0 && this.fleet.isHungry(this.routeList);
+  }
+
+  /** Sets how many calls of these steps one worker may have under way. */
+  limitWidth(steps: readonly StepSite[], width: number): void {
+    this.routeOf(steps).maxWidth = width;
   }
 
   demand(steps: readonly StepSite[]): number {
-    return this.routeOf(steps).demand(this.transport.workers);
+    const { workers, capacity = 0 } = this.transport;
+    // As many again wait their turn, so that no place stays empty for a round trip.
+    return Math.max(this.routeOf(steps).demand(workers), 2 * capacity - USUAL_WIDTH);
   }
 
   submit(call: RemoteCall): void {
@@ -86,7 +105,9 @@ export class Batcher implements Remote, LaneOwner {
     return (this.closing ??= this.transport.close());
   }
 
-  measured({ stints, sizes, timings }: Reply): void {
+  measured(reply: Reply): void {
+    const { stints, sizes, timings } = reply;
+    this.host.measured?.(reply);
     for (const stint of stints) this.routes[stint.route]!.recordStint(stint);
     for (const [route, results, bytes] of sizes) this.routes[route]!.recordResult(bytes / results);
     for (const [step, calls, ms] of timings) {
@@ -126,12 +147,14 @@ export class Batcher implements Remote, LaneOwner {
     if (!this.isFlushDue) this.flushSoon();
   }
 
-  lost(lane: Lane, how: string, cause: unknown): void {
+  /** `isNews` is false if the same death has cost another lane already. */
+  lost(lane: Lane, how: string, cause: unknown, isNews = true): void {
     if (this.closing) return;
     this.fleet.remove(lane);
     const suspects = lane.suspects().flatMap((slot) => lane.detach(slot) ?? []);
     const node = (suspects[0] ?? lane.calls.find(Boolean))?.steps[0].address ?? "";
-    this.host.log({ level: "warn", node, message: `A worker ${how}. Its unfinished items run again.`, data: cause });
+    const message = `A worker ${how}. Its unfinished items run again.`;
+    if (isNews) this.host.log({ level: "warn", node, message, data: cause });
     if (suspects.length === 0 && ++this.deathsSinceProgress > MAX_DEATHS * this.transport.workers) {
       return this.host.fail(new FlowError("WORKER_FAILED", `Workers keep dying idle: the last one ${how}`, { cause }));
     }
@@ -140,10 +163,17 @@ export class Batcher implements Remote, LaneOwner {
     for (const call of suspects) {
       const deaths = (this.deaths.get(call) ?? 0) + 1;
       this.deaths.set(call, deaths);
-      if (this.aborted.has(call)) this.refuse(call, this.aborted.get(call));
-      else if (deaths < MAX_DEATHS) this.suspects.push(call);
+      if (deaths < MAX_DEATHS || this.aborted.has(call)) this.putBack(call);
       else this.refuse(call, new FlowError("WORKER_LOST", `killed ${deaths} workers: the last ${how}`, { cause }));
     }
+    this.replied();
+  }
+
+  /** Takes back a lane's calls, none of which is to blame. */
+  recall(lane: Lane): void {
+    if (this.closing) return;
+    this.fleet.remove(lane);
+    this.runAgain(lane);
     this.replied();
   }
 
@@ -177,6 +207,7 @@ export class Batcher implements Remote, LaneOwner {
     for (const route of this.routeList) this.sendBatches(route, 1);
     for (const call of this.fleet.takeBackForIdle(this.routes)) this.routeOf(call.steps).putBack(call);
     for (const route of this.routeList) this.sendBatches(route, 1);
+    this.host.flushed?.();
   }
 
   private sendBatches(route: Route, atLeast: number): void {
@@ -227,11 +258,13 @@ export class Batcher implements Remote, LaneOwner {
   }
 
   private runAgain(lane: Lane): void {
-    for (const call of lane.calls) {
-      if (!call) continue;
-      if (this.aborted.has(call)) this.refuse(call, this.aborted.get(call));
-      else this.routeOf(call.steps).putBack(call);
-    }
+    for (const call of lane.calls) if (call) this.putBack(call);
+  }
+
+  private putBack(call: RemoteCall): void {
+    if (this.aborted.has(call)) this.refuse(call, this.aborted.get(call));
+    else if ((this.deaths.get(call) ?? 0) > (this.transport.forgivesOneDeath ? 1 : 0)) this.suspects.push(call);
+    else this.routeOf(call.steps).putBack(call);
   }
 
   private applyAborts(): void {

@@ -17,9 +17,20 @@ export function identityOf(program: Program): FlowIdentity {
   return { name: root.address, fingerprint, outline: program.outline(), sources: sourcesOf(program) };
 }
 
+/** What to do if the module's flow has another structure, and if it has no flow of that name. */
+export interface Advice {
+  readonly differs: string;
+  readonly missing: string;
+}
+
+const FOR_THREADS: Advice = {
+  differs: "Export the very flow that you run, and build it the same way in every thread.",
+  missing: "Workers import that file to find the offloaded steps: export the flow from it, or run with threads: 0.",
+};
+
 /** The flow among a module's exports that has this structure. Throws a `FlowError` that says why if there is none. */
-export function findProgram(moduleExports: object, file: string, wanted: FlowIdentity): Program {
-  const programs = [...new Set(Object.values(moduleExports).filter(isFlow).flatMap(tryCompile))];
+export function findProgram(moduleExports: object, file: string, wanted: FlowIdentity, advice = FOR_THREADS): Program {
+  const programs = programsOf(moduleExports);
   const matches = programs.filter(({ fingerprint }) => fingerprint === wanted.fingerprint);
   if (matches.length === 1) return matches[0];
   if (matches.length > 1) return pickByFunctions(matches, file, wanted);
@@ -30,15 +41,18 @@ export function findProgram(moduleExports: object, file: string, wanted: FlowIde
     const line = [...wanted.outline, undefined].findIndex((text, index) => text !== outline[index]);
     throw invalid(
       `The flow "${wanted.name}" that ${file} exports differs from the one being run: the worker has ` +
-        `"${outline[line] ?? "nothing"}" where the run has "${wanted.outline[line] ?? "nothing"}". Export the very ` +
-        "flow that you run, and build it the same way in every thread.",
+        `"${outline[line] ?? "nothing"}" where the run has "${wanted.outline[line] ?? "nothing"}". ${advice.differs}`,
     );
   }
   const names = programs.map(({ root }) => `"${root.address}"`).join(", ");
   throw invalid(
-    `${file} does not export the flow "${wanted.name}"${names ? `, only ${names}` : ""}. Workers import that file to ` +
-      "find the offloaded steps: export the flow from it, or run with threads: 0.",
+    `${file} does not export the flow "${wanted.name}"${names ? `, only ${names}` : ""}. ${advice.missing}`,
   );
+}
+
+/** The valid flows among a module's exports. */
+export function programsOf(moduleExports: object): Program[] {
+  return [...new Set(Object.values(moduleExports).filter(isFlow).flatMap(tryCompile))];
 }
 
 /** Flows from one factory can be alike in structure and differ in what they do. To guess would give wrong results. */

@@ -1,19 +1,21 @@
 import type { RemoteCall } from "../engine/remote.js";
 import { CallState, clock } from "./board.js";
 import { Lane, type LaneOwner } from "./lane.js";
-import type { Route } from "./route.js";
+import { BATCHES_IN_FLIGHT, type Route } from "./route.js";
 import type { Transport } from "./transport.js";
 
 /** Calls are moved to an idle worker if they would otherwise wait for about this many batches' time. */
 const PATIENCE_BATCHES = 4;
+/** Beside a call that takes this long, a trip across the network costs nothing. */
+const HEAVY_MS = 20;
 
 /** The workers of one run, and the choice among them. A worker starts only when all the others have work. */
 export class Fleet {
   readonly lanes: Lane[] = [];
 
   constructor(
-    private readonly transport: Transport,
-    private readonly owner: LaneOwner,
+    protected readonly transport: Transport,
+    protected readonly owner: LaneOwner,
   ) {}
 
   /** The least busy lane with room for a batch of this route. */
@@ -23,6 +25,15 @@ export class Fleet {
       if (lane.accepts(route) && (!best || (lane.backlog - best.backlog || lane.held - best.held) < 0)) best = lane;
     }
     return best?.held === 0 ? best : (this.connect() ?? best);
+  }
+
+  /** Whether a worker is about to run out of calls to start. */
+  isHungry(routes: readonly Route[]): boolean {
+    if (routes.some(({ queued }) => queued > 0)) return false;
+    // A heavy call that waits its turn here could be running on another machine.
+    const isHeavy = routes.some(({ open, callMs }) => open > 0 && callMs > HEAVY_MS);
+    const backlog = this.lanes.reduce((sum, lane) => sum + lane.backlog, 0);
+    return backlog < this.transport.workers * (isHeavy ? 1 : BATCHES_IN_FLIGHT);
   }
 
   emptyLane(): Lane | undefined {

@@ -56,7 +56,8 @@ export class Lane implements LinkListener {
     const draft = new Draft(this.transport.mode);
     const calls: Wire[] = [];
     let last: CallTerms | undefined;
-    for (let room = Math.min(limit, SLOTS - this.held); room > 0 && draft.writer.size < MESSAGE_BYTES; room--) {
+    const most = Math.min(limit, SLOTS - this.held, this.transport.maxBatch ?? limit);
+    for (let room = most; room > 0 && draft.writer.size < MESSAGE_BYTES; room--) {
       const call = source.take();
       if (!call) break;
       let value: Wire;

@@ -45,6 +45,12 @@ export class Outbox {
     tally(this.reply.timings, step, ms);
   }
 
+  /** Passes on what another worker measured, of batches that are not the receiver's. */
+  addMeasures({ stints, timings }: Reply): void {
+    for (const stint of stints) this.reply.stints.push({ ...stint, endsBatch: false });
+    this.reply.timings.push(...timings);
+  }
+
   /** Sent at once: the last line before a crash or an endless loop is the one that matters. */
   log(entry: LogEntry): void {
     const draft = new Draft(this.mode);

@@ -8,7 +8,7 @@ const MAX_BATCH_CALLS = 1024;
 /** In a long job a batch's delay no longer shows, so batches grow to this share of the work done, up to a factor. */
 const STRETCH = { share: 1 / 16, factor: 10 };
 /** How many calls wait for I/O at once where the user has not said. */
-const USUAL_WIDTH = 64;
+export const USUAL_WIDTH = 64;
 /** With more of its calls waiting than this, a route is bound by I/O, and larger batches would gain nothing. */
 const MAX_WAITING_SHARE = 0.02;
 /** The weight of the past in each running mean. */
@@ -23,6 +23,8 @@ export class Route {
   open = 0;
   /** A worker's time for one call, without what it spends waiting. */
   callMs = Infinity;
+  /** The width that a coordinator on another machine allows. */
+  maxWidth = Infinity;
   private readonly fresh = new Queue<RemoteCall>();
   /** Taken back from a worker. These are older, so they go first. */
   private readonly returned = new Queue<RemoteCall>();
@@ -86,7 +88,7 @@ export class Route {
    * a cache stops hitting, and must not then open thousands of connections.
    */
   width(workers: number): number {
-    return this.peakDemand === 0 ? Infinity : Math.ceil(this.unaskedPeak / workers);
+    return this.peakDemand === 0 ? this.maxWidth : Math.ceil(this.unaskedPeak / workers);
   }
 
   recordStint({ calls, ms, waiting }: Stint): void {

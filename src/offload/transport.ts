@@ -10,6 +10,12 @@ export interface Transport {
   readonly mode: CodecMode;
   /** How much work one batch should hold: enough to dwarf the cost of a round trip. */
   readonly batchMs: number;
+  /** How many calls the workers take at once, all told, if they have said. Joins then admit enough to fill them. */
+  readonly capacity?: number;
+  /** The most calls in one batch. */
+  readonly maxBatch?: number;
+  /** Whether workers mostly die for reasons of their own, so that one death makes no suspects. */
+  readonly forgivesOneDeath?: boolean;
   /** Starts a worker, or takes one that has no link. Messages may be sent at once. */
   connect(listener: LinkListener): Link;
   /** Lets the workers close their resources, and ends them. */

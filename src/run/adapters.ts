@@ -18,12 +18,18 @@ export function needsRemote(program: Program, { threads, cluster }: RunOptions):
 }
 
 export async function openRemote(execution: Execution, program: Program, options: RunOptions): Promise<Remote> {
-  const { module, threads = process.getBuiltinModule("node:os").availableParallelism() } = options;
+  const { module, cluster, threads = process.getBuiltinModule("node:os").availableParallelism() } = options;
   const host: RemoteHost = {
     log: (entry) => execution.audience.log(entry),
     fail: (cause) =>
       execution.abort(cause instanceof FlowError ? cause : new FlowError("WORKER_FAILED", messageOf(cause), { cause })),
   };
+  const params = execution.services.params();
+  if (cluster !== undefined) {
+    if (module !== undefined) await (await import("./error-classes.js")).learnErrorClasses(module);
+    const { openCluster } = await import("../cluster/coordinator/cluster.js");
+    return openCluster(typeof cluster === "string" ? { url: cluster } : cluster, { program, params, host });
+  }
   if (module === undefined) {
     const node = program.sites.find((site) => site.behaviour?.options.offload)!.address;
     const message =
@@ -32,5 +38,5 @@ export async function openRemote(execution: Execution, program: Program, options
     throw new FlowError("INVALID_OPTION", message, { node });
   }
   const { openThreads } = await import("./threads.js");
-  return openThreads({ program, module, threads, host, params: execution.services.params() });
+  return openThreads({ program, module, threads, host, params: () => ({ value: params }) });
 }

@@ -1,3 +1,4 @@
+import type { ClusterOptions } from "../cluster/options.js";
 import type { Observer } from "../engine/watch/observer.js";
 import { FlowError } from "../errors/flow-error.js";
 import { preview } from "../errors/message.js";
@@ -19,7 +20,7 @@ export interface RunOptions {
   /** Starts again, discarding the run that the journal holds. */
   readonly fresh?: boolean;
   /** The URL of a Redis server, through which offloaded steps go to `millrace worker` processes. */
-  readonly cluster?: string;
+  readonly cluster?: string | ClusterOptions;
   readonly observer?: Observer | readonly Observer[];
 }
 

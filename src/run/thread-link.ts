@@ -12,6 +12,7 @@ import { Board } from "../offload/board.js";
 import { Draft } from "../offload/draft.js";
 import type { FlowIdentity } from "../offload/find-program.js";
 import type { Link, LinkListener } from "../offload/transport.js";
+import type { Awaitable } from "../support/thenable.js";
 import {
   messageIn,
   parcelOf,
@@ -30,7 +31,8 @@ export interface ThreadRun {
   readonly pool: ThreadPoolScheduler;
   readonly file: string;
   readonly flow: FlowIdentity;
-  readonly params: unknown;
+  /** Gives the run's input, in a box because that may itself be a thenable. */
+  readonly params: () => Awaitable<{ readonly value: unknown }>;
   /** Settles when errors of the classes that the module exports can be rebuilt in this thread. */
   learnErrorClasses(): Promise<void>;
   fail(error: unknown): void;
@@ -102,7 +104,7 @@ export class ThreadLink extends BasicComponent<FromThread> implements Link {
       case "parcel":
         return this.listener.receive(messageIn(event));
       case "wants-params":
-        return this.sendParams();
+        return void this.sendParams();
       case "ready":
         if (event.exportsErrors) this.errorClassesKnown = this.shared.learnErrorClasses();
         return;
@@ -144,11 +146,12 @@ export class ThreadLink extends BasicComponent<FromThread> implements Link {
     this.shared.fail(error instanceof FlowError ? error : new FlowError("WORKER_FAILED", message, { cause: error }));
   }
 
-  private sendParams(): void {
+  private async sendParams(): Promise<void> {
     let answer: ParamsAnswer;
     try {
+      const { value } = await this.shared.params();
       const draft = new Draft("thread");
-      answer = { message: packMessage(draft.writer.write(this.shared.params, "params()"), draft) };
+      answer = { message: packMessage(draft.writer.write(value, "params()"), draft) };
     } catch (refusal) {
       answer = { refusal: messageOf(refusal) };
     }

@@ -1,9 +1,9 @@
 import { ThreadPoolScheduler } from "../components/threads/thread-pool-scheduler.js";
-import type { Remote, RemoteHost } from "../engine/remote.js";
+import type { RemoteHost } from "../engine/remote.js";
 import { FlowError } from "../errors/flow-error.js";
 import { messageOf } from "../errors/message.js";
 import type { Program } from "../flow/program.js";
-import { Batcher } from "../offload/batcher.js";
+import { Batcher, type BatcherHost } from "../offload/batcher.js";
 import { identityOf, type FlowIdentity } from "../offload/find-program.js";
 import type { Link, LinkListener, Transport } from "../offload/transport.js";
 import { learnErrorClasses } from "./error-classes.js";
@@ -16,12 +16,12 @@ export interface ThreadOptions {
   /** The file that exports the flow. */
   readonly module: string | URL;
   readonly threads: number;
-  readonly params: unknown;
-  readonly host: RemoteHost;
+  readonly params: ThreadRun["params"];
+  readonly host: BatcherHost;
 }
 
 /** Runs a program's offloaded steps on worker threads, each of which starts when there is first work for it. */
-export function openThreads(options: ThreadOptions): Promise<Remote> {
+export function openThreads(options: ThreadOptions): Promise<Batcher> {
   return new Promise((resolve) => {
     nesting.check?.(options.program.fingerprint);
     resolve(new Batcher(new Threads(options), options.host));
@@ -35,7 +35,7 @@ class Threads implements Transport, ThreadRun {
   readonly pool: ThreadPoolScheduler;
   readonly file: string;
   readonly flow: FlowIdentity;
-  readonly params: unknown;
+  readonly params: ThreadRun["params"];
   private readonly host: RemoteHost;
   /** By the pool's slot. */
   private readonly links: ThreadLink[] = [];

@@ -3,6 +3,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { RunOptions } from "millrace";
 import { onTestFinished } from "vitest";
+import { clusterFor } from "../cluster/shared-cluster.js";
+import { hasRedis } from "../cluster/support.js";
 
 /** One way to run a flow. The conformance suite and the model test run in each. */
 export interface Mode {
@@ -38,6 +40,8 @@ export const modes: readonly Mode[] = [
     many: 1000,
     options: (module) => ({ ...onThreads(module), journal: journal() }),
   },
+  // Where redis-server is missing, test/cluster says that this was left out.
+  ...(hasRedis ? [{ name: "on a cluster", offloads: true, modelRuns: 3, many: 1000, options: clusterFor }] : []),
 ];
 
 /** A folder that lasts until the test ends. */

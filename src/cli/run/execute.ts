@@ -34,7 +34,7 @@ async function runFlow(file: FlowFile, input: unknown, flags: RunFlags, reporter
   const narrator = new Narrator(reporter, flags);
   const observers: Observer[] = [narrator, ...exportedObservers(file)];
   if (flags.trace !== undefined) observers.push((await import("./trace.js")).openTrace(file, flags, reporter));
-  const cluster = flags.cluster || undefined;
+  const cluster = flags.cluster ? { url: flags.cluster, leaseMs: flags.lease, waitMs: flags.wait } : undefined;
   const handle = start(file.flow, input, { module: file.path, threads, journal, fresh, cluster, observer: observers });
   const fail = (error: FlowError): void =>
     reporter.fail(error, { path: file.path, verbose, inputOf: narrator.inputOf });

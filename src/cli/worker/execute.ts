@@ -1,0 +1,39 @@
+import { availableParallelism } from "node:os";
+import type { Trade } from "../../cluster/worker/assignment.js";
+import { ClusterWorker } from "../../cluster/worker/worker.js";
+import { programsOf } from "../../offload/find-program.js";
+import { openThreads } from "../../run/threads.js";
+import { EXIT, onInterrupt, say, UsageError } from "../exit.js";
+import { importFlowFile } from "../load-flow.js";
+import { plural } from "../text.js";
+import type { WorkerFlags } from "../worker.js";
+
+/** Runs `millrace worker`, and returns its exit code. */
+export async function execute(file: string, flags: WorkerFlags): Promise<number> {
+  const { cluster, concurrency, threads = availableParallelism() } = flags;
+  const { path, exports } = await importFlowFile(file);
+  const names = new Set(programsOf(exports).flatMap(({ offloads, root }) => (offloads ? `"${root.address}"` : [])));
+  if (names.size === 0) {
+    throw new UsageError(
+      `${file} exports no valid flow with a step that has offload: true, so a worker has nothing to do`,
+    );
+  }
+  const trade: Trade = {
+    file,
+    exports,
+    threads,
+    say,
+    openThreads: (program, params, host) => openThreads({ program, module: path, threads, params, host }),
+  };
+  const interrupted = new Promise((resolve) => onInterrupt(resolve));
+  const worker = await ClusterWorker.start(cluster, trade, concurrency);
+  say(
+    `Worker ${worker.name} is ready at ${worker.server.address.shown}, with ${plural(threads, "thread")}, for ${[...names].join(", ")}`,
+  );
+
+  await interrupted;
+  say("Finishing the items under way. Signal again to stop at once.");
+  if (await worker.drain()) return EXIT.done;
+  say("Redis cannot be reached. The unfinished items will run elsewhere.");
+  return EXIT.failed;
+}

@@ -1,0 +1,224 @@
+import { randomUUID } from "node:crypto";
+import { clearInterval, setInterval } from "node:timers";
+import type { Remote, RemoteHost } from "../../engine/remote.js";
+import { combine } from "../../errors/combine.js";
+import { FlowError } from "../../errors/flow-error.js";
+import { numberProblem } from "../../flow/numeric.js";
+import type { Program } from "../../flow/program.js";
+import { unknownOptions } from "../../flow/site-problems.js";
+import { Batcher } from "../../offload/batcher.js";
+import { identityOf } from "../../offload/find-program.js";
+import { Address } from "../address.js";
+import type { ClusterOptions } from "../options.js";
+import { CHANNEL, type Presence } from "../protocol.js";
+import { Server } from "../server.js";
+import { beatMs, Bell, within } from "../time.js";
+import { JobFleet, type JobQueue } from "./job-fleet.js";
+import { Patience } from "./patience.js";
+import { Roster } from "./roster.js";
+import { Term } from "./term.js";
+import { Ticket } from "./ticket.js";
+
+const DEFAULT_LEASE_MS = 10_000;
+/** How long the end of a run waits for a server that does not answer. */
+const FAREWELL_MS = 2000;
+
+export interface ClusterRun {
+  readonly program: Program;
+  readonly params: unknown;
+  readonly host: RemoteHost;
+}
+
+/** Runs a program's offloaded steps on the `millrace worker` processes that share a Redis server. */
+export async function openCluster(options: ClusterOptions, run: ClusterRun): Promise<Remote> {
+  const address = new Address(options?.url);
+  const problem =
+    unknownOptions(options, ["url", "leaseMs", "waitMs"], "cluster")[0] ??
+    numberProblem("leaseMs", options.leaseMs) ??
+    numberProblem("waitMs", options.waitMs);
+  if (problem) throw new FlowError("INVALID_OPTION", problem);
+  const server = await Server.open(address);
+  const cluster = new Cluster(server, run, Math.ceil(options.leaseMs ?? DEFAULT_LEASE_MS), options.waitMs);
+  cluster.open();
+  return cluster.batcher;
+}
+
+/** The coordinator's transport. It keeps a term going, and starts another whenever Redis may have lost part of one. */
+class Cluster implements JobQueue {
+  readonly mode = "stored";
+  readonly batchMs = 10;
+  readonly forgivesOneDeath = true;
+  readonly batcher: Batcher;
+  private readonly roster = new Roster();
+  private readonly rosterChanged = new Bell();
+  private readonly patience: Patience;
+  private readonly closeErrors: FlowError[] = [];
+  private fleet!: JobFleet;
+  private term!: Term;
+  private incarnation: string | undefined;
+  private heart: NodeJS.Timeout | undefined;
+  private state: "open" | "closing" = "open";
+  private tickets = 0;
+  private isRenewing = false;
+  private isAnnouncementDue = false;
+
+  constructor(
+    private readonly server: Server,
+    private readonly run: ClusterRun,
+    private readonly leaseMs: number,
+    waitMs: number | undefined,
+  ) {
+    this.batcher = new Batcher(this, run.host, (batcher) => (this.fleet = new JobFleet(this, batcher)));
+    this.patience = new Patience(run.host, run.program.root.address, waitMs);
+  }
+
+  get workers(): number {
+    return Math.max(1, this.roster.threads);
+  }
+
+  get capacity(): number {
+    return this.roster.capacity;
+  }
+
+  get maxBatch(): number {
+    return this.roster.maxBatch;
+  }
+
+  open(): void {
+    const { server } = this;
+    this.guard(server.incarnation().then((incarnation) => (this.incarnation = incarnation)));
+    this.guard(server.subscribe(CHANNEL.rollCall, () => this.announceSoon()));
+    server.redis.on("ready", () => this.guard(this.reconnected()));
+    this.beginTerm();
+    this.heart = setInterval(() => this.beat(), beatMs(this.leaseMs));
+  }
+
+  /** A ticket stands for whichever worker takes its job. */
+  connect(): Ticket {
+    // BullMQ refuses an id that is all digits.
+    return new Ticket(`b${this.tickets++}`, () => this.fleet);
+  }
+
+  post(jobId: string, batch: Uint8Array, alone: boolean): void {
+    this.guard(this.term.post(jobId, batch, alone));
+  }
+
+  async withdraw(jobId: string): Promise<boolean> {
+    return !this.server.isOnline || this.term.withdraw(jobId).catch(() => false);
+  }
+
+  announceSoon(): void {
+    if (this.isAnnouncementDue) return;
+    this.isAnnouncementDue = true;
+    queueMicrotask(() => {
+      this.isAnnouncementDue = false;
+      if (this.state === "open") this.guard(this.term.announce(this.fleet.aborts));
+    });
+  }
+
+  async close(): Promise<void> {
+    const { server, term, roster } = this;
+    this.state = "closing";
+    try {
+      // A worker makes itself known before it reads the manifest, so after this all that have read it are known.
+      const ended = term.end().then(() => server.caughtUp());
+      if (await within(server.isOnline ? FAREWELL_MS : 0, ended)) {
+        await this.rosterChanged.until(() => roster.thatAre("joining", "working", "leaving").length === 0);
+        await within(FAREWELL_MS, term.store.erase());
+      }
+    } catch {
+      // What could not be erased expires, and the run's results stand.
+    }
+    clearInterval(this.heart);
+    await server.close();
+    if (this.closeErrors.length > 0) throw combine(this.closeErrors);
+  }
+
+  private beginTerm(): void {
+    const { server, run } = this;
+    const term = (this.term = new Term(server, this.leaseMs, (report) => {
+      try {
+        this.fleet.hear(report);
+      } catch (error) {
+        run.host.fail(error);
+      }
+    }));
+    const listening = server.subscribe<Presence>(term.id, (presence) => term === this.term && this.hear(presence));
+    this.guard(Promise.all([term.store.begin(identityOf(run.program)), listening]).then(() => this.announceSoon()));
+  }
+
+  private replaceTerm(why: string): void {
+    if (this.state !== "open") return;
+    this.warn(`Redis at ${this.server.address.shown} ${why}. Unfinished items run again.`);
+    this.guard(this.term.end());
+    this.roster.clear();
+    this.beginTerm();
+    this.fleet.recallAll();
+  }
+
+  private async reconnected(): Promise<void> {
+    const incarnation = (await this.server.incarnation()) ?? randomUUID();
+    if (incarnation !== this.incarnation) this.replaceTerm("has restarted");
+    this.incarnation = incarnation;
+  }
+
+  private beat(): void {
+    const { roster, server, leaseMs } = this;
+    const beatsInLease = leaseMs / beatMs(leaseMs);
+    roster.beat(beatsInLease);
+    this.rosterChanged.ring();
+    if (this.state !== "open") return;
+    if (server.isOnline && roster.thatAre("working", "leaving").length > 0) this.patience.reset();
+    else if (this.fleet.lanes.length > 0) this.patience.wait(beatMs(leaseMs), this.problem());
+    if (server.isOnline && !this.isRenewing) this.guard(this.renew());
+  }
+
+  private async renew(): Promise<void> {
+    const { term } = this;
+    this.isRenewing = true;
+    const stood = await term.store.renew().finally(() => (this.isRenewing = false));
+    if (stood) this.announceSoon();
+    else if (term === this.term) this.replaceTerm("no longer has this run");
+  }
+
+  private hear(presence: Presence): void {
+    const { term, run } = this;
+    const before = this.roster.hear(presence);
+    if (presence.closeError instanceof FlowError) this.closeErrors.push(presence.closeError);
+    this.rosterChanged.ring();
+    if (this.state !== "open") return;
+    if (presence.failure) return run.host.fail(presence.failure);
+    if (presence.state === "working" && before !== "working") {
+      this.patience.reset();
+      this.batcher.replied();
+    }
+    if (presence.isNamesake && presence.state === "refused" && before !== "refused") this.warn(refusalOf(presence));
+    if (!presence.wantsParams || term.params !== "unwanted") return;
+    term.params = "wanted";
+    this.guard(term.store.saveParams(run.params).then(() => ((term.params = "stored"), this.announceSoon())));
+  }
+
+  private problem(): string {
+    const { address, lastError, isOnline } = this.server;
+    if (!isOnline || this.isRenewing)
+      return `Redis at ${address.shown} cannot be reached${lastError && `: ${lastError}`}`;
+    const refusals = this.roster.thatAre("refused").sort((a, b) => Number(b.isNamesake) - Number(a.isNamesake));
+    const advice = refusals[0]
+      ? refusalOf(refusals[0])
+      : `Start one with: millrace worker FLOW --cluster ${address.shown}`;
+    return `No worker takes the flow "${this.run.program.root.address}". ${advice}`;
+  }
+
+  private warn(message: string): void {
+    this.run.host.log({ level: "warn", node: this.run.program.root.address, message });
+  }
+
+  /** Commands wait while the server is away, so one that fails was refused. */
+  private guard(command: Promise<unknown>): void {
+    command.catch((error) => this.state === "open" && this.run.host.fail(this.server.failure(error)));
+  }
+}
+
+function refusalOf({ name, refusal }: Presence): string {
+  return `The worker ${name} takes no work: ${refusal}`;
+}
