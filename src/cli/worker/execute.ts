@@ -12,12 +12,10 @@ import type { WorkerFlags } from "../worker.js";
 export async function execute(file: string, flags: WorkerFlags): Promise<number> {
   const { cluster, concurrency, threads = availableParallelism() } = flags;
   const { path, exports } = await importFlowFile(file);
-  const names = new Set(programsOf(exports).flatMap(({ offloads, root }) => (offloads ? `"${root.address}"` : [])));
-  if (names.size === 0) {
-    throw new UsageError(
-      `${file} exports no valid flow with a step that has offload: true, so a worker has nothing to do`,
-    );
-  }
+  const programs = programsOf(exports);
+  if (programs.length === 0) throw new UsageError(`${file} exports no valid flow. See: millrace check ${file}`);
+  if (!programs.some(({ offloads }) => offloads)) say(`No step in ${file} has offload: true, so no work will come.`);
+  const names = new Set(programs.map(({ root }) => `"${root.address}"`));
   const trade: Trade = {
     file,
     exports,
