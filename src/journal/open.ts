@@ -9,16 +9,16 @@ import { createPrivately, WriterLock } from "./lock.js";
 import { SqliteStore } from "./sqlite-store.js";
 import { removeWorkingFiles } from "./working-files.js";
 
-/**
- * Under WAL the default is `synchronous = NORMAL`, with which a power cut loses commits. The write-ahead log is kept
- * short because syncing blocks that are overwritten costs less than syncing a file that grows.
- */
+/** Beyond this the system's own cache serves, so memory does not grow with the keys. */
+const CACHE_KIB = 4096;
+
+/** Under WAL the default is `synchronous = NORMAL`, with which a power cut loses commits. */
 const SETTINGS = `
   PRAGMA synchronous = FULL;
   PRAGMA fullfsync = ON;
   PRAGMA journal_mode = WAL;
-  PRAGMA wal_autocheckpoint = 128;
-  PRAGMA journal_size_limit = ${4 * 1024 * 1024};
+  PRAGMA cache_size = -${CACHE_KIB};
+  PRAGMA journal_size_limit = ${8 * 1024 * 1024};
 `;
 
 /** Locks a journal, making it if need be. Unless `fresh`, nothing that was there changes before the first commit. */

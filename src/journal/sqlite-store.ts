@@ -10,8 +10,13 @@ import { removeWorkingFiles } from "./working-files.js";
 const MAX_STORED_FAILURES = 10_000;
 
 /** Free pages are used again, so the file is cut back only now and then, and only by a good deal. */
-const COMMITS_BETWEEN_SHRINKS = 64;
+const COMMITS_BETWEEN_UPKEEP = 64;
 const SPARE_PAGES = 256;
+/**
+ * Syncing blocks that are overwritten costs half of syncing a file that grows, so a short run keeps its write-ahead
+ * log short. A long one gains more from folding it into the file seldom.
+ */
+const WAL_PAGES = { atFirst: 128, later: 1000 };
 
 interface Lifecycle {
   onFirstCommit(): void;
@@ -32,6 +37,7 @@ export class SqliteStore implements JournalStore {
     private readonly db: Database,
     private readonly lifecycle: Lifecycle,
   ) {
+    db.pragma(`wal_autocheckpoint = ${WAL_PAGES.atFirst}`);
     this.fileOwners = new Set(db.prepare<[], number>("SELECT owner FROM files").pluck().all());
     const log = db.prepare<[], Segment>("SELECT sequence, value FROM log ORDER BY sequence");
     this.entries = new EntryLog(log.iterate(), {
@@ -124,7 +130,7 @@ export class SqliteStore implements JournalStore {
 
   commit(): void {
     this.entries.flush();
-    if (++this.commits % COMMITS_BETWEEN_SHRINKS === 0) this.shrink();
+    if (++this.commits % COMMITS_BETWEEN_UPKEEP === 0) this.keepUp();
     this.run("COMMIT");
     if (this.commits === 1) this.lifecycle.onFirstCommit();
     this.run("BEGIN IMMEDIATE");
@@ -136,7 +142,8 @@ export class SqliteStore implements JournalStore {
     }
   }
 
-  private shrink(): void {
+  private keepUp(): void {
+    this.db.pragma(`wal_autocheckpoint = ${WAL_PAGES.later}`);
     const free = this.db.pragma("freelist_count", { simple: true }) as number;
     if (free > 2 * SPARE_PAGES) this.db.exec(`PRAGMA incremental_vacuum(${free - SPARE_PAGES})`);
   }

@@ -29,7 +29,7 @@ class Witness {
     this.inputs.set(id, call);
   };
 
-  onReturn = (_name: string, { id, signal }: Context) => void (signal.aborted || this.finished.add(id));
+  onReturn = (_name: string, { id }: Context) => void this.finished.add(id);
 }
 
 /** Runs from `files`, checks the outcome, and gives each crash on the way. */
@@ -39,7 +39,7 @@ async function runFrom(folder: string, spec: Spec, seed: number, files: Files, e
   const options = { journal: `${folder}/run.db`, threads: 0, observer: quiet };
   const job = () => run(build(spec, witness as any), valueOf(seed), options);
   const { settled, crashes } = await crashesOf(folder, job, () => new Witness(witness));
-  expect(witness.faults).toEqual([]);
+  if (witness.faults.length > 0) throw new Error(witness.faults.join("; "));
   // A crash that leaves one commit can come as late as the next, so the calls started until then have been made.
   const known = (n: number) => new Witness({ ...crashes[n].note, inputs: (crashes[n + 1]?.note ?? witness).inputs });
   return { settled, crashes: crashes.map(({ files }, n) => ({ files, witness: known(n) })) };

@@ -72,7 +72,7 @@ describe("a journal's file", () => {
       undefined,
       { journal },
     );
-    expect(largest).toBeLessThan(3e6);
+    expect(largest).toBeLessThan(6e6);
     expect(readdirSync(folder)).toEqual(["run.db"]);
     expect(statSync(journal).size).toBeLessThan(64 * 1024);
   });

@@ -110,14 +110,15 @@ export function build(spec, { library = millrace, delays = true, onCall = () => 
     retry: flaky && { attempts: flaky.attempts, delayMs: 0 },
   });
 
-  function stepFunction({ delay, failsOneIn, flaky, pure }, name, make) {
+  function stepFunction({ delay, failsOneIn, flaky, pure, timeout }, name, make) {
     return (value, context) => {
       onCall(name, context, pure ? undefined : value);
       const n = digest([name, value]);
       return after(delay, n, () => {
         const result = make(value, n);
         if (oneIn(failsOneIn, n) || context.attempt <= flaky?.failures) throw new Error(name);
-        if (!pure) onReturn(name, context);
+        // A step with a timeout has a signal, so its result is not trusted once it has been cancelled.
+        if (!pure && !timeout) onReturn(name, context);
         return result;
       });
     };

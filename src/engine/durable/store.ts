@@ -30,7 +30,7 @@ export interface FailureRow {
 
 /**
  * Where a journal is kept. Reads see all writes so far; `commit` makes them durable, all or none.
- * Every method throws a `FlowError` if the storage fails.
+ * Any method may throw if the storage fails.
  */
 export interface JournalStore {
   /** For messages. */
