@@ -153,6 +153,10 @@ describe.each(modes)("$name", (mode) => {
       expect(events().sort()).toEqual([...places].flatMap((place) => [`open ${place}`, `close ${place}`]).sort());
     });
 
+    it("makes room in its join while it is idle", async () => {
+      expect(await (await trial()).run(flows.idling, { items: upTo(71) })).toEqual(upTo(71));
+    });
+
     it("has an id of its own, a signal, a log and the run's input as it was", async () => {
       const logged: unknown[] = [];
       const observer = { onLog: (entry: unknown) => void logged.push(entry) };

@@ -205,6 +205,31 @@ describe("a limiter", () => {
     expect(values.map((key, n) => [key, starts[n]].join(""))).toEqual(["a0", "b0", "a100", "a200"]);
   });
 
+  it("holds up no key behind more waiting flows than a join usually admits", async () => {
+    const { step, starts, values } = timed({ limit: limiter({ rate: { count: 1, perMs: 100 }, key: same<string> }) });
+    await finish(each(step, { ordered: false }), [..."a".repeat(200), "b"]);
+    expect(starts[values.indexOf("b")]).toBe(0);
+  });
+
+  it("lets no more than 64 into the step when many keys come free at once", async () => {
+    const limit = limiter({ rate: { count: 1, perMs: 1000 }, key: (n: number) => n % 200 });
+    let [inside, peak] = [0, 0];
+    const slow = () => ((peak = Math.max(peak, ++inside)), sleep(100).then(() => inside--));
+    await finish(each(node("call", (n: number) => (n < 200 ? n : slow()), { limit })), upTo(400));
+    expect(peak).toBe(64);
+  });
+
+  it("keeps a key's rate for flows that had to wait for room in their join as well", async () => {
+    const limit = limiter({ rate: { count: 1, perMs: 100 }, key: (n: number) => n % 100 });
+    const { step, starts, values } = timed({ limit }, 330);
+    await finish(
+      each(step),
+      upTo(500).sort((a, b) => (a % 100) - (b % 100)),
+    );
+    const gaps = upTo(100).flatMap((key) => gapsOf(starts.filter((_, n) => (values[n] as number) % 100 === key)));
+    expect([gaps.length, gaps.filter((gap) => gap < 100)]).toEqual([400, []]);
+  });
+
   it("charges a rate by cost, and lets no cheap call starve a dear one", async () => {
     const { step, values } = timed({ limit: limiter({ rate: { count: 4, perMs: 100 }, cost: same<number> }) });
     await finish(each(step), [1, 4, 1, 1]);

@@ -93,6 +93,23 @@ describe("random flows", () => {
     await fc.assert(property, settings(25));
   });
 
+  it.each(modes)("end, with no error but their own, when cancelled at any point $name", async (mode) => {
+    const folder = scratchFolder(here);
+    const property = fc.asyncProperty(fc.oneof(cases, crowdedCases), fc.nat(60), async ({ spec, seed }, at) => {
+      let spans = 0;
+      const observer = { onSpanEnd: () => spans++ === at && queueMicrotask(() => handle.cancel()), onLog() {} };
+      const options = { ...(await mode.options(writeModule(spec, folder))), graceMs: 60_000, observer };
+      const handle = start(build(spec), valueOf(seed), options);
+      const errors = await handle.done.then(
+        () => [],
+        (error) => error.errors ?? [error],
+      );
+      expect(errors.filter(({ code }: any) => !["CANCELLED", "STEP_FAILED", "NO_RESULT"].includes(code))).toEqual([]);
+      expect(handle.stats().nodes.filter(({ running, waiting }) => running !== 0 || waiting !== 0)).toEqual([]);
+    });
+    await fc.assert(property, settings(Math.ceil(mode.modelRuns / 5)));
+  });
+
   it("stop when cancelled from inside any call, and start no step afterwards", async () => {
     const property = fc.asyncProperty(cases, fc.nat(12), fc.boolean(), async ({ spec, seed }, at, later) => {
       const controller = new AbortController();

@@ -42,6 +42,13 @@ const items = {
 const collected = { into: oneOf(undefined, undefined, "count", "sum", "groups", "slow"), as };
 const join = { concurrency, onError: flag(2) };
 
+/** Changes its input, often fails, and recovers. Chance alone would seldom put these in a row. */
+const recovering = fc.tuple(
+  part("mutate", { ...policies, failsOneIn: oneOf(1, 3) }),
+  part("recover", { when: oneOf(undefined, false), body: seldom(fc.array(leaf, { maxLength: 2 }), 2) }),
+  part("recover", {}),
+);
+
 function specOf(depth: number): fc.Arbitrary<Spec> {
   if (depth === 0) return fc.array(leaf, { maxLength: 3 });
   const body = specOf(depth - 1);
@@ -49,6 +56,7 @@ function specOf(depth: number): fc.Arbitrary<Spec> {
   const bodies = (minLength: number) => fc.array(body, { minLength, maxLength: 3 });
   const arrow = fc.oneof(
     part("call", { body, form, as }),
+    part("call", { body: recovering, form, as }),
     part("branch", { bodies: bodies(1), form, as, delay }),
     part("loop", { body, turns: oneOf(1, 2, 3), as, delay }),
     part("recover", { body, when: oneOf(undefined, true, false) }),
