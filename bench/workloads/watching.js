@@ -23,7 +23,16 @@ const PROGRESS_ITEMS = 6_000_000;
 
 const inProcess = (begin) => async () => {
   const [millrace, { default: chain }] = await Promise.all([import("millrace"), import("./watching/chain.js")]);
-  return { ...reading, run: () => begin(millrace, chain, { items: STATS_ITEMS }) };
+  const timeOf = (text) => reading.metrics(text).time;
+  return {
+    ...reading,
+    /** The median of seven, after three to warm up. */
+    async run() {
+      const texts = [];
+      while (texts.length < 10) texts.push(await begin(millrace, chain, { items: STATS_ITEMS }));
+      return texts.slice(3).sort((a, b) => timeOf(a) - timeOf(b))[3];
+    },
+  };
 };
 
 /** `script` gives the command a terminal. */
@@ -45,9 +54,9 @@ export default [
     name: "watching-stats",
     title: "the async chain with stats kept, beside one that nothing watches",
     per: { count: STATS_ITEMS, unit: "item" },
-    // The difference is smaller than that between two runs.
-    warmUps: 5,
-    runs: 61,
+    // Two processes differ by more than the target allows, so each side gets many.
+    fresh: true,
+    runs: 11,
     expected: () => sumOf(STATS_ITEMS),
     targets: [{ within: 1.02, against: "baseline run" }],
     sides: {
