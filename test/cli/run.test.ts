@@ -163,3 +163,14 @@ describe("millrace check", () => {
     }
   });
 });
+
+test("offloading is advised for a step that is worth it, and not for a cheap one", async () => {
+  const busy = (step: string) =>
+    flowFile(`function* items() { for (const until = Date.now() + 1100; Date.now() < until; ) yield 1; }
+      export default flow("f").mapJoin(items, node("work", ${step}), { into: count() });`);
+  const spin = "() => { for (const until = performance.now() + 5; performance.now() < until; ); }";
+  expect((await millrace(scratch(busy(spin)), "run", "f.ts")).stderr).toMatch(
+    /f\/work keeps the thread busy.*\n.*offload/,
+  );
+  expect((await millrace(scratch(busy("async (n) => n")), "run", "f.ts")).stderr).not.toContain("offload");
+});

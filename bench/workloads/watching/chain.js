@@ -18,5 +18,5 @@ export default flow("total")
     ids: Array.from({ length: Number(items) }, (_, id) => id),
     startMs: performance.now(),
   }))
-  .mapJoin(({ ids }) => ids, score, { concurrency: 64, into: sum, as: "sum" })
+  .mapJoin(({ ids }) => ids, score, { concurrency: 64, into: sum, as: "sum", share: true })
   .step("time", ({ sum, startMs }) => `sum ${sum} in ${performance.now() - startMs} ms`);

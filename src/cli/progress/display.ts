@@ -12,9 +12,9 @@ export interface Subject {
 
 /** A job that ends sooner shows no progress. */
 const FIRST_FRAME_MS = 300;
-const FRAME_MS = 125;
+const FRAME_MS = 200;
 /** Frames are spaced so that they take at most this part of the time. */
-const DRAWING_SHARE = 0.02;
+const DRAWING_SHARE = 0.01;
 /** Off a terminal, the gap between lines doubles from the first to the longest. */
 const LINE_GAP_MS = { first: 5000, longest: 60_000 };
 

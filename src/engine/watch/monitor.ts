@@ -10,7 +10,7 @@ import { Timing } from "./stopwatch.js";
 
 const SAMPLE_MS = 20;
 /** Samples are spaced so that they take at most this part of the time, however many flows there are. */
-const SAMPLING_SHARE = 0.005;
+const SAMPLING_SHARE = 0.002;
 const FAN_OUTS = new Set(["mapJoin", "collect", "graphJoin", "gather"]);
 
 /** Gives a run's stats. Counts are exact; times come from a sample of calls, and from a census taken now and then. */
@@ -19,6 +19,7 @@ export class Monitor {
   private readonly startMs = performance.now();
   private endMs: number | undefined = undefined;
   private sampledMs = this.startMs;
+  private lastCostMs = 0;
   private timer: NodeJS.Timeout;
   private readonly loads = new Map<Site, Load>();
   /** What earlier processes of a resumed run had counted. */
@@ -56,8 +57,11 @@ export class Monitor {
       accumulate(load.waitedMs, waitingFor, ms);
       accumulate(load.idleSeatMs, idleSeats, ms);
     }
-    const cost = performance.now() - now;
-    this.timer = setTimeout(() => this.sample(), Math.max(SAMPLE_MS, cost / SAMPLING_SHARE)).unref();
+    const costMs = performance.now() - now;
+    // One slow sample, such as the first or one that a garbage collection falls into, must not put off the next.
+    const usualMs = Math.min(costMs, this.lastCostMs);
+    this.lastCostMs = costMs;
+    this.timer = setTimeout(() => this.sample(), Math.max(SAMPLE_MS, usualMs / SAMPLING_SHARE)).unref();
   }
 
   stats(): RunStats {

@@ -24,10 +24,11 @@ const ADVICE: Partial<Record<Bottleneck["reason"], string>> = {
 };
 
 /** Where the run has spent most of its time, as a phrase that starts with the node. */
-export function bottleneckText({ bottleneck, nodes }: RunStats): string | undefined {
+export function bottleneckText(stats: RunStats): string | undefined {
+  const { bottleneck } = stats;
   if (!bottleneck) return undefined;
-  const { id, node, reason, share } = bottleneck;
-  const meanMs = nodes.find((each) => each.id === id)?.meanMs;
+  const { node, reason, share } = bottleneck;
+  const meanMs = costOfCall(stats);
   const call = meanMs === undefined ? "" : `, ${formatDuration(meanMs)} a call`;
   const what =
     reason === "cpu"
@@ -38,12 +39,20 @@ export function bottleneckText({ bottleneck, nodes }: RunStats): string | undefi
   return `${printable(node)} ${what} (${Math.round(share * 100)}%)`;
 }
 
+/** An async function's mean time includes other flows' turns, so its use of the thread is worked out from its share. */
+function costOfCall({ bottleneck, nodes, elapsedMs }: RunStats): number | undefined {
+  const node = nodes.find(({ id }) => id === bottleneck?.id);
+  if (bottleneck?.reason !== "cpu" || node?.meanMs === undefined || node.done === 0) return node?.meanMs;
+  return Math.min(node.meanMs, (bottleneck.share * elapsedMs) / node.done);
+}
+
 /** What to try, where that follows from the numbers. */
-export function adviceFor({ bottleneck, nodes }: RunStats): string | undefined {
+export function adviceFor(stats: RunStats): string | undefined {
+  const { bottleneck, nodes } = stats;
   const node = nodes.find(({ id }) => id === bottleneck?.id);
   // With one call there is nothing to spread, and calls of a few microseconds cost more to send than to make.
   if (!bottleneck || !node || (node.kind === "step" && node.done < 2)) return undefined;
-  if (bottleneck.reason === "cpu" && (node.meanMs ?? 0) < 0.02) return undefined;
+  if (bottleneck.reason === "cpu" && (costOfCall(stats) ?? 0) < 0.02) return undefined;
   // A join that never had more than its default of 64 in flight was not held back by it.
   if (bottleneck.reason === "latency" && node.done <= 64) return undefined;
   return ADVICE[bottleneck.reason];
