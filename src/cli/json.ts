@@ -1,4 +1,5 @@
 import { simplify } from "../formats/json-text.js";
+import { Graph } from "../graph/graph.js";
 
 /**
  * JSON in which nothing has silently become `{}` or `null`: a Map is its entries, and a BigInt or a number that is not
@@ -17,6 +18,7 @@ export function toJson(value: unknown, rewrite?: (text: string) => string): stri
       case "symbol":
         throw new TypeError(`${key || "it"} is a ${typeof member}`);
       case "object": {
+        if (member instanceof Graph) return plainGraph(member as Graph);
         // `member` is what `toJSON` made of it, which for bytes is a list of numbers.
         const original = this[key];
         return member && simplify(original instanceof Uint8Array ? original : member, key || "it");
@@ -26,4 +28,9 @@ export function toJson(value: unknown, rewrite?: (text: string) => string): stri
     }
   }
   return JSON.stringify(value, replacer) ?? "null";
+}
+
+function plainGraph(graph: Graph): object {
+  const { directed, properties } = graph;
+  return { directed, properties, vertices: [...graph.vertices()], edges: [...graph.edges()] };
 }

@@ -1,4 +1,4 @@
-import { existsSync, statSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { messageOf, preview } from "../errors/message.js";
 import { resolve } from "../flow/children.js";
 import { compile } from "../flow/compile.js";
@@ -43,13 +43,16 @@ function importOrExplain(file: string, path: string): Promise<ModuleExports> {
     const stuck = (): void => fail(new UsageError(`${file} never finished loading: a top-level await never settles`));
     process.once("beforeExit", stuck);
     void loadModule(path)
-      .then(done, (cause) => fail(new UsageError(`${file} does not load: ${reasonOf(cause)}`, { cause })))
+      .then(done, (cause) => fail(new UsageError(`${file} does not load: ${reasonOf(cause, path)}`, { cause })))
       .finally(() => process.off("beforeExit", stuck));
   });
 }
 
 /** Without the places that a loader puts in its message: the report shows the line. */
-function reasonOf(cause: unknown): string {
+function reasonOf(cause: unknown, path: string): string {
+  if (cause instanceof TypeError && /\brequire\(["']millrace/.test(readFileSync(path, "utf8"))) {
+    return 'Millrace is an ES module. Write import { flow } from "millrace", and export default';
+  }
   return messageOf(cause)
     .replace(/^ParseError: (.*?)\s*\n.*$/s, "$1")
     .replace(/\nRequire stack:.*/s, "");

@@ -55,6 +55,8 @@ async function importNatively(path: string): Promise<ModuleExports> {
   } catch (error) {
     const code = (error as NodeJS.ErrnoException | undefined)?.code;
     if (code === "ERR_UNKNOWN_FILE_EXTENSION" || code === "ERR_MODULE_NOT_FOUND") return importWithJiti(path);
+    // Node does not say where a syntax error is, and jiti does. With no file on the stack, no code has run yet.
+    if (error instanceof SyntaxError && !error.stack?.includes("file:")) return importWithJiti(path);
     throw error;
   }
 }

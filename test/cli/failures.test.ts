@@ -1,3 +1,5 @@
+import { mkdirSync, symlinkSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { describe, expect, test } from "vitest";
 import { flowFile, millrace, scratch } from "./support.js";
 
@@ -102,10 +104,21 @@ describe("a file that gives no flow is bad usage", () => {
     ["f.ts", { "f.ts": 'import "./lib.js";', "lib.ts": "\n\nlet = = 1" }, /at lib\.ts:3\n/],
     ["f.ts", { "f.ts": 'import "./gone.js";' }, /Cannot find module '\.\/gone\.js'\n {2}at f\.ts:1/],
     ["f.ts", flowFile('export const job = flow("f");'), /no default export\. Add: export default job/],
+    ["f.cjs", { "f.cjs": 'require("millrace").flow("f");' }, /Millrace is an ES module/],
     ["f.js", { "f.js": "export default () => 1;" }, /must be a flow/],
     ["f.ts", { "f.ts": "await new Promise(() => {}); export default 1;" }, /never finished loading/],
   ])("%s of %j", async (file, files, message) => {
     const ran = await millrace(scratch(files), "run", file);
     expect(ran).toEqual({ code: 2, stdout: "", stderr: expect.stringMatching(message) });
+  });
+});
+
+test("a syntax error has its line also where Node itself loads the file", async () => {
+  const folder = scratch({ "f.mjs": 'import "./lib.mjs";', "lib.mjs": "\nconst x = ;" });
+  mkdirSync(join(folder, "node_modules"));
+  symlinkSync(resolve(import.meta.dirname, "../.."), join(folder, "node_modules/millrace"));
+  expect(await millrace(folder, "run", "f.mjs")).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("at lib.mjs:2"),
   });
 });

@@ -52,6 +52,15 @@ describe("the result", () => {
     });
   });
 
+  test("lists a graph's vertices and edges", async () => {
+    const body = `import { Graph } from "millrace/graph";
+      export default flow("f").step("make", () => Graph.builder().addEdge("a", "b", { km: 3 }).build());`;
+    expect(JSON.parse((await millrace(scratch(flowFile(body)), "run", "f.ts")).stdout)).toMatchObject({
+      vertices: [{ id: "a" }, { id: "b" }],
+      edges: [{ from: "a", to: "b", properties: { km: 3 } }],
+    });
+  });
+
   test("is left out if it is undefined, and refused if it has no JSON form", async () => {
     expect(await millrace(returning("undefined"), "run", "f.ts")).toEqual({ code: 0, stdout: "", stderr: "" });
     const refused = await millrace(returning("{ next() {} }"), "run", "f.ts");

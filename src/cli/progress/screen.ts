@@ -1,6 +1,5 @@
 import { fstatSync } from "node:fs";
 
-type Write = NodeJS.WriteStream["write"];
 interface Painter {
   (frame: string): void;
   clear(): void;
@@ -91,10 +90,10 @@ export class Screen {
 
   private intercept(stream: NodeJS.WriteStream, before: (chunk: string | Uint8Array) => void): void {
     const write = stream.write.bind(stream) as (...args: unknown[]) => boolean;
-    stream.write = ((chunk: string | Uint8Array, ...rest: unknown[]) => {
+    stream.write = (chunk: string | Uint8Array, ...rest: unknown[]) => {
       if (chunk?.length > 0 && this.isUsable) before(chunk);
       return write(chunk, ...rest);
-    }) as Write;
+    };
     this.restores.push(() => (stream.write = write));
   }
 }

@@ -78,7 +78,8 @@ function describe(thrown: unknown, count: number, context: ErrorContext): ErrorR
   return {
     code: hasCode(thrown) && thrown.code !== "USAGE" ? thrown.code : undefined,
     node: failure?.node,
-    message: withoutSecrets(message),
+    // That message quotes the run's input. In any other, `token: "}"` is more likely a parser's than a secret.
+    message: failure?.code === "JOURNAL_MISMATCH" ? withoutSecrets(message) : withoutPasswords(message),
     attempts: failure?.attempts || undefined,
     input: input && withoutSecrets(input),
     // A usage error has put its cause into words.
@@ -134,7 +135,7 @@ function linesOf({
       `${depth === 0 ? "at" : "from"} ${paint("cyan", printable(place))}`,
       depth === 0 && source && paint("dim", `  ${printable(source)}`),
     ]),
-    input !== undefined && `input: ${printable(input)}`,
+    input !== undefined && input !== "{}" && `input: ${printable(input)}`,
     stack !== undefined && indented(stack),
     count > 1 && `and ${formatCount(count - 1)} more like it`,
   ];

@@ -41,7 +41,10 @@ async function runFlow(file: FlowFile, input: unknown, flags: RunFlags, reporter
   const ending = await supervise(handle, {
     onAbandon: () => journal === undefined || offerResume(undefined, reporter),
     onInterrupt: () => flags.quiet || reporter.tell("notice", "Stopping. Press Ctrl-C again to stop at once."),
-    onFault: fail,
+    onFault(error) {
+      narrator.onEnd();
+      fail(error);
+    },
   });
   narrator.onEnd();
 

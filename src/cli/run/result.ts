@@ -27,8 +27,8 @@ export function forPeople(result: unknown): string {
   return printableLines(inspect(result, { depth: 8, maxArrayLength: 1000, breakLength: process.stdout.columns || 80 }));
 }
 
-function* jsonPieces(result: unknown): Generator<string> {
-  const list: unknown = result instanceof Map || result instanceof Set ? [...result] : result;
+function* jsonPieces(result: unknown): Generator<string, void, void> {
+  const list: unknown = result instanceof Map || result instanceof Set ? Array.from<unknown>(result) : result;
   try {
     if (!Array.isArray(list)) return yield toJson(result);
     yield "[";
