@@ -2,7 +2,7 @@
  * One writer to a journal. The lock is SQLite's own, on an empty file beside the journal: the system drops it when its
  * process dies, SQLite upholds it between the threads and runs of one process, and readers of the journal never meet it.
  */
-import { closeSync, existsSync, openSync, rmSync, statSync } from "node:fs";
+import { closeSync, existsSync, lstatSync, openSync, rmSync, statSync } from "node:fs";
 import { connect, type Database } from "./driver.js";
 import { hasCode } from "./errors.js";
 
@@ -65,7 +65,7 @@ export function createPrivately(path: string): void {
   try {
     closeSync(openSync(path, "wx", 0o600));
   } catch (thrown) {
-    if (!hasCode(thrown, "EEXIST") || !existsSync(path)) throw thrown;
+    if (!hasCode(thrown, "EEXIST")) throw thrown;
   }
 }
 
@@ -74,5 +74,5 @@ function lockPath(file: string): string {
 }
 
 function inodeOf(path: string): bigint | undefined {
-  return statSync(path, { bigint: true, throwIfNoEntry: false })?.ino;
+  return lstatSync(path, { bigint: true, throwIfNoEntry: false })?.ino;
 }

@@ -18,6 +18,8 @@ export interface JournalSummary extends Header {
   readonly live: boolean;
   /** `interrupted`: its process died. */
   readonly state: RunStats["state"] | "interrupted";
+  /** The message of the first error that a failed run ended with. */
+  readonly error: string | undefined;
   /** `omitted` counts those past the limit on stored failures. */
   readonly failures: { readonly stored: number; readonly omitted: number };
 }
@@ -51,7 +53,8 @@ export class JournalReader {
       const live = wasLive || WriterLock.isHeld(file);
       const last = stats?.state ?? "running";
       const state = last === "running" && !live ? "interrupted" : last;
-      return { ...header, stats, live, state, failures };
+      const error = state === "failed" ? (this.meta(db, "error") as string | undefined) : undefined;
+      return { ...header, stats, live, state, error, failures };
     });
   }
 

@@ -149,6 +149,13 @@ export class SqliteStore implements JournalStore {
   }
 
   close(): void {
+    try {
+      if (this.db.inTransaction) this.run("ROLLBACK");
+      // Closing does the same, but not if a reader happens to be there.
+      if (this.commits > 0) this.db.pragma("wal_checkpoint(TRUNCATE)");
+    } catch {
+      // Every commit is safe in the write-ahead log, which then stays beside the file.
+    }
     this.lifecycle.onClose();
   }
 

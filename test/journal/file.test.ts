@@ -199,7 +199,7 @@ describe("a refusal changes nothing", () => {
     const tally = stateful(
       "tally",
       () => ({ seen: "" }),
-      (state, n: number) => (state.seen += "x"),
+      (state, _n: number) => (state.seen += "x"),
       { key: (n) => n % 50 },
     );
     const item = flow<number>("item")

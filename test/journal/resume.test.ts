@@ -414,7 +414,7 @@ describe("a stream", () => {
     const { folder, journal } = workspace();
     const read = async (seen: number[], slowly: boolean) => {
       for await (const result of stream(square, upTo(30), { journal, concurrency: 4, observer: quiet })) {
-        if (slowly) for (const _ of upTo(3)) await setImmediate();
+        for (let turn = 0; slowly && turn < 3; turn++) await setImmediate();
         seen.push(result);
       }
       return seen;

@@ -69,6 +69,7 @@ it("counts failures past the limit, keeps the one that stopped the run, and forg
   ).rejects.toThrow("fatal");
   const report = JSON.parse((await status(journal, "--json")).stdout);
   expect([report.state, report.failureCount, report.failures.length]).toEqual(["failed", 10_021, 10_001]);
+  expect(report.error).toBe("job/last: fatal");
   expect(report.failures.at(-1)).toMatchObject({ node: "job/last", handled: false });
   await run(
     job(() => 0),

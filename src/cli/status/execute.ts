@@ -25,8 +25,8 @@ export async function execute(file: string, { failures: limit = Infinity, json }
   const failures = journal.failures({ limit: Math.min(limit, summary.failures.stored) });
   const failureCount = summary.failures.stored + summary.failures.omitted;
   if (json) {
-    const { id, name, state, startedAt, input, stats } = summary;
-    const report = { id, name, state, startedAt, input, nodes: stats?.nodes ?? [], failureCount, failures };
+    const { id, name, state, error, startedAt, input, stats } = summary;
+    const report = { id, name, state, error, startedAt, input, nodes: stats?.nodes ?? [], failureCount, failures };
     process.stdout.write(`${printable(toJson(report, withoutSecrets))}\n`);
   } else {
     const lines = [...progressLines(summary), ...failureLines(failures, failureCount)];
@@ -35,11 +35,12 @@ export async function execute(file: string, { failures: limit = Infinity, json }
   return EXIT.done;
 }
 
-function progressLines({ name, state, startedAt, input, stats }: JournalSummary): string[] {
+function progressLines({ name, state, error, startedAt, input, stats }: JournalSummary): string[] {
   const lines = [
     `${printable(name)}: ${STATES[state]}`,
     `Started ${startedAt.toISOString().replace(/\.\d+/, "")} on ${printable(withoutSecrets(input))}`,
   ];
+  if (error !== undefined) lines.push(`Stopped by ${printable(withoutSecrets(error))}`);
   if (!stats) return lines;
   lines.push("", ...statsTable(stats, process.stdout.columns || PIPED_WIDTH));
   const joins = stats.nodes.filter(({ items }) => items?.read);

@@ -119,6 +119,8 @@ export class FlowEntry extends ParentEntry<FlowNotes> {
     } else if (position === FAILED) {
       const { input, error } = value as Failure<unknown>;
       fiber.item = input;
+      // Failures that nothing handles were forgotten when the journal was opened.
+      if (!fiber.frame.catches) fiber.run.reportFailure(error, input, false);
       fiber.frame.onFailure(fiber, error);
     } else {
       const site = fiber.run.program.sites[position];

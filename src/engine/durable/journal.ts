@@ -216,7 +216,11 @@ export class Journal extends BasicComponent<() => void> {
   close(): void {
     clearInterval(this.heartbeat);
     this.statsDueAt = 0;
-    if (this.execution.errors.size === 0) this.guard(() => this.store.clearStates());
+    const [error] = this.execution.errors;
+    this.guard(() => {
+      this.store.setMeta("error", encode(error?.message));
+      if (!error) this.store.clearStates();
+    });
     this.commit(true);
     this.state = "closed";
     this.store.close();
