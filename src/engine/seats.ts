@@ -1,15 +1,17 @@
-import type { Site } from "../flow/program.js";
+import type { Claim } from "../components/resources/ledger.js";
+import { Quota } from "../components/resources/quota.js";
 import { Queue } from "../support/queue.js";
 import type { Fiber } from "./fiber.js";
 import { promptly } from "./schedulers.js";
 
 const DEFAULT_SEATS = 64;
 const MAX_STANDING = 65_536;
-const MAX_LENT = 1024;
+/** How many more children may start while others wait on their keys, or in `context.idle`. */
+export const MAX_IDLE = 1024;
 
 /**
  * How many children a fan-out may have. With a stated concurrency, each child holds a seat from start to end. Without,
- * a child that waits for a batch is parked: it gives up its seat, so that more are admitted to fill the batch, and
+ * a child that waits for a batch or for its own key is parked: it gives up its seat, so that more are admitted, and
  * needs one again to go on.
  */
 export class Seats {
@@ -19,9 +21,10 @@ export class Seats {
   /** How many children may be parked: the sum of what the batching steps have asked for. */
   standingRoom = 0;
   private standing = 0;
-  /** Children inside `context.idle`, or waiting on a limiter that has keys. */
+  /** Children inside `context.idle`. */
   private idlers = 0;
-  private demands: Map<Site, number> | undefined = undefined;
+  private demands: Map<object, number> | undefined = undefined;
+  private keyedClaim: Claim | undefined = undefined;
   private returning: Queue<() => void> | undefined = undefined;
 
   constructor(
@@ -59,38 +62,39 @@ export class Seats {
     if (moved < 0) this.fanOut.pump();
   }
 
-  noteDemand(site: Site, demand: number): void {
-    const before = (this.demands ??= new Map<Site, number>()).get(site) ?? 0;
+  noteDemand(asker: object, demand: number): void {
+    const before = (this.demands ??= new Map<object, number>()).get(asker) ?? 0;
     demand = Math.min(demand, MAX_STANDING);
     if (demand === before) return;
-    this.demands.set(site, demand);
+    this.demands.set(asker, demand);
     this.standingRoom += demand - before;
   }
 
+  /**
+   * What a call under a keyed limiter also claims. It may be parked, and cannot wait for a seat while it holds a permit
+   * without risk of deadlock, so this keeps such calls to the usual number.
+   */
+  get keyedCall(): Claim {
+    return (this.keyedClaim ??= { quota: new Quota({ concurrency: DEFAULT_SEATS }), cost: 1 });
+  }
+
   /** Adds a seat while a child is idle. That child never waits to get its own back, so this cannot deadlock. */
-  lend(): void {
-    if (++this.idlers > MAX_LENT) return;
-    this.limit++;
-    // Not at once: the child's step is still on the stack.
-    promptly.schedule(() => this.fanOut.pump());
-  }
-
-  reclaim(): void {
-    if (this.idlers-- <= MAX_LENT) this.limit--;
-  }
-
   async lendDuring<Value>(waiting: PromiseLike<Value>): Promise<Value> {
-    this.lend();
+    if (++this.idlers <= MAX_IDLE) {
+      this.limit++;
+      // Not at once: the step's function is still on the stack.
+      promptly.schedule(() => this.fanOut.pump());
+    }
     try {
       return await waiting;
     } finally {
-      this.reclaim();
+      if (this.idlers-- <= MAX_IDLE) this.limit--;
     }
   }
 
   /** How many seats are lent now. An ordered join's window grows by as much. */
   get lent(): number {
-    return Math.min(this.idlers, MAX_LENT);
+    return Math.min(this.idlers, MAX_IDLE);
   }
 
   awaitSeat(wake: () => void): void {
@@ -98,12 +102,12 @@ export class Seats {
   }
 }
 
-/** The flow waits for a batch at `site`, which wants `demand` more flows than usual. */
-export function park(fiber: Fiber, site: Site, demand: number): void {
+/** The flow waits for a batch or a key at a step, `asker`, which wants `demand` more flows than usual. */
+export function park(fiber: Fiber, asker: object, demand: number): void {
   const { seat } = fiber;
   if (seat === undefined || fiber.parked) return;
   fiber.parked = true;
-  seat.seats!.noteDemand(site, demand);
+  seat.seats!.noteDemand(asker, demand);
   seat.seats!.adjust(seat, -1);
 }
 

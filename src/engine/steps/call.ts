@@ -11,7 +11,7 @@ import { checkedKey } from "../key.js";
 import { outcomeOf } from "../outcome.js";
 import { pace } from "../pace.js";
 import { promptly } from "../schedulers.js";
-import type { Seats } from "../seats.js";
+import { MAX_IDLE, park } from "../seats.js";
 import type { Stop } from "../stop.js";
 import { Timer } from "../timer.js";
 import type { Stopwatch } from "../watch/stopwatch.js";
@@ -36,7 +36,6 @@ export class Call implements Errand {
   /** The attempt under way, if it has to hear of cancellation. */
   private current: Errand | undefined = undefined;
   private backoff: Timer | undefined = undefined;
-  private lender: Seats | undefined = undefined;
   private stopwatch: Stopwatch | undefined = undefined;
 
   constructor(
@@ -67,7 +66,6 @@ export class Call implements Errand {
   }
 
   interrupt(stop: Stop): void {
-    this.reclaimSeat();
     this.backoff?.clear();
     this.current?.interrupt(stop, this.fiber);
     if (this.fiber.status === "limit") this.permit?.release();
@@ -83,34 +81,28 @@ export class Call implements Errand {
     } catch (thrown) {
       return this.giveUp(this.site, thrown, this.attempt - 1);
     }
-    if (!this.permit.granted) return this.lendSeat();
+    if (!this.permit.granted) return this.makeWay();
     fiber.status = "running";
     this.invoke();
   }
 
   /** While it waits on its own key, flows with other keys must be able to start. */
-  private lendSeat(): void {
-    if (this.lender || !this.charges.some(({ limit }) => limit.keyed)) return;
-    this.lender = this.fiber.elasticSeats;
-    this.lender?.lend();
-  }
-
-  private reclaimSeat(): void {
-    this.lender?.reclaim();
-    this.lender = undefined;
+  private makeWay(): void {
+    if (this.station.hasKeyedLimit && !this.fiber.cancelled) park(this.fiber, this.station, MAX_IDLE);
   }
 
   private claims(): readonly Claim[] {
-    const { ownClaims, state } = this.station;
+    const { ownClaims, state, hasKeyedLimit, offloads } = this.station;
     if (this.charges.length === 0 && !state) return ownClaims;
     const claims = ownClaims.concat(this.charges.map((charge) => charge.limit.claim(charge)));
     if (state) claims.push({ quota: state.turns.get(this.stateKey), cost: 1 });
+    const seats = hasKeyedLimit && !offloads ? this.fiber.elasticSeats : undefined;
+    if (seats) claims.push(seats.keyedCall);
     return claims;
   }
 
   private invoke(): void {
     const { fiber, site, station, input } = this;
-    this.reclaimSeat();
     if (fiber.careful) this.stopwatch = fiber.run.stopwatch(fiber, site, this.attempt, station.offloads);
     if (station.offloads) return (this.current = new OffloadedAttempt(this)).submit();
     const deadline =
@@ -208,8 +200,8 @@ export class Call implements Errand {
     fiber.entry?.noteRetry(step, attempt, delayMs);
     pace.hold(() => {
       this.takePermit()?.release();
-      if (requestedDelay(thrown) > 0) this.lendSeat();
       this.backOff(delayMs);
+      if (requestedDelay(thrown) > 0) this.makeWay();
     });
   }
 

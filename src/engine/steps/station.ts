@@ -23,6 +23,7 @@ export class Station {
   readonly state: { readonly states: States; readonly turns: KeyedQuotas } | undefined;
   readonly batcher: Batcher | undefined;
   readonly needsPermit: boolean;
+  readonly hasKeyedLimit: boolean;
 
   constructor(run: Execution, site: StepSite) {
     const { params } = run;
@@ -41,6 +42,7 @@ export class Station {
         ? { states: run.journal?.statesOf(site) ?? new MemoryStates(), turns: new KeyedQuotas({ concurrency: 1 }) }
         : undefined;
     this.batcher = kind === "batched" ? new Batcher(run, site, this) : undefined;
+    this.hasKeyedLimit = this.limits.some((limit) => limit.keyed);
     this.needsPermit = concurrency !== undefined || this.limits.length > 0 || this.state !== undefined;
   }
 }
