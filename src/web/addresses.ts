@@ -53,5 +53,5 @@ export function isLoopback(hostname: string): boolean {
 /** Whether a host is private by its spelling alone. */
 export function isPlainlyPrivate(hostname: string): boolean {
   const address = literalAddress(hostname);
-  return address === undefined ? isLocalhost(hostname) : isPrivateAddress(address);
+  return isLoopback(hostname) || (address !== undefined && isPrivateAddress(address));
 }

@@ -129,8 +129,8 @@ export class Session {
     const stated = /;\s*charset\s*=\s*["']?([^\s"';,]+)/i.exec(headers["content-type"] ?? "")?.[1];
     const defaultEncoding = isUtf8(body) ? "utf-8" : "windows-1252";
     const isMarkup = type === "" || isHtml(type) || type.endsWith("xml");
-    // In other text a `<meta>` is only a quotation, so the sniffer may look no further than a BOM.
-    const maxBytes = isMarkup ? 4096 : 3;
+    // A `<meta>` is only a quotation in other text, and cannot overrule the header: then only a BOM is looked for.
+    const maxBytes = isMarkup && stated?.toLowerCase() !== "utf-8" ? 4096 : 3;
     return this.sniffer.decodeBuffer(body, { transportLayerEncodingLabel: stated, defaultEncoding, maxBytes });
   }
 

@@ -1,9 +1,13 @@
+import { decodeHTML, decodeHTMLAttribute } from "entities/decode";
 import { Tokenizer, type TokenizerCallbacks } from "htmlparser2";
 
 /** The attributes of a start tag, by lower-case name. */
 export type Attributes = Map<string, string>;
 
 const WANTED = new Set(["a", "base", "link", "meta", "title"]);
+/** Most tags can be passed over by their first letter, with no string made for their name. */
+const INITIALS = new Set([...WANTED, "svg"].map((tag) => tag.charCodeAt(0)));
+const LOWER_CASE = 0x20;
 
 /**
  * Finds the few start tags that say where a page leads and what it is about, and the text of its title. It keeps no
@@ -25,14 +29,15 @@ export class TagScanner implements TokenizerCallbacks {
   ) {}
 
   scan(): this {
-    const tokenizer = new Tokenizer({}, this);
+    // Left to decode entities, the tokenizer could not skip over text and values.
+    const tokenizer = new Tokenizer({ decodeEntities: false }, this);
     tokenizer.write(this.html);
     tokenizer.end();
     return this;
   }
 
   onopentagname(start: number, end: number): void {
-    this.tag = this.nameAt(start, end);
+    this.tag = INITIALS.has(this.html.charCodeAt(start) | LOWER_CASE) ? this.nameAt(start, end) : "";
     this.attributes = WANTED.has(this.tag) ? new Map() : undefined;
   }
 
@@ -44,12 +49,8 @@ export class TagScanner implements TokenizerCallbacks {
     if (this.attributes) this.value += this.html.slice(start, end);
   }
 
-  onattribentity(codePoint: number): void {
-    if (this.attributes) this.value += String.fromCodePoint(codePoint);
-  }
-
   onattribend(): void {
-    if (this.attributes?.has(this.name) === false) this.attributes.set(this.name, this.value);
+    if (this.attributes?.has(this.name) === false) this.attributes.set(this.name, decodeHTMLAttribute(this.value));
     this.value = "";
   }
 
@@ -70,17 +71,15 @@ export class TagScanner implements TokenizerCallbacks {
   }
 
   ontext(start: number, end: number): void {
-    if (this.inTitle) this.title += this.html.slice(start, end);
-  }
-
-  ontextentity(codePoint: number): void {
-    if (this.inTitle) this.title += String.fromCodePoint(codePoint);
+    if (this.inTitle) this.title += decodeHTML(this.html.slice(start, end));
   }
 
   isInForeignContext(): boolean {
     return this.openDrawings > 0;
   }
 
+  onattribentity(): void {}
+  ontextentity(): void {}
   oncdata(): void {}
   oncomment(): void {}
   ondeclaration(): void {}

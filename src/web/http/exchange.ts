@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Awaitable } from "../../support/thenable.js";
 import { redact } from "../errors.js";
 import type { WebOptions } from "../options.js";
 import type { Hop } from "../request.js";
@@ -106,8 +107,9 @@ export class Exchange {
     }
   }
 
-  private check({ url }: Hop, { provenance, caller }: Terms): Promise<boolean> {
-    return patiently(this.guard.check(url, provenance, this.transport.isProxied(url)), caller);
+  private check({ url }: Hop, { provenance, caller }: Terms): Awaitable<boolean> {
+    const verdict = this.guard.check(url, provenance, this.transport.isProxied(url));
+    return typeof verdict === "boolean" ? verdict : patiently(Promise.resolve(verdict), caller);
   }
 
   private withCookies(hop: Hop): Hop {

@@ -1,5 +1,6 @@
 import { lookup as systemLookup, type LookupAddress } from "node:dns";
 import type { LookupFunction } from "node:net";
+import { andThen, type Awaitable } from "../../support/thenable.js";
 import { isLocalhost, isPlainlyPrivate, isPrivateAddress, literalAddress } from "../addresses.js";
 import { WebError } from "../errors.js";
 import type { WebOptions } from "../options.js";
@@ -40,25 +41,16 @@ export class Guard {
     this.hasReadPublicPage = true;
   }
 
-  /** Resolves to whether the host is public, or throws if it is private and must not be reached. */
-  async check(url: URL, provenance: Provenance, proxied: boolean): Promise<boolean> {
+  /** Gives whether the host is public, or throws if it is private and must not be reached. */
+  check(url: URL, provenance: Provenance, proxied: boolean): Awaitable<boolean> {
     const { hostname } = url;
-    if (literalAddress(hostname) !== undefined || isLocalhost(hostname)) {
-      if (!isPlainlyPrivate(hostname)) return true;
-    } else {
-      // Behind a proxy, public names may not resolve here at all.
-      const found = await this.resolve(hostname).catch((error: unknown) => {
-        if (proxied && !(error instanceof WebError)) return [];
-        throw error;
-      });
-      if (!found.some(({ address }) => isPrivateAddress(address))) {
-        if (!this.isListed(hostname)) this.publicNames.add(hostname);
-        return true;
-      }
-    }
-    if (!this.allowsPrivate(url, provenance)) throw refusal(url, hostname);
-    this.privateHosts.add(url.host);
-    return false;
+    const isSpelledOut = literalAddress(hostname) !== undefined || isLocalhost(hostname);
+    return andThen(isSpelledOut ? !isPlainlyPrivate(hostname) : this.isPublicName(hostname, proxied), (isPublic) => {
+      if (isPublic) return true;
+      if (!this.allowsPrivate(url, provenance)) throw refusal(url, hostname);
+      this.privateHosts.add(url.host);
+      return false;
+    });
   }
 
   /** For sockets. */
@@ -68,6 +60,17 @@ export class Guard {
       (error: Error) => callback(error, []),
     );
   };
+
+  private async isPublicName(hostname: string, proxied: boolean): Promise<boolean> {
+    // Behind a proxy, public names may not resolve here at all.
+    const found = await this.resolve(hostname).catch((error: unknown) => {
+      if (proxied && !(error instanceof WebError)) return [];
+      throw error;
+    });
+    if (found.some(({ address }) => isPrivateAddress(address))) return false;
+    if (!this.isListed(hostname)) this.publicNames.add(hostname);
+    return true;
+  }
 
   private allowsPrivate(url: URL, provenance: Provenance): boolean {
     if (this.isListed(url.hostname)) return true;

@@ -9,8 +9,10 @@ import type { WebOptions } from "../options.js";
 import type { HeaderMap, Hop } from "../request.js";
 import { mediaType } from "../responses.js";
 
-// Importing a CommonJS package makes Node scan its source for exports first, which requiring it does not.
+// The package's main file takes three times as long to load, and sets the dispatcher of the global `fetch` besides.
 const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);
+const loadAgent = <Name extends keyof typeof Undici>(file: string): (typeof Undici)[Name] =>
+  require(`undici/lib/dispatcher/${file}.js`) as (typeof Undici)[Name];
 
 /** One response. Its body is decompressed, or `undefined` if it was not wanted. */
 export interface Reply {
@@ -38,15 +40,14 @@ export class Transport {
     private readonly options: WebOptions,
     lookup: LookupFunction,
   ) {
-    const undici = require("undici") as typeof Undici;
     const { proxy } = options;
     // One deadline covers all the phases of a request.
     const settings = { headersTimeout: 0, bodyTimeout: 0, connect: { lookup, timeout: this.timeoutMs } };
     const proxying = { ...settings, proxyTunnel: false };
-    this.direct = new undici.Agent(settings);
-    if (proxy) this.proxy = new undici.ProxyAgent({ ...proxying, uri: proxy });
+    this.direct = new (loadAgent<"Agent">("agent"))(settings);
+    if (proxy) this.proxy = new (loadAgent<"ProxyAgent">("proxy-agent"))({ ...proxying, uri: proxy });
     else if (proxy !== false && PROXY_VARIABLES.some((name) => process.env[name])) {
-      this.proxy = new undici.EnvHttpProxyAgent(proxying);
+      this.proxy = new (loadAgent<"EnvHttpProxyAgent">("env-http-proxy-agent"))(proxying);
     }
   }
 
