@@ -1,6 +1,4 @@
-import type { GraphBuilder } from "../graph/builder.js";
 import { Graph } from "../graph/graph.js";
-import type { Vertex } from "../graph/vertex.js";
 import type { Collector } from "../index.js";
 import { isHtml } from "./responses.js";
 import { compareText } from "./url.js";
@@ -39,10 +37,6 @@ export interface LinkGraph<Details = object> {
   start: Pick<Visit, "url" | "status" | "error" | "type" | "location"> | undefined;
 }
 
-type Outcome<Details> = Omit<Visit<Details>, "url" | "links" | "redirects">;
-
-const MAX_REDIRECTS = 20;
-
 /**
  * Collects the visits of a crawl into its link graph and its broken links. A link to a redirect counts as one to where
  * that leads. Self-links, and links to URLs that were not visited, are left out.
@@ -52,63 +46,115 @@ export function linkGraph<Details extends object = object>(
 ): Collector<Visit<Details>, LinkGraph<Details>> {
   return {
     open() {
-      // Every URL is stored once, and a link costs eight bytes.
-      const crawl = Graph.builder<Outcome<Details>>();
-      if (start !== undefined) crawl.addVertex(start);
-      return { add: (visit) => addVisit(crawl, visit), finish: () => analyse(crawl.build(), start) };
+      let site: Site<Details> | undefined = new Site();
+      return {
+        add: (visit) => site!.add(visit),
+        finish() {
+          const whole = site!;
+          site = undefined;
+          return whole.analyse(start);
+        },
+      };
     },
   };
 }
 
-function addVisit<Details>(crawl: GraphBuilder<Outcome<Details>>, visit: Visit<Details>): void {
-  const { url, status, error, type, location, details, links = [], redirects = [] } = visit;
-  crawl.addVertex(url, { status, error, type, location, details });
-  for (const from of redirects) if (from !== url) crawl.addVertex(from, { location: url });
-  if (isPage(status, type)) for (const link of links) crawl.addEdge(url, link);
-}
+type Outcome = Pick<Visit, "status" | "error" | "type" | "location">;
 
-function isPage(status: number | undefined, type = ""): boolean {
-  return status === 200 && isHtml(type);
-}
+const MAX_REDIRECTS = 20;
+const NONE = -1;
+/** Most URLs answer alike, and share this. */
+const PAGE: Outcome = { status: 200, type: "text/html" };
 
-function analyse<Details>(crawl: Graph<Outcome<Details>>, start: string | undefined): LinkGraph<Details> {
-  type Place = Vertex<Outcome<Details>>;
-  const holdsPage = (place: Place): boolean => isPage(place.get("status"), place.get("type"));
-  const byUrl = (a: Place, b: Place): number => compareText(a.id as string, b.id as string);
+/** Each URL is stored once and known by its number, so that a link costs four bytes. */
+class Site<Details> {
+  private readonly numbers = new Map<string, number>();
+  private readonly urls: string[] = [];
+  /** `undefined` for a URL that was linked to and not visited. */
+  private readonly outcomes: (Outcome | undefined)[] = [];
+  private readonly details: (Details | undefined)[] = [];
+  /** Where each page's run in `links` starts. It ends with `NONE`. */
+  private readonly firstLinks: number[] = [];
+  private links = new Int32Array(1024);
+  private linkCount = 0;
 
-  /** The end of the redirects from here, as far as they were visited, or `undefined` if they have none. */
-  function destination(place: Place): Place | undefined {
-    for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {
-      const location = place.get("location");
-      const next = location !== undefined && crawl.has(location) ? crawl.vertex(location) : undefined;
-      if (!next || (next.get("status") ?? next.get("error") ?? next.get("location")) === undefined) return place;
-      place = next;
-    }
-    return undefined;
+  add({ url, status, error, type, location, details, links = [], redirects = [] }: Visit<Details>): void {
+    const place = this.numberOf(url);
+    for (const from of redirects) if (from !== url) this.outcomes[this.numberOf(from)] = { location: url };
+    const isUsual = status === PAGE.status && type === PAGE.type;
+    this.outcomes[place] = isUsual ? PAGE : { status, error, type, location };
+    if (!this.isPage(place)) return;
+    this.details[place] = details;
+    this.firstLinks[place] = this.linkCount;
+    for (const link of links) this.addLink(this.numberOf(link));
+    this.addLink(NONE);
   }
 
-  const pages = [...crawl.vertices()].filter(holdsPage).sort(byUrl);
-  const builder = Graph.builder<Details>();
-  for (const page of pages) builder.addVertex(page.id, page.get("details"));
-  const brokenLinks: BrokenLink[] = [];
-  for (const page of pages) {
-    const seen = new Set([page.index]);
-    const isNew = ({ index }: Place): boolean => seen.size < seen.add(index).size;
-    for (const target of page.successors()) {
-      const end = destination(target);
-      const status = end?.get("status");
-      const error = end ? end.get("error") : "too many redirects";
-      if (end && holdsPage(end)) {
-        if (isNew(end)) builder.addEdge(page.id, end.id);
-      } else if ((error !== undefined || (status ?? 0) >= 400) && isNew(target)) {
-        brokenLinks.push({ url: target.id as string, referrer: page.id as string, status, error });
+  analyse(start: string | undefined): LinkGraph<Details> {
+    const { urls, links, outcomes } = this;
+    const pages = [...urls.keys()].filter((place) => this.isPage(place)).sort((a, b) => compareText(urls[a], urls[b]));
+    const builder = Graph.builder<Details>();
+    for (const page of pages) builder.addVertex(urls[page], this.details[page]);
+    const brokenLinks: BrokenLink[] = [];
+    const lastReferrers = new Int32Array(urls.length).fill(NONE);
+
+    for (const page of pages) {
+      lastReferrers[page] = page;
+      for (let at = this.firstLinks[page]; links[at] !== NONE; at++) {
+        const end = this.destination(links[at]);
+        const leadsToPage = end !== NONE && this.isPage(end);
+        const target = leadsToPage ? end : links[at];
+        if (lastReferrers[target] === page) continue;
+        lastReferrers[target] = page;
+        const { status, error }: Outcome = end === NONE ? { error: "too many redirects" } : (outcomes[end] ?? {});
+        if (leadsToPage) builder.addEdge(urls[page], urls[target]);
+        else if (error !== undefined || (status ?? 0) >= 400) {
+          brokenLinks.push({ url: urls[target], referrer: urls[page], status, error });
+        }
       }
     }
+    // The sort is stable, so the referrers of each URL stay in order.
+    brokenLinks.sort((a, b) => compareText(a.url, b.url));
+    return { graph: builder.build(), brokenLinks, start: start === undefined ? undefined : this.landing(start) };
   }
-  // The sort is stable, so the referrers of each URL stay in order.
-  brokenLinks.sort((a, b) => compareText(a.url, b.url));
 
-  const first = start === undefined ? undefined : (destination(crawl.vertex(start)) ?? crawl.vertex(start));
-  const { details: _details, ...outcome } = first?.properties ?? {};
-  return { graph: builder.build(), brokenLinks, start: first && { url: first.id as string, ...outcome } };
+  private landing(url: string): LinkGraph["start"] {
+    const end = this.destination(this.numberOf(url));
+    return end === NONE ? { url, error: `${url}: too many redirects` } : { url: this.urls[end], ...this.outcomes[end] };
+  }
+
+  /** The end of the redirects from here, as far as they were visited, or `NONE` if they have none. */
+  private destination(place: number): number {
+    for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {
+      const location = this.outcomes[place]?.location;
+      const next = location === undefined ? undefined : this.numbers.get(location);
+      if (next === undefined || this.outcomes[next] === undefined) return place;
+      place = next;
+    }
+    return NONE;
+  }
+
+  private isPage(place: number): boolean {
+    const outcome = this.outcomes[place];
+    return outcome?.status === 200 && isHtml(outcome.type ?? "");
+  }
+
+  private numberOf(url: string): number {
+    let place = this.numbers.get(url);
+    if (place === undefined) {
+      this.numbers.set(url, (place = this.urls.push(url) - 1));
+      this.outcomes.push(undefined);
+      this.details.push(undefined);
+      this.firstLinks.push(NONE);
+    }
+    return place;
+  }
+
+  private addLink(target: number): void {
+    if (this.linkCount === this.links.length) {
+      const before = this.links;
+      (this.links = new Int32Array(2 * before.length)).set(before);
+    }
+    this.links[this.linkCount++] = target;
+  }
 }
