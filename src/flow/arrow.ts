@@ -11,6 +11,7 @@ export interface ArrowSettings {
   readonly share?: boolean;
   readonly concurrency?: Numeric;
   readonly ordered?: boolean;
+  readonly pure?: boolean;
   readonly into?: Into<unknown, unknown, unknown>;
   readonly onError?: Into<unknown, unknown, unknown>;
   readonly distinctBy?: (input: unknown) => Key;

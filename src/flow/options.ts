@@ -76,4 +76,6 @@ export interface OnErrorOption<Value, Input, Failures> {
 export interface IntoOption<Value, Item, Result> {
   /** What to make of the results. By default an array. */
   readonly into?: Into<Value, Item, Result>;
+  /** Promises that the collector has no effects, so a journal need not store a large result: it collects it again. */
+  readonly pure?: boolean;
 }

@@ -26,10 +26,10 @@ const ARROW_OPTIONS: Record<ArrowKind, readonly string[]> = {
   forkJoin: DEPENDENT,
   loop: [...DEPENDENT, "until"],
   recover: ["name", "share", "when"],
-  mapJoin: [...JOIN, "into", "ordered"],
+  mapJoin: [...JOIN, "into", "ordered", "pure"],
   collect: [...DEPENDENT, "into", "onError"],
   graphJoin: [...JOIN, "duration"],
-  gather: [...JOIN, "into", "distinctBy"],
+  gather: [...JOIN, "into", "distinctBy", "pure"],
   dispatch: DISPATCH,
   mapDispatch: DISPATCH,
 };

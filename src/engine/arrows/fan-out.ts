@@ -181,9 +181,10 @@ export abstract class FanOut extends Frame implements OutletOwner {
   /** Failures first, so that the main output appears only if everything else has worked. */
   protected finish(): void {
     const { results, failures } = this;
-    if (!failures) return results!.finish((value) => this.complete(value, true));
+    const save = this.site.arrow.options.pure !== true;
+    if (!failures) return results!.finish((value) => this.complete(value, save));
     failures.finish((failed) => {
-      if (!this.stop) results!.finish((value) => this.complete({ results: value, failures: failed }, true));
+      if (!this.stop) results!.finish((value) => this.complete({ results: value, failures: failed }, save));
     });
   }
 
