@@ -1,3 +1,5 @@
+import { registerErrorClasses } from "../codec/error-classes.js";
+
 /** Why a command failed. */
 export type CommandErrorCode = "NOT_STARTED" | "EXIT_CODE" | "KILLED" | "TIMEOUT" | "OUTPUT_TOO_LARGE";
 
@@ -38,3 +40,5 @@ export class CommandError extends Error {
     this.stderr = stderr;
   }
 }
+
+registerErrorClasses({ CommandError });

@@ -1,3 +1,5 @@
+import { registerErrorClasses } from "../codec/error-classes.js";
+
 /** Why a request has no usable response. An HTTP status is never among the reasons that `fetchPage` gives. */
 export type WebErrorCode =
   | "INVALID_REQUEST"
@@ -26,6 +28,8 @@ export class WebError extends Error {
     this.url = shown;
   }
 }
+
+registerErrorClasses({ WebError });
 
 /** A URL that is safe to log. It works on the text, so that it also serves for one that does not parse. */
 export function redact(url: string | URL): string {

@@ -1,5 +1,7 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { Graph } from "../graph/graph.js";
 import type { Collector } from "../index.js";
+import { PackedList } from "./packed-list.js";
 import { isHtml } from "./responses.js";
 import { compareText } from "./url.js";
 
@@ -14,7 +16,7 @@ export interface Visit<Details = object> {
   readonly links?: readonly string[];
   readonly redirects?: readonly string[];
   readonly location?: string;
-  /** Properties for the page's vertex, such as its title. */
+  /** Properties for the page's vertex, such as its title: plain data. */
   readonly details?: Details;
 }
 
@@ -46,13 +48,18 @@ export function linkGraph<Details extends object = object>(
 ): Collector<Visit<Details>, LinkGraph<Details>> {
   return {
     open() {
-      let site: Site<Details> | undefined = new Site();
+      const visits = new PackedList<Visit<Details>>();
       return {
-        add: (visit) => site!.add(visit),
-        finish() {
-          const whole = site!;
-          site = undefined;
-          return whole.analyse(start);
+        add({ url, status, error, type, links, redirects, location, details }) {
+          visits.add({ url, status, error, type, links, redirects, location, details });
+        },
+        async finish() {
+          const site = new Site<Details>();
+          for (const batch of visits.drain()) {
+            for (const visit of batch) site.add(visit);
+            await nextTurn();
+          }
+          return site.analyse(start);
         },
       };
     },
@@ -62,6 +69,7 @@ export function linkGraph<Details extends object = object>(
 type Outcome = Pick<Visit, "status" | "error" | "type" | "location">;
 
 const MAX_REDIRECTS = 20;
+const PAGES_PER_TURN = 2048;
 const NONE = -1;
 /** Most URLs answer alike, and share this. */
 const PAGE: Outcome = { status: 200, type: "text/html" };
@@ -90,7 +98,7 @@ class Site<Details> {
     this.addLink(NONE);
   }
 
-  analyse(start: string | undefined): LinkGraph<Details> {
+  async analyse(start: string | undefined): Promise<LinkGraph<Details>> {
     const { urls, links, outcomes } = this;
     const pages = [...urls.keys()].filter((place) => this.isPage(place)).sort((a, b) => compareText(urls[a], urls[b]));
     const builder = Graph.builder<Details>();
@@ -98,7 +106,8 @@ class Site<Details> {
     const brokenLinks: BrokenLink[] = [];
     const lastReferrers = new Int32Array(urls.length).fill(NONE);
 
-    for (const page of pages) {
+    for (const [done, page] of pages.entries()) {
+      if (done % PAGES_PER_TURN === 0) await nextTurn();
       lastReferrers[page] = page;
       for (let at = this.firstLinks[page]; links[at] !== NONE; at++) {
         const end = this.destination(links[at]);

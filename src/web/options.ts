@@ -57,6 +57,13 @@ export interface WebOptions {
 
 const HTTP_URL: Rule = ["an http or https URL", (value) => typeof value === "string" && !!parseHttpUrl(value)];
 
+const COOKIES_BY_URL: Rule = [
+  '{ [url]: "name=value; ..." }',
+  (value) =>
+    OBJECT[1](value) &&
+    Object.entries(value!).every(([url, pairs]) => parseHttpUrl(url) && /^[^;]+=/.test(String(pairs))),
+];
+
 function listOf([wanted, allows]: Rule): Rule {
   return [`an array, each ${wanted}`, (value) => Array.isArray(value) && value.every(allows)];
 }
@@ -67,7 +74,7 @@ const RULES: Record<keyof WebOptions, Rule> = {
   timeoutMs: AMOUNT,
   retry: OBJECT,
   headers: OBJECT,
-  cookies: either(BOOLEAN, OBJECT),
+  cookies: either(BOOLEAN, COOKIES_BY_URL),
   proxy: either(HTTP_URL, ["false", (value) => value === false]),
   cache: either(TEXT, ["{ dir }", (value) => TEXT[1]((value as { dir?: unknown } | null)?.dir)]),
   scope: either(HTTP_URL, listOf(HTTP_URL), FUNCTION),

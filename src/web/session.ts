@@ -67,7 +67,7 @@ export class Session {
   ) {
     const { scope, headers } = options;
     this.guard = new Guard(options, input);
-    this.exchange = new Exchange(options, hosts, this.guard, cookies);
+    this.exchange = new Exchange(options, hosts, this.guard, cookies, this.closing.signal);
     this.headers = { ...DEFAULT_HEADERS, ...lowerCased(headers) };
     if (scope !== undefined && typeof scope !== "function") {
       const urls = [scope].flat().map((url) => new URL(url));
@@ -147,8 +147,9 @@ export class Session {
   }
 
   close(): Promise<void> {
+    const closed = this.exchange.close();
     this.closing.abort();
-    return this.exchange.close();
+    return closed;
   }
 
   private rulesToObey(url: URL, from: Provenance, unbound: boolean, caller: Caller): Promise<RobotRules> | undefined {

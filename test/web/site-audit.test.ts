@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
@@ -100,6 +100,19 @@ it("says why it cannot start", async () => {
   await expect(inPlace(url)).rejects.toThrow("redirects to http://127.0.0.1:1/");
   await expect(inPlace(`${url}/gone`)).rejects.toThrow("answered 404");
   await expect(inPlace(`${url}/no`)).rejects.toThrow("robots.txt");
+});
+
+it("writes its files without crawling again, when resumed after it could not", async () => {
+  const { url, hits } = await serve({ "/": linksTo("a", "gone"), "/a": linksTo("/") });
+  const folder = temporaryFolder();
+  const out = join(folder, "out");
+  const attempt = () => run(audit, { url, out }, { threads: 0, journal: join(folder, "run.db") });
+  writeFileSync(out, "a file in the way");
+  await expect(attempt()).rejects.toThrow("cannot write");
+  rmSync(out);
+  hits.length = 0;
+  expect(await attempt()).toEqual({ pages: 2, links: 2, brokenLinks: 1 });
+  expect(hits).toEqual([]);
 });
 
 it.skipIf(!GIT_DOC)("audits git-doc 2.39.5 on threads, and writes the same files when killed halfway", async () => {

@@ -28,6 +28,13 @@ describe("cookies", () => {
     expect(page.headers).not.toHaveProperty("set-cookie");
   });
 
+  it("do not follow a redirect to another port", async () => {
+    const other = await serve({ "*": "" });
+    const { url } = await serve({ "/": reply(302, { location: other.url, "set-cookie": "id=7" }) });
+    await webClient({ cookies: { [url]: "a=1" } }).fetchPage(url);
+    expect(other.hits[0].headers.cookie).toBeUndefined();
+  });
+
   it("are not kept by default", async () => {
     const { url, hits } = await serve(routes);
     await fetchPage(`${url}/login`);

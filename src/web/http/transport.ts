@@ -9,10 +9,10 @@ import type { WebOptions } from "../options.js";
 import type { HeaderMap, Hop } from "../request.js";
 import { mediaType } from "../responses.js";
 
-// The package's main file takes three times as long to load, and sets the dispatcher of the global `fetch` besides.
 const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);
-const loadAgent = <Name extends keyof typeof Undici>(file: string): (typeof Undici)[Name] =>
-  require(`undici/lib/dispatcher/${file}.js`) as (typeof Undici)[Name];
+/** undici's main file takes three times as long to load as its agent, so it is left until a proxy needs it. */
+const Agent = require("undici/lib/dispatcher/agent.js") as typeof Undici.Agent;
+const undici = (): typeof Undici => require("undici") as typeof Undici;
 
 /** One response. Its body is decompressed, or `undefined` if it was not wanted. */
 export interface Reply {
@@ -39,15 +39,18 @@ export class Transport {
   constructor(
     private readonly options: WebOptions,
     lookup: LookupFunction,
+    /** Ends the sockets that are still connecting, which closing an agent does not. */
+    closing: AbortSignal,
   ) {
     const { proxy } = options;
     // One deadline covers all the phases of a request.
-    const settings = { headersTimeout: 0, bodyTimeout: 0, connect: { lookup, timeout: this.timeoutMs } };
-    const proxying = { ...settings, proxyTunnel: false };
-    this.direct = new (loadAgent<"Agent">("agent"))(settings);
-    if (proxy) this.proxy = new (loadAgent<"ProxyAgent">("proxy-agent"))({ ...proxying, uri: proxy });
+    const connect = { timeout: this.timeoutMs, signal: closing };
+    const settings = { headersTimeout: 0, bodyTimeout: 0, connect: { ...connect, lookup } };
+    const proxying = { ...settings, proxyTls: connect, proxyTunnel: false };
+    this.direct = new Agent(settings);
+    if (proxy) this.proxy = new (undici().ProxyAgent)({ ...proxying, uri: proxy });
     else if (proxy !== false && PROXY_VARIABLES.some((name) => process.env[name])) {
-      this.proxy = new (loadAgent<"EnvHttpProxyAgent">("env-http-proxy-agent"))(proxying);
+      this.proxy = new (undici().EnvHttpProxyAgent)(proxying);
     }
   }
 
