@@ -15,6 +15,9 @@ export const AWAITED: Record<WaitReason, string> = {
   backlog: "the backlog to shrink",
 };
 
+/** Below this, the time goes to no step: to reading, writing or the engine itself. */
+const LEAST_CPU_SHARE = 0.1;
+
 const ADVICE: Partial<Record<Bottleneck["reason"], string>> = {
   cpu: "offload: true would spread it over the cores",
   latency: "More concurrency on its join may help",
@@ -26,7 +29,7 @@ const ADVICE: Partial<Record<Bottleneck["reason"], string>> = {
 /** Where the run has spent most of its time, as a phrase that starts with the node. */
 export function bottleneckText(stats: RunStats): string | undefined {
   const { bottleneck } = stats;
-  if (!bottleneck) return undefined;
+  if (!bottleneck || (bottleneck.reason === "cpu" && bottleneck.share < LEAST_CPU_SHARE)) return undefined;
   const { node, reason, share } = bottleneck;
   const meanMs = costOfCall(stats);
   const call = meanMs === undefined ? "" : `, ${formatDuration(meanMs)} a call`;
