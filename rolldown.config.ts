@@ -1,14 +1,15 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { basename, isAbsolute } from "node:path";
 import { defineConfig } from "rolldown";
 
 const SUBPATHS = ["components", "files", "graph", "observers", "shell", "web"];
+const DAGRE_LICENCE = readFileSync("node_modules/@dagrejs/dagre/LICENSE", "utf8");
 
 // Output is flat, so any module reaches `src/**/x.worker.ts` as `new URL("./x.worker.js", import.meta.url)`.
 const workers = readdirSync("src", { recursive: true, encoding: "utf8" }).filter((path) => path.endsWith(".worker.ts"));
 
 // Bundled because Node's cost to load a module, not its size, decides how fast a program starts.
-export default defineConfig({
+const library = defineConfig({
   input: {
     index: "src/index.ts",
     cli: "src/cli/main.ts",
@@ -19,3 +20,22 @@ export default defineConfig({
   external: (id) => !id.startsWith(".") && !id.startsWith("src/") && !isAbsolute(id),
   output: { dir: "dist", cleanDir: true, minifyInternalExports: false },
 });
+
+const page = defineConfig({
+  input: { page: "ui/main.ts" },
+  platform: "browser",
+  output: { dir: "dist/inspector", minify: true, postBanner: `/*! Includes dagre.\n${DAGRE_LICENCE}*/` },
+  plugins: [
+    {
+      name: "static-files",
+      generateBundle() {
+        for (const fileName of ["index.html", "page.css", "icon.svg"]) {
+          this.emitFile({ type: "asset", fileName, source: readFileSync(`ui/${fileName}`) });
+        }
+      },
+    },
+  ],
+});
+
+// In this order, since the first empties dist/.
+export default [library, page];

@@ -1,4 +1,5 @@
 import { execFile, spawnSync } from "node:child_process";
+import { on } from "node:events";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 
@@ -49,6 +50,21 @@ const onTerminal = (args, mustShow) => () => ({
   },
 });
 
+/** The command with `--ui`, and a reader of all that a page is sent. A browser's own work is left out. */
+async function inspected(args) {
+  const running = promisify(execFile)(process.execPath, [...args, "--ui", "0"]);
+  let url;
+  for await (const [text] of on(running.child.stderr, "data", { close: ["end"] })) {
+    if ((url = /Inspector: (\S+)/.exec(text)?.[1])) break;
+  }
+  const events = await (await fetch(`${url}events`)).text();
+  if (!/"state":"running"[^]*"state":"done"/.test(events)) throw new Error("the page did not see the run");
+  return (await running).stdout;
+}
+
+const CHAIN_COMMAND = [pathOf("../../dist/cli.js"), "run", pathOf("watching/chain.js"), `items=${PROGRESS_ITEMS}`];
+const PLAIN_COMMAND = [pathOf("watching/plain.js"), String(PROGRESS_ITEMS)];
+
 export default [
   {
     name: "watching-stats",
@@ -73,11 +89,23 @@ export default [
     expected: () => sumOf(PROGRESS_ITEMS),
     targets: [{ within: 1.1, against: "baseline run" }],
     sides: {
-      millrace: onTerminal(
-        [pathOf("../../dist/cli.js"), "run", pathOf("watching/chain.js"), `items=${PROGRESS_ITEMS}`],
-        "running",
-      ),
-      "baseline run": onTerminal([pathOf("watching/plain.js"), String(PROGRESS_ITEMS)], "sum"),
+      millrace: onTerminal(CHAIN_COMMAND, "running"),
+      "baseline run": onTerminal(PLAIN_COMMAND, "sum"),
+    },
+  },
+  {
+    name: "watching-inspector",
+    title: "the async chain with the inspector's stream open, beside one that nothing watches",
+    per: { count: PROGRESS_ITEMS, unit: "item" },
+    warmUps: 0,
+    expected: () => sumOf(PROGRESS_ITEMS),
+    targets: [{ within: 1.1, against: "baseline run" }],
+    sides: {
+      millrace: () => ({ ...reading, run: () => inspected(CHAIN_COMMAND) }),
+      "baseline run": () => ({
+        ...reading,
+        run: async () => (await promisify(execFile)(process.execPath, PLAIN_COMMAND)).stdout,
+      }),
     },
   },
 ];

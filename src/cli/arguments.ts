@@ -13,3 +13,8 @@ export function seconds(text: string): number {
   if (!/^\d+(\.\d+)?$/.test(text)) throw new InvalidArgumentError("It must be a number of seconds.");
   return Number(text) * 1000;
 }
+
+export function portNumber(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) <= 65535) return Number(text);
+  throw new InvalidArgumentError("It must be a port, from 1 to 65535, or 0 for any free one.");
+}

@@ -3,6 +3,7 @@ import { Command } from "commander";
 import { checkCommand } from "./check.js";
 import { EXIT } from "./exit.js";
 import { graphCommand } from "./graph.js";
+import { inspectCommand } from "./inspect.js";
 import { processCommand } from "./process.js";
 import { runCommand } from "./run.js";
 import { statusCommand } from "./status.js";
@@ -18,6 +19,7 @@ const COMMANDS = [
   statusCommand,
   graphCommand,
   workerCommand,
+  inspectCommand,
   processCommand,
 ];
 

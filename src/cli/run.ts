@@ -1,5 +1,5 @@
 import { Command, Option } from "commander";
-import { FLOW_ARGUMENT, seconds, wholeNumber } from "./arguments.js";
+import { FLOW_ARGUMENT, portNumber, seconds, wholeNumber } from "./arguments.js";
 import { action } from "./exit.js";
 
 export interface RunFlags {
@@ -11,6 +11,7 @@ export interface RunFlags {
   readonly lease?: number;
   readonly wait?: number;
   readonly trace?: string;
+  readonly ui?: number | true;
   readonly quiet?: true;
   readonly verbose?: true;
   readonly logFormat: "text" | "json";
@@ -18,6 +19,13 @@ export interface RunFlags {
 
 /** `millrace run`. */
 export function runCommand(): Command {
+  // `--ui key=value` gives no port.
+  const strayPairs: string[] = [];
+  const portOrPair = (text: string): number | true => {
+    if (!text.includes("=")) return portNumber(text);
+    strayPairs.push(text);
+    return true;
+  };
   return new Command("run")
     .description("run a flow, and print its result")
     .argument(...FLOW_ARGUMENT)
@@ -39,6 +47,7 @@ export function runCommand(): Command {
       seconds,
     )
     .option("--wait <seconds>", "how long to wait for a cluster's worker (default: 10 at first, then 300)", seconds)
+    .option("--ui [port]", "show the run in a browser, on this machine only", portOrPair)
     .option("--trace <file>", "write a timeline that Perfetto opens")
     .addOption(new Option("-q, --quiet", "print only the result, warnings and errors").conflicts("verbose"))
     .option("-v, --verbose", "also print debug logs, and every failure with its whole stack")
@@ -46,7 +55,7 @@ export function runCommand(): Command {
     .action(
       action(async (file: string, pairs: string[], flags: RunFlags) => {
         const { execute } = await import("./run/execute.js");
-        return execute(file, pairs, flags);
+        return execute(file, [...pairs, ...strayPairs], flags);
       }),
     );
 }

@@ -3,12 +3,13 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { SaxesParser } from "saxes";
 import { describe, expect, test } from "vitest";
-import { flowFile, millrace, scratch } from "./support.js";
+import { millrace, scratch } from "../cli/support.js";
 
 const EVERYTHING = fileURLToPath(new URL("fixtures/everything.ts", import.meta.url));
+const flowFile = (source: string) => join(scratch({ "f.ts": source }), "f.ts");
 
 async function draw(file: string, format: string) {
-  const { code, stdout, stderr } = await millrace("graph", file, "--format", format);
+  const { code, stdout, stderr } = await millrace(".", "graph", file, "--format", format);
   expect({ code, stderr }).toEqual({ code: 0, stderr: "" });
   return stdout;
 }
@@ -100,7 +101,7 @@ describe("a name stays text", () => {
 describe("millrace graph", () => {
   test("takes the format from the name of the file that it writes", async () => {
     const out = join(scratch(), "flow.MMD");
-    expect(await millrace("graph", EVERYTHING, "--out", out)).toEqual({ code: 0, stdout: "", stderr: "" });
+    expect(await millrace(".", "graph", EVERYTHING, "--out", out)).toEqual({ code: 0, stdout: "", stderr: "" });
     expect(readFileSync(out, "utf8")).toMatch(/^flowchart TB/);
   });
 
@@ -108,7 +109,7 @@ describe("millrace graph", () => {
     ["flow.png", "End it in .svg, .dot or .mmd"],
     ["missing/flow.svg", "Cannot write"],
   ])("refuses to write %s", async (name, message) => {
-    const { code, stderr } = await millrace("graph", EVERYTHING, "--out", join(scratch(), name));
+    const { code, stderr } = await millrace(".", "graph", EVERYTHING, "--out", join(scratch(), name));
     expect(code).toBe(2);
     expect(stderr).toContain(message);
   });
@@ -118,7 +119,7 @@ describe("millrace graph", () => {
       let all = flow("leaf").step("last", (x) => x);
       for (let n = 0; n < 5000; n++) all = flow("f").call(all);
       export default all;`);
-    const refused = await millrace("graph", file);
+    const refused = await millrace(".", "graph", file);
     expect(refused.code).toBe(2);
     expect(refused.stderr).toMatch(/too large for SVG: it has 5001 nodes.*--format dot/);
     expect((await draw(file, "dot")).match(/subgraph/g)).toHaveLength(5001);

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { flowFile, millrace } from "./support.js";
+import { millrace, scratch } from "../cli/support.js";
 
 const manual = readFileSync(new URL("../../docs/model.md", import.meta.url), "utf8");
 const figures = [...manual.matchAll(/```ts\n(.*?export default \w+;\n).*?\]\((images\/[\w-]+\.svg)\)/gs)];
@@ -14,7 +14,7 @@ test("the manual has a picture of each kind of arrow", () => {
 test.each(figures.map(([, source, picture]) => [picture, source]))(
   "%s is what the code above it draws now",
   async (picture, source) => {
-    const { stdout } = await millrace("graph", flowFile(source));
+    const { stdout } = await millrace(scratch({ "f.ts": source }), "graph", "f.ts");
     await expect(stdout).toMatchFileSnapshot(`../../docs/${picture}`);
   },
 );

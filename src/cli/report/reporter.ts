@@ -5,7 +5,7 @@ import { toJson } from "../json.js";
 import { paint, printable, printableLines, withoutPasswords } from "../text.js";
 import { printError, reportErrors, type ErrorContext } from "./errors.js";
 
-export type NewsKind = "progress" | "summary" | "notice" | "resume";
+export type NewsKind = "progress" | "summary" | "notice" | "resume" | "inspector";
 
 /** All that `millrace run` says on stderr. */
 export interface Reporter {

@@ -22,17 +22,26 @@ export async function execute(file: string, pairs: readonly string[], flags: Run
   try {
     if (flags.fresh && flags.journal === undefined) throw new UsageError("--fresh needs --journal");
     const input = parseInput(pairs, flags.input);
-    return await runFlow(await loadFlow(file), input, flags, reporter);
+    const loaded = await loadFlow(file);
+    const perform = (watchers: Observer[]): Promise<number> => runFlow(loaded, input, flags, reporter, watchers);
+    if (flags.ui === undefined) return await perform([]);
+    return await (await import("./inspected.js")).runInspected(perform, input, flags.ui, reporter);
   } catch (thrown) {
     reporter.fail(thrown, { verbose: flags.verbose });
     return exitCodeOf(thrown);
   }
 }
 
-async function runFlow(file: FlowFile, input: unknown, flags: RunFlags, reporter: Reporter): Promise<number> {
+async function runFlow(
+  file: FlowFile,
+  input: unknown,
+  flags: RunFlags,
+  reporter: Reporter,
+  watchers: Observer[],
+): Promise<number> {
   const { threads, journal, fresh, verbose } = flags;
   const narrator = new Narrator(reporter, flags);
-  const observers: Observer[] = [narrator, ...exportedObservers(file)];
+  const observers: Observer[] = [narrator, ...watchers, ...exportedObservers(file)];
   if (flags.trace !== undefined) observers.push((await import("./trace.js")).openTrace(file, flags, reporter));
   const cluster = flags.cluster ? { url: flags.cluster, leaseMs: flags.lease, waitMs: flags.wait } : undefined;
   const handle = start(file.flow, input, { module: file.path, threads, journal, fresh, cluster, observer: observers });
@@ -44,6 +53,7 @@ async function runFlow(file: FlowFile, input: unknown, flags: RunFlags, reporter
     onFault(error) {
       narrator.onEnd();
       fail(error);
+      for (const watcher of watchers) watcher.onFailure?.({ error, input: undefined, handled: false });
     },
   });
   narrator.onEnd();

@@ -60,7 +60,7 @@ export function* nested({ boxes, shapes }: Drawing): Generator<Nesting> {
   // Flows may be nested deeper than the stack is.
   const open = [contents.get(undefined)!.values()];
   while (open.length > 0) {
-    const { value } = open.at(-1)!.next() as IteratorResult<Shape | Box, undefined>;
+    const { value } = open.at(-1)!.next();
     if (!value) open.pop();
     const indent = "  ".repeat(Math.min(open.length, MAX_INDENT));
     if (value && "form" in value) yield { indent, shape: value };

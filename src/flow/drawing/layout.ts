@@ -1,6 +1,6 @@
-import { Graph, layout, type EdgeLabel, type GraphLabel, type NodeLabel } from "@dagrejs/dagre";
+import { Graph, layout, type EdgeLabel, type LayeredGraph } from "./dagre.js";
 import { captionOf, type Box, type Drawing, type Link, type Shape } from "./drawing.js";
-import { around, contains, grow, union, type Point, type Rect, type Size } from "./geometry.js";
+import { around, contains, grow, union, type Rect, type Size } from "./geometry.js";
 import { widthOf } from "./label.js";
 import { curlOf, curlWidth, edgeFor, endingAt, findCurls, routeOf, type Route } from "./routes.js";
 import { FONT_SIZE, LINE_HEIGHT } from "./theme.js";
@@ -14,21 +14,10 @@ export interface Layout {
   readonly links: readonly Route[];
 }
 
-/** The time that a layered layout takes grows faster than its size, and with every level of nesting. */
-const LIMITS = { nodes: 500, flows: 150, depth: 12 };
 const END_SIZE = 10;
 const TITLE_ROOM = 9;
 const PADDING = 16;
 const MARGIN = 12;
-
-/** Why a drawing cannot be laid out in a few seconds, if it cannot. */
-export function whyTooLarge({ shapes, boxes }: Drawing): string | undefined {
-  const nodes = shapes.filter(({ form }) => form !== "end").length;
-  if (nodes > LIMITS.nodes) return `it has ${nodes} nodes, and a picture can show ${LIMITS.nodes}`;
-  if (boxes.length > LIMITS.flows) return `it has ${boxes.length} flows, and a picture can show ${LIMITS.flows}`;
-  const isTooDeep = boxes.some(({ depth }) => depth > LIMITS.depth);
-  return isTooDeep ? `its flows are nested deeper than the ${LIMITS.depth} levels that a picture can show` : undefined;
-}
 
 /** Lays a drawing out from top to bottom. `room` is kept free at the foot of each node, for the inspector's numbers. */
 export function layOut(drawing: Drawing, room: Size = { width: 0, height: 0 }): Layout {
@@ -36,11 +25,10 @@ export function layOut(drawing: Drawing, room: Size = { width: 0, height: 0 }): 
   const curls = findCurls(drawing);
   const edges = new Map(drawing.links.filter((link) => !curls.includes(link)).map((link) => [link, edgeFor(link)]));
   const graph = layered(drawing, withClaims(drawing, sizes, curls), edges);
-  const middleOf = (key: string): Point & Size => graph.node(key) as Point & Size;
 
   const shapes = drawing.shapes.map((shape) => ({
     ...shape,
-    ...around(middleOf(`shape${shape.id}`), sizes.get(shape.id)),
+    ...around(graph.node(`shape${shape.id}`), sizes.get(shape.id)),
   }));
   const shapeAt = new Map(shapes.map((shape) => [shape.id, shape]));
   const routes = drawing.links.map((link) => {
@@ -50,7 +38,10 @@ export function layOut(drawing: Drawing, room: Size = { width: 0, height: 0 }): 
     const row = curls.filter((curl) => curl.from === link.from).indexOf(link);
     return curlOf(link, from, to, column.x + column.width, row);
   });
-  const loose = drawing.boxes.map((box) => ({ ...box, ...around(middleOf(`box${box.id}`), middleOf(`box${box.id}`)) }));
+  const loose = drawing.boxes.map((box) => ({
+    ...box,
+    ...around(graph.node(`box${box.id}`), graph.node(`box${box.id}`)),
+  }));
   const boxes = fitted(loose, [...shapes, ...routes.flatMap(extentsOf)]);
   const boxAt = new Map<number | undefined, Rect>(boxes.map((box) => [box.id, box]));
   const links = routes.map((route) => (boxAt.has(route.enters) ? endingAt(boxAt.get(route.enters)!, route) : route));
@@ -93,8 +84,8 @@ function layered(
   { boxes, shapes, links }: Drawing,
   sizes: ReadonlyMap<number, Size>,
   edges: ReadonlyMap<Link, EdgeLabel>,
-): Graph<GraphLabel, NodeLabel, EdgeLabel> {
-  const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>({ compound: true, multigraph: true });
+): LayeredGraph {
+  const graph = new Graph({ compound: true, multigraph: true });
   graph.setGraph({ ranksep: 30, nodesep: 22, edgesep: 18 });
   for (const { id, parent } of boxes) {
     graph.setNode(`box${id}`, { width: 0, height: 0 });

@@ -1,4 +1,4 @@
-import type { EdgeLabel } from "@dagrejs/dagre";
+import type { EdgeLabel } from "./dagre.js";
 import type { Drawing, Link } from "./drawing.js";
 import { around, clamp, type Point, type Rect } from "./geometry.js";
 import { widthOf } from "./label.js";

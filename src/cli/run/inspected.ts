@@ -1,0 +1,43 @@
+import type { Observer } from "../../engine/watch/observer.js";
+import { LiveRun } from "../../inspector/live-run.js";
+import type { Inspector } from "../../inspector/server.js";
+import { EXIT } from "../exit.js";
+import { openInspector, serveUntil } from "../inspect/serve.js";
+import type { Reporter } from "../report/reporter.js";
+
+const LINGER_MS = 60_000;
+
+/** `millrace run --ui`: serves the inspector while `perform` runs the flow, and returns the run's exit code. */
+export async function runInspected(
+  perform: (watchers: Observer[]) => Promise<number>,
+  input: unknown,
+  port: number | true,
+  reporter: Reporter,
+): Promise<number> {
+  const run = new LiveRun(input);
+  const inspector = await openInspector(run, port === true ? undefined : port);
+  const { url } = inspector;
+  reporter.tell("inspector", `Inspector: ${url}`, { url });
+  try {
+    const code = await perform([run]);
+    if (run.hasStarted && code !== EXIT.interrupted && isAttended()) await linger(inspector, reporter);
+    return code;
+  } finally {
+    await inspector.close();
+  }
+}
+
+/** A script, or the next program of a pipe, must not be kept waiting. An open page keeps the last state either way. */
+function isAttended(): boolean {
+  return [process.stdin, process.stdout, process.stderr].every(({ isTTY }) => isTTY) && !process.env.CI;
+}
+
+function linger(inspector: Inspector, reporter: Reporter): Promise<void> {
+  let watchedMs = performance.now();
+  const stopped = serveUntil(() => {
+    if (inspector.isWatched) watchedMs = performance.now();
+    return performance.now() - watchedMs > LINGER_MS;
+  });
+  reporter.tell("notice", `The inspector stays at ${inspector.url} until Ctrl-C, or a minute with no page open.`);
+  return stopped;
+}

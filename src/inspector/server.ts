@@ -1,0 +1,82 @@
+import { once } from "node:events";
+import { readFile } from "node:fs/promises";
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import { Broadcast } from "./broadcast.js";
+import type { Subject } from "./subject.js";
+
+const ADDRESS = "127.0.0.1";
+/** Any port, for a tunnel. Another name may be a site's own, pointed here so that its script can read the run. */
+const OWN_HOST = /^(localhost|127\.0\.0\.1|\[::1\])(:\d+)?$/i;
+const FLUSH_MS = 2000;
+
+const FILES = [
+  ["/", "index.html", "text/html"],
+  ["/page.js", "page.js", "text/javascript"],
+  ["/page.css", "page.css", "text/css"],
+  ["/icon.svg", "icon.svg", "image/svg+xml"],
+];
+
+const HEADERS = {
+  "cache-control": "no-store",
+  "content-security-policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+  "cross-origin-resource-policy": "same-origin",
+  "x-content-type-options": "nosniff",
+};
+
+type Files = ReadonlyMap<string, { readonly type: string; readonly body: Buffer }>;
+
+/** Serves the page, and a stream of a run's state. It keeps no process alive, so a run that is stuck is still noticed. */
+export class Inspector {
+  private readonly server: Server = createServer((request, response) => this.answer(request, response));
+
+  private constructor(
+    private readonly broadcast: Broadcast,
+    private readonly files: Files,
+  ) {}
+
+  static async open(subject: Subject, port: number): Promise<Inspector> {
+    const files = FILES.map(async ([path, name, type]) => {
+      const body = await readFile(new URL(`./inspector/${name}`, import.meta.url));
+      return [path, { type, body }] as const;
+    });
+    const inspector = new Inspector(new Broadcast(subject), new Map(await Promise.all(files)));
+    const { server } = inspector;
+    await once(server.listen(port, ADDRESS), "listening");
+    server.unref().on("connection", (socket) => socket.unref());
+    // Such as running out of descriptors while accepting. That costs a page its connection, and must not stop the run.
+    server.on("error", () => {});
+    return inspector;
+  }
+
+  get url(): string {
+    return `http://${ADDRESS}:${(this.server.address() as AddressInfo).port}/`;
+  }
+
+  get isWatched(): boolean {
+    return this.broadcast.isWatched;
+  }
+
+  /** Gives open pages a moment to take the last state. */
+  async close(): Promise<void> {
+    const impatience = setTimeout(() => this.server.closeAllConnections(), FLUSH_MS);
+    await this.broadcast.end();
+    clearTimeout(impatience);
+    this.server.close().closeAllConnections();
+  }
+
+  private answer({ method, url = "", headers }: IncomingMessage, response: ServerResponse): void {
+    const begin = (status: number, type: string, more = {}): ServerResponse =>
+      response.writeHead(status, { ...HEADERS, "content-type": `${type}; charset=utf-8`, ...more });
+    const { host = "", origin = `http://${host}` } = headers;
+    const [path] = url.split("?");
+    const file = this.files.get(path);
+    if (!OWN_HOST.test(host) || origin !== `http://${host}`) {
+      begin(403, "text/plain").end("The inspector answers only its own page, at localhost or 127.0.0.1.\n");
+    } else if (method !== "GET" && method !== "HEAD") {
+      begin(405, "text/plain", { allow: "GET, HEAD" }).end("The inspector is read-only.\n");
+    } else if (file) begin(200, file.type).end(file.body);
+    else if (path === "/events" && method === "GET") this.broadcast.join(begin(200, "text/event-stream"));
+    else begin(404, "text/plain").end("Not found.\n");
+  }
+}
