@@ -29,10 +29,18 @@ export function decode(bytes: Uint8Array): unknown {
 /** A value as it was at one moment, with a rough size in bytes. Packing many together is cheaper than encoding each. */
 export type Snapshot = readonly [size: number, wire: Wire];
 
+/** A used writer knows the keys of the last record. It also keeps that value alive, so only after a small one. */
+let spareWriter: WireWriter | undefined;
+const SPARE_WRITER_BYTES = 4096;
+
 /** Throws as {@link encode} does. */
 export function snapshot(value: unknown, root = "value"): Snapshot {
-  const writer = new WireWriter();
+  // Taken, since a getter in the value may come back here.
+  const writer = spareWriter ?? new WireWriter();
+  spareWriter = undefined;
+  writer.size = 0;
   const wire = writer.write(value, root);
+  if (writer.size < SPARE_WRITER_BYTES) spareWriter = writer;
   return [writer.size, wire];
 }
 

@@ -6,6 +6,7 @@ import { count, flow, groupBy, run, start, stateful, stream, toArray } from "mil
 import { readLines, writeJsonl } from "millrace/files";
 import { Graph } from "millrace/graph";
 import { describe, expect, it, vi } from "vitest";
+import richValues, { rich } from "./fixtures/rich-values.js";
 import { afterEachCommit, CLI, crashesOf, fixture, outputsIn, quiet, restore, upTo, workspace } from "./support.js";
 
 const fail = (message = "broken"): never => {
@@ -45,6 +46,18 @@ describe("a resumed run", () => {
         { journal },
       ),
     ).toStrictEqual(value);
+  });
+
+  it("has the same dates, big integers and bytes as a fresh and a threaded one", async () => {
+    const { folder, journal } = workspace();
+    const options = { threads: 1, module: fixture("rich-values.js") };
+    expect(await run(richValues, undefined, { threads: 0 })).toStrictEqual(rich());
+    const { settled, crashes } = await crashesOf(folder, () => run(richValues, undefined, { ...options, journal }));
+    expect(settled).toStrictEqual({ status: "fulfilled", value: rich() });
+    for (const { files } of crashes) {
+      restore(folder, files);
+      expect(await run(richValues, undefined, { ...options, journal })).toStrictEqual(rich());
+    }
   });
 
   it("runs only failed and unfinished steps after a failure and a fix", async () => {

@@ -52,7 +52,7 @@ export class Join extends FanOut {
 
   /** A journal must not record the end of a stream while there are results that a crash would lose. */
   protected override get isDone(): boolean {
-    return super.isDone && !(this.gate?.onRead && (this.gate.holdsResults || this.uncollected > 0));
+    return this.isQuiet && !this.hasMore() && !(this.gate?.onRead && (this.gate.holdsResults || this.uncollected > 0));
   }
 
   begin(value: unknown): void {
