@@ -12,7 +12,8 @@ export type WebErrorCode =
   | "BODY_TOO_LARGE"
   | "BAD_BODY"
   | "ROBOTS_UNAVAILABLE"
-  | "SITEMAP_UNAVAILABLE";
+  | "SITEMAP_UNAVAILABLE"
+  | "NO_START_PAGE";
 
 /** A request failed. The message starts with its URL, less anything in that which could be a secret. */
 export class WebError extends Error {

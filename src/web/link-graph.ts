@@ -1,24 +1,11 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { Graph } from "../graph/graph.js";
 import type { Collector } from "../index.js";
+import { redact, WebError } from "./errors.js";
 import { PackedList } from "./packed-list.js";
 import { isHtml } from "./responses.js";
-import { compareText } from "./url.js";
-
-/** What a crawl learnt of one URL. A `Page` is one, but its text is best left behind. */
-export interface Visit<Details = object> {
-  readonly url: string;
-  /** Left out if there was no response. */
-  readonly status?: number;
-  /** Why there was no response. */
-  readonly error?: string;
-  readonly type?: string;
-  readonly links?: readonly string[];
-  readonly redirects?: readonly string[];
-  readonly location?: string;
-  /** Properties for the page's vertex, such as its title: plain data. */
-  readonly details?: Details;
-}
+import { compareText, normalizeUrl } from "./url.js";
+import type { Visit } from "./visit.js";
 
 /** A link from a page to a URL that failed, perhaps after redirects. */
 export interface BrokenLink {
@@ -35,16 +22,17 @@ export interface LinkGraph<Details = object> {
   graph: Graph<Details>;
   /** Each pair of a page and a target that answered 400 or more, did not answer, or redirects for ever. */
   brokenLinks: BrokenLink[];
-  /** Where the `start` URL led: a vertex of the graph if it is a page. */
-  start: Pick<Visit, "url" | "status" | "error" | "type" | "location"> | undefined;
+  /** The page that the start URL led to. */
+  start: string;
 }
 
 /**
  * Collects the visits of a crawl into its link graph and its broken links. A link to a redirect counts as one to where
- * that leads. Self-links, and links to URLs that were not visited, are left out.
+ * that leads. Self-links, and links to URLs that were not visited, are left out. It fails if `start`, where the
+ * crawl began, led to no page.
  */
 export function linkGraph<Details extends object = object>(
-  start?: string,
+  start: string,
 ): Collector<Visit<Details>, LinkGraph<Details>> {
   return {
     open() {
@@ -59,7 +47,7 @@ export function linkGraph<Details extends object = object>(
             for (const visit of batch) site.add(visit);
             await nextTurn();
           }
-          return site.analyse(start);
+          return site.analyse(normalizeUrl(start) ?? start);
         },
       };
     },
@@ -86,7 +74,7 @@ class Site<Details> {
   private links = new Int32Array(1024);
   private linkCount = 0;
 
-  add({ url, status, error, type, location, details, links = [], redirects = [] }: Visit<Details>): void {
+  add({ url, status, error, type, location, details, links, redirects = [] }: Visit<Details>): void {
     const place = this.numberOf(url);
     for (const from of redirects) if (from !== url) this.outcomes[this.numberOf(from)] = { location: url };
     const isUsual = status === PAGE.status && type === PAGE.type;
@@ -98,8 +86,9 @@ class Site<Details> {
     this.addLink(NONE);
   }
 
-  async analyse(start: string | undefined): Promise<LinkGraph<Details>> {
+  async analyse(start: string): Promise<LinkGraph<Details>> {
     const { urls, links, outcomes } = this;
+    const landing = this.landing(start);
     const pages = [...urls.keys()].filter((place) => this.isPage(place)).sort((a, b) => compareText(urls[a], urls[b]));
     const builder = Graph.builder<Details>();
     for (const page of pages) builder.addVertex(urls[page], this.details[page]);
@@ -124,12 +113,14 @@ class Site<Details> {
     }
     // The sort is stable, so the referrers of each URL stay in order.
     brokenLinks.sort((a, b) => compareText(a.url, b.url));
-    return { graph: builder.build(), brokenLinks, start: start === undefined ? undefined : this.landing(start) };
+    return { graph: builder.build(), brokenLinks, start: landing };
   }
 
-  private landing(url: string): LinkGraph["start"] {
-    const end = this.destination(this.numberOf(url));
-    return end === NONE ? { url, error: `${url}: too many redirects` } : { url: this.urls[end], ...this.outcomes[end] };
+  private landing(start: string): string {
+    const end = this.destination(this.numberOf(start));
+    if (end !== NONE && this.isPage(end)) return this.urls[end];
+    const why = end === NONE ? "it redirects for ever" : whyNoPage(this.outcomes[end]);
+    throw new WebError("NO_START_PAGE", start, `the crawl has no HTML page to start from: ${why}`);
   }
 
   /** The end of the redirects from here, as far as they were visited, or `NONE` if they have none. */
@@ -166,4 +157,12 @@ class Site<Details> {
     }
     this.links[this.linkCount++] = target;
   }
+}
+
+function whyNoPage(outcome: Outcome | undefined): string {
+  if (!outcome) return "it was not requested. Does robots.txt disallow it?";
+  const { status, type, error, location } = outcome;
+  if (location !== undefined)
+    return `it redirects to ${redact(location)}, which was not requested. Start there instead`;
+  return error ?? `it answered ${status}${status === 200 ? ` with ${type || "no type"}` : ""}`;
 }

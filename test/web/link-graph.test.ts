@@ -5,13 +5,13 @@ import { expect, it } from "vitest";
 
 const page = (url: string, ...links: string[]): Visit => ({ url, status: 200, type: "text/html", links });
 
-async function collect(visits: Visit[]) {
+async function collect(visits: Visit[], from = "old") {
   const { graph, brokenLinks, start } = await run(
-    flow("site").collect(() => visits, linkGraph("old")),
+    flow("site").collect(() => visits, linkGraph(from)),
     undefined,
   );
   const edges = [...graph.edges()].map(({ from, to }) => `${from.id}>${to.id}`);
-  return { pages: [...graph.vertices()].map(({ id }) => id), edges, brokenLinks, start: start?.url };
+  return { pages: [...graph.vertices()].map(({ id }) => id), edges, brokenLinks, start };
 }
 
 it("makes the same of a crawl that followed its redirects, in whatever order the visits come", async () => {
@@ -20,8 +20,8 @@ it("makes the same of a crawl that followed its redirects, in whatever order the
     page("a", "b", "old", "moved", "unvisited", "file"),
     page("b", "old", "a", "down", "down"),
     { url: "gone", status: 410, redirects: ["moved"], links: ["a"] },
-    { url: "down", error: "refused" },
-    { url: "file", status: 200, type: "application/pdf" },
+    { url: "down", error: "refused", links: [] },
+    { url: "file", status: 200, type: "application/pdf", links: [] },
   ];
   const expected = {
     pages: ["a", "b"],
@@ -41,7 +41,10 @@ it("makes the same of a crawl that followed its redirects, in whatever order the
 
 it("keeps every page and link of a long crawl", async () => {
   const name = (n: number) => `p${n % 3000}`;
-  const { pages, edges } = await collect(Array.from({ length: 3000 }, (_, n) => page(name(n), name(n + 1))));
+  const { pages, edges } = await collect(
+    Array.from({ length: 3000 }, (_, n) => page(name(n), name(n + 1))),
+    "p0",
+  );
   expect(pages).toHaveLength(3000);
   expect(new Set(edges)).toEqual(new Set(Array.from({ length: 3000 }, (_, n) => `${name(n)}>${name(n + 1)}`)));
 });

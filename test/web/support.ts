@@ -111,11 +111,15 @@ export function temporaryFolder() {
 }
 
 /** Runs a node on each input in one run, one at a time unless told otherwise. */
-export function each<In, Out>(node: Runnable<In, Out>, inputs: In[], options: object = { concurrency: 1 }) {
+export function each<In, Out>(
+  node: Runnable<In, Out>,
+  inputs: In[],
+  options: { concurrency?: number } = { concurrency: 1 },
+) {
   return run(
     flow("each").mapJoin(() => inputs, node, options),
     undefined,
-  ) as Promise<Out[]>;
+  );
 }
 
 export async function itemsOf<Item>(items: AsyncIterable<Item>) {
