@@ -154,7 +154,8 @@ describe.each(modes)("$name", (mode) => {
     });
 
     it("makes room in its join while it is idle", async () => {
-      expect(await (await trial()).run(flows.idling, { items: upTo(71) })).toEqual(upTo(71));
+      const { run } = await trial();
+      expect(await run(flows.idling, { items: upTo(71) }, { signal: AbortSignal.timeout(15_000) })).toEqual(upTo(71));
     });
 
     it("has an id of its own, a signal, a log and the run's input as it was", async () => {
