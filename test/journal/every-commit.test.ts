@@ -29,6 +29,11 @@ class Witness {
     this.inputs.set(id, call);
   };
 
+  /** Every call that has succeeded, whatever its id. */
+  work() {
+    return [...this.finished].map((id) => this.inputs.get(id)).sort();
+  }
+
   onReturn = (_name: string, { id }: Context) => void this.finished.add(id);
 }
 
@@ -36,13 +41,19 @@ class Witness {
 async function runFrom(folder: string, spec: Spec, seed: number, files: Files, earlier?: Witness) {
   restore(folder, files);
   const witness = new Witness(earlier);
-  const options = { journal: `${folder}/run.db`, threads: 0, observer: quiet };
+  let failures = 0;
+  const options = { journal: `${folder}/run.db`, threads: 0, observer: { ...quiet, onFailure: () => void failures++ } };
   const job = () => run(build(spec, witness as any), valueOf(seed), options);
   const { settled, crashes } = await crashesOf(folder, job, () => new Witness(witness));
   if (witness.faults.length > 0) throw new Error(witness.faults.join("; "));
   // A crash that leaves one commit can come as late as the next, so the calls started until then have been made.
   const known = (n: number) => new Witness({ ...crashes[n].note, inputs: (crashes[n + 1]?.note ?? witness).inputs });
-  return { settled, crashes: crashes.map(({ files }, n) => ({ files, witness: known(n) })) };
+  return {
+    settled,
+    failures,
+    work: witness.work(),
+    crashes: crashes.map(({ files }, n) => ({ files, witness: known(n) })),
+  };
 }
 
 it("resumes a random flow from every commit, to the same outcome, repeating no committed step", async () => {
@@ -57,6 +68,8 @@ it("resumes a random flow from every commit, to the same outcome, repeating no c
     for (const [n, { files, witness }] of unbroken.crashes.entries()) {
       const resumed = await runFrom(folder, spec, seed, files, witness);
       expectAgreement(resumed.settled, prediction);
+      // A failure cancels flows, and how far they get is a race.
+      if (unbroken.failures === 0) expect(resumed.work).toEqual(unbroken.work);
       resumes++;
       if ((pick + n) % 4 !== 0) continue;
       const again = resumed.crashes[pick % resumed.crashes.length];

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { setImmediate, setTimeout } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
-import { count, flow, groupBy, run, start, stateful, stream, toArray } from "millrace";
+import { count, flow, groupBy, node, run, start, stateful, stream, toArray } from "millrace";
 import { readLines, writeJsonl } from "millrace/files";
 import { Graph } from "millrace/graph";
 import { describe, expect, it, vi } from "vitest";
@@ -150,6 +150,38 @@ describe("a resumed run", () => {
       code: "NOT_SERIALIZABLE",
       node: "job/parse",
     });
+  });
+
+  it("commits before each step that has effects, and not before a pure one", async () => {
+    const { journal } = workspace();
+    const events: string[] = [];
+    afterEachCommit(() => void (events.at(-1) === "commit" || events.push("commit")));
+    const note = (name: string) => node(name, () => events.push(name), { pure: name.startsWith("pure") });
+    const job = flow("job").step(note("a")).step(note("pure b")).step(note("c")).call(note("d")).step(note("e"));
+    await run(job, undefined, { journal });
+    expect(events.join()).toBe("commit,a,pure b,commit,c,commit,d,commit,e,commit");
+  });
+
+  it("does not dispatch again what a flow had dispatched before its last step", async () => {
+    const { journal } = workspace();
+    let sent = 0;
+    const job = (last: () => unknown) =>
+      flow("job")
+        .dispatch(node("send", () => sent++))
+        .step("last", last);
+    await expect(
+      run(
+        job(() => fail()),
+        undefined,
+        { journal },
+      ),
+    ).rejects.toMatchObject({ code: "STEP_FAILED" });
+    await run(
+      job(() => 0),
+      undefined,
+      { journal },
+    );
+    expect(sent).toBe(1);
   });
 
   it("groups the commits of concurrent flows", async () => {
