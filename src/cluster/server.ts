@@ -1,9 +1,9 @@
-import { setTimeout } from "node:timers/promises";
 import type * as BullMQ from "bullmq";
-import type { Redis } from "ioredis";
+import type * as IORedis from "ioredis";
 import { decode, encode } from "../codec/codec.js";
 import { FlowError } from "../errors/flow-error.js";
 import type { Address } from "./address.js";
+import { connectorFor } from "./connector.js";
 import { within } from "./time.js";
 
 const CONNECT_MS = 5000;
@@ -19,8 +19,8 @@ export class Server {
   private constructor(
     readonly address: Address,
     readonly bullmq: typeof BullMQ,
-    readonly redis: Redis,
-    private readonly subscriber: Redis,
+    readonly redis: IORedis.Redis,
+    private readonly subscriber: IORedis.Redis,
   ) {
     for (const client of [redis, subscriber]) client.on("error", (error) => (this.lastError = address.describe(error)));
     subscriber.on("messageBuffer", (channel: Buffer, bytes: Buffer) => this.hear(String(channel), bytes));
@@ -28,13 +28,13 @@ export class Server {
 
   /** Rejects with `CLUSTER_FAILED`, and what to do, if the server cannot be used. */
   static async open(address: Address): Promise<Server> {
-    const [bullmq, { Redis }] = await importPeers();
-    const redis = new Redis({
+    const [bullmq, ioredis] = await importPeers();
+    const redis = new ioredis.Redis({
       ...address.clientOptions(),
       lazyConnect: true,
       maxRetriesPerRequest: null,
       keepAlive: KEEP_ALIVE_MS,
-      disconnectTimeout: 0,
+      Connector: connectorFor(ioredis),
       retryStrategy: (attempt) => Math.min(attempt * RECONNECT_MS.step, RECONNECT_MS.most),
       // After a failover the old primary is a replica, and the name leads to the new one.
       reconnectOnError: ({ message }) => message.startsWith("READONLY") && 2,
@@ -44,7 +44,7 @@ export class Server {
       if (!(await within(CONNECT_MS, server.connect()))) throw new Error(`no answer in ${CONNECT_MS / 1000} s`);
       return server;
     } catch (error) {
-      await server.close();
+      server.close();
       throw error instanceof FlowError ? error : server.unusable(server.lastError || address.describe(error));
     }
   }
@@ -78,10 +78,9 @@ export class Server {
     return this.unusable(this.address.describe(error));
   }
 
-  async close(): Promise<void> {
-    for (const client of [this.redis, this.subscriber]) client.disconnect();
-    // Each client destroys its socket on a timer of no delay, which must not outlast the run.
-    await setTimeout();
+  close(): void {
+    this.redis.disconnect();
+    this.subscriber.disconnect();
   }
 
   private async connect(): Promise<void> {
@@ -132,7 +131,7 @@ function field(info: string, name: string): string | undefined {
   return new RegExp(`^${name}:(\\S+)`, "m").exec(info)?.[1];
 }
 
-async function importPeers(): Promise<[typeof BullMQ, { Redis: typeof Redis }]> {
+async function importPeers(): Promise<[typeof BullMQ, typeof IORedis]> {
   try {
     return await Promise.all([import("bullmq"), import("ioredis")]);
   } catch (cause) {

@@ -33,7 +33,7 @@ return existed`;
 /** Each of KEYS that has no time to live gets what its term's manifest has left, which may be nothing. */
 const EXPIRE_STRAYS = `
 for _, key in ipairs(KEYS) do
-  local term = string.match(key, "^${PREFIX}:(%x+)%-")
+  local term = string.match(key, "^${PREFIX}:(%x+)%-batches:") or string.match(key, "^${PREFIX}:(%x+)%-reports:")
   if term and redis.call("PTTL", key) == -1 then
     local left = redis.call("PTTL", "${PREFIX}:" .. term .. ":flow")
     redis.call("PEXPIRE", key, left > 0 and left or 0)
@@ -135,7 +135,9 @@ export class TermStore {
   private async expire(ttlMs: number): Promise<boolean> {
     const naming = new this.server.bullmq.QueueKeys(PREFIX);
     const queues = QUEUES.map((name) => naming.getKeys(`${this.id}-${name}`));
-    const keys = [this.manifestKey, this.paramsKey, ...queues.flatMap((queue) => Object.values(queue))];
+    const all = [this.manifestKey, this.paramsKey, ...queues.flatMap((queue) => Object.values(queue))];
+    // BullMQ looks for stalled jobs each time this key expires, so to renew it would stop all recovery.
+    const keys = all.filter((key) => ttlMs === 0 || !key.endsWith(":stalled-check"));
     const prefixes = queues.map((queue) => queue[""]);
     return (await this.server.redis.eval(EXPIRE, keys.length, ...keys, ttlMs, ...prefixes)) === 1;
   }

@@ -16,6 +16,8 @@ export interface RemoteCall {
   readonly reportsStart: boolean;
   /** The function has been called, now or earlier. */
   started(): void;
+  /** `Remote.demand` has risen since the call was submitted, as when a worker joins a cluster. */
+  demandRose?(): void;
   resolve(value: unknown): void;
   /** The filter at `steps[offset]` ended the flow. */
   drop(offset: number): void;

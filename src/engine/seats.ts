@@ -97,6 +97,13 @@ export class Seats {
     return Math.min(this.idlers, MAX_IDLE);
   }
 
+  /** Admits more children at once. Otherwise that waits for one to move, which may take minutes. */
+  raiseDemand(site: Site, demand: number): void {
+    const before = this.standingRoom;
+    this.noteDemand(site, demand);
+    if (this.standingRoom > before) this.fanOut.pump();
+  }
+
   awaitSeat(wake: () => void): void {
     (this.returning ??= new Queue()).push(wake);
   }

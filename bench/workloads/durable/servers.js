@@ -13,9 +13,9 @@ export function missingServer() {
 }
 
 /** Gives the port. Redis syncs its log each second, so a power cut can lose the last one. */
-export async function startRedis({ dir, defer }) {
+export async function startRedis({ dir, defer }, appendonly = "yes") {
   const port = await freePort();
-  const settings = { bind: "127.0.0.1", port, dir, save: "", appendonly: "yes", appendfsync: "everysec" };
+  const settings = { bind: "127.0.0.1", port, dir, save: "", appendonly, appendfsync: "everysec" };
   const args = Object.entries(settings).flatMap(([name, value]) => [`--${name}`, String(value)]);
   await serve("redis-server", args, {}, "Ready to accept connections", defer);
   return port;

@@ -84,6 +84,10 @@ class Cluster implements JobQueue {
     return this.roster.maxBatch;
   }
 
+  get isOnline(): boolean {
+    return this.server.isOnline;
+  }
+
   open(): void {
     const { server } = this;
     this.guard(server.incarnation().then((incarnation) => (this.incarnation = incarnation)));
@@ -103,8 +107,8 @@ class Cluster implements JobQueue {
     this.guard(this.term.post(jobId, batch, alone));
   }
 
-  async withdraw(jobId: string): Promise<boolean> {
-    return !this.server.isOnline || this.term.withdraw(jobId).catch(() => false);
+  withdraw(jobId: string): Promise<boolean> {
+    return this.term.withdraw(jobId).catch(() => false);
   }
 
   announceSoon(): void {
@@ -130,7 +134,7 @@ class Cluster implements JobQueue {
       // What could not be erased expires, and the run's results stand.
     }
     clearInterval(this.heart);
-    await server.close();
+    server.close();
     if (this.closeErrors.length > 0) throw combine(this.closeErrors);
   }
 
@@ -190,7 +194,7 @@ class Cluster implements JobQueue {
     if (presence.failure) return run.host.fail(presence.failure);
     if (presence.state === "working" && before !== "working") {
       this.patience.reset();
-      this.batcher.replied();
+      this.fleet.workerJoined();
     }
     if (presence.isNamesake && presence.state === "refused" && before !== "refused") this.warn(refusalOf(presence));
     if (!presence.wantsParams || term.params !== "unwanted") return;

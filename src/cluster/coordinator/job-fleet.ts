@@ -9,6 +9,7 @@ import type { Counter, Ticket } from "./ticket.js";
 
 /** The queue, as far as the fleet needs it. */
 export interface JobQueue extends Transport {
+  readonly isOnline: boolean;
   post(jobId: string, batch: Uint8Array, alone: boolean): void;
   /** Resolves to whether the job was removed before a worker had it. */
   withdraw(jobId: string): Promise<boolean>;
@@ -66,8 +67,11 @@ export class JobFleet extends Fleet implements Counter {
     super.abort(calls, reasons);
     for (const ticket of this.aborting) {
       const lane = this.byJob.get(ticket.id)!;
-      if (ticket.state !== "queued" || !lane.calls.every((call) => !call || reasons.has(call))) continue;
-      void this.queue.withdraw(ticket.id).then((removed) => removed && this.recall(lane));
+      if (!lane.calls.every((call) => !call || reasons.has(call))) continue;
+      // With no server, there is no answer to wait for.
+      if (!this.queue.isOnline) queueMicrotask(() => this.recall(lane));
+      else if (ticket.state === "queued")
+        void this.queue.withdraw(ticket.id).then((removed) => removed && this.recall(lane));
     }
     return [];
   }
@@ -98,6 +102,12 @@ export class JobFleet extends Fleet implements Counter {
       if (note.kind === "news") this.news.receive(messageOfBytes(note.reply));
       else if (this.byJob.has(note.job)) this.hearOfJob(this.byJob.get(note.job)!, note, worker);
     }
+  }
+
+  /** There is room for more jobs, and for more calls to fill them. */
+  workerJoined(): void {
+    this.batcher.replied();
+    for (const call of this.lanes.flatMap(({ calls }) => calls)) call?.demandRose?.();
   }
 
   /** Gives up every job, for a new term. */

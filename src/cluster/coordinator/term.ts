@@ -33,7 +33,8 @@ export class Term {
   /** Removes the job if no worker has it, and returns whether it did. */
   async withdraw(jobId: string): Promise<boolean> {
     // `remove` alone also succeeds for a job that is done, whose report is on its way.
-    return (await this.batches.getJobState(jobId)) === "waiting" && (await this.batches.remove(jobId)) === 1;
+    const state = await this.batches.getJobState(jobId);
+    return state === "waiting" && (await this.batches.remove(jobId)) === 1;
   }
 
   async announce(aborts: Announcement["aborts"], hasEnded = false): Promise<void> {

@@ -32,7 +32,7 @@ export class ClusterWorker implements Employer {
       await server.subscribe<Announcement>(CHANNEL.runs, (announcement) => worker.hear(announcement));
       await server.publish(CHANNEL.rollCall, {});
     } catch (error) {
-      await server.close();
+      server.close();
       throw server.failure(error);
     }
     worker.reportOutages();
@@ -50,7 +50,7 @@ export class ClusterWorker implements Employer {
     while (offlineS < OFFLINE_PATIENCE_S && !(await within(1000, done)))
       offlineS = this.server.isOnline ? 0 : offlineS + 1;
     for (const assignment of assignments) assignment.end();
-    await this.server.close();
+    this.server.close();
     return offlineS < OFFLINE_PATIENCE_S;
   }
 

@@ -48,6 +48,11 @@ export class OffloadedAttempt implements RemoteCall, Errand {
     this.call.permit?.start();
   }
 
+  demandRose(): void {
+    const { fiber, site } = this.call;
+    if (fiber.parked) fiber.seat!.seats!.raiseDemand(site, fiber.run.remote!.demand(this.steps));
+  }
+
   resolve(value: unknown): void {
     this.call.succeeded(this.steps[this.steps.length - 1], value);
   }

@@ -1,0 +1,123 @@
+import { run } from "millrace";
+import { describe, expect, it } from "vitest";
+import { failureOf } from "../conformance/trial.js";
+import { wide } from "./fixtures/flows.js";
+import { command, fixture, FLOWS, openSite, squaresTo } from "./site.js";
+import { hasRedis, until } from "./support.js";
+
+describe.skipIf(!hasRedis)("workers (redis-server; also the conformance suite on a cluster)", () => {
+  it("serve runs side by side without mixing them, close their resources, and leave nothing in Redis", async () => {
+    const site = await openSite();
+    await site.worker();
+    const offsets = [0.25, 0.5];
+    const results = await Promise.all(offsets.map((offset) => site.start({ count: 500, offset, uses: true }).result));
+    expect(results).toEqual(offsets.map((offset) => squaresTo(500, offset)));
+    expect(
+      site
+        .events("open", "close")
+        .map(({ kind }) => kind)
+        .sort(),
+    ).toEqual(["close", "close", "open", "open"]);
+    expect(await site.keys()).toEqual([]);
+
+    const error = await failureOf(site.start({ count: 1, uses: true, failsToClose: true }).done);
+    expect(error.message).toBe('resource "connection" did not close: still busy');
+  });
+
+  it("carry large values and logs", async () => {
+    const site = await openSite();
+    await site.worker();
+    const items = [Buffer.alloc(6_000_000, 7), ...Array.from({ length: 40 }, (_, n) => Buffer.alloc(100_000, n))];
+    const logs: unknown[] = [];
+    const options = { cluster: site.redis.url, observer: { onLog: (entry: unknown) => void logs.push(entry) } };
+    const results = await run<any, Buffer[]>(wide as any, { items }, options);
+    expect(Buffer.concat(results).equals(Buffer.concat(items))).toBe(true);
+    expect(logs).toContainEqual({ level: "info", node: "wide/item/echo", message: "echo", data: { size: 6_000_000 } });
+    expect(logs.filter((entry: any) => entry.message === "echo")).toHaveLength(41);
+  });
+
+  it("take exactly what they say they can, from the moment they join", async () => {
+    const site = await openSite();
+    const first = await site.worker(["--concurrency", "50"]);
+    const handle = site.start({ count: 400, holdFrom: 0 });
+    await site.untilStarted(50);
+    const second = await site.worker(["--concurrency", "40"]);
+    await site.untilStarted(90);
+    expect([site.startsOn(first).length, site.startsOn(second).length]).toEqual([50, 40]);
+    site.openGate();
+    expect(await handle.result).toEqual(squaresTo(400));
+  });
+
+  it("use all their threads, and keep their leases while steps block them", async () => {
+    const site = await openSite();
+    await site.worker(["--threads", "2"]);
+    expect(await site.start({ count: 2, spinMs: 2000 }, { leaseMs: 1500 }).result).toEqual(squaresTo(2));
+    expect(site.events("start", "end").map(({ kind }) => kind)).toEqual(["start", "start", "end", "end"]);
+  });
+
+  it("drain on SIGTERM: they finish what they have, take no more, and nothing runs twice", async () => {
+    const site = await openSite();
+    const leaver = await site.worker(["--concurrency", "4"]);
+    const handle = site.start({ count: 100, holdFrom: 0 });
+    await site.untilStarted(4);
+    leaver.signal("SIGTERM");
+    await leaver.says("Finishing");
+    await site.worker();
+    site.openGate();
+    expect((await leaver.ended).code).toBe(0);
+    expect(await handle.result).toEqual(squaresTo(100));
+    expect(site.events("start")).toHaveLength(100);
+    expect(site.startsOn(leaver).length).toBeLessThan(8);
+    expect(site.warnings).toEqual([]);
+  });
+
+  it("with another structure take no work, and say why on both sides", async () => {
+    const site = await openSite();
+    const stranger = await site.worker([], { file: fixture("changed.js") });
+    const handle = site.start({ count: 50 });
+    const why = /differs from the one being run: the worker has ".*cube.*" where the run has ".*square.*"/;
+    await until(() => why.test(stranger.heard.stderr) && why.test(site.warnings.join()));
+    await site.worker();
+    expect(await handle.result).toEqual(squaresTo(50));
+  });
+
+  it("are missed with a clear message, and a run that waits for them can be cancelled", async () => {
+    const site = await openSite();
+    expect(await failureOf(site.start({ count: 5 }, { waitMs: 100, leaseMs: 500 }).result)).toMatchObject({
+      code: "CLUSTER_FAILED",
+      message: `Gave up after 100 ms. No worker takes the flow "squares". Start one with: millrace worker FLOW --cluster ${site.redis.url}`,
+    });
+    const handle = site.start({ count: 5 });
+    await until(async () => (await site.keys()).some((key) => key.endsWith(":wait")));
+    handle.cancel();
+    expect(await failureOf(handle.done)).toMatchObject({ code: "CANCELLED" });
+    expect(await site.keys()).toEqual([]);
+  });
+
+  it("need not be there for an abandoned run to expire", async () => {
+    const site = await openSite();
+    const coordinator = command([
+      "run",
+      FLOWS,
+      "count=5",
+      "--cluster",
+      site.redis.url,
+      "--lease",
+      "0.2",
+      "--wait",
+      "50",
+    ]);
+    const expires = async (key: string) => key.endsWith(":wait") && (await site.ask((client) => client.pttl(key))) > 0;
+    await until(async () => (await Promise.all((await site.keys()).map(expires))).includes(true));
+    await coordinator.kill();
+    await until(async () => (await site.keys()).length === 0);
+  });
+
+  it("erase, as they start, what a dead run wrote after its last heartbeat, and nothing else", async () => {
+    const site = await openSite();
+    await site.ask((client) => client.mset("millrace:00112233aabbccdd-batches:b1", "", "millrace:cafe-menu", ""));
+    await site.worker();
+    await until(async () => (await site.keys()).length === 1);
+    expect(await site.keys()).toEqual(["millrace:cafe-menu"]);
+  });
+});
