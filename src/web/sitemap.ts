@@ -69,7 +69,8 @@ function dateOf(text: string): Date | undefined {
 
 function listingsOf(text: string, file: string): Listing[] {
   if (text.trimStart().startsWith("<")) return xmlListings(text, file);
-  const lines = text.match(/\S[^\r\n]*/g) ?? [];
+  const lines = text.match(/\S[^\r\n]*/g);
+  if (!lines) throw notSitemap(file, "it is empty");
   if (!lines.every((line) => parseHttpUrl(line))) throw notSitemap(file, "it is neither XML nor a URL on each line");
   return lines.map((loc) => ({ kind: "url", loc, lastmod: "" }));
 }

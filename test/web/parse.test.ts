@@ -161,6 +161,7 @@ describe("readSitemap", () => {
   it.each([
     [reply(404), "answered 404"],
     [file("<!doctype html><html></html>"), "it starts with <html>"],
+    [file(""), "it is empty"],
     [file("Not found"), "neither XML nor a URL"],
     [file("<urlset><url><loc>/1</loc></url>"), "cut short"],
     [file(`<urlset>${"<a>".repeat(99)}`), "nested"],
