@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers/promises";
 import type { LogEntry } from "millrace";
-import { afterEach, beforeEach, vi } from "vitest";
+import { afterEach, beforeEach, expect, vi } from "vitest";
 
 export { failureOf, upTo } from "../conformance/trial.js";
 
@@ -42,9 +42,16 @@ export function logs() {
   return { entries, observer: { onLog: (entry: LogEntry) => void entries.push(entry) } };
 }
 
+/** Also fails a test that leaves a timer behind. */
 export function useFakeTimers() {
   beforeEach(() => void vi.useFakeTimers({ now: 0 }));
-  afterEach(() => void vi.useRealTimers());
+  afterEach(async () => {
+    // A yield to the event loop has a fake twin, which goes when the real turn comes.
+    await setImmediate();
+    const left = vi.getTimerCount();
+    vi.useRealTimers();
+    expect(left, "timers left behind").toBe(0);
+  });
 }
 
 /** Finishes a run the way that the manual tells users to. */
