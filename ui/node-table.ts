@@ -1,11 +1,12 @@
 import { doneAt, failedAt } from "../src/engine/watch/counts.js";
 import type { OutlineEntry } from "../src/inspector/protocol.js";
-import { formatCount, printable } from "../src/support/text.js";
+import { formatCompact, formatCount, printable } from "../src/support/text.js";
 import { byId, element, setText } from "./dom.js";
 import { latencyText, rateText, type Figures } from "./figures.js";
 
 const MAX_INDENT = 8;
-const countOrBlank = (count: number): string => (count > 0 ? formatCount(count) : "");
+const countOrBlank = (count: number): string =>
+  count === 0 ? "" : count < 1e6 ? formatCount(count) : formatCompact(count);
 
 const COLUMNS: readonly ((node: Figures) => string)[] = [
   (node) => formatCount(doneAt(node)),

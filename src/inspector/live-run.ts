@@ -22,7 +22,7 @@ export class LiveRun implements Observer, Subject {
   private problem: string | undefined;
 
   constructor(input: unknown) {
-    this.input = input === undefined ? "" : preview(input);
+    this.input = preview(input);
   }
 
   get hasStarted(): boolean {

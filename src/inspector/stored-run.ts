@@ -27,11 +27,10 @@ export class StoredRun implements Subject {
   private read(last: Sight | undefined): Sight {
     const summary = this.journal.summary();
     const { graph, input, state, stats, failures } = summary;
-    const isSameSitting = !this.startOverIfResumed(summary);
-    const run =
-      last && isSameSitting ? last.run : describeRun(graph, input === "undefined" ? "" : input, this.journal.path);
+    const previous = this.startOverIfResumed(summary) ? undefined : last;
+    const run = previous?.run ?? describeRun(graph, input, this.journal.path);
     const failureCount = failures.stored + failures.omitted;
-    if (!isSameSitting || failureCount !== last?.failureCount) this.readNewFailures();
+    if (failureCount !== previous?.failureCount) this.readNewFailures();
     const kept = this.failures.all();
     const problem = state === "failed" ? kept.find(({ handled }) => !handled)?.message : undefined;
     return { run, state, stats, problem, failureCount, failures: kept };

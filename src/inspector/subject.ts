@@ -17,11 +17,13 @@ export interface Sight extends Status {
   readonly failures: readonly Failure[];
 }
 
+const NO_INPUT = ["undefined", "{}"];
+
 export function describeRun(graph: FlowGraph, input: string, journal?: string): RunInfo {
   const drawing = drawingOf(graph);
   return {
     name: graph.get("name"),
-    input: withoutSecrets(input),
+    input: NO_INPUT.includes(input) ? "" : withoutSecrets(input),
     journal,
     drawing: whyTooLarge(drawing) ?? drawing,
     outline: outlineOf(graph),

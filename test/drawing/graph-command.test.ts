@@ -74,7 +74,12 @@ describe("the notation", () => {
 });
 
 describe("a name stays text", () => {
-  const names = ["<script>alert(1)<&amp;", 'a"]; x -> y [label="\\N', "`**b**` $$x$$ fa:fa-user %%{init}%%", "水車 🌊"];
+  const names = [
+    "<script>alert(1)<&amp;",
+    'a"]; x -> y [label="\\N',
+    "`**b**` $$x$$ fa:fa-user %%{init}%%",
+    "水車 🌊 direction LR",
+  ];
   const source = `import { flow, node } from "millrace";
     export default ${JSON.stringify([...names, "nul\0line\nhalf\ud800"])}.reduce(
       (all, name) => all.forkJoin({ [name]: flow(name).step(name, (x) => x) }, { name }), flow("__proto__"));`;
@@ -93,7 +98,7 @@ describe("a name stays text", () => {
 
   test("in Mermaid", async () => {
     const mermaid = await draw(flowFile(source), "mermaid");
-    expect(mermaid).not.toMatch(/[<&`*$%{\\]|fa:|x -> y/);
+    expect(mermaid).not.toMatch(/[<&`*$%{\\]|fa:|direction LR|x -> y/);
     expect(mermaid).toContain('["#60;script#62;alert#40;1#41;#60;#38;amp#59;"]');
   });
 });

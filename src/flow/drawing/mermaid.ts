@@ -37,6 +37,6 @@ function style(box: Box): string {
 /** A label may hold HTML, Markdown, formulas, icons and directives, so all that could start one goes as a number. */
 function quote(...lines: string[]): string {
   const escape = (line: string): string =>
-    line.replace(/[^\p{L}\p{N} ,.-]|^[ -]|(?<=^\d+)\./gu, (mark) => `#${mark.codePointAt(0)};`);
+    line.replace(/[^\p{L}\p{N} ,.-]|^[ -]|(?<=^\d+)\.|(?<=direction) /gu, (mark) => `#${mark.codePointAt(0)};`);
   return `"${lines.filter(Boolean).map(escape).join("<br>") || " "}"`;
 }

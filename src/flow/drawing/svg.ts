@@ -25,7 +25,7 @@ export function toSvg({ name, bounds, boxes, links, shapes }: Layout, { standalo
 }
 
 function drawBox(box: Box & Rect): string {
-  const title = text(box.title, { x: box.x + 10, y: box.y + 16 });
+  const title = text(box.title, { x: box.x + 10, y: box.y + 14 });
   return `<g class="box ${box.role} tint-${tintOf(box)}">${rect(box, 10)}${title}</g>`;
 }
 
