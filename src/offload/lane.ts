@@ -47,6 +47,10 @@ export class Lane implements LinkListener {
     this.link = transport.connect(this);
   }
 
+  get isVacant(): boolean {
+    return this.held === 0 && !this.hasStragglers;
+  }
+
   accepts(route: Route): boolean {
     return this.state === "open" && this.held < SLOTS && (this.backlogByRoute[route.id] ?? 0) < BATCHES_IN_FLIGHT;
   }

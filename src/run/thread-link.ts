@@ -5,7 +5,6 @@ import { BasicComponent } from "../components/basic-component.js";
 import type { Component } from "../components/component.js";
 import { defaultScheduler } from "../components/schedulers/current.js";
 import type { WorkerExit } from "../components/threads/pool-worker.js";
-import type { ThreadPoolScheduler } from "../components/threads/thread-pool-scheduler.js";
 import { FlowError } from "../errors/flow-error.js";
 import { messageOf } from "../errors/message.js";
 import { Board } from "../offload/board.js";
@@ -13,6 +12,7 @@ import { Draft } from "../offload/draft.js";
 import type { FlowIdentity } from "../offload/find-program.js";
 import type { Link, LinkListener } from "../offload/transport.js";
 import type { Awaitable } from "../support/thenable.js";
+import type { Tenant, ThreadDepot } from "./thread-depot.js";
 import {
   messageIn,
   parcelOf,
@@ -28,7 +28,7 @@ const HEAR_CLOSE_MS = { usually: 3000, ifBlocked: 250 };
 
 /** What the links of one run share. */
 export interface ThreadRun {
-  readonly pool: ThreadPoolScheduler;
+  readonly depot: ThreadDepot;
   readonly file: string;
   readonly flow: FlowIdentity;
   /** Gives the run's input, in a box because that may itself be a thenable. */
@@ -39,9 +39,10 @@ export interface ThreadRun {
 }
 
 /** The coordinator's end of one worker thread, from its start to its death. */
-export class ThreadLink extends BasicComponent<FromThread> implements Link {
+export class ThreadLink extends BasicComponent<FromThread> implements Link, Tenant {
   readonly board = new Board();
   private state: "starting" | "ready" | "closing" | "ended" = "starting";
+  private readonly thread: { slot: number; isNew: boolean };
   private host: Component<ToThread> | undefined;
   private readonly unsent: Message[] = [];
   private readonly paramsChannel = new MessageChannel();
@@ -52,10 +53,10 @@ export class ThreadLink extends BasicComponent<FromThread> implements Link {
 
   constructor(
     private readonly shared: ThreadRun,
-    readonly slot: number,
     private readonly listener: LinkListener,
   ) {
     super({ scheduler: defaultScheduler });
+    this.thread = shared.depot.take(this);
     this.spawn().catch((error) => this.failToStart(error));
   }
 
@@ -66,7 +67,6 @@ export class ThreadLink extends BasicComponent<FromThread> implements Link {
 
   kill(): void {
     this.end();
-    void this.shared.pool.terminate(this.slot);
   }
 
   /** Resolves, with what went wrong, once the worker has closed its resources or cannot. */
@@ -93,8 +93,12 @@ export class ThreadLink extends BasicComponent<FromThread> implements Link {
     }[reason];
     const failure = (when: string): FlowError => new FlowError("WORKER_FAILED", `A worker ${how} ${when}`, { cause });
     this.end(state === "closing" ? [failure("while it closed its resources")] : []);
-    if (state === "starting") this.shared.fail(failure(`while it imported ${this.shared.file}`));
-    else if (state === "ready") this.listener.lost(how, cause);
+    if (state === "starting" && this.thread.isNew) this.shared.fail(failure(`while it imported ${this.shared.file}`));
+    else if (state === "starting" || state === "ready") this.listener.lost(how, cause);
+  }
+
+  poolFailed(cause: unknown): void {
+    this.shared.fail(new FlowError("WORKER_FAILED", `A worker failed: ${messageOf(cause)}`, { cause }));
   }
 
   override processEvent(event: FromThread): void {
@@ -114,12 +118,12 @@ export class ThreadLink extends BasicComponent<FromThread> implements Link {
       case "closing":
         return clearTimeout(this.closeTimer);
       case "closed":
-        return this.end(event.errors);
+        return this.end(event.errors, event.errors.length === 0 && this.listener.isVacant);
     }
   }
 
   private async spawn(): Promise<void> {
-    const { pool, file, flow } = this.shared;
+    const { depot, file, flow } = this.shared;
     const { paramsSent, paramsChannel, board } = this;
     const setup: ThreadSetup = {
       coordinator: this,
@@ -129,11 +133,12 @@ export class ThreadLink extends BasicComponent<FromThread> implements Link {
       paramsPort: paramsChannel.port2,
       paramsSent,
     };
-    this.host = await pool.spawnOn(this.slot, STEP_HOST, "openStepHost", setup);
+    const host = await depot.pool.spawnOn<ToThread>(this.thread.slot, STEP_HOST, "openStepHost", setup);
     this.processAllEvents();
     await this.errorClassesKnown;
     if (this.state !== "starting") return;
     this.state = "ready";
+    this.host = host;
     this.listener.ready();
     for (const message of this.unsent.splice(0)) this.send(message);
   }
@@ -160,8 +165,11 @@ export class ThreadLink extends BasicComponent<FromThread> implements Link {
     Atomics.notify(this.paramsSent, 0);
   }
 
-  private end(errors: readonly unknown[] = []): void {
+  private end(errors: readonly unknown[] = [], isClean = false): void {
+    if (this.state !== "ended") this.shared.depot.giveBack(this.thread.slot, isClean);
     this.state = "ended";
+    // The host refers to this link, and no collector sees a cycle that spans two threads.
+    this.host = undefined;
     clearTimeout(this.closeTimer);
     this.paramsChannel.port1.close();
     this.onEnd?.(errors);

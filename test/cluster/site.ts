@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { Redis } from "ioredis";
-import { start, type ClusterOptions } from "millrace";
+import { start, type ClusterOptions, type RunOptions } from "millrace";
 import { onTestFinished } from "vitest";
 import { scratchFolder } from "../conformance/modes.js";
 import squares from "./fixtures/flows.js";
@@ -65,9 +65,9 @@ export async function openSite(settings?: (port: number) => object) {
       await worker.says("is ready");
       return worker;
     },
-    start(input: object, cluster: Partial<ClusterOptions> = {}) {
+    start(input: object, cluster: Partial<ClusterOptions> = {}, more: RunOptions = {}) {
       const observer = { onLog: ({ message }: { message: string }) => void warnings.push(message) };
-      const options = { cluster: { url: redis.url, waitMs: 50_000, ...cluster }, observer };
+      const options = { cluster: { url: redis.url, waitMs: 50_000, ...cluster }, observer, ...more };
       const handle = start<any, any>(squares as any, { ...files, ...input }, options);
       onTestFinished(() => (handle.cancel(), handle.done.catch(() => {})));
       return handle;

@@ -24,6 +24,19 @@ describe.skipIf(!hasRedis)("workers (redis-server; also the conformance suite on
     expect(error.message).toBe('resource "connection" did not close: still busy');
   });
 
+  it("keep a thread for the next run, unless a function may still be running on it", async () => {
+    const site = await openSite();
+    await site.worker();
+    expect(await site.start({ count: 1, offset: 1 }).result).toEqual(squaresTo(1, 1));
+    const handle = site.start({ count: 1, waitMs: 600_000 }, {}, { graceMs: 0 });
+    await site.untilStarted(2);
+    handle.cancel();
+    await failureOf(handle.done);
+    expect(await site.start({ count: 1, offset: 3 }).result).toEqual(squaresTo(1, 3));
+    const [first, second, third] = site.events("start").map(({ thread }) => thread);
+    expect([second === first, third === first]).toEqual([true, false]);
+  });
+
   it("carry large values and logs", async () => {
     const site = await openSite();
     await site.worker();

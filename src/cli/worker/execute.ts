@@ -2,6 +2,7 @@ import { availableParallelism } from "node:os";
 import type { Trade } from "../../cluster/worker/assignment.js";
 import { ClusterWorker } from "../../cluster/worker/worker.js";
 import { programsOf } from "../../offload/find-program.js";
+import { ThreadDepot } from "../../run/thread-depot.js";
 import { openThreads } from "../../run/threads.js";
 import { EXIT, onInterrupt, say, UsageError } from "../exit.js";
 import { importFlowFile } from "../load-flow.js";
@@ -16,12 +17,13 @@ export async function execute(file: string, flags: WorkerFlags): Promise<number>
   if (programs.length === 0) throw new UsageError(`${file} exports no valid flow. See: millrace check ${file}`);
   if (!programs.some(({ offloads }) => offloads)) say(`No step in ${file} has offload: true, so no work will come.`);
   const names = new Set(programs.map(({ root }) => `"${root.address}"`));
+  const depot = new ThreadDepot(threads);
   const trade: Trade = {
     file,
     exports,
     threads,
     say,
-    openThreads: (program, params, host) => openThreads({ program, module: path, threads, params, host }),
+    openThreads: (program, params, host) => openThreads({ program, module: path, threads, params, host, depot }),
   };
   const interrupted = new Promise((resolve) => onInterrupt(resolve));
   const worker = await ClusterWorker.start(cluster, trade, concurrency);
@@ -31,7 +33,9 @@ export async function execute(file: string, flags: WorkerFlags): Promise<number>
 
   await interrupted;
   say("Finishing the items under way. Signal again to stop at once.");
-  if (await worker.drain()) return EXIT.done;
+  const isDrained = await worker.drain();
+  await depot.close();
+  if (isDrained) return EXIT.done;
   say("Redis cannot be reached. The unfinished items will run elsewhere.");
   return EXIT.failed;
 }
