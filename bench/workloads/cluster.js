@@ -41,7 +41,7 @@ const withMillrace =
       before: () => process.cpuUsage(),
       run: async (before) => ({ sum: await run(flows[name], input, { cluster: url }), cpu: process.cpuUsage(before) }),
       result: ({ sum }) => sum,
-      metrics: ({ cpu }) => ({ coordinatorCpuTime: (cpu.user + cpu.system) / 1000 }),
+      metrics: ({ cpu }) => ({ coordinatorCpuMs: (cpu.user + cpu.system) / 1000 }),
       close,
     };
   };

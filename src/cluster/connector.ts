@@ -1,5 +1,5 @@
 import { connect, type Socket } from "node:net";
-import { connect as connectSecurely } from "node:tls";
+import { connect as connectSecurely, type ConnectionOptions } from "node:tls";
 import type * as IORedis from "ioredis";
 
 /**
@@ -15,8 +15,8 @@ export function connectorFor({ AbstractConnector }: typeof IORedis): IORedis.Red
     }
 
     connect(): Promise<Socket> {
-      const { host, port, tls } = this.options as IORedis.RedisOptions;
-      this.socket = tls ? connectSecurely({ ...tls, host, port }) : connect({ host, port: port! });
+      const { host, port, tls } = this.options as { host: string; port: number; tls?: ConnectionOptions };
+      this.socket = tls ? connectSecurely({ ...tls, host, port }) : connect({ host, port });
       return Promise.resolve(this.socket.on("error", () => {}));
     }
 

@@ -98,9 +98,9 @@ export class Seats {
   }
 
   /** Admits more children at once. Otherwise that waits for one to move, which may take minutes. */
-  raiseDemand(site: Site, demand: number): void {
+  raiseDemand(asker: object, demand: number): void {
     const before = this.standingRoom;
-    this.noteDemand(site, demand);
+    this.noteDemand(asker, demand);
     if (this.standingRoom > before) this.fanOut.pump();
   }
 
