@@ -1,6 +1,5 @@
 import type { Context, Log } from "../flow/context.js";
 import type { Site } from "../flow/program.js";
-import type { Seats } from "./seats.js";
 import type { Services } from "./services.js";
 
 /** Where a context gets its members from, when and if they are asked for. */
@@ -8,8 +7,8 @@ export interface ContextOwner {
   /** Names the flows that one arrow of one flow started; an index tells them apart. */
   readonly family: string;
   readonly services: Services;
-  /** Those of the nearest fan-out that has no stated concurrency. */
-  readonly elasticSeats?: Seats | undefined;
+  /** The step is in `context.idle` until `waiting` settles. */
+  idlesUntil?(waiting: Promise<unknown>): void;
   signalFor(index: number): AbortSignal;
 }
 
@@ -52,7 +51,11 @@ export class StepContext implements Context {
   }
 
   get idle(): Context["idle"] {
-    return (waiting) => this.owner.elasticSeats?.lendDuring(waiting) ?? Promise.resolve(waiting);
+    return (thenable) => {
+      const waiting = Promise.resolve(thenable);
+      this.owner.idlesUntil?.(waiting);
+      return waiting;
+    };
   }
 
   [Symbol.for("nodejs.util.inspect.custom")](): object {

@@ -71,8 +71,8 @@ export class Fiber implements ContextOwner {
     return this.run.services;
   }
 
-  get elasticSeats(): Seats | undefined {
-    return this.seat?.seats;
+  idlesUntil(waiting: Promise<unknown>): void {
+    this.seat?.seats!.lendUntil(waiting);
   }
 
   signalFor(index: number): AbortSignal {

@@ -18,6 +18,8 @@ export interface RemoteCall {
   started(): void;
   /** `Remote.demand` has risen since the call was submitted, as when a worker joins a cluster. */
   demandRose?(): void;
+  /** The function is in `context.idle`, and counts as idle until the call settles. */
+  idles(): void;
   resolve(value: unknown): void;
   /** The filter at `steps[offset]` ended the flow. */
   drop(offset: number): void;

@@ -79,17 +79,16 @@ export class Seats {
   }
 
   /** Adds a seat while a child is idle. That child never waits to get its own back, so this cannot deadlock. */
-  async lendDuring<Value>(waiting: PromiseLike<Value>): Promise<Value> {
+  lendUntil(waiting: Promise<unknown>): void {
     if (++this.idlers <= MAX_IDLE) {
       this.limit++;
       // Not at once: the step's function is still on the stack.
       promptly.schedule(() => this.fanOut.pump());
     }
-    try {
-      return await waiting;
-    } finally {
+    const reclaim = (): void => {
       if (this.idlers-- <= MAX_IDLE) this.limit--;
-    }
+    };
+    waiting.then(reclaim, reclaim);
   }
 
   /** How many seats are lent now. An ordered join's window grows by as much. */

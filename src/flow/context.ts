@@ -32,6 +32,7 @@ export interface Context {
   /**
    * Awaits something that takes long and is no work, such as a server's request to pause. Meanwhile a join or dispatch
    * with no stated `concurrency` starts another child, up to 1,024 more, so that one key's wait holds up no other.
+   * A cluster worker's own capacity does not grow.
    */
   readonly idle: <Value>(waiting: PromiseLike<Value>) => Promise<Value>;
 }

@@ -128,6 +128,7 @@ export class Batcher implements Remote, LaneOwner {
       this.reportedStarted.add(call);
       return call.started();
     }
+    if (outcome === Outcome.idle) return call.idles();
     if (outcome === Outcome.skipped) return this.reject(call, this.aborted.get(call));
     if (outcome === Outcome.timedOut) return this.reject(call, timeoutError(call.timeoutMs));
     this.forget(call);

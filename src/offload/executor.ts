@@ -87,6 +87,7 @@ export class Executor {
       waiting,
       width: Infinity,
       waits: (job) => void waiting.set(job.slot, job),
+      wake: () => this.wake(),
       ended: (job) => {
         waiting.delete(job.slot);
         this.wake();

@@ -20,6 +20,8 @@ export interface Bench {
   /** The job's function returned a promise. If this is called, `ended` follows. */
   waits(job: Job): void;
   ended(job: Job): void;
+  /** Sees to it that the outbox is sent. */
+  wake(): void;
 }
 
 /** One call on a worker: takes a value through the route's steps, and puts exactly one outcome in the outbox. */
@@ -48,6 +50,12 @@ export class Job implements ContextOwner {
 
   signalFor(): AbortSignal {
     return (this.controller ??= new AbortController()).signal;
+  }
+
+  idlesUntil(): void {
+    if (this.state === "ended") return;
+    this.bench.outbox.report(this.slot, Outcome.idle);
+    this.bench.wake();
   }
 
   abort(reason: unknown): void {

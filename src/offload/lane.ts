@@ -152,7 +152,7 @@ export class Lane implements LinkListener {
       const slot = outcomes[at] as number;
       let outcome = outcomes[at + 1] as number;
       const call = this.calls[slot];
-      if (outcome !== Outcome.started) this.release(slot);
+      if (outcome !== Outcome.started && outcome !== Outcome.idle) this.release(slot);
       if (outcome === Outcome.timedOut) this.hasStragglers = true;
       if (!call) continue;
       let payload = outcomes[at + 2];

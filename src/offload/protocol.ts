@@ -45,6 +45,8 @@ export const Outcome = {
   timedOut: 4,
   /** It never started: it had been withdrawn or aborted. */
   skipped: 5,
+  /** Not final. */
+  idle: 6,
 } as const;
 
 /** A stretch of time in which a worker started calls of one batch. */

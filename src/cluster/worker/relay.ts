@@ -145,6 +145,10 @@ class RelayedCall implements RemoteCall, Applicant {
     this.relay.write()?.report(this.slot, Outcome.started);
   }
 
+  idles(): void {
+    this.relay.write()?.report(this.slot, Outcome.idle);
+  }
+
   resolve(value: unknown): void {
     try {
       this.relay.write()?.resolve(this.slot, this.steps[0].id, value);

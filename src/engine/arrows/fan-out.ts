@@ -7,7 +7,7 @@ import { BadItem, type SourceProgress } from "../../flow/source.js";
 import type { JoinEntry } from "../durable/join-entry.js";
 import type { Execution } from "../execution.js";
 import { failureAt, isFatal } from "../failures.js";
-import type { Feed } from "../feed.js";
+import type { Feed } from "../feeds/feed.js";
 import type { Fiber } from "../fiber.js";
 import { Frame } from "../frame.js";
 import { Outlet, type OutletOwner } from "../outlet.js";

@@ -1,7 +1,7 @@
 import type { Plan, Site } from "../../flow/program.js";
 import { Queue } from "../../support/queue.js";
 import type { JoinEntry } from "../durable/join-entry.js";
-import type { Feed } from "../feed.js";
+import type { Feed } from "../feeds/feed.js";
 import type { Seats } from "../seats.js";
 import type { Backlog } from "./backlog.js";
 

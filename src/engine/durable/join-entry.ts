@@ -1,7 +1,9 @@
 import { revive, snapshot } from "../../codec/codec.js";
 import type { Plan, Site } from "../../flow/program.js";
 import type { Backlog, SeenKeys } from "../arrows/backlog.js";
-import { ArrayFeed, PromisedFeed, type Feed } from "../feed.js";
+import type { Feed } from "../feeds/feed.js";
+import { PromisedFeed } from "../feeds/promised-feed.js";
+import { ArrayFeed } from "../feeds/sync-feeds.js";
 import type { Tally } from "../watch/tally.js";
 import type { CollectorLog } from "./collector-log.js";
 import type { FlowEntry } from "./flow-entry.js";

@@ -5,7 +5,9 @@ import { FlowError } from "../../errors/flow-error.js";
 import { BadItem, Source, type SourceProgress } from "../../flow/source.js";
 import { crypto } from "../../support/digest.js";
 import { isThenable, type Awaitable } from "../../support/thenable.js";
-import { ENDED, openFeed, SourceFeed, WAITING, type Feed } from "../feed.js";
+import { ENDED, WAITING, type Feed } from "../feeds/feed.js";
+import { openFeed } from "../feeds/open-feed.js";
+import { SourceFeed } from "../feeds/source-feed.js";
 
 const ITEMS_PER_CHUNK = 256;
 const SKIPS_PER_TURN = 1000;

@@ -96,7 +96,7 @@ export class Call implements Errand {
     if (this.charges.length === 0 && !state) return ownClaims;
     const claims = ownClaims.concat(this.charges.map((charge) => charge.limit.claim(charge)));
     if (state) claims.push({ quota: state.turns.get(this.stateKey), cost: 1 });
-    const seats = hasKeyedLimit && !offloads ? this.fiber.elasticSeats : undefined;
+    const seats = hasKeyedLimit && !offloads ? this.fiber.seat?.seats : undefined;
     if (seats) claims.push(seats.keyedCall);
     return claims;
   }

@@ -2,7 +2,6 @@ import { now } from "../../components/resources/clock.js";
 import { FlowError } from "../../errors/flow-error.js";
 import type { ContextOwner } from "../context.js";
 import type { Errand, Fiber } from "../fiber.js";
-import type { Seats } from "../seats.js";
 import type { Services } from "../services.js";
 import type { Stop } from "../stop.js";
 import { Timer } from "../timer.js";
@@ -32,8 +31,8 @@ export class Deadline implements ContextOwner, Errand {
     return this.fiber.services;
   }
 
-  get elasticSeats(): Seats | undefined {
-    return this.fiber.elasticSeats;
+  idlesUntil(waiting: Promise<unknown>): void {
+    this.fiber.idlesUntil(waiting);
   }
 
   signalFor(): AbortSignal {

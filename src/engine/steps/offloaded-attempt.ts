@@ -13,6 +13,8 @@ export class OffloadedAttempt implements RemoteCall, Errand {
   readonly attempt: number;
   readonly index: number;
 
+  private endIdling: (() => void) | undefined = undefined;
+
   constructor(private readonly call: Call) {
     this.steps = call.fiber.run.companionsOf(call.site);
     this.value = call.input;
@@ -53,15 +55,22 @@ export class OffloadedAttempt implements RemoteCall, Errand {
     if (fiber.parked) fiber.seat!.seats!.raiseDemand(site, fiber.run.remote!.demand(this.steps));
   }
 
+  idles(): void {
+    if (!this.endIdling) this.call.fiber.idlesUntil(new Promise<void>((resolve) => (this.endIdling = resolve)));
+  }
+
   resolve(value: unknown): void {
+    this.endIdling?.();
     this.call.succeeded(this.steps[this.steps.length - 1], value);
   }
 
   drop(offset: number): void {
+    this.endIdling?.();
     this.call.succeeded(this.steps[offset], DROPPED);
   }
 
   reject(offset: number, error: unknown): void {
+    this.endIdling?.();
     this.call.threw(this.steps[offset], error);
   }
 }

@@ -1,0 +1,75 @@
+import type { Source, SourceBatch, SourceProgress, SourceReader } from "../../flow/source.js";
+import type { Awaitable } from "../../support/thenable.js";
+import { ENDED, WAITING, type Feed } from "./feed.js";
+import { ignore, WaitingFeed } from "./waiting-feed.js";
+
+const NO_BATCH: SourceBatch<unknown> = { items: [], cursorAfter: () => undefined };
+
+export class SourceFeed extends WaitingFeed implements Feed {
+  private opening: Promise<SourceReader<unknown>> | undefined = undefined;
+  private reader: SourceReader<unknown> | undefined = undefined;
+  private items: readonly unknown[] = NO_BATCH.items;
+  private batch = NO_BATCH;
+  private taken = 0;
+  private ended = false;
+  private doneBeforeBatch = 0;
+  private doneAfterBatch = 0;
+  /** The latest batch before this one that had any items. */
+  private earlier: SourceBatch<unknown> | undefined = undefined;
+
+  constructor(
+    private readonly source: Source<unknown>,
+    private readonly start: unknown,
+    wake: () => void,
+  ) {
+    super(wake);
+  }
+
+  take(): unknown {
+    return this.taken < this.items.length ? this.items[this.taken++] : this.readMore();
+  }
+
+  putBack(): void {
+    this.taken--;
+  }
+
+  /** Where to open the source to get the items not yet taken. */
+  cursor(): unknown {
+    if (this.taken > 0) return this.batch.cursorAfter(this.taken - 1);
+    return this.earlier ? this.earlier.cursorAfter(this.earlier.items.length - 1) : this.start;
+  }
+
+  private readMore(): unknown {
+    this.throwIfFailed();
+    if (this.ended) return ENDED;
+    if (this.pending) return WAITING;
+    if (this.reader) return this.await(this.reader.read(), (batch) => this.accept(batch));
+    this.opening = Promise.resolve(this.source.open(this.start));
+    return this.await(this.opening, (reader) => {
+      this.reader = reader;
+      this.doneAfterBatch = reader.progress?.().done ?? 0;
+    });
+  }
+
+  private accept(batch: SourceBatch<unknown> | undefined): void {
+    if (this.items.length > 0) this.earlier = this.batch;
+    this.ended = batch === undefined;
+    this.doneBeforeBatch = this.doneAfterBatch;
+    this.doneAfterBatch = this.reader!.progress?.().done ?? 0;
+    this.batch = batch ?? NO_BATCH;
+    this.items = this.batch.items;
+    this.taken = 0;
+  }
+
+  close(): Awaitable<unknown> {
+    return this.reader ? this.reader.close() : this.opening?.then((reader) => reader.close(), ignore);
+  }
+
+  progress(): SourceProgress | undefined {
+    if (!this.reader?.progress) return undefined;
+    const { total } = this.reader.progress();
+    // The reader is a whole batch ahead of the items that have been taken.
+    const part = this.items.length > 0 ? this.taken / this.items.length : 1;
+    return { done: this.doneBeforeBatch + (this.doneAfterBatch - this.doneBeforeBatch) * part, total };
+  }
+}
