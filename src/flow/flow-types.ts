@@ -155,13 +155,13 @@ export interface Flow<In, Out, Start = In> extends Runnable<In, Out> {
   ): Flow<In, Next<Out, NoInfer<As>, Joined<Results, Failures>>, Start>;
 
   /** Runs the child at each vertex as soon as its predecessors are done, and passes on the results by id. */
-  graphJoin<G extends AnyGraph, Result, Failures = never, As extends string = never, Params = Start>(
-    graph: (value: Out, context: Context) => Awaitable<G>,
+  graphJoin<V, Result, Failures = never, As extends string = never, Params = Start>(
+    graph: (value: Out, context: Context) => Awaitable<{ vertices(): Iterable<V> }>,
     child:
-      | Runnable<VertexInput<VertexOf<G>, never>, Result>
-      | ((flow: Flow<VertexInput<VertexOf<G>>, VertexInput<VertexOf<G>>>) => Runnable<never, Result>),
+      | Runnable<VertexInput<V, never>, Result>
+      | ((flow: Flow<VertexInput<V>, VertexInput<V>>) => Runnable<never, Result>),
     options?: FanOutOptions<Params> &
-      OnErrorOption<Out, VertexInput<VertexOf<G>, NoInfer<Result>>, Failures> &
+      OnErrorOption<Out, VertexInput<V, NoInfer<Result>>, Failures> &
       AsOption<As> & {
         /** The vertex property that estimates its work, for starting the longest remaining path first. Default 1 each. */
         readonly duration?: string;
@@ -195,7 +195,5 @@ export interface Flow<In, Out, Start = In> extends Runnable<In, Out> {
   toGraph(): FlowGraph;
 }
 
-type AnyGraph = { vertices(): Iterable<unknown> };
-type VertexOf<G> = G extends { vertices(): Iterable<infer V> } ? V : never;
 /** What `select` may return for these names: children named `true` and `false` are chosen by a boolean. */
 type Choice<Name> = Name | (Name extends `${infer Value extends boolean | number}` ? Value : never);
