@@ -24,15 +24,25 @@ export function either(...rules: Rule[]): Rule {
 export function checkRules(owner: string, options: object, rules: Readonly<Record<string, Rule>>): void {
   for (const [name, value] of Object.entries(options) as [string, unknown][]) {
     if (value === undefined) continue;
-    if (!Object.hasOwn(rules, name)) {
-      throw new FlowError(
-        "INVALID_OPTION",
-        `${owner} has no option "${name}"; it takes ${Object.keys(rules).join(", ")}`,
-      );
-    }
+    if (!Object.hasOwn(rules, name))
+      throw new FlowError("INVALID_OPTION", noSuchOption(owner, name, Object.keys(rules)));
     const [wanted, allows] = rules[name];
     if (allows(value)) continue;
     const given = typeof value === "number" || value === null ? String(value) : `another ${typeof value}`;
     throw new FlowError("INVALID_OPTION", `${owner} needs ${name} to be ${wanted}, but got ${given}`);
   }
+}
+
+/**
+ * Describes the first option that `owner` does not know. Only plain objects are looked at: a function passed by name,
+ * as in `mapJoin(readCsv, row)`, gets a step's context in place of its options.
+ */
+export function unknownOption(owner: string, options: object, known: readonly string[]): string | undefined {
+  if (Object.getPrototypeOf(options ?? {}) !== Object.prototype) return undefined;
+  const found = Object.entries(options ?? {}).find(([name, value]) => value !== undefined && !known.includes(name));
+  return found && noSuchOption(owner, found[0], known);
+}
+
+function noSuchOption(owner: string, name: string, known: readonly string[]): string {
+  return `${owner} has no option "${name}"; it takes ${known.join(", ") || "none"}`;
 }

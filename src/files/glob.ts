@@ -3,7 +3,7 @@ import { opendir } from "node:fs/promises";
 import { isAbsolute, join } from "node:path";
 import { ioError } from "../formats/file-error.js";
 import { Source, type SourceReader } from "../index.js";
-import { invalidOption, toPath } from "./options.js";
+import { checkNames, invalidOption, toPath } from "./options.js";
 
 /** Options of {@link glob}. */
 export interface GlobOptions {
@@ -19,6 +19,7 @@ export interface GlobOptions {
 
 /** The paths of the files that match any of the patterns, sorted. They are listed once, when reading starts. */
 export function glob(patterns: string | readonly string[], options: GlobOptions = {}): Source<string, string> {
+  checkNames("glob", options, ["cwd", "ignore", "dot", "absolute"]);
   const list = [patterns].flat();
   if (!list.every((pattern) => typeof pattern === "string" && pattern !== "")) {
     throw invalidOption("glob", "its pattern", 'text such as "data/*.csv", or an array of such', patterns);

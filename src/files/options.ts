@@ -2,6 +2,7 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { fileURLToPath } from "node:url";
 import { TextDecoder } from "node:util";
 import { preview } from "../errors/message.js";
+import { unknownOption } from "../errors/option-rules.js";
 import type { TextOptions } from "../formats/text-input.js";
 import { FlowError } from "../index.js";
 
@@ -10,6 +11,17 @@ const LARGEST_ROW_LIMIT = 256 * 1024 * 1024;
 
 export function invalidOption(caller: string, name: string, expected: string, value: unknown): FlowError {
   return new FlowError("INVALID_OPTION", `${caller}() needs ${name} to be ${expected}, but got ${preview(value)}`);
+}
+
+/** An ignored option, such as another library's `append`, would lose data without a word. */
+export function checkNames<Options extends object>(
+  caller: string,
+  options: Options,
+  known: readonly (keyof Options & string)[],
+): void {
+  if (typeof options === "string") throw invalidOption(caller, "its options", "an object", options);
+  const unknown = unknownOption(`${caller}()`, options, known);
+  if (unknown) throw new FlowError("INVALID_OPTION", unknown);
 }
 
 export function toPath(caller: string, path: string | URL): string {

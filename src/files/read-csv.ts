@@ -8,7 +8,7 @@ import { TextInput } from "../formats/text-input.js";
 import type { Source, SourceBatch } from "../index.js";
 import { CsvHeader } from "./csv-header.js";
 import { FileSource } from "./file-source.js";
-import { checkCsvOptions, checkSchema, checkTextOptions, invalidOption, toPath } from "./options.js";
+import { checkCsvOptions, checkNames, checkSchema, checkTextOptions, invalidOption, toPath } from "./options.js";
 import { validateRows } from "./validate.js";
 
 /** Options of {@link readCsv}. */
@@ -31,6 +31,16 @@ export function readCsv<Row = Record<string, string>>(
   options: ReadCsvOptions<Row> = {},
 ): Source<Row, FileCursor> {
   const file = toPath("readCsv", path);
+  checkNames("readCsv", options, [
+    "delimiter",
+    "columns",
+    "skipLines",
+    "trim",
+    "quotes",
+    "schema",
+    "encoding",
+    "maxRowBytes",
+  ]);
   const { delimiter, skipLines, quotes, columns } = options;
   checkTextOptions("readCsv", options);
   checkCsvOptions("readCsv", options);

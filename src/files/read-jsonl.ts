@@ -6,7 +6,7 @@ import type { TextOptions } from "../formats/text-input.js";
 import { BadItem, type Source } from "../index.js";
 import { FileSource } from "./file-source.js";
 import { JsonLineParser } from "./json-parse.js";
-import { checkSchema, checkTextOptions, toPath } from "./options.js";
+import { checkNames, checkSchema, checkTextOptions, toPath } from "./options.js";
 import { validateRows } from "./validate.js";
 
 /** Options of {@link readJsonl}. */
@@ -23,6 +23,7 @@ export function readJsonl<Row = unknown>(
   path: string | URL,
   options: ReadJsonlOptions<Row> = {},
 ): Source<Row, FileCursor> {
+  checkNames("readJsonl", options, ["schema", "encoding", "maxRowBytes"]);
   checkTextOptions("readJsonl", options);
   checkSchema("readJsonl", options.schema);
   return new FileSource<Row>(toPath("readJsonl", path), options, {

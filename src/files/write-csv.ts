@@ -4,7 +4,7 @@ import type { OutputBuffer } from "../formats/output-buffer.js";
 import type { Collector } from "../index.js";
 import { fileCollector, type RowEncoder, type WrittenFile } from "./file-collector.js";
 import { errorText, isRecord, simplify, toJson, Unwritable } from "../formats/json-text.js";
-import { checkCsvOptions, invalidOption, toPath } from "./options.js";
+import { checkCsvOptions, checkNames, invalidOption, toPath } from "./options.js";
 
 /** Options of {@link writeCsv}. */
 export interface WriteCsvOptions {
@@ -29,6 +29,7 @@ export interface WriteCsvOptions {
  */
 export function writeCsv(path: string | URL, options: WriteCsvOptions = {}): Collector<object, WrittenFile> {
   const file = toPath("writeCsv", path);
+  checkNames("writeCsv", options, ["columns", "header", "delimiter", "newline", "bom", "escapeFormulas"]);
   const { delimiter = /\.tsv(?:\.gz)?$/i.test(file) ? "\t" : ",", newline = "\n" } = options;
   checkCsvOptions("writeCsv", options);
   if (newline !== "\n" && newline !== "\r\n")

@@ -2,7 +2,7 @@ import type { Collector } from "../index.js";
 import { fileCollector, type RowEncoder, type WrittenFile } from "./file-collector.js";
 import { toJson, Unwritable } from "../formats/json-text.js";
 import { encodeJsonLine } from "./json-bytes.js";
-import { toPath } from "./options.js";
+import { checkNames, toPath } from "./options.js";
 
 const ENCODER: RowEncoder<null> = {
   opening: "",
@@ -17,6 +17,8 @@ const ENCODER: RowEncoder<null> = {
  * Writes each result as one line of JSON. The file appears, or replaces the old one, only if the join succeeds.
  * A path that ends in `.gz` is compressed, and `-` is standard output.
  */
-export function writeJsonl(path: string | URL): Collector<unknown, WrittenFile> {
+export function writeJsonl(path: string | URL): Collector<unknown, WrittenFile>;
+export function writeJsonl(path: string | URL, options: object = {}): Collector<unknown, WrittenFile> {
+  checkNames("writeJsonl", options, []);
   return fileCollector(toPath("writeJsonl", path), () => ENCODER);
 }

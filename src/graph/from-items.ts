@@ -2,6 +2,7 @@ import { preview } from "../errors/message.js";
 import type { GraphBuilder } from "./builder.js";
 import { GraphError } from "./errors.js";
 import { type Id, isId } from "./ids.js";
+import { checkNames } from "./options.js";
 
 /** The name of one of an item's fields, or a function of the item. */
 export type Field<Item, Value> = (keyof Item & string) | ((item: Item) => Value);
@@ -21,6 +22,7 @@ export function readField<Item, Value>(item: Item, field: Field<Item, Value> | u
 
 /** Adds a vertex for each item, then the edges, so that an item may need a later one but not a missing one. */
 export function addItems<Item>(builder: GraphBuilder<Item>, items: Iterable<Item>, fields: ItemFields<Item>): void {
+  checkNames("Graph.from", fields, ["id", "needs", "type"]);
   const added = Array.from(items, (item) => {
     const id = readField(item, fields.id);
     if (!isId(id)) throw new GraphError("INVALID_ID", `The id of ${preview(item)} is ${preview(id)}`);

@@ -1,4 +1,5 @@
 import { preview } from "../errors/message.js";
+import { unknownOption } from "../errors/option-rules.js";
 import { GraphError } from "./errors.js";
 import { type Id, isId } from "./ids.js";
 
@@ -26,4 +27,14 @@ export function required<T>(name: string, value: unknown, rule: Rule<T>): T {
 
 export function optional<T>(name: string, value: unknown, rule: Rule<T>): T | undefined {
   return value === undefined ? undefined : required(name, value, rule);
+}
+
+/** Refuses a misspelt option, which would otherwise give a plausible result for the default. */
+export function checkNames<Options extends object>(
+  owner: string,
+  options: Options,
+  known: readonly (keyof Options & string)[],
+): void {
+  const unknown = unknownOption(owner, options, known);
+  if (unknown) throw new GraphError("INVALID_OPTION", unknown);
 }

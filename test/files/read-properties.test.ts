@@ -33,8 +33,11 @@ const table = fc
     return { rows: rows.map((row) => ({ ...row })), text: lines.join(newline) + (ended ? newline : "") };
   });
 const noise = textOf(["1", "é", "😀", ",", ",", '"', '"', "\n", "\n", "\r\n", "\r", " ", "[]"], 40);
-const readers = fc.constantFrom<any>(readCsv, readJsonl, readLines, (path, options) =>
-  readLines(path, { ...options, skipEmpty: true }),
+const readers = fc.constantFrom<any>(
+  (path, options) => readCsv(path, { skipLines: 0, ...options }),
+  readJsonl,
+  readLines,
+  (path, options) => readLines(path, { ...options, skipEmpty: true }),
 );
 const limits = fc.constantFrom({}, { maxRowBytes: 14 });
 
@@ -51,7 +54,7 @@ describe("every split of the bytes into chunks", () => {
     fc.assert(
       fc.asyncProperty(readers, noise, encode, chunkSizes, limits, async (read, text, encode, sizes, options) => {
         const bytes = encode(`x,y\n${text}`);
-        const outcome = (sizes) => itemsFromChunks(read("-", { skipLines: 0, ...options }), bytes, sizes);
+        const outcome = (sizes) => itemsFromChunks(read("-", options), bytes, sizes);
         expect(await outcome(sizes)).toEqual(await outcome([bytes.length]));
       }),
       seeded(600),
@@ -91,7 +94,7 @@ describe("a cursor", () => {
         fc.boolean(),
         (read, text, encode, options, gzip) => {
           const path = gzip ? file("in.gz", gzipSync(encode(text))) : file("in", encode(text));
-          return expectEveryCursorToResume(read(path, { skipLines: 0, ...options }));
+          return expectEveryCursorToResume(read(path, options));
         },
       ),
       seeded(150),

@@ -1,6 +1,6 @@
 import type { Graph } from "../graph.js";
 import type { Id } from "../ids.js";
-import { required, VERTEX_ID } from "../options.js";
+import { checkNames, required, VERTEX_ID } from "../options.js";
 import { fetchRows } from "../prefetch.js";
 import { configuration, Processor } from "../processor.js";
 import { STEPS_BETWEEN_PAUSES } from "../work.js";
@@ -70,5 +70,6 @@ function expand(state: State, graph: Graph): void {
 
 /** Writes the fewest edges from `source` to each vertex as `depth`, which is `Infinity` where there is no way. */
 export function breadthFirst(options: BreadthFirstOptions): BreadthFirst {
+  checkNames("breadthFirst", options, ["source"]);
   return new BreadthFirst(configuration(options));
 }

@@ -2,7 +2,7 @@ import { preview } from "../../errors/message.js";
 import type { Properties } from "../columns.js";
 import type { Graph } from "../graph.js";
 import type { Id } from "../ids.js";
-import { optional, PROPERTY_NAME } from "../options.js";
+import { checkNames, optional, PROPERTY_NAME } from "../options.js";
 import { configuration, Processor } from "../processor.js";
 import type { Vertex } from "../vertex.js";
 import { costOf, noSuchProperty } from "./costs.js";
@@ -56,5 +56,6 @@ export class CriticalPath extends Processor<State, Result> {
 
 /** Writes on the graph the `path` of ids whose durations have the largest sum, and that sum as `length`. */
 export function criticalPath(options: CriticalPathOptions = {}): CriticalPath {
+  checkNames("criticalPath", options, ["duration"]);
   return new CriticalPath(configuration(options));
 }

@@ -1,6 +1,6 @@
 import type { Graph } from "../graph.js";
 import { compareIds, type Id } from "../ids.js";
-import { COUNT, optional } from "../options.js";
+import { checkNames, COUNT, optional } from "../options.js";
 import { allIndexes } from "../order.js";
 import { configuration, Processor } from "../processor.js";
 import { filled, sharedInts } from "../shared.js";
@@ -87,5 +87,6 @@ export class LabelPropagation extends Processor<State, WithVertexProperty<"label
  * commonest label at the far ends of its edges, in and out; a tie goes to the smallest.
  */
 export function labelPropagation(options: LabelPropagationOptions = {}): LabelPropagation {
+  checkNames("labelPropagation", options, ["iterations"]);
   return new LabelPropagation(configuration(options));
 }

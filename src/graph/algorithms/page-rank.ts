@@ -1,6 +1,6 @@
 import { GraphError } from "../errors.js";
 import type { Graph } from "../graph.js";
-import { COUNT, numberRule, optional } from "../options.js";
+import { checkNames, COUNT, numberRule, optional } from "../options.js";
 import { configuration, Processor } from "../processor.js";
 import { sharedFloats } from "../shared.js";
 import type { WithVertexProperty } from "./results.js";
@@ -114,5 +114,6 @@ export class PageRank extends Processor<State, WithVertexProperty<"rank", number
 
 /** Writes each vertex's PageRank as `rank`. The ranks sum to 1; weights are ignored. */
 export function pageRank(options: PageRankOptions = {}): PageRank {
+  checkNames("pageRank", options, ["damping", "iterations", "tolerance"]);
   return new PageRank(configuration(options));
 }

@@ -1,7 +1,7 @@
 import { preview } from "../../errors/message.js";
 import type { Graph } from "../graph.js";
 import type { Id } from "../ids.js";
-import { optional, PROPERTY_NAME, required, VERTEX_ID } from "../options.js";
+import { checkNames, optional, PROPERTY_NAME, required, VERTEX_ID } from "../options.js";
 import { configuration, Processor } from "../processor.js";
 import { STEPS_BETWEEN_PAUSES, type Work } from "../work.js";
 import { costOf, noSuchProperty } from "./costs.js";
@@ -82,5 +82,6 @@ function settle(frontier: Frontier, distances: Float64Array, weights: Float64Arr
 
 /** Writes the least total weight from `source` to each vertex as `distance`, `Infinity` where there is no way. */
 export function shortestPaths(options: ShortestPathsOptions): ShortestPaths {
+  checkNames("shortestPaths", options, ["source", "weight"]);
   return new ShortestPaths(configuration(options));
 }

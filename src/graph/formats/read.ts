@@ -2,6 +2,7 @@ import { preview } from "../../errors/message.js";
 import { readText } from "../../formats/lines.js";
 import { GraphError } from "../errors.js";
 import type { Graph } from "../graph.js";
+import { checkNames } from "../options.js";
 import { Draft, type Text } from "./draft.js";
 import { checkFormat, formatOf, READABLE_FORMATS } from "./extensions.js";
 import type { ReadableGraphFormat, ReadGraphOptions, VertexFile } from "./options.js";
@@ -24,6 +25,15 @@ const OTHER_LANGUAGE = /^\s*(?:(?:strict\s+)?(?:di)?graph\b[^\r\n]{0,200}\s{0,20
 
 /** Does the work of `readGraph`. */
 export async function read(path: string, options: ReadGraphOptions): Promise<Graph> {
+  checkNames("readGraph", options, [
+    "format",
+    "directed",
+    "type",
+    "encoding",
+    "signal",
+    "escapeFormulas",
+    ...TABLE_OPTIONS,
+  ]);
   checkOptions(path, options);
   const draft = new Draft(options);
   const { vertices } = options;

@@ -3,6 +3,7 @@ import { preview } from "../../errors/message.js";
 import { Output } from "../../formats/output.js";
 import { GraphError } from "../errors.js";
 import { type AnyGraph, Graph } from "../graph.js";
+import { checkNames } from "../options.js";
 import { vertexColumnsBesideId } from "./contents.js";
 import { checkFormat, extensionOf, formatOf, WRITABLE_FORMATS } from "./extensions.js";
 import type { WritableGraphFormat, WriteGraphOptions } from "./options.js";
@@ -18,6 +19,7 @@ const DOCUMENTS = { json: nodeLinkJson, graphology: graphologyJson, graphml, gex
 
 /** Does the work of `writeGraph`. */
 export async function write(path: string, graph: AnyGraph, options: WriteGraphOptions): Promise<void> {
+  checkNames("writeGraph", options, ["format", "signal", "vertices", "delimiter", "escapeFormulas"]);
   if (typeof path !== "string" || !(graph instanceof Graph)) {
     throw new GraphError(
       "INVALID_OPTION",
