@@ -1,6 +1,7 @@
 /** Moves a flow from site to site, and ends it. Whoever calls one of these must not touch the fiber afterwards. */
 import type { FlowError, FlowErrorCode } from "../errors/flow-error.js";
 import type { Site, StepSite } from "../flow/program.js";
+import { notAwaitable } from "../support/thenable.js";
 import { failureAt, isFatal } from "./failures.js";
 import type { Fiber } from "./fiber.js";
 import { pace } from "./pace.js";
@@ -62,23 +63,32 @@ export function failWith(
 ): void {
   if (fiber.cancelled && isEchoOfAbort(thrown)) return retire(fiber);
   const error = failureAt(site, thrown, code, attempts);
-  const handled = !isFatal(error) && mayBeHandled(fiber, site);
+  const recovery = recoveryFor(fiber, site, error);
+  const handled = recovery !== undefined || (!isFatal(error) && mayBeHandledAbove(fiber));
   fiber.run.reportFailure(error, input, handled);
   if (handled && site.behaviour?.kind === "stateful") fiber.entry?.noteFailing(site, error);
-  fail(fiber, site, error);
+  failTowards(fiber, site, error, recovery);
 }
 
 /** Sends the flow to the first `recover` that wants the error, or else ends it. */
 export function fail(fiber: Fiber, site: Site, error: FlowError): void {
-  let { recovery } = site;
+  failTowards(fiber, site, error, recoveryFor(fiber, site, error));
+}
+
+function recoveryFor(fiber: Fiber, { recovery }: Site, error: FlowError): Site | undefined {
+  if (!recovery || fiber.cancelled || isFatal(error)) return undefined;
   try {
-    if (fiber.cancelled || isFatal(error)) recovery = undefined;
-    while (recovery?.arrow.options.when && !recovery.arrow.options.when(error)) recovery = recovery.recovery;
-    if (recovery) fiber.entry?.saveRecovery(recovery, error);
+    while (recovery?.arrow.options.when && !notAwaitable(recovery.arrow.options.when(error), "when")) {
+      recovery = recovery.recovery;
+    }
+    return recovery;
   } catch (thrown) {
     fiber.run.reportLate(failureAt(recovery!, thrown));
-    recovery = undefined;
+    return undefined;
   }
+}
+
+function failTowards(fiber: Fiber, site: Site, error: FlowError, recovery: Site | undefined): void {
   if (fiber.cancelled) {
     fiber.cancelled.note(error);
     return retire(fiber);
@@ -86,6 +96,7 @@ export function fail(fiber: Fiber, site: Site, error: FlowError): void {
   const { tallies } = fiber.run;
   tallies[site.id].failed++;
   if (recovery) {
+    fiber.entry?.saveRecovery(recovery, error);
     tallies[recovery.id].arrived++;
     return advance(fiber, recovery, error);
   }
@@ -97,10 +108,14 @@ export function fail(fiber: Fiber, site: Site, error: FlowError): void {
 
 /** Whether a `recover` or an `onError` lies on the way that a failure at `site` would take. */
 export function mayBeHandled(fiber: Fiber, site: Site): boolean {
+  return site.recovery ? !fiber.cancelled : mayBeHandledAbove(fiber);
+}
+
+function mayBeHandledAbove(fiber: Fiber): boolean {
   if (fiber.cancelled) return false;
-  for (let frame = fiber.frame; !site.recovery && !frame.catches; frame = frame.owner.frame) {
+  for (let { frame } = fiber; !frame.catches; frame = frame.owner.frame) {
     if (!frame.owner) return false;
-    site = frame.site;
+    if (frame.site.recovery) return true;
   }
   return true;
 }

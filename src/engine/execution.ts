@@ -127,7 +127,7 @@ export class Execution {
   private takesCare(fiber: Fiber, site: Site, tally: Tally): boolean {
     if (this.tracer) fiber.span = this.tracer.start("flow", site.plan.address, fiber.frame.owner?.span);
     if (this.tracer || this.journal) return true;
-    tally.nextCareful = tally.arrived + (this.monitor ? Math.min(tally.arrived >> 5, MAX_SAMPLE_GAP) : NEVER);
+    tally.nextCareful = tally.arrived + (this.monitor ? Math.min(tally.arrived >> 3, MAX_SAMPLE_GAP) : NEVER);
     return this.monitor !== undefined;
   }
 

@@ -12,12 +12,16 @@ export function outcomeOf(site: Site, input: unknown, result: unknown): unknown 
 }
 
 export function withResult(value: unknown, key: string, result: unknown): object {
-  if (typeof value === "object" ? isCollection(value) : value !== undefined) {
+  if (typeof value === "object" ? losesItsContent(value) : value !== undefined) {
     throw new TypeError(`as: "${key}" adds a property to an object, but the value is ${preview(value)}`);
   }
   return { ...(value as object), [key]: result };
 }
 
-function isCollection(value: object | null): boolean {
-  return value !== null && Symbol.iterator in value;
+/** Whether spreading it would: an array or a map, or an instance that keeps all in private, such as a URL or a Date. */
+function losesItsContent(value: object | null): boolean {
+  if (value === null) return false;
+  const prototype: unknown = Object.getPrototypeOf(value);
+  if (prototype === Object.prototype || prototype === null) return false;
+  return Symbol.iterator in value || Object.keys(value).length === 0;
 }

@@ -44,7 +44,7 @@ export class FlowError extends Error {
 
   constructor(code: FlowErrorCode, message: string, details: FlowErrorDetails = {}) {
     const { node, attempts = 0, errors } = details;
-    super(node === undefined ? message : `${node}: ${message}`, "cause" in details ? { cause: details.cause } : {});
+    super(node ? `${node}: ${message}` : message, "cause" in details ? { cause: details.cause } : {});
     this.code = code;
     this.node = node;
     this.attempts = attempts;

@@ -30,6 +30,9 @@ export function reduce<Total, Item>(
   seed: () => Total,
   fold: (total: Total, item: Item) => Awaitable<Total>,
 ): InferredCollector<Item, Total> {
+  if (typeof seed !== "function" || typeof fold !== "function") {
+    throw new TypeError("reduce takes a function that gives the seed, and then the fold: reduce(() => 0, (a, b) => a + b)");
+  }
   return inferred({
     open: ({ checkpoint }: CollectorContext<{ total: Total }>) =>
       new Reduction(checkpoint ? checkpoint.total : seed(), fold),

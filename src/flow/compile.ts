@@ -7,6 +7,8 @@ import { Plan, Program, Site } from "./program.js";
 const MAX_SITES = 200_000;
 const MAX_NESTING = 10_000;
 
+const PLAIN_FUNCTION = 'To run a plain function, wrap it: node("name", fn)';
+
 const INPUT: Arrow = { kind: "input", options: {}, children: [] };
 export const END: Arrow = { kind: "end", options: {}, children: [] };
 
@@ -111,7 +113,7 @@ function checkedChildren(arrow: Arrow, node: string): ResolvedChild[] {
   try {
     children = childrenOf(arrow);
   } catch (cause) {
-    throw new FlowError("INVALID_FLOW", `the callback that builds the child threw: ${messageOf(cause)}`, {
+    throw new FlowError("INVALID_FLOW", `the callback that builds the child threw: ${messageOf(cause)}. ${PLAIN_FUNCTION}`, {
       node,
       cause,
     });
@@ -119,7 +121,7 @@ function checkedChildren(arrow: Arrow, node: string): ResolvedChild[] {
   if (children.every((child) => child !== undefined)) return children;
   const message =
     `a child must be a flow, a node, or a callback that returns one, but ${arrow.kind} got ` +
-    `${preview(arrow.children[children.indexOf(undefined)])}. To run a plain function, wrap it: node("name", fn)`;
+    `${preview(arrow.children[children.indexOf(undefined)])}. ${PLAIN_FUNCTION}`;
   throw new FlowError("INVALID_FLOW", message, { node });
 }
 

@@ -1,4 +1,4 @@
-import { andThen, type Awaitable } from "../support/thenable.js";
+import { andThen, notAwaitable, type Awaitable } from "../support/thenable.js";
 import {
   inferred,
   type Collection,
@@ -44,7 +44,7 @@ class Groups<Item, GroupKey, Result> implements Collection<Item, Map<GroupKey, R
   ) {}
 
   add(item: Item): Awaitable<void> {
-    const key = this.keyOf(item);
+    const key = notAwaitable(this.keyOf(item), "the key of groupBy");
     const group = this.unfinished.get(key);
     return group ? addTo(group, item) : andThen(this.open(key), (opened) => addTo(opened, item));
   }

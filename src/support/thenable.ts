@@ -10,3 +10,11 @@ export function isThenable(value: unknown): value is PromiseLike<unknown> {
 export function andThen<T, Result>(value: Awaitable<T>, next: (value: T) => Awaitable<Result>): Awaitable<Result> {
   return isThenable(value) ? Promise.resolve(value).then(next) : next(value);
 }
+
+/** Refuses a promise from a function whose answer is not awaited, where it would silently pass for a value. */
+export function notAwaitable<T>(value: T, giver: string): T {
+  if (!isThenable(value)) return value;
+  // The error below reports it; a second, unhandled one would end the process.
+  value.then(undefined, () => {});
+  throw new TypeError(`${giver} must be synchronous, not a promise. Await it first`);
+}

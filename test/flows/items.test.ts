@@ -1,6 +1,6 @@
 import { Readable } from "node:stream";
 import { setImmediate } from "node:timers/promises";
-import { BadItem, count, flow, groupBy, node, reduce, run, Source, start, toArray, type Collector } from "millrace";
+import { BadItem, batched, count, flow, groupBy, node, reduce, run, Source, start, stateful, toArray, type Collector } from "millrace";
 import { describe, expect, it, vi } from "vitest";
 import { atRest, fail, failureOf, gate, never, same, upTo } from "./support.js";
 
@@ -261,4 +261,31 @@ describe("the built-in collectors", () => {
     await failureOf(run(root.mapJoin(() => upTo(3), child, { into })));
     expect(groups.map(({ calls }) => calls.at(-1))).toEqual(["abort", "abort"]);
   });
+});
+
+describe("what would silently give a wrong result is refused", () => {
+  const over = (child: any, options?: object) => flow("all").mapJoin(() => [1, 2], child, options);
+  const failing = () => Promise.reject(new Error("no"));
+  const later: any = async () => false;
+
+  it.each([
+    ["a missing distinctBy key", flow("a").gather(() => [1, 2], flow<number>("b"), { distinctBy: () => undefined }), /no key/],
+    ["an async state", over(stateful("s", later, () => 1)), /synchronous/],
+    ["an async groupBy key", over(flow("b"), { into: groupBy(later) }), /synchronous/],
+    ["promises in a batch", over(batched("b", (values) => values.map(later))), /synchronous/],
+    ["an async retry.when", flow("a").step("b", failing, { retry: { when: later } }), /no, and then retry.when/],
+    ["as on a URL", flow("a").step("url", () => new URL("http://localhost/")).step("b", () => 1, { as: "c" }), /adds a property/],
+  ])("%s", async (_, given: any, message) => {
+    await expect(run(given)).rejects.toThrow(message);
+  });
+});
+
+it("reports a failure that a recover declines as not handled", async () => {
+  const reports: boolean[] = [];
+  const declining = flow("a")
+    .step("b", () => Promise.reject(new Error("no")))
+    .recover("c", () => 1, { when: () => false });
+  const observer = { onFailure: ({ handled }: { handled: boolean }) => void reports.push(handled) };
+  await expect(run(declining, undefined, { observer })).rejects.toThrow("a/b: no");
+  expect(reports).toEqual([false]);
 });

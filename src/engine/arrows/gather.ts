@@ -1,4 +1,5 @@
 import type { FlowError } from "../../errors/flow-error.js";
+import { preview } from "../../errors/message.js";
 import type { Plan, Site } from "../../flow/program.js";
 import { isFatal } from "../failures.js";
 import type { Fiber } from "../fiber.js";
@@ -30,7 +31,10 @@ export class Gather extends Scope {
 
   protected accepts(plan: Plan, input: unknown): boolean {
     if (this.seen === undefined || plan !== this.site.children[0]) return true;
-    return this.seen.add(checkedKey(this.site.arrow.options.distinctBy!(input), "distinctBy"));
+    const key = checkedKey(this.site.arrow.options.distinctBy!(input), "distinctBy");
+    // Most often a misspelt property, which would drop every item but the first.
+    if (key === undefined) throw new TypeError(`distinctBy gave no key for ${preview(input)}`);
+    return this.seen.add(key);
   }
 
   onResult(fiber: Fiber, result: unknown): void {

@@ -92,10 +92,18 @@ export class Journal extends BasicComponent<() => void> {
 
   private loadCounts(): void {
     const [totals, stats] = ["totals", "stats"].map((name) => this.store.getMeta(name));
-    if (stats) this.execution.monitor?.continueFrom(decode(stats) as RunStats);
+    if (stats) this.continueFrom(decode(stats) as RunStats);
     for (const [site, read, collected, itemsFiltered, itemsFailed] of totals ? (decode(totals) as Totals) : []) {
       Object.assign(this.execution.tallies[site], { read, collected, itemsFiltered, itemsFailed });
     }
+  }
+
+  private continueFrom(stats: RunStats): void {
+    const { monitor, audience, program } = this.execution;
+    monitor?.continueFrom(stats);
+    if (stats.state !== "done") return;
+    const message = `${this.store.path} holds a finished run, so nothing runs. Use --fresh, or another journal, to run again`;
+    audience.log({ level: "info", node: program.root.address, message });
   }
 
   create(parent: Entry | undefined, role: Role, site: number, index: number): Entry {

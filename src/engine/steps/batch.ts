@@ -2,6 +2,7 @@ import { copy } from "../../codec/copy.js";
 import type { FlowError } from "../../errors/flow-error.js";
 import { preview } from "../../errors/message.js";
 import type { StepSite } from "../../flow/program.js";
+import { notAwaitable } from "../../support/thenable.js";
 import { retire } from "../advance.js";
 import { stepId } from "../context.js";
 import type { Execution } from "../execution.js";
@@ -94,6 +95,7 @@ export class Batch extends Frame implements Errand {
           this.run.tallies[site.id].retries++;
           return void again.push(member);
         }
+        notAwaitable(result, "each result of a batch");
         const { as } = site.arrow.options;
         const value = as === undefined ? result : withResult(member.value, as, result);
         record(member, site, value);

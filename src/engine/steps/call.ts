@@ -1,9 +1,10 @@
 import { copy } from "../../codec/copy.js";
 import { claim, type Claim, type Permit } from "../../components/resources/ledger.js";
+import { messageOf } from "../../errors/message.js";
 import type { Context } from "../../flow/context.js";
 import type { Key } from "../../flow/options.js";
 import type { StepSite } from "../../flow/program.js";
-import { isThenable } from "../../support/thenable.js";
+import { isThenable, notAwaitable } from "../../support/thenable.js";
 import { mayBeHandled } from "../advance.js";
 import { StepContext } from "../context.js";
 import type { Errand, Fiber } from "../fiber.js";
@@ -127,7 +128,8 @@ export class Call implements Errand {
   private callFunction(input: unknown, context: Context): unknown {
     const { fn, behaviour } = this.site;
     if (!this.station.state) return fn(input, context);
-    this.state = this.station.state.states.get(this.stateKey, behaviour.createState!);
+    const state = this.station.state.states.get(this.stateKey, behaviour.createState!);
+    this.state = notAwaitable(state, "the function that makes the state");
     return (fn as StatefulFunction)(this.state, input, context);
   }
 
@@ -190,7 +192,7 @@ export class Call implements Errand {
       if (keepsState) station.state!.states.prepare(this.stateKey, this.state)();
     } catch (another) {
       again = false;
-      thrown = new AggregateError([thrown, another], "the step failed, and so did the handling of that", {
+      thrown = new AggregateError([thrown, another], `${messageOf(thrown)}, and then ${messageOf(another)}`, {
         cause: thrown,
       });
     }

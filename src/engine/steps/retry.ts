@@ -1,5 +1,6 @@
 import { resolveNumber } from "../../flow/numeric.js";
 import type { RetryOptions } from "../../flow/options.js";
+import { notAwaitable } from "../../support/thenable.js";
 
 /** A step's `retry` option with the numbers that it has in one run. */
 export class Retry {
@@ -18,7 +19,7 @@ export class Retry {
 
   /** May throw what `when` throws. */
   allows(thrown: unknown, attempt: number): boolean {
-    return attempt < this.attempts && (this.when === undefined || this.when(thrown, attempt));
+    return attempt < this.attempts && (this.when === undefined || notAwaitable(this.when(thrown, attempt), "retry.when"));
   }
 
   delayAfter(thrown: unknown, attempt: number): number {

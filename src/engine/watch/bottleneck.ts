@@ -24,7 +24,7 @@ export function findBottleneck(
   const waiting: Suspect[] = [];
   for (const [site, { timing, runningMs, waitedMs, idleSeatMs }] of loads) {
     const calls = site.behaviour?.kind === "batched" ? timing.calls : Math.max(callsOf(site), timing.calls);
-    if (timing.calls > 0) blocking.push({ site, reason: "cpu", ms: (timing.blockingMs / timing.calls) * calls });
+    if (timing.calls > 0) blocking.push({ site, reason: "cpu", ms: timing.meanBlockingMs * calls });
     waiting.push({ site, reason: "latency", ms: runningMs });
     const waits = Object.entries(waitedMs).filter(([reason]) => !SYMPTOMS.has(reason));
     for (const [reason, ms] of [...waits, ...Object.entries(idleSeatMs)]) {

@@ -120,7 +120,7 @@ export class Monitor {
 
   private meanMs(site: Site, timing: Timing | undefined): number | undefined {
     if (this.run.remote && site.behaviour?.options.offload) return this.run.remote.meanMs(site as StepSite);
-    return timing?.calls ? timing.totalMs / timing.calls : undefined;
+    return timing?.calls ? timing.meanMs : undefined;
   }
 }
 

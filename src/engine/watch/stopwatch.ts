@@ -2,13 +2,25 @@ import { performance } from "node:perf_hooks";
 import type { Span } from "./observer.js";
 import type { Tracer } from "./tracer.js";
 
+const REMEMBERED_CALLS = 32;
+const MAX_JUMP = 100;
+
 /** The calls of one step that were timed, which are a sample of them all. */
 export class Timing {
   calls = 0;
-  totalMs = 0;
+  /** A mean that follows the recent calls. */
+  meanMs = 0;
   /** The part before the function first returned, for which it had the thread to itself. */
-  blockingMs = 0;
+  meanBlockingMs = 0;
   private gap = 0;
+
+  record(ms: number, blockingMs: number): void {
+    const weight = 1 / Math.min(++this.calls, REMEMBERED_CALLS);
+    // A sampled call stands for thousands, so one that the collector or the system interrupted must not count in full.
+    const believed = this.calls > REMEMBERED_CALLS ? Math.min(blockingMs, MAX_JUMP * this.meanBlockingMs) : blockingMs;
+    this.meanMs += (ms - this.meanMs) * weight;
+    this.meanBlockingMs += (believed - this.meanBlockingMs) * weight;
+  }
 
   /** Whether to time the next call: all of the first, and then ever fewer. */
   takesNext(): boolean {
@@ -43,12 +55,7 @@ export class Stopwatch {
 
   private stop(outcome: Span["outcome"], thrown: unknown): void {
     const { timing, startMs } = this;
-    if (timing) {
-      const endMs = performance.now();
-      timing.calls++;
-      timing.totalMs += endMs - startMs;
-      timing.blockingMs += (this.returnedMs ?? startMs) - startMs;
-    }
+    timing?.record(performance.now() - startMs, (this.returnedMs ?? startMs) - startMs);
     if (this.span) this.tracer!.end(this.span, outcome, thrown);
   }
 }
