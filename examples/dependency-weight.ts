@@ -8,7 +8,7 @@ import { readFileSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { gzipSync } from "node:zlib";
-import { flow, node, reduce, toArray, type Flow } from "millrace";
+import { flow, node, reduce, type Flow } from "millrace";
 import { z } from "zod";
 
 const Params = z.strictObject({
@@ -66,7 +66,7 @@ const folder: Flow<Folder, WeighedFolder> = flow<Folder>("folder")
     ({ subfolders }) => subfolders,
     () => folder,
   )
-  .mapJoin(({ paths }) => paths, weigh, { into: toArray(), as: "files" });
+  .mapJoin(({ paths }) => paths, weigh, { as: "files" });
 
 export default flow("dependency-weight", { input: Params })
   .gather(({ root }) => [{ path: root, owner: "(no package)" }], folder, {

@@ -33,7 +33,9 @@ export class Outlet {
   open(into: Into<unknown, unknown, unknown>, value: unknown, role: string): void {
     const collector = typeof into === "function" ? into(value) : into;
     if (typeof collector?.open !== "function") {
-      throw new TypeError(`the function for ${role === "results" ? "into" : "onError"} must give a collector, such as toArray(), but gave ${preview(collector)}`);
+      throw new TypeError(
+        `the function for ${role === "results" ? "into" : "onError"} must give a collector, such as toArray(), but gave ${preview(collector)}`,
+      );
     }
     const context = new OpeningContext(this.owner, role, this.log);
     this.call(() => andThen(collector.open(context), (collection) => void (this.collection = collection)));

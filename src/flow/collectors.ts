@@ -31,7 +31,9 @@ export function reduce<Total, Item>(
   fold: (total: Total, item: Item) => Awaitable<Total>,
 ): InferredCollector<Item, Total> {
   if (typeof seed !== "function" || typeof fold !== "function") {
-    throw new TypeError("reduce takes a function that gives the seed, and then the fold: reduce(() => 0, (a, b) => a + b)");
+    throw new TypeError(
+      "reduce takes a function that gives the seed, and then the fold: reduce(() => 0, (a, b) => a + b)",
+    );
   }
   return inferred({
     open: ({ checkpoint }: CollectorContext<{ total: Total }>) =>

@@ -113,10 +113,14 @@ function checkedChildren(arrow: Arrow, node: string): ResolvedChild[] {
   try {
     children = childrenOf(arrow);
   } catch (cause) {
-    throw new FlowError("INVALID_FLOW", `the callback that builds the child threw: ${messageOf(cause)}. ${PLAIN_FUNCTION}`, {
-      node,
-      cause,
-    });
+    throw new FlowError(
+      "INVALID_FLOW",
+      `the callback that builds the child threw: ${messageOf(cause)}. ${PLAIN_FUNCTION}`,
+      {
+        node,
+        cause,
+      },
+    );
   }
   if (children.every((child) => child !== undefined)) return children;
   const message =

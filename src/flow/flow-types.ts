@@ -145,14 +145,14 @@ export interface Flow<In, Out, Start = In> extends Runnable<In, Out> {
         /** `false` collects results as they come, so that a slow item holds up no other. */
         readonly ordered?: boolean;
       },
-  ): Flow<In, Next<Out, NoInfer<As>, Joined<Results, Failures>>, Start>;
+  ): Flow<In, Next<Out, NoInfer<As>, Joined<NoInfer<Results>, NoInfer<Failures>>>, Start>;
 
   /** Collects the items themselves: a `mapJoin` with no child. */
   collect<Item, Results = Item[], Failures = never, As extends string = never>(
     items: Items<Out, Item>,
     into?: Collector<NoInfer<Item>, Results> | ((value: Out) => Collector<NoInfer<Item>, Results>),
     options?: ArrowOptions & OnErrorOption<Out, NoInfer<Item>, Failures> & AsOption<As>,
-  ): Flow<In, Next<Out, NoInfer<As>, Joined<Results, Failures>>, Start>;
+  ): Flow<In, Next<Out, NoInfer<As>, Joined<NoInfer<Results>, NoInfer<Failures>>>, Start>;
 
   /** Runs the child at each vertex as soon as its predecessors are done, and passes on the results by id. */
   graphJoin<V, Result, Failures = never, As extends string = never, Params = Start>(
@@ -166,7 +166,7 @@ export interface Flow<In, Out, Start = In> extends Runnable<In, Out> {
         /** The vertex property that estimates its work, for starting the longest remaining path first. Default 1 each. */
         readonly duration?: string;
       },
-  ): Flow<In, Next<Out, NoInfer<As>, Joined<Map<Id, Result>, Failures>>, Start>;
+  ): Flow<In, Next<Out, NoInfer<As>, Joined<Map<Id, Result>, NoInfer<Failures>>>, Start>;
 
   /** Starts the child as an independent flow, owned by the nearest `gather` or else the run, and goes on at once. */
   dispatch<Params = Start>(child: Child<Out, unknown>, options?: FanOutOptions<Params>): Flow<In, Out, Start>;
@@ -189,7 +189,7 @@ export interface Flow<In, Out, Start = In> extends Runnable<In, Out> {
         /** Drops a dispatched `child` flow whose key this gather has seen. */
         readonly distinctBy?: (input: NoInfer<Item>) => Key;
       },
-  ): Flow<In, Next<Out, NoInfer<As>, Joined<Results, Failures>>, Start>;
+  ): Flow<In, Next<Out, NoInfer<As>, Joined<NoInfer<Results>, NoInfer<Failures>>>, Start>;
 
   /** The flow's structure: a vertex for each node, and an edge for each arrow. */
   toGraph(): FlowGraph;

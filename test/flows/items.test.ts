@@ -1,6 +1,20 @@
 import { Readable } from "node:stream";
 import { setImmediate } from "node:timers/promises";
-import { BadItem, batched, count, flow, groupBy, node, reduce, run, Source, start, stateful, toArray, type Collector } from "millrace";
+import {
+  BadItem,
+  batched,
+  count,
+  flow,
+  groupBy,
+  node,
+  reduce,
+  run,
+  Source,
+  start,
+  stateful,
+  toArray,
+  type Collector,
+} from "millrace";
 import { describe, expect, it, vi } from "vitest";
 import { atRest, fail, failureOf, gate, never, same, upTo } from "./support.js";
 
@@ -269,12 +283,22 @@ describe("what would silently give a wrong result is refused", () => {
   const later: any = async () => false;
 
   it.each([
-    ["a missing distinctBy key", flow("a").gather(() => [1, 2], flow<number>("b"), { distinctBy: () => undefined }), /no key/],
+    [
+      "a missing distinctBy key",
+      flow("a").gather(() => [1, 2], flow<number>("b"), { distinctBy: () => undefined }),
+      /no key/,
+    ],
     ["an async state", over(stateful("s", later, () => 1)), /synchronous/],
     ["an async groupBy key", over(flow("b"), { into: groupBy(later) }), /synchronous/],
     ["promises in a batch", over(batched("b", (values) => values.map(later))), /synchronous/],
     ["an async retry.when", flow("a").step("b", failing, { retry: { when: later } }), /no, and then retry.when/],
-    ["as on a URL", flow("a").step("url", () => new URL("http://localhost/")).step("b", () => 1, { as: "c" }), /adds a property/],
+    [
+      "as on a URL",
+      flow("a")
+        .step("url", () => new URL("http://localhost/"))
+        .step("b", () => 1, { as: "c" }),
+      /adds a property/,
+    ],
   ])("%s", async (_, given: any, message) => {
     await expect(run(given)).rejects.toThrow(message);
   });

@@ -19,7 +19,9 @@ export class Retry {
 
   /** May throw what `when` throws. */
   allows(thrown: unknown, attempt: number): boolean {
-    return attempt < this.attempts && (this.when === undefined || notAwaitable(this.when(thrown, attempt), "retry.when"));
+    return (
+      attempt < this.attempts && (this.when === undefined || notAwaitable(this.when(thrown, attempt), "retry.when"))
+    );
   }
 
   delayAfter(thrown: unknown, attempt: number): number {
