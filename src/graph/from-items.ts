@@ -30,6 +30,12 @@ export function addItems<Item>(builder: GraphBuilder<Item>, items: Iterable<Item
     builder.addVertex(id, typeof item === "object" ? item : undefined, { type: readField(item, fields.type) });
     return { id, item };
   });
+  const { needs: field } = fields;
+  // Otherwise a misspelt name would give a graph with no edges, and tasks would run in any order.
+  if (typeof field === "string" && added.length > 0 && !added.some(({ item }) => field in Object(item))) {
+    const message = `No item has the property ${preview(field)}. If none needs another, give needs as a function`;
+    throw new GraphError("INVALID_PROPERTY", message);
+  }
   for (const { id, item } of added) {
     const needs = readField(item, fields.needs) ?? [];
     const several = typeof needs === "object" && Symbol.iterator in needs;

@@ -171,3 +171,7 @@ describe("between threads", () => {
     expect(edge.toJSON()).toEqual({ from: "plan", to: "build", properties: { weight: 3 } });
   });
 });
+
+it("refuses a needs property that no item has", () => {
+  expect(() => Graph.from([{ id: "a" }], { id: "id", needs: "need" as never })).toThrow(/No item has the property/);
+});
