@@ -172,6 +172,6 @@ describe("between threads", () => {
   });
 });
 
-it("refuses a needs property that no item has", () => {
+test("refuses a needs property that no item has", () => {
   expect(() => Graph.from([{ id: "a" }], { id: "id", needs: "need" as never })).toThrow(/No item has the property/);
 });
