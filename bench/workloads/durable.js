@@ -27,7 +27,6 @@ const sumOfNets = (orders) => sum(orders.map(({ net }) => net));
 const shared = {
   targets: [{ better: 10 }],
   skip: missingServer,
-  timeoutMs: 900_000,
   setUp: async (place) => ({ redisPort: await startRedis(place), postgresUrl: await startPostgres(place) }),
 };
 
