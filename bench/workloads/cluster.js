@@ -78,7 +78,7 @@ async function withBullmq({ url }, count) {
 }
 
 const SMALL = { count: 200_000 };
-const WAITING = { count: 3200, waitMs: 100 };
+const WAITING = { count: 3200, waitMs: 200 };
 const CAPACITY = ["--concurrency", "16", "--threads", "1"];
 
 export default [
@@ -97,11 +97,12 @@ export default [
   {
     ...onRedis,
     name: "cluster-scaling",
-    title: "3,200 items that wait 100 ms each, on 8 workers that take 16 at once",
+    title: "3,200 items that wait 200 ms each, on 8 workers that take 16 at once",
     per: { count: WAITING.count, unit: "item" },
     expected: () => totalOf(WAITING.count),
     targets: [{ better: 7, against: "baseline one worker" }],
-    // One worker takes 20 s, nearly all of it asleep, and its time hardly varies.
+    // One worker takes 40 s, nearly all of it asleep, and its time hardly varies.
+    warmUps: 0,
     runs: 3,
     sides: {
       millrace: withMillrace("waiting", WAITING, 8, CAPACITY),

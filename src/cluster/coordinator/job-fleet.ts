@@ -46,8 +46,10 @@ export class JobFleet extends Fleet implements Counter {
   }
 
   override laneFor(route: Route | undefined): Lane | undefined {
-    // Calls that wait here, and not in Redis, can still be batched by better figures, or aborted at no cost.
-    if ((this.queued.get(route) ?? 0) >= this.queue.workers * BATCHES_IN_FLIGHT) return undefined;
+    const { workers, maxBatch = Infinity } = this.queue;
+    // While a job waits for each thread, calls lose nothing by waiting here until they fill a batch.
+    const isFull = route !== undefined && route.queued >= Math.min(route.batchSize, maxBatch);
+    if ((this.queued.get(route) ?? 0) >= workers * (isFull ? BATCHES_IN_FLIGHT : 1)) return undefined;
     ticketOf(this.blank).route = route;
     this.blank.state = "open";
     return this.blank;
