@@ -1,4 +1,5 @@
-import type { Processor, Queue, Worker } from "bullmq";
+import type { Processor, Queue, QueueOptions, Worker } from "bullmq";
+import type { Redis } from "ioredis";
 import { decode, encode } from "../codec/codec.js";
 import { messageOf } from "../errors/message.js";
 import type { FlowIdentity } from "../offload/find-program.js";
@@ -121,10 +122,11 @@ export class TermStore {
       drainDelay: 1,
       runRetryDelay: 100,
     });
+    worker.once("closing", () => void worker.getBackend().blockingClient?.then(keepClosed, () => {}));
     return worker.on("error", () => {});
   }
 
-  private get shared() {
+  private get shared(): QueueOptions {
     return { connection: this.server.redis, prefix: PREFIX, skipVersionCheck: true };
   }
 
@@ -141,6 +143,13 @@ export class TermStore {
     const prefixes = queues.map((queue) => queue[""]);
     return (await this.server.redis.eval(EXPIRE, keys.length, ...keys, ttlMs, ...prefixes)) === 1;
   }
+}
+
+/** Closed while Redis is away, a BullMQ worker opens its blocking connection again, which would hold the process. */
+function keepClosed(blockingClient: unknown): void {
+  const client = blockingClient as Redis;
+  client.options.retryStrategy = null;
+  client.on("error", () => {}).on("connect", () => client.disconnect());
 }
 
 /** Lets keys expire that were written after their run's last heartbeat, and that no worker lived to erase. */

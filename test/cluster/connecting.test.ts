@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { inspect } from "node:util";
 import { run } from "millrace";
@@ -90,7 +91,7 @@ describe.skipIf(!hasRedis)("connecting (redis-server)", () => {
 
   it("gives up on a server that stays away", async () => {
     const site = await openSite();
-    await site.worker();
+    const worker = await site.worker();
     const handle = site.start({ count: 5, holdFrom: 0 }, { waitMs: 2500, leaseMs: 1000 });
     await site.untilStarted(5);
     await site.redis.process.kill();
@@ -99,6 +100,11 @@ describe.skipIf(!hasRedis)("connecting (redis-server)", () => {
       message: expect.stringContaining("cannot be reached"),
     });
     expect(site.warnings.join()).toContain("Waiting up to 2.5 s");
+    await worker.kill();
+    await site.redis.start();
+    // Longer than any pause between attempts to reconnect. The one client is that which asks.
+    await setTimeout(1200);
+    expect(await site.ask((client) => client.info("clients"))).toContain("connected_clients:1\r");
   });
 
   it("works over TLS, with a password from the URL or the environment that shows nowhere", async () => {

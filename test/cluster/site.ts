@@ -30,7 +30,7 @@ export function command(args: string[], env?: object) {
 export async function openSite(settings?: (port: number) => object) {
   const folder = scratchFolder();
   const redis = await startRedis(settings);
-  onTestFinished(redis.stop);
+  onTestFinished(() => redis.stop());
   const files = { trace: join(folder, "trace"), gate: join(folder, "gate") };
   writeFileSync(files.trace, "");
   const warnings: string[] = [];

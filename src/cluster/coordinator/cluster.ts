@@ -57,7 +57,7 @@ class Cluster implements JobQueue {
   private term!: Term;
   private incarnation: string | undefined;
   private heart: NodeJS.Timeout | undefined;
-  private state: "open" | "closing" = "open";
+  private state: "open" | "refused" | "closing" = "open";
   private tickets = 0;
   private isRenewing = false;
   private isAnnouncementDue = false;
@@ -85,7 +85,7 @@ class Cluster implements JobQueue {
   }
 
   get isOnline(): boolean {
-    return this.server.isOnline;
+    return this.server.isOnline && this.state !== "refused";
   }
 
   open(): void {
@@ -148,7 +148,9 @@ class Cluster implements JobQueue {
       }
     }));
     const listening = server.subscribe<Presence>(term.id, (presence) => term === this.term && this.hear(presence));
-    this.guard(Promise.all([term.store.begin(identityOf(run.program)), listening]).then(() => this.announceSoon()));
+    const begun = Promise.all([term.store.begin(identityOf(run.program)), listening]);
+    this.isRenewing = true;
+    this.guard(begun.then(() => ((this.isRenewing = false), this.announceSoon())));
   }
 
   private replaceTerm(why: string): void {
@@ -219,7 +221,11 @@ class Cluster implements JobQueue {
 
   /** Commands wait while the server is away, so one that fails was refused. */
   private guard(command: Promise<unknown>): void {
-    command.catch((error) => this.state === "open" && this.run.host.fail(this.server.failure(error)));
+    command.catch((error) => {
+      if (this.state !== "open") return;
+      this.state = "refused";
+      this.run.host.fail(this.server.failure(error));
+    });
   }
 }
 
