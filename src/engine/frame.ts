@@ -98,8 +98,9 @@ export abstract class Frame implements ContextOwner {
   private makeFiber(): Fiber {
     const fiber = new Fiber(this);
     fiber.cancelled = this.stop;
-    // Most frames have one child, and a first `push` would make room for seventeen.
-    if (this.fibers === NO_FIBERS) this.fibers = [fiber];
+    // Most frames have one child, and a first `push` would make room for seventeen. Not a literal: V8 may
+    // decide to allocate those in the old generation, where a dead one keeps its whole frame alive.
+    if (this.fibers === NO_FIBERS) this.fibers = Array.of(fiber);
     else this.fibers.push(fiber);
     return fiber;
   }

@@ -47,6 +47,11 @@ export class Outlet {
     return this.backlog === 0 || (this.backlog < MAX_BACKLOG && this.collection !== undefined);
   }
 
+  /** Whether it has taken every item so far, and wants more. */
+  get isEager(): boolean {
+    return this.backlog === 0 && this.collection!.closed !== true;
+  }
+
   /** Returns false if a journal could not log the item, so that the flow that made it must stay stored. */
   add(item: unknown): boolean {
     let logged = false;

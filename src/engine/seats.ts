@@ -39,6 +39,11 @@ export class Seats {
     return this.taken < this.limit && this.taken + this.standing < this.limit + this.standingRoom;
   }
 
+  /** Whether a seat that is given up now could be taken by a new child. */
+  get staysFree(): boolean {
+    return this.standingRoom === 0 && this.standing === 0 && this.taken <= this.limit;
+  }
+
   take(fiber: Fiber): void {
     this.taken++;
     if (fiber.seats === this || !this.elastic) return;

@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import fs from "node:fs";
+import { dirname } from "node:path";
 import { gunzipSync } from "node:zlib";
 import fc from "fast-check";
 import { writeCsv, writeJsonl } from "millrace/files";
@@ -52,9 +53,19 @@ describe("the target", () => {
     expect(fs.statSync(file("out")).mode & 0o777).toBe(0o640);
   });
 
-  it.skipIf(process.getuid?.() === 0)("is not replaced if it is read-only", async () => {
+  it("is not replaced if it is read-only", () => {
     fs.chmodSync(file("out", "old"), 0o444);
-    await expect(collect(writeJsonl(file("out")), [1])).rejects.toThrow("permission denied");
+    fs.chmodSync(dirname(file("out")), 0o777);
+    // Root may write anything, so the writer runs in a process that has given that up.
+    const script = `
+      const [{ flow, run }, { writeJsonl }] = [await import("millrace"), await import("millrace/files")];
+      if (process.getuid?.() === 0) process.setuid("nobody");
+      await run(flow("write").collect(() => [1], writeJsonl(process.argv[1]))).catch((error) => console.log(error.message));`;
+    const output = execFileSync(process.execPath, ["--input-type=module", "-e", script, file("out")], {
+      encoding: "utf8",
+    });
+    expect(output).toContain("permission denied");
+    expect(text("out")).toBe("old");
   });
 
   it("is written through a symbolic link, even one that leads to no file yet", async () => {

@@ -1,10 +1,11 @@
+import { performance } from "node:perf_hooks";
 import { setImmediate } from "node:timers";
 import { onNextTurn } from "../../support/next-turn.js";
 
-const SLICE_SECONDS = 0.004;
+const SLICE_MS = 4;
 const MAX_STRIDE = 64;
 /** Tasks are cheap enough to check less often while a whole stride of them takes less than this. */
-const CHEAP_SECONDS = 0.0002;
+const CHEAP_MS = 0.2;
 
 /**
  * Tells a loop when it has kept the event loop waiting long enough. A slice lasts until the event loop turns, so it
@@ -26,10 +27,10 @@ export class TimeSlice {
   }
 
   private checkClock(): boolean {
-    const now = process.uptime();
+    const now = performance.now();
     if (this.state === "closed") {
       this.state = "open";
-      this.deadline = now + SLICE_SECONDS;
+      this.deadline = now + SLICE_MS;
       this.stride = 1;
       setImmediate(this.close);
     } else if (now >= this.deadline) {
@@ -39,7 +40,7 @@ export class TimeSlice {
       this.countdown = 0;
       return false;
     } else {
-      this.stride = now - this.checkedAt < CHEAP_SECONDS ? Math.min(this.stride * 2, MAX_STRIDE) : 1;
+      this.stride = now - this.checkedAt < CHEAP_MS ? Math.min(this.stride * 2, MAX_STRIDE) : 1;
     }
     this.checkedAt = now;
     this.countdown = this.stride;

@@ -2,12 +2,16 @@ import type { FlowError } from "../../errors/flow-error.js";
 import type { Gate } from "../../flow/arrow.js";
 import type { Failure } from "../../flow/options.js";
 import type { Plan, Site } from "../../flow/program.js";
-import type { SourceProgress } from "../../flow/source.js";
+import { BadItem, type SourceProgress } from "../../flow/source.js";
+import { advance } from "../advance.js";
 import { ENDED, WAITING, type Feed } from "../feeds/feed.js";
 import { openFeed } from "../feeds/open-feed.js";
 import type { Fiber } from "../fiber.js";
 import { DROPPED } from "../outcome.js";
+import { pace } from "../pace.js";
 import { Seats } from "../seats.js";
+import type { Fused } from "../steps/fuse.js";
+import { SUSPENDED } from "../steps/plain.js";
 import { FanOut } from "./fan-out.js";
 import { Reorder, VACANT } from "./reorder.js";
 
@@ -24,6 +28,8 @@ export class Join extends FanOut {
   private readonly seats: Seats;
   private readonly ordered: boolean;
   private readonly window: number;
+  /** Nothing but the collector has to hear of each child. */
+  private readonly isBare: boolean;
   private readonly gate: Gate | undefined;
   /** Gone once it has ended or been closed. */
   private feed: Feed | undefined = undefined;
@@ -42,6 +48,7 @@ export class Join extends FanOut {
     this.window = this.ordered ? Math.max(MIN_WINDOW, 4 * this.seats.limit) : Infinity;
     this.entry = owner.entry?.joinAt(site);
     this.gate = site.arrow.gate;
+    this.isBare = !this.entry && !this.gate && !this.catches;
     if (this.gate) this.gate.onOpen = this.wake;
     if (this.gate && this.entry) this.gate.onRead = () => this.onRead();
   }
@@ -88,24 +95,30 @@ export class Join extends FanOut {
   protected admit(): boolean {
     if (this.seats.recall()) return true;
     if (this.unresumed !== undefined) return this.resumeOne(this.unresumed);
-    if (this.feed === undefined || !this.couldAdmit()) return false;
-    let item;
+    const item = this.couldAdmit() ? this.takeItem() : WAITING;
+    if (item === WAITING) return false;
+    this.start(item);
+    return true;
+  }
+
+  /** The next item, or `WAITING` if there is none, for now or for good. */
+  private takeItem(): unknown {
+    if (this.feed === undefined) return WAITING;
     try {
-      item = this.feed.take();
+      const item = this.feed.take();
+      if (item !== ENDED) return item;
     } catch (thrown) {
       this.failWith(thrown, "SOURCE_FAILED");
-      return false;
     }
-    if (item === WAITING) return false;
-    if (item === ENDED) {
-      this.cutShort();
-      return false;
-    }
+    this.cutShort();
+    return WAITING;
+  }
+
+  private start(item: unknown): void {
     this.tally.read++;
     const fiber = this.spawn(this.admitted++);
     this.seats.take(fiber);
     this.startItem(fiber, this.plan, item, this.entry);
-    return true;
   }
 
   private resumeOne(indexes: number[]): boolean {
@@ -125,6 +138,51 @@ export class Join extends FanOut {
   }
 
   onResult(fiber: Fiber, value: unknown): void {
+    if (this.isBare && this.plan.first.fused !== undefined && this.isInTurn(fiber)) this.relay(fiber, value);
+    else this.onOutcome(fiber, value);
+  }
+
+  private isInTurn({ index }: Fiber): boolean {
+    return !this.ordered || (index === this.collected && (this.early === undefined || this.early.size === 0));
+  }
+
+  /**
+   * The fast path. A child that ends in its turn hands its fiber and its seat straight to the next item, for as long as
+   * those end without waiting. That spares each item the release, the pump and the spawn, which is a third of its cost.
+   */
+  private relay(fiber: Fiber, value: unknown): void {
+    const { first } = this.plan;
+    const { seats, tally } = this;
+    const fused = first.fused as Fused;
+    const results = this.results!;
+    const beginnings = this.run.tallies[first.id];
+    do {
+      this.collected++;
+      tally.collected++;
+      results.add(value);
+      const goesOn = this.stop === undefined && results.isEager && seats.staysFree && pace.allowsMore();
+      const item = goesOn && beginnings.arrived < beginnings.nextCareful ? this.takeItem() : WAITING;
+      if (item === WAITING || item instanceof BadItem || this.stop !== undefined) return this.endRelay(fiber, item);
+      tally.read++;
+      beginnings.arrived++;
+      fiber.index = this.admitted++;
+      fiber.careful = false;
+      fiber.controller = undefined;
+      value = fused(fiber, item);
+      if (value === SUSPENDED) return;
+    } while (fiber.site.kind === "end" && this.isInTurn(fiber));
+    advance(fiber, fiber.site, value);
+  }
+
+  private endRelay(fiber: Fiber, item: unknown): void {
+    this.seats.taken--;
+    this.release(fiber);
+    if (this.stop) return this.settle();
+    if (item !== WAITING) this.start(item);
+    this.pump();
+  }
+
+  private onOutcome(fiber: Fiber, value: unknown): void {
     const { index } = fiber;
     this.seats.taken--;
     this.release(fiber);
@@ -138,14 +196,14 @@ export class Join extends FanOut {
   }
 
   onNoResult(fiber: Fiber): void {
-    this.onResult(fiber, DROPPED);
+    this.onOutcome(fiber, DROPPED);
   }
 
   override onFailure(fiber: Fiber, error: FlowError): void {
     const failure = this.failureOf(fiber, error);
     if (!failure) return super.onFailure(fiber, error);
     fiber.entry?.saveFailure(error, failure.input);
-    this.onResult(fiber, new Failed(failure));
+    this.onOutcome(fiber, new Failed(failure));
   }
 
   private collectEarly(early: Reorder): void {

@@ -48,6 +48,17 @@ function callOf(site: Site, n: number): string {
   const next = site.passesResult ? "result" : `outcomeOf(site${n}, value, result)`;
   return `site = site${n};
     result = fn${n}(value, new StepContext(fiber, site${n}, fiber.index, 1));
+    ${site.waits ? awaitOf(n) : ""}
     if (typeof result?.then === "function" || fiber.cancelled !== undefined) return suspend(fiber, site, value, result);
     ${isFilter ? "if (!result) break filtered;" : `value = ${next};`}`;
+}
+
+/** The usual case of `suspend`, in line, where V8 knows that the step gave a promise. */
+function awaitOf(n: number): string {
+  return `if (result?.constructor === Promise && fiber.onFulfilled !== undefined) {
+      fiber.site = site${n};
+      fiber.value = value;
+      result.then(fiber.onFulfilled, fiber.onRejected);
+      return SUSPENDED;
+    }`;
 }

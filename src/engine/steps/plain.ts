@@ -1,12 +1,12 @@
 /** The fast path: steps with no policy, in a flow that nothing journals or times. */
 import type { Site, StepSite } from "../../flow/program.js";
 import { isThenable } from "../../support/thenable.js";
-import { advance, drop, failWith, postpone, retire } from "../advance.js";
+import { advance, drop, failWith, postpone, proceed, retire } from "../advance.js";
 import { StepContext } from "../context.js";
 import type { Fiber } from "../fiber.js";
 import { DROPPED, outcomeOf } from "../outcome.js";
 import { pace } from "../pace.js";
-import { fuse } from "./fuse.js";
+import { fuse, type Fused } from "./fuse.js";
 
 /** Returned in place of a value when the flow waits, has ended or has failed. */
 export const SUSPENDED = Symbol("suspended");
@@ -17,7 +17,7 @@ const VISITS_BEFORE_FUSING = 500;
 /** Runs the step at `site`. Unless suspended, returns the value, with `fiber.site` at the next site. */
 export function runPlain(fiber: Fiber, site: StepSite, input: unknown): unknown {
   if (++site.visits === VISITS_BEFORE_FUSING) {
-    site.fused = fuse(site, { StepContext, outcomeOf, suspend, filterOut, threw });
+    site.fused = fuse(site, { StepContext, SUSPENDED, outcomeOf, suspend, filterOut, threw });
     if (site.fused) return site.fused(fiber as never, input);
   }
   const { fn } = site;
@@ -50,8 +50,13 @@ function suspend(fiber: Fiber, site: Site, input: unknown, pending: unknown): sy
 function makeContinuations(fiber: Fiber): void {
   fiber.onFulfilled = (result) => {
     const { site } = fiber;
-    if (site.passesResult) advance(fiber, site.next, result);
-    else applyResult(fiber, site, result);
+    if (!site.passesResult) return applyResult(fiber, site, result);
+    const fused = site.next.fused as Fused | undefined;
+    if (fused === undefined || fiber.cancelled !== undefined || !pace.enter()) return advance(fiber, site.next, result);
+    // What `advance` would do, without its calls: they are much of the cost of a step that waits.
+    const value = fused(fiber, result);
+    if (value !== SUSPENDED) proceed(fiber, fiber.site, value);
+    pace.leave();
   };
   fiber.onRejected = (thrown) => void threw(fiber, fiber.site, fiber.value, thrown);
 }
