@@ -18,6 +18,9 @@ import { Timer } from "./timer.js";
 
 const NO_FIBERS: Fiber[] = [];
 
+/** V8 may come to allocate an array literal in the old generation, where a dead one would keep its whole frame alive. */
+const listOf = (...fibers: Fiber[]): Fiber[] => fibers;
+
 /**
  * The children that one arrow of one flow has started. Frames and fibers alternate to form the tree of a run.
  * A frame ends exactly once: by `complete` or `completeEmpty`, or after `fail`, when its children have settled.
@@ -98,9 +101,8 @@ export abstract class Frame implements ContextOwner {
   private makeFiber(): Fiber {
     const fiber = new Fiber(this);
     fiber.cancelled = this.stop;
-    // Most frames have one child, and a first `push` would make room for seventeen. Not a literal: V8 may
-    // decide to allocate those in the old generation, where a dead one keeps its whole frame alive.
-    if (this.fibers === NO_FIBERS) this.fibers = Array.of(fiber);
+    // Most frames have one child, and a first `push` would make room for seventeen.
+    if (this.fibers === NO_FIBERS) this.fibers = listOf(fiber);
     else this.fibers.push(fiber);
     return fiber;
   }

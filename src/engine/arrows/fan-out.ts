@@ -69,8 +69,9 @@ export abstract class FanOut extends Frame implements OutletOwner {
     if (this.phase !== "resting") return;
     this.phase = "pumping";
     if (!pace.enter()) return this.pumpLater();
-    if (this.results?.collection?.closed === true) this.cutShort();
-    while (this.stop === undefined && this.admit()) {
+    while (this.stop === undefined) {
+      if (this.results?.collection?.closed === true) this.cutShort();
+      if (!this.admit()) break;
       if (pace.allowsMore()) continue;
       this.pumpLater();
       return pace.leave();
