@@ -37,7 +37,7 @@ export class Outlet {
         `the function for ${role === "results" ? "into" : "onError"} must give a collector, such as toArray(), but gave ${preview(collector)}`,
       );
     }
-    const context = new OpeningContext(this.owner, role, this.log);
+    const context = contextFor(this.owner, role, this.log);
     this.call(() => andThen(collector.open(context), (collection) => void (this.collection = collection)));
     this.log?.attach(this);
   }
@@ -140,27 +140,15 @@ class CallLine extends BasicComponent<() => unknown> {
   }
 }
 
-class OpeningContext implements CollectorContext {
-  readonly durable: boolean;
-  readonly checkpoint: unknown;
-  readonly finishing: boolean;
-  readonly registerWorkingFile: CollectorContext["registerWorkingFile"];
-  readonly #owner: OutletOwner;
-  readonly #role: string;
-
-  constructor(owner: OutletOwner, role: string, log: CollectorLog | undefined) {
-    this.#owner = owner;
-    this.#role = role;
-    this.durable = log !== undefined;
-    this.checkpoint = log?.storedCheckpoint();
-    this.finishing = log?.finishing ?? false;
-    this.registerWorkingFile = log && ((path) => log.registerWorkingFile(path));
-    // A collector that wraps another may pass on a spread of this, and a resume depends on the id.
-    if (log) Object.defineProperty(this, "id", { value: this.id, enumerable: true });
-  }
-
-  // A hash, which most collectors never need.
-  get id(): string {
-    return `${this.#owner.family}-${this.#role}`;
-  }
+function contextFor(owner: OutletOwner, role: string, log: CollectorLog | undefined): CollectorContext {
+  return {
+    durable: log !== undefined,
+    checkpoint: log?.storedCheckpoint(),
+    finishing: log?.finishing ?? false,
+    registerWorkingFile: log && ((path) => log.registerWorkingFile(path)),
+    // A hash, which most collectors never need. It is an own property, since one that wraps another may spread this.
+    get id() {
+      return `${owner.family}-${role}`;
+    },
+  };
 }

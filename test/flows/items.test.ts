@@ -313,3 +313,8 @@ it("reports a failure that a recover declines as not handled", async () => {
   await expect(run(declining, undefined, { observer })).rejects.toThrow("a/b: no");
   expect(reports).toEqual([false]);
 });
+
+it("gives a collector a context that keeps its id when spread", async () => {
+  const idOf: Collector<unknown, string> = { open: (context) => ({ add() {}, finish: () => ({ ...context }).id }) };
+  expect(await run(flow("a").collect(() => [], idOf))).toMatch(/^\w+-results$/);
+});
