@@ -1,4 +1,5 @@
 import { performance } from "node:perf_hooks";
+import { LONGEST_DELAY_MS } from "../components/arguments.js";
 import { StepContext, type ContextOwner } from "../engine/context.js";
 import { DROPPED, outcomeOf } from "../engine/outcome.js";
 import type { Services } from "../engine/services.js";
@@ -7,9 +8,6 @@ import { isThenable } from "../support/thenable.js";
 import type { Board } from "./board.js";
 import type { Outbox } from "./outbox.js";
 import { Outcome, refusalError, timeoutError, type CallTerms } from "./protocol.js";
-
-/** A longer delay would make Node's timer fire at once. */
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** What the jobs of one route have in common. */
 export interface Bench {
@@ -100,7 +98,7 @@ export class Job implements ContextOwner {
     if (this.terms.timeoutMs === 0) return;
     const left = this.stepStartedAt + this.terms.timeoutMs - performance.now();
     if (left < 0) this.timeOut();
-    else this.timer = setTimeout(() => this.timeOut(), Math.min(Math.ceil(left), MAX_TIMER_MS));
+    else this.timer = setTimeout(() => this.timeOut(), Math.min(Math.ceil(left), LONGEST_DELAY_MS));
   }
 
   private resume(offset: number, input: unknown, result: unknown): void {
