@@ -3,9 +3,41 @@ const FORMULA = /^(?:[\t\r]|\s*[=+\-@＝＋－＠])/;
 /** A sign before a number, an amount or a phone number. With no name in it, it can call nothing. */
 const HARMLESS = /^ *[+-](?:[\d ().,/%$€£¥-]*(?:(?<=[\d.])e[+-]?\d+|(?<=\d) ?(?:x|ext\.?) ?\d+)?|Infinity)$/i;
 const NEEDS_QUOTES = /["\r\n]|^\ufeff/;
+const APOSTROPHE = 0x27;
 
-/** Writes text as one CSV field. Text that a spreadsheet would run gets a leading apostrophe. */
+/** How many apostrophes come before a formula, or -1 if what follows them is none. */
+function apostrophesBeforeFormula(text: string): number {
+  let count = 0;
+  while (count < text.length && text.charCodeAt(count) === APOSTROPHE) count++;
+  const rest = text.slice(count);
+  return FORMULA.test(rest) && !HARMLESS.test(rest) ? count : -1;
+}
+
+/**
+ * Puts an apostrophe before text that a spreadsheet would run. Such text that has apostrophes already gets one more,
+ * so that {@link unguardFormula} can undo this. Text in single quotes, such as `'@home'`, is what other programs'
+ * files most often have in this form. It stays as it is both ways, and so `@home'` needs two.
+ */
+export function guardFormula(text: string): string {
+  const count = apostrophesBeforeFormula(text);
+  if (count < 0) return text;
+  if (count > 1 || !text.endsWith("'")) return `'${text}`;
+  return count === 1 ? text : `''${text}`;
+}
+
+/** Takes off what {@link guardFormula} put on. Any other apostrophe, as in `'tis`, `'007` or `'-5`, stays. */
+export function unguardFormula(text: string): string {
+  const count = text.startsWith("'") ? apostrophesBeforeFormula(text) : -1;
+  if (count < 0) return text;
+  if (count > 2 || !text.endsWith("'")) return text.slice(1);
+  return count === 1 ? text : text.slice(2);
+}
+
+/** Writes text as one CSV field. */
 export function csvField(text: string, delimiter = ",", escapeFormulas = true): string {
-  if (escapeFormulas && FORMULA.test(text) && !HARMLESS.test(text)) text = `'${text}`;
-  return text.includes(delimiter) || NEEDS_QUOTES.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+  if (escapeFormulas) text = guardFormula(text);
+  // A part of a longer delimiter is enough: `a:` and `::` would run together.
+  const separates =
+    delimiter.length === 1 ? text.includes(delimiter) : [...delimiter].some((part) => text.includes(part));
+  return separates || NEEDS_QUOTES.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
