@@ -1,11 +1,12 @@
-import { existsSync, readFileSync, statSync } from "node:fs";
-import { messageOf, preview } from "../errors/message.js";
+import { existsSync, statSync } from "node:fs";
+import { preview } from "../errors/message.js";
 import { resolve } from "../flow/children.js";
 import { compile } from "../flow/compile.js";
 import type { Runnable } from "../flow/node.js";
 import type { Program } from "../flow/program.js";
-import { loadModule, modulePath, type ModuleExports } from "../run/load-module.js";
+import { modulePath, type ModuleExports } from "../run/load-module.js";
 import { UsageError } from "./exit.js";
+import { importFile } from "./import-file.js";
 
 /** A flow file, imported. */
 export interface FlowFile {
@@ -35,27 +36,7 @@ export async function importFlowFile(file: string): Promise<Pick<FlowFile, "path
   }
   if (statSync(path).isDirectory()) throw new UsageError(`${file} is a folder. Give a .ts or .js file`);
   if (!SCRIPT.test(path)) throw new UsageError(`${file} is not a flow file. Give a .ts or .js file`);
-  return { path, exports: await importOrExplain(file, path) };
-}
-
-function importOrExplain(file: string, path: string): Promise<ModuleExports> {
-  return new Promise((done, fail) => {
-    const stuck = (): void => fail(new UsageError(`${file} never finished loading: a top-level await never settles`));
-    process.once("beforeExit", stuck);
-    void loadModule(path)
-      .then(done, (cause) => fail(new UsageError(`${file} does not load: ${reasonOf(cause, path)}`, { cause })))
-      .finally(() => process.off("beforeExit", stuck));
-  });
-}
-
-/** Without the places that a loader puts in its message: the report shows the line. */
-function reasonOf(cause: unknown, path: string): string {
-  if (cause instanceof TypeError && /\brequire\(["']millrace/.test(readFileSync(path, "utf8"))) {
-    return 'Millrace is an ES module. Write import { flow } from "millrace", and export default';
-  }
-  return messageOf(cause)
-    .replace(/^ParseError: (.*?)\s*\n.*$/s, "$1")
-    .replace(/\nRequire stack:.*/s, "");
+  return { path, exports: await importFile(file, path) };
 }
 
 function whyNoFlow(file: string, exports: ModuleExports): string {

@@ -13,6 +13,7 @@ import { andThen, type Awaitable } from "../support/thenable.js";
 import { needsRemote, openJournal, openRemote } from "./adapters.js";
 import { checkOptions, type RunOptions } from "./options.js";
 import { paramsOf } from "./params.js";
+import { runGuard } from "./run-guard.js";
 
 const DEFAULT_GRACE_MS = 5000;
 const NOBODY = new Audience([]);
@@ -65,12 +66,14 @@ export class Session implements ExecutionListener {
   async run(): Promise<unknown> {
     const { execution } = this;
     const { signal } = this.options;
+    const { program } = this.job;
+    if (runGuard.holdsBack?.(program, needsRemote(program, this.options))) return new Promise(() => {});
     const onAbort = (): void => this.cancel(signal!.reason);
     if (signal?.aborted) onAbort();
     else signal?.addEventListener("abort", onAbort);
     try {
       // Even with nothing to wait for, this lets the caller of `start` have its handle before any step runs.
-      await check(this.job.program);
+      await check(program);
       const opening = this.prepare();
       if (opening) await opening;
     } catch (cause) {

@@ -7,7 +7,8 @@ import { Board } from "../offload/board.js";
 import { Executor } from "../offload/executor.js";
 import { findProgram } from "../offload/find-program.js";
 import { loadModule, type ModuleExports } from "./load-module.js";
-import { messageIn, nesting, parcelOf, type ParamsAnswer, type ThreadSetup, type ToThread } from "./thread-protocol.js";
+import { guardRuns } from "./run-guard.js";
+import { messageIn, parcelOf, type ParamsAnswer, type ThreadSetup, type ToThread } from "./thread-protocol.js";
 
 /** Loads the user's module, and returns the component that runs its offloaded steps on this thread. */
 export async function openStepHost(setup: ThreadSetup): Promise<BasicComponent<ToThread>> {
@@ -39,17 +40,12 @@ export async function openStepHost(setup: ThreadSetup): Promise<BasicComponent<T
 /** A module that runs its flow on import would have each worker start more workers, without end. */
 async function importFlowModule({ file, flow, coordinator }: ThreadSetup): Promise<ModuleExports> {
   let isImporting = true;
-  nesting.check = (fingerprint) => {
-    if (!isImporting && fingerprint !== flow.fingerprint) return;
-    const error = new FlowError(
-      "INVALID_FLOW",
-      `${file} runs a flow when it is imported, and every worker imports it. Move the call to run() to another file, ` +
-        'or put it under `if (isMainThread)` from "node:worker_threads".',
-    );
-    // The module may catch the error, or not be waiting for the run.
-    coordinator.enqueueEvent({ type: "failed", error });
-    throw error;
-  };
+  guardRuns(
+    file,
+    ({ fingerprint }, offloads) =>
+      fingerprint === flow.fingerprint ? isImporting || offloads : isImporting && offloads,
+    (error) => coordinator.enqueueEvent({ type: "failed", error }),
+  );
   try {
     return await loadModule(file);
   } catch (thrown) {

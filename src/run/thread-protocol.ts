@@ -48,6 +48,3 @@ export interface ParamsAnswer {
   readonly message?: Message;
   readonly refusal?: string;
 }
-
-/** Set in a worker thread that runs steps. Called when code there is about to start threads for a flow. */
-export const nesting: { check?: (fingerprint: string) => void } = {};

@@ -8,7 +8,6 @@ import { learnErrorClasses } from "./error-classes.js";
 import { modulePath } from "./load-module.js";
 import { ThreadDepot } from "./thread-depot.js";
 import { ThreadLink, type ThreadRun } from "./thread-link.js";
-import { nesting } from "./thread-protocol.js";
 
 export interface ThreadOptions {
   readonly program: Program;
@@ -23,10 +22,7 @@ export interface ThreadOptions {
 
 /** Runs a program's offloaded steps on worker threads, each of which starts when there is first work for it. */
 export function openThreads(options: ThreadOptions): Promise<Batcher> {
-  return new Promise((resolve) => {
-    nesting.check?.(options.program.fingerprint);
-    resolve(new Batcher(new Threads(options), options.host));
-  });
+  return new Promise((resolve) => resolve(new Batcher(new Threads(options), options.host)));
 }
 
 class Threads implements Transport, ThreadRun {

@@ -3,6 +3,7 @@ import type { RunStats } from "../../engine/watch/stats.js";
 import { leavesOf } from "../../errors/combine.js";
 import type { FlowError } from "../../errors/flow-error.js";
 import { start } from "../../run/run.js";
+import { runGuard } from "../../run/run-guard.js";
 import { claimedStreams } from "../../support/claimed-streams.js";
 import { EXIT, UsageError } from "../exit.js";
 import { loadFlow, type FlowFile } from "../load-flow.js";
@@ -44,6 +45,8 @@ async function runFlow(
   const observers: Observer[] = [narrator, ...watchers, ...exportedObservers(file)];
   if (flags.trace !== undefined) observers.push((await import("./trace.js")).openTrace(file, flags, reporter));
   const cluster = flags.cluster ? { url: flags.cluster, leaseMs: flags.lease, waitMs: flags.wait } : undefined;
+  // From here on a run may be the doing of a step.
+  runGuard.holdsBack = undefined;
   const handle = start(file.flow, input, { module: file.path, threads, journal, fresh, cluster, observer: observers });
   const fail = (error: FlowError): void =>
     reporter.fail(error, { path: file.path, verbose, inputOf: narrator.inputOf });
