@@ -51,6 +51,21 @@ export default defineConfig(
     rules: { "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }] },
   },
   {
+    // The engine makes closures for each item, and each holds a whole flow.
+    files: ["src/engine/**/*.ts"],
+    rules: {
+      "no-restricted-syntax": [
+        "error",
+        {
+          selector: ":matches(AssignmentExpression[left.type=MemberExpression], PropertyDefinition) > :function",
+          message:
+            "V8 puts a function written straight into a property in the old generation, where it keeps all that it " +
+            "refers to alive until a full collection. Name it first, or bind a method.",
+        },
+      ],
+    },
+  },
+  {
     // Tests carry no annotations, and hand the product wrong values on purpose.
     files: ["test/**/*.ts"],
     rules: Object.fromEntries(

@@ -1,6 +1,6 @@
 /** Moves a flow from site to site, and ends it. Whoever calls one of these must not touch the fiber afterwards. */
 import type { FlowError, FlowErrorCode } from "../errors/flow-error.js";
-import type { Site, StepSite } from "../flow/program.js";
+import type { Plan, Site, StepSite } from "../flow/program.js";
 import { notAwaitable } from "../support/thenable.js";
 import { failureAt, isFatal } from "./failures.js";
 import type { Fiber } from "./fiber.js";
@@ -16,9 +16,20 @@ export function advance(fiber: Fiber, site: Site, value: unknown): void {
 }
 
 export function postpone(fiber: Fiber, site: Site, value: unknown): void {
-  if (fiber.cancelled) return retire(fiber);
   fiber.site = site;
-  pace.defer(fiber.pause("turn", () => proceed(fiber, site, value)));
+  awaitTurn(fiber, () => proceed(fiber, site, value));
+}
+
+export function awaitTurn(fiber: Fiber, resume: () => void): void {
+  if (fiber.cancelled) retire(fiber);
+  else pace.defer(fiber.pause("turn", resume));
+}
+
+/** Runs a new flow until it waits or ends. The caller has entered `pace`. */
+export function launch(fiber: Fiber, plan: Plan, value: unknown): void {
+  if (fiber.entry !== undefined && fiber.entry.resume(fiber, plan)) return;
+  fiber.run.welcome(fiber, plan.first);
+  proceed(fiber, plan.first, value);
 }
 
 /** As `advance`, for a caller that has entered `pace`. */
@@ -33,21 +44,38 @@ export function proceed(fiber: Fiber, site: Site, value: unknown): void {
   fiber.site = site;
   if (site.kind !== "end") return fiber.run.enter(fiber, site, value);
   if (fiber.span !== undefined) fiber.run.tracer!.endFlow(fiber, "done");
-  fiber.frame.onResult(fiber, value);
+  if (fiber.subflow === undefined) fiber.frame.onResult(fiber, value);
+  else fiber.run.leaveSingle(fiber, fiber.subflow, value);
 }
 
 /** Ends the flow with no result. */
 export function drop(fiber: Fiber, site: Site): void {
   if (fiber.cancelled !== undefined) return retire(fiber);
   fiber.site = site;
-  fiber.run.tallies[site.id].filtered++;
-  if (fiber.span !== undefined) fiber.run.tracer!.endFlow(fiber, "filtered");
+  countDrop(fiber);
+  endEmpty(fiber);
+}
+
+/** The parent of a subflow with no result has none either. */
+export function endEmpty(fiber: Fiber): void {
+  while (fiber.subflow !== undefined) {
+    fiber.subflow.leave();
+    countDrop(fiber);
+  }
   fiber.frame.onNoResult(fiber);
+}
+
+function countDrop(fiber: Fiber): void {
+  fiber.run.tallies[fiber.site.id].filtered++;
+  if (fiber.span !== undefined) fiber.run.tracer!.endFlow(fiber, "filtered");
 }
 
 /** Ends a cancelled flow. */
 export function retire(fiber: Fiber): void {
-  if (fiber.span !== undefined) fiber.run.tracer!.endFlow(fiber, "cancelled");
+  for (; ; fiber.subflow.leave()) {
+    if (fiber.span !== undefined) fiber.run.tracer!.endFlow(fiber, "cancelled");
+    if (fiber.subflow === undefined) break;
+  }
   fiber.frame.release(fiber);
   fiber.frame.settle();
 }
@@ -89,21 +117,26 @@ function recoveryFor(fiber: Fiber, { recovery }: Site, error: FlowError): Site |
 }
 
 function failTowards(fiber: Fiber, site: Site, error: FlowError, recovery: Site | undefined): void {
-  if (fiber.cancelled) {
-    fiber.cancelled.note(error);
-    return retire(fiber);
-  }
   const { tallies } = fiber.run;
-  tallies[site.id].failed++;
-  if (recovery) {
-    fiber.entry?.saveRecovery(recovery, error);
-    tallies[recovery.id].arrived++;
-    return advance(fiber, recovery, error);
+  while (!fiber.cancelled) {
+    tallies[site.id].failed++;
+    if (recovery) {
+      fiber.entry?.saveRecovery(recovery, error);
+      tallies[recovery.id].arrived++;
+      return advance(fiber, recovery, error);
+    }
+    fiber.site = site;
+    if (fiber.span !== undefined) fiber.run.tracer!.endFlow(fiber, "failed", error);
+    if (fiber.subflow === undefined) {
+      if (!fiber.frame.owner) fiber.entry?.forgetFailures();
+      return fiber.frame.onFailure(fiber, error);
+    }
+    fiber.subflow.leave();
+    site = fiber.site;
+    recovery = recoveryFor(fiber, site, error);
   }
-  fiber.site = site;
-  if (fiber.span !== undefined) fiber.run.tracer!.endFlow(fiber, "failed", error);
-  if (!fiber.frame.owner) fiber.entry?.forgetFailures();
-  fiber.frame.onFailure(fiber, error);
+  fiber.cancelled.note(error);
+  retire(fiber);
 }
 
 /** Whether a `recover` or an `onError` lies on the way that a failure at `site` would take. */
@@ -113,9 +146,10 @@ export function mayBeHandled(fiber: Fiber, site: Site): boolean {
 
 function mayBeHandledAbove(fiber: Fiber): boolean {
   if (fiber.cancelled) return false;
-  for (let { frame } = fiber; !frame.catches; frame = frame.owner.frame) {
-    if (!frame.owner) return false;
-    if (frame.site.recovery) return true;
+  for (let flow: Fiber | undefined = fiber; flow; flow = flow.frame.owner) {
+    if (flow !== fiber && flow.site.recovery) return true;
+    for (let child = flow.subflow; child; child = child.outer) if (child.site.recovery) return true;
+    if (flow.frame.catches) return true;
   }
-  return true;
+  return false;
 }

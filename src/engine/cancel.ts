@@ -26,11 +26,12 @@ export function cancelTree(top: Frame, stop: Stop): void {
   }
   const paused = fibers.filter(({ status }) => status !== "running" && status !== "worker" && status !== "children");
   for (const fiber of fibers) {
-    top.run.tallies[fiber.site.id].cancelled++;
+    for (const site of fiber.sites()) top.run.tallies[site.id].cancelled++;
     leaveSeat(fiber);
   }
   pace.hold(() => {
     for (const fiber of fibers) {
+      for (let child = fiber.subflow; child; child = child.outer) child.controller?.abort(stop.reason);
       fiber.controller?.abort(stop.reason);
       fiber.errand?.interrupt(stop, fiber);
     }

@@ -7,6 +7,7 @@ import { crypto } from "../support/digest.js";
 import { enter } from "./arrows/enter.js";
 import { Root } from "./arrows/root.js";
 import { RunScope } from "./arrows/run-scope.js";
+import { leaveSingle } from "./arrows/single.js";
 import type { Journal } from "./durable/journal.js";
 import type { Fiber } from "./fiber.js";
 import type { Frame } from "./frame.js";
@@ -51,6 +52,7 @@ export class Execution {
   scope: RunScope | undefined = undefined;
   /** Held here so that the hot path need not import the arrows, which import it. */
   readonly enter = enter;
+  readonly leaveSingle = leaveSingle;
   private unfinishedFrames = 0;
   private runId: string | undefined = undefined;
   private stations: Map<Behaviour, Station> | undefined = undefined;
@@ -125,7 +127,8 @@ export class Execution {
   }
 
   private takesCare(fiber: Fiber, site: Site, tally: Tally): boolean {
-    if (this.tracer) fiber.span = this.tracer.start("flow", site.plan.address, fiber.frame.owner?.span);
+    const parent = fiber.subflow ? fiber.subflow.outerSpan : fiber.frame.owner?.span;
+    if (this.tracer) fiber.span = this.tracer.start("flow", site.plan.address, parent);
     if (this.tracer || this.journal) return true;
     tally.nextCareful = tally.arrived + (this.monitor ? Math.min(tally.arrived >> 3, MAX_SAMPLE_GAP) : NEVER);
     return this.monitor !== undefined;

@@ -9,7 +9,7 @@ const FATAL = /^(CANCELLED|JOURNAL_.*|SOURCE_CHANGED|WORKER_FAILED|CLUSTER_FAILE
 const UNADDRESSED = /^(TIMEOUT|WORKER_LOST|NOT_SERIALIZABLE|LIMIT_EXCEEDED|SOURCE_CHANGED|INVALID_INPUT)$/;
 
 export function isFatal(error: FlowError): boolean {
-  return error.errors ? error.errors.some(isFatal) : FATAL.test(error.code);
+  return error.errors ? error.errors.some(isFatal) : error.code !== "STEP_FAILED" && FATAL.test(error.code);
 }
 
 /** Wraps what was thrown at a site. It has no stack of its own: that would show only the engine, and is slow to make. */

@@ -7,6 +7,7 @@ import { pace } from "./pace.js";
 import type { Seats } from "./seats.js";
 import type { Services } from "./services.js";
 import type { Stop } from "./stop.js";
+import type { Subflow } from "./subflow.js";
 import type { Span } from "./watch/observer.js";
 
 /** Why a flow is in none of the user's functions. Cancellation ends such a flow at once. */
@@ -36,6 +37,8 @@ export class Fiber implements ContextOwner {
   careful = false;
   /** The frame of the children that it waits for. */
   inner: Frame | undefined = undefined;
+  /** The child that has borrowed this fiber, if the flow is in a `call`, `branch`, `loop` or `recover`. */
+  subflow: Subflow | undefined = undefined;
   errand: Errand | undefined = undefined;
 
   /** The input as it was: for `recover`, after the schema; and for `onError`, before it. */
@@ -63,6 +66,18 @@ export class Fiber implements ContextOwner {
     this.site = frame.site;
   }
 
+  /** Where the contexts of the steps that it runs now get their id and signal. */
+  get contextOwner(): Fiber | Subflow {
+    return this.subflow ?? this;
+  }
+
+  /** Its position, and then those of the flows that wait for it to give the fiber back. */
+  sites(): Site[] {
+    const sites = [this.site];
+    for (let child = this.subflow; child; child = child.outer) sites.push(child.site);
+    return sites;
+  }
+
   get family(): string {
     return this.frame.family;
   }
@@ -80,9 +95,13 @@ export class Fiber implements ContextOwner {
     if (this.index !== index || this.status === "idle") {
       return this.frame.stop ? AbortSignal.abort(this.frame.stop.reason) : new AbortController().signal;
     }
-    this.controller ??= new AbortController();
-    if (this.cancelled) this.controller.abort(this.cancelled.reason);
-    return this.controller.signal;
+    return this.signalOf(this);
+  }
+
+  signalOf(owner: Fiber | Subflow): AbortSignal {
+    owner.controller ??= new AbortController();
+    if (this.cancelled) owner.controller.abort(this.cancelled.reason);
+    return owner.controller.signal;
   }
 
   /** Marks the flow as paused, and returns the function that ends the pause. That does nothing once it is cancelled. */

@@ -1,15 +1,15 @@
 import { combine } from "../errors/combine.js";
 import type { FlowError, FlowErrorCode } from "../errors/flow-error.js";
-import type { Plan, Site } from "../flow/program.js";
-import { digest } from "../support/digest.js";
+import type { Site } from "../flow/program.js";
 import { isThenable, type Awaitable } from "../support/thenable.js";
-import { advance, drop, fail, failWith, mayBeHandled, proceed, retire } from "./advance.js";
+import { advance, awaitTurn, drop, fail, failWith, mayBeHandled, retire } from "./advance.js";
 import type { Scope } from "./arrows/scope.js";
 import { cancelTree } from "./cancel.js";
 import { StepContext, stepId, type ContextOwner } from "./context.js";
 import type { Execution } from "./execution.js";
 import { failureAt } from "./failures.js";
 import { Fiber } from "./fiber.js";
+import { familyOf, type Lineage } from "./lineage.js";
 import { outcomeOf } from "./outcome.js";
 import { pace } from "./pace.js";
 import type { Services } from "./services.js";
@@ -25,7 +25,7 @@ const listOf = (...fibers: Fiber[]): Fiber[] => fibers;
  * The children that one arrow of one flow has started. Frames and fibers alternate to form the tree of a run.
  * A frame ends exactly once: by `complete` or `completeEmpty`, or after `fail`, when its children have settled.
  */
-export abstract class Frame implements ContextOwner {
+export abstract class Frame implements ContextOwner, Lineage {
   /** Every fiber made here, the idle ones too. */
   fibers = NO_FIBERS;
   live = 0;
@@ -35,12 +35,13 @@ export abstract class Frame implements ContextOwner {
   /** Who owns the flows dispatched from here. */
   scope: Scope | undefined;
   controller: AbortController | undefined = undefined;
+  readonly above: Lineage | undefined;
+  familyName: string | undefined = undefined;
   protected ended = false;
   private idle: Fiber | undefined = undefined;
   /** Closing of sources and collectors that is still under way. */
   private chores = 0;
   private grace: Timer | undefined = undefined;
-  private familyName: string | undefined = undefined;
   /** Copied, because the owner's fiber is reused once this frame has ended. */
   private readonly ownerIndex: number;
 
@@ -51,6 +52,7 @@ export abstract class Frame implements ContextOwner {
     readonly owner: Fiber | undefined,
   ) {
     this.ownerIndex = owner ? owner.index : 0;
+    this.above = owner && (owner.subflow ?? owner.frame);
     this.scope = owner ? owner.frame.scope : run.scope;
     if (owner) {
       owner.inner = this;
@@ -75,18 +77,12 @@ export abstract class Frame implements ContextOwner {
   /** Called once when the frame is stopped, to close what it has open. */
   onStop(): void {}
 
-  /** A hash of the path from the run to here, so it is the same on resume. */
   get family(): string {
-    if (this.familyName === undefined) {
-      const unnamed: Frame[] = [this];
-      for (let at = this.owner?.frame; at && at.familyName === undefined; at = at.owner?.frame) unnamed.push(at);
-      for (const frame of unnamed.reverse()) frame.familyName = digest(frame.path());
-    }
-    return this.familyName!;
+    return familyOf(this);
   }
 
-  protected path(): string {
-    return this.owner ? stepId(this.owner.frame.family, this.ownerIndex, this.site) : this.run.id;
+  path(): string {
+    return this.above ? stepId(familyOf(this.above), this.ownerIndex, this.site) : this.run.id;
   }
 
   protected spawn(index: number): Fiber {
@@ -105,22 +101,6 @@ export abstract class Frame implements ContextOwner {
     if (this.fibers === NO_FIBERS) this.fibers = listOf(fiber);
     else this.fibers.push(fiber);
     return fiber;
-  }
-
-  /** Runs a spawned child until it waits or ends. The caller has entered `pace`. */
-  protected launch(fiber: Fiber, plan: Plan, value: unknown): void {
-    if (fiber.entry !== undefined && fiber.entry.resume(fiber, plan)) return;
-    this.run.welcome(fiber, plan.first);
-    proceed(fiber, plan.first, value);
-  }
-
-  /** Starts a child that is part of the owner's flow: it shares the owner's seat, and its input can be made again. */
-  protected startPart(index: number, plan: Plan, value: unknown): void {
-    const owner = this.owner!;
-    const fiber = this.spawn(index);
-    fiber.seat = owner.seat;
-    fiber.entry = owner.entry?.flowAt(this.site.id, index);
-    this.launch(fiber, plan, value);
   }
 
   release(fiber: Fiber): void {
@@ -151,7 +131,7 @@ export abstract class Frame implements ContextOwner {
 
   protected completeEmpty(): void {
     const owner = this.handBack();
-    pace.defer(owner.pause("turn", () => drop(owner, this.site)));
+    awaitTurn(owner, () => drop(owner, this.site));
   }
 
   private handBack(): Fiber {
@@ -179,7 +159,7 @@ export abstract class Frame implements ContextOwner {
     this.fail(error);
   }
 
-  /** Calls the function with which an arrow gets its items, its graph or its branch from the value. */
+  /** Calls the function with which an arrow gets its items or its graph from the value. */
   protected select(value: unknown, site = this.site): unknown {
     const { select } = site.arrow;
     return select!(value, new StepContext(this, site, 0, 1));
@@ -198,28 +178,6 @@ export abstract class Frame implements ContextOwner {
     }
     if (this.stop) this.controller.abort(this.stop.reason);
     return this.controller.signal;
-  }
-
-  /** Asks the arrow's `select` or `until`, and calls `onAnswer` when the answer is there, unless stopped by then. */
-  protected ask(value: unknown): void {
-    const { until } = this.site.arrow.options;
-    let answer;
-    try {
-      answer = until ? until(value) : this.select(value);
-    } catch (thrown) {
-      return this.failWith(thrown);
-    }
-    if (isThenable(answer)) this.awaitAnswer(answer, value);
-    else if (!this.stop) this.onAnswer!(answer, value);
-  }
-
-  protected onAnswer?(answer: unknown, value: unknown): void;
-
-  private awaitAnswer(pending: PromiseLike<unknown>, value: unknown): void {
-    Promise.resolve(pending).then(
-      (answer) => pace.run(() => this.stop ?? this.onAnswer!(answer, value)),
-      (thrown) => this.failWith(thrown),
-    );
   }
 
   /** Keeps the frame from ending until `work` is done. */
@@ -265,7 +223,7 @@ export abstract class Frame implements ContextOwner {
     if (owner) this.handBack();
     this.ended = true;
     if (owner?.cancelled) return retire(owner);
-    stop.onLateError = (error) => this.run.reportLate(error);
+    stop.onLateError = this.run.reportLate.bind(this.run);
     this.passOnFailure(combine(stop.errors));
   }
 

@@ -1,10 +1,11 @@
 import { BasicComponent } from "../components/basic-component.js";
 import { preview } from "../errors/message.js";
-import type { Collection, CollectorContext } from "../flow/collector.js";
+import type { Collection } from "../flow/collector.js";
 import type { Into } from "../flow/options.js";
 import { Queue } from "../support/queue.js";
 import { andThen, isThenable, type Awaitable } from "../support/thenable.js";
 import type { CollectorLog } from "./durable/collector-log.js";
+import { OpeningContext } from "./opening-context.js";
 import { promptly } from "./schedulers.js";
 
 /** Past this many calls waiting for a collector, its join starts no more children. */
@@ -37,7 +38,7 @@ export class Outlet {
         `the function for ${role === "results" ? "into" : "onError"} must give a collector, such as toArray(), but gave ${preview(collector)}`,
       );
     }
-    const context = contextFor(this.owner, role, this.log);
+    const context = new OpeningContext(this.owner, role, this.log);
     this.call(() => andThen(collector.open(context), (collection) => void (this.collection = collection)));
     this.log?.attach(this);
   }
@@ -138,17 +139,4 @@ class CallLine extends BasicComponent<() => unknown> {
   override async run(): Promise<void> {
     while (this.calls.size > 0) await this.calls.shift()!();
   }
-}
-
-function contextFor(owner: OutletOwner, role: string, log: CollectorLog | undefined): CollectorContext {
-  return {
-    durable: log !== undefined,
-    checkpoint: log?.storedCheckpoint(),
-    finishing: log?.finishing ?? false,
-    registerWorkingFile: log && ((path) => log.registerWorkingFile(path)),
-    // A hash, which most collectors never need. It is an own property, since one that wraps another may spread this.
-    get id() {
-      return `${owner.family}-${role}`;
-    },
-  };
 }

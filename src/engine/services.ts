@@ -10,6 +10,7 @@ export class Services {
   private closed = false;
   private logs: Map<string, Log> | undefined;
   readonly params: Context["params"];
+  readonly use: Context["use"] = this.openOnce.bind(this);
 
   constructor(
     params: () => unknown,
@@ -18,7 +19,7 @@ export class Services {
     this.params = params as Context["params"];
   }
 
-  readonly use = <Value>(resource: Resource<Value>): Promise<Value> => {
+  private openOnce<Value>(resource: Resource<Value>): Promise<Value> {
     const opened = (this.opened ??= new Map<Resource<unknown>, Promise<unknown>>());
     let opening = opened.get(resource);
     if (!opening) {
@@ -28,7 +29,7 @@ export class Services {
       opening.catch(() => opened.delete(resource));
     }
     return opening as Promise<Value>;
-  };
+  }
 
   logFor(node: string): Log {
     let log = (this.logs ??= new Map<string, Log>()).get(node);

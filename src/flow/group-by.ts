@@ -7,8 +7,9 @@ import {
   type InferredCollector,
 } from "./collector.js";
 import { toArray } from "./collectors.js";
+import { checkedKey } from "./key.js";
 
-/** Sends each result to a collector for its key, and gives a `Map` in the order in which keys first came. */
+/** Sends each result to a collector for its key, and gives a `Map` in the order in which keys first came. Keys are primitives. */
 export function groupBy<Item, GroupKey, Result = Item[]>(
   keyOf: (item: Item) => GroupKey,
   collectorFor: (key: GroupKey) => Collector<NoInfer<Item>, Result> = () =>
@@ -44,7 +45,7 @@ class Groups<Item, GroupKey, Result> implements Collection<Item, Map<GroupKey, R
   ) {}
 
   add(item: Item): Awaitable<void> {
-    const key = notAwaitable(this.keyOf(item), "the key of groupBy");
+    const key = checkedKey(notAwaitable(this.keyOf(item), "the key of groupBy"), "the key of groupBy") as GroupKey;
     const group = this.unfinished.get(key);
     return group ? addTo(group, item) : andThen(this.open(key), (opened) => addTo(opened, item));
   }

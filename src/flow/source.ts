@@ -1,4 +1,4 @@
-import type { Awaitable } from "../support/thenable.js";
+import { notAwaitable, type Awaitable } from "../support/thenable.js";
 
 /** Stands in a batch for an item that could not be read. It goes to the join's `onError`, or else fails the join. */
 export class BadItem {
@@ -87,7 +87,7 @@ class MappedSource<Item, Converted, Cursor> extends Source<Converted, Cursor> {
     const reader = await this.source.open(cursor);
     const convertOne = (item: Item | BadItem): Converted | BadItem => {
       try {
-        return item instanceof BadItem ? item : this.convert(item);
+        return item instanceof BadItem ? item : notAwaitable(this.convert(item), "the result of a source's map");
       } catch (error) {
         return new BadItem(item, error);
       }

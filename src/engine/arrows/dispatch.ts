@@ -29,7 +29,7 @@ function handOver(fiber: Fiber, site: Site, value: unknown): unknown {
   const scope = fiber.frame.scope!;
   const { select, options } = site.arrow;
   const items = select
-    ? select(value, new StepContext(new ItemsOwner(fiber.frame, scope), site, fiber.index, 1))
+    ? select(value, new StepContext(new ItemsOwner(fiber.contextOwner, scope), site, fiber.index, 1))
     : [value];
   if (Array.isArray(items) || items instanceof Set) {
     scope.addInputs(site, Array.isArray(items) ? items : [...items]);
@@ -49,7 +49,7 @@ function handOver(fiber: Fiber, site: Site, value: unknown): unknown {
 /** Lazy items outlive the flow that made them, so their signal is the scope's. */
 class ItemsOwner implements ContextOwner {
   constructor(
-    private readonly creator: Frame,
+    private readonly creator: ContextOwner,
     private readonly scope: Frame,
   ) {}
 

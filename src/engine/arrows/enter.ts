@@ -10,13 +10,9 @@ import { Gather } from "./gather.js";
 import { GraphJoin } from "./graph-join.js";
 import { enterInput } from "./input.js";
 import { Join } from "./join.js";
-import { Branch, Loop, Recover, Single } from "./single.js";
+import { enterSingle } from "./single.js";
 
 const FRAMES = {
-  call: Single,
-  branch: Branch,
-  loop: Loop,
-  recover: Recover,
   forkJoin: Fork,
   mapJoin: Join,
   collect: Join,
@@ -31,11 +27,11 @@ export function enter(fiber: Fiber, site: Site, value: unknown): void {
   if (kind === "input") return enterInput(fiber, site, value);
   if (kind === "dispatch" || kind === "mapDispatch") return enterDispatch(fiber, site, value);
   if (!pace.enter()) return postpone(fiber, site, value);
-  openFrame(fiber, site, value);
+  enterChildren(fiber, site, value);
   pace.leave();
 }
 
-function openFrame(fiber: Fiber, site: Site, value: unknown): void {
+function enterChildren(fiber: Fiber, site: Site, value: unknown): void {
   // With `as` the value goes two ways: into the children, and on past them.
   fiber.value = value;
   let given = value;
@@ -44,7 +40,10 @@ function openFrame(fiber: Fiber, site: Site, value: unknown): void {
   } catch (thrown) {
     return failWith(fiber, site, thrown, value);
   }
-  new FRAMES[site.kind as keyof typeof FRAMES](fiber, site).begin(given);
+  const { kind } = site;
+  if (kind === "call" || kind === "branch" || kind === "loop" || kind === "recover")
+    enterSingle(fiber, site, value, given);
+  else new FRAMES[kind as keyof typeof FRAMES](fiber, site).begin(given);
 }
 
 function enterStep(fiber: Fiber, site: StepSite, value: unknown): void {

@@ -4,6 +4,7 @@ import { toArray } from "../../flow/collectors.js";
 import type { Failure, Into } from "../../flow/options.js";
 import type { Plan, Site } from "../../flow/program.js";
 import { BadItem, type SourceProgress } from "../../flow/source.js";
+import { launch } from "../advance.js";
 import type { JoinEntry } from "../durable/join-entry.js";
 import type { Execution } from "../execution.js";
 import { failureAt, isFatal } from "../failures.js";
@@ -25,7 +26,7 @@ export abstract class FanOut extends Frame implements OutletOwner {
   /** Whether children's inputs are kept, as they were, for `onError`. */
   private readonly copiesItems: boolean;
   private phase: "resting" | "pumping" | "finishing" = "resting";
-  readonly wake = (): void => this.pump();
+  readonly wake = this.pump.bind(this);
 
   constructor(run: Execution, site: Site, owner: Fiber | undefined) {
     super(run, site, owner);
@@ -149,13 +150,14 @@ export abstract class FanOut extends Frame implements OutletOwner {
   protected startItem(fiber: Fiber, plan: Plan, item: unknown, from: JoinEntry | undefined): void {
     if (item instanceof BadItem) return this.rejectItem(fiber, plan, item, from);
     try {
+      if (item instanceof Promise) refusePromise(item);
       if (this.catches) fiber.item = this.copiesItems ? copy(item) : item;
       if (this.entry !== undefined)
         fiber.entry = this.entry.admit(plan.first.id, fiber.index, plan.first, item, this.catches);
     } catch (thrown) {
       return this.rejectItem(fiber, plan, new BadItem(item, thrown), from);
     }
-    this.launch(fiber, plan, item);
+    launch(fiber, plan, item);
   }
 
   private rejectItem(fiber: Fiber, plan: Plan, { input, error: thrown }: BadItem, from: JoinEntry | undefined): void {
@@ -198,4 +200,10 @@ export abstract class FanOut extends Frame implements OutletOwner {
       );
     }
   }
+}
+
+/** Its work would have started outside every limit, and a collector would take the promise for the result. */
+function refusePromise(item: Promise<unknown>): never {
+  item.catch(() => {});
+  throw new TypeError("an item is a promise. Give the inputs as items, and do the async work in a step of the child");
 }

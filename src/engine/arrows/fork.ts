@@ -1,5 +1,7 @@
 import { copy } from "../../codec/copy.js";
+import { setField } from "../../codec/error-fields.js";
 import type { Site } from "../../flow/program.js";
+import { launch } from "../advance.js";
 import type { Fiber } from "../fiber.js";
 import { Frame } from "../frame.js";
 import { DROPPED } from "../outcome.js";
@@ -17,9 +19,10 @@ export class Fork extends Frame {
   }
 
   begin(value: unknown): void {
-    const { children, arrow } = this.site;
+    const owner = this.owner!;
+    const { id, children, arrow } = this.site;
     if (children.length === 0) return this.complete({});
-    countParts(this.owner!, children.length - 1);
+    countParts(owner, children.length - 1);
     // The last child gets the value itself, so each copy is made while that is still untouched.
     for (let index = 0; index < children.length && !this.stop; index++) {
       let given;
@@ -28,7 +31,10 @@ export class Fork extends Frame {
       } catch (thrown) {
         return this.failWith(thrown);
       }
-      this.startPart(index, children[index], given);
+      const fiber = this.spawn(index);
+      fiber.seat = owner.seat;
+      fiber.entry = owner.entry?.flowAt(id, index);
+      launch(fiber, children[index], given);
     }
   }
 
@@ -36,8 +42,13 @@ export class Fork extends Frame {
     this.results[fiber.index] = value;
     this.release(fiber);
     if (--this.unfinished > 0) return countParts(this.owner!, -1);
-    if (this.results.includes(DROPPED)) return this.completeEmpty();
-    this.complete(Object.fromEntries(this.site.arrow.labels!.map((label, index) => [label, this.results[index]])));
+    const labels = this.site.arrow.labels!;
+    const joined = {};
+    for (let index = 0; index < labels.length; index++) {
+      if (this.results[index] === DROPPED) return this.completeEmpty();
+      setField(joined, labels[index], this.results[index]);
+    }
+    this.complete(joined);
   }
 
   onNoResult(fiber: Fiber): void {

@@ -3,7 +3,7 @@ import { preview } from "../../errors/message.js";
 import type { Plan, Site } from "../../flow/program.js";
 import { isFatal } from "../failures.js";
 import type { Fiber } from "../fiber.js";
-import { checkedKey } from "../key.js";
+import { checkedKey } from "../../flow/key.js";
 import { MemoryKeys, type SeenKeys } from "./backlog.js";
 import type { Supply } from "./lane.js";
 import { Scope } from "./scope.js";

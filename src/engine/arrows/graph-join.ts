@@ -6,9 +6,12 @@ import type { Site } from "../../flow/program.js";
 import type { SourceProgress } from "../../flow/source.js";
 import { Graph, type AnyGraph } from "../../graph/graph.js";
 import type { Id } from "../../graph/ids.js";
+import { isThenable } from "../../support/thenable.js";
+import { launch } from "../advance.js";
 import type { ItemCounter } from "../durable/join-entry.js";
 import type { Fiber } from "../fiber.js";
 import { DROPPED } from "../outcome.js";
+import { pace } from "../pace.js";
 import { Seats } from "../seats.js";
 import { FanOut } from "./fan-out.js";
 import { ReadyVertices } from "./ready-vertices.js";
@@ -31,10 +34,21 @@ export class GraphJoin extends FanOut {
   }
 
   begin(value: unknown): void {
-    this.ask(value);
+    let graph;
+    try {
+      graph = this.select(value);
+    } catch (thrown) {
+      return this.failWith(thrown);
+    }
+    if (!isThenable(graph)) return this.beginOn(graph, value);
+    Promise.resolve(graph).then(
+      (resolved) => pace.run(() => this.beginOn(resolved, value)),
+      (thrown) => this.failWith(thrown),
+    );
   }
 
-  protected override onAnswer(graph: unknown, value: unknown): void {
+  private beginOn(graph: unknown, value: unknown): void {
+    if (this.stop) return;
     const { duration, onError } = this.site.arrow.options;
     try {
       if (!(graph instanceof Graph)) throw new TypeError(`graphJoin needs a Graph, but got ${preview(graph)}`);
@@ -76,7 +90,7 @@ export class GraphJoin extends FanOut {
     const fiber = this.spawn(vertex);
     this.seats.take(fiber);
     fiber.entry = this.owner!.entry?.flowAt(this.site.id, vertex);
-    this.launch(fiber, this.site.children[0], input);
+    launch(fiber, this.site.children[0], input);
     return true;
   }
 

@@ -11,7 +11,8 @@ const SHOWN_ISSUES = 10;
 /** The start of a flow that has a schema or a `recover`. */
 export function enterInput(fiber: Fiber, site: Site, value: unknown): void {
   // The run has checked its own input, since its options and `params` need the converted value.
-  const schema = fiber.frame === fiber.run.root ? undefined : site.plan.definition.schema;
+  const isRoot = fiber.frame === fiber.run.root && fiber.subflow === undefined;
+  const schema = isRoot ? undefined : site.plan.definition.schema;
   if (!schema) return keepInput(fiber, site, value);
   const refuse = (thrown: unknown): void => failWith(fiber, site, thrown, value, 0, "INVALID_INPUT");
   let checked;

@@ -3,7 +3,7 @@ import type { Gate } from "../../flow/arrow.js";
 import type { Failure } from "../../flow/options.js";
 import type { Plan, Site } from "../../flow/program.js";
 import { BadItem, type SourceProgress } from "../../flow/source.js";
-import { advance } from "../advance.js";
+import { advance, launch } from "../advance.js";
 import { ENDED, WAITING, type Feed } from "../feeds/feed.js";
 import { openFeed } from "../feeds/open-feed.js";
 import type { Fiber } from "../fiber.js";
@@ -50,7 +50,7 @@ export class Join extends FanOut {
     this.gate = site.arrow.gate;
     this.isBare = !this.entry && !this.gate && !this.catches;
     if (this.gate) this.gate.onOpen = this.wake;
-    if (this.gate && this.entry) this.gate.onRead = () => this.onRead();
+    if (this.gate && this.entry) this.gate.onRead = this.onRead.bind(this);
   }
 
   private onRead(): void {
@@ -127,7 +127,7 @@ export class Join extends FanOut {
     if (indexes.length === 0) this.unresumed = undefined;
     this.seats.take(fiber);
     fiber.entry = this.entry!.flowAt(this.plan.first.id, fiber.index);
-    this.launch(fiber, this.plan, undefined);
+    launch(fiber, this.plan, undefined);
     return true;
   }
 
@@ -162,7 +162,8 @@ export class Join extends FanOut {
       results.add(value);
       const goesOn = this.stop === undefined && results.isEager && seats.staysFree && pace.allowsMore();
       const item = goesOn && beginnings.arrived < beginnings.nextCareful ? this.takeItem() : WAITING;
-      if (item === WAITING || item instanceof BadItem || this.stop !== undefined) return this.endRelay(fiber, item);
+      const isOdd = typeof item === "object" ? item instanceof BadItem || item instanceof Promise : item === WAITING;
+      if (isOdd || this.stop !== undefined) return this.endRelay(fiber, item);
       tally.read++;
       beginnings.arrived++;
       fiber.index = this.admitted++;

@@ -1,5 +1,6 @@
 import { FlowError } from "../../errors/flow-error.js";
 import type { Plan, Site } from "../../flow/program.js";
+import { launch } from "../advance.js";
 import type { Execution } from "../execution.js";
 import type { Fiber } from "../fiber.js";
 import { Frame } from "../frame.js";
@@ -14,7 +15,7 @@ export class Root extends Frame {
     if (this.stop) return;
     const fiber = this.spawn(0);
     fiber.entry = this.run.journal?.root;
-    this.launch(fiber, plan, input);
+    launch(fiber, plan, input);
   }
 
   onResult(fiber: Fiber, value: unknown): void {

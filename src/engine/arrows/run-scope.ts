@@ -26,7 +26,7 @@ export class RunScope extends Scope {
     this.pumpSoon();
   }
 
-  protected override path(): string {
+  override path(): string {
     return `${this.run.id}-dispatched`;
   }
 

@@ -3,6 +3,7 @@ import type { FlowError } from "../../errors/flow-error.js";
 import { isDispatch, type Plan, type Site } from "../../flow/program.js";
 import { BadItem } from "../../flow/source.js";
 import { Queue } from "../../support/queue.js";
+import { launch } from "../advance.js";
 import type { JoinEntry } from "../durable/join-entry.js";
 import type { Execution } from "../execution.js";
 import { failureAt } from "../failures.js";
@@ -127,7 +128,7 @@ export abstract class Scope extends FanOut {
     if (lane.unresumed.size > 0) {
       const fiber = this.seat(lane, lane.unresumed.shift()!);
       fiber.entry = this.entry!.flowAt(plan.first.id, fiber.index);
-      this.launch(fiber, plan, undefined);
+      launch(fiber, plan, undefined);
     } else if (backlog.size > 0) {
       pressure.waiting--;
       const input = backlog.shift();

@@ -1,101 +1,124 @@
-/** The arrows that have one child at a time: `call`, `branch`, `loop` and `recover`. */
+/** The arrows that have one child at a time, which runs as a {@link Subflow}: `call`, `branch`, `loop` and `recover`. */
 import { copy } from "../../codec/copy.js";
 import type { FlowError } from "../../errors/flow-error.js";
 import { preview } from "../../errors/message.js";
 import { isCallback, type Recovery } from "../../flow/children.js";
 import type { Site } from "../../flow/program.js";
+import { isThenable } from "../../support/thenable.js";
+import { advance, awaitTurn, failWith, launch, retire } from "../advance.js";
+import { StepContext } from "../context.js";
+import { failureAt } from "../failures.js";
 import type { Fiber } from "../fiber.js";
-import { Frame } from "../frame.js";
+import { outcomeOf } from "../outcome.js";
 import { pace } from "../pace.js";
+import { Subflow } from "../subflow.js";
 
-export class Single extends Frame {
-  constructor(owner: Fiber, site: Site) {
-    super(owner.run, site, owner);
+/** `value` is the one that the parent keeps, and `given` the child's: a copy, if it goes both ways. */
+export function enterSingle(fiber: Fiber, site: Site, value: unknown, given: unknown): void {
+  if (site.kind === "call") return descend(fiber, site, value, 0, given);
+  if (site.kind === "recover") return descend(fiber, site, value, 0, recoveryInput(fiber, site, given));
+  // The child that an earlier process had started here settles the branch or the turn.
+  const stored = fiber.entry?.storedFlows(site.id).at(-1)?.index;
+  if (site.kind === "loop" || stored !== undefined) return descend(fiber, site, value, stored ?? 0, given);
+  const { select } = site.arrow;
+  let choice;
+  try {
+    choice = select!(given, new StepContext(fiber.contextOwner, site, fiber.index, 1));
+  } catch (thrown) {
+    return failWith(fiber, site, thrown, value);
   }
-
-  begin(value: unknown): void {
-    this.startPart(0, this.site.children[0], value);
-  }
-
-  onResult(fiber: Fiber, value: unknown): void {
-    this.release(fiber);
-    this.complete(value);
-  }
-
-  onNoResult(fiber: Fiber): void {
-    this.release(fiber);
-    this.completeEmpty();
-  }
-
-  /** The child that an earlier process had started here, which settles the branch or the turn. */
-  protected storedIndex(): number | undefined {
-    return this.owner!.entry?.storedFlows(this.site.id).at(-1)?.index;
-  }
+  if (isThenable(choice))
+    awaitAnswer(fiber, site, value, choice, takeBranch.bind(undefined, fiber, site, value, given));
+  else takeBranch(fiber, site, value, given, choice);
 }
 
-export class Branch extends Single {
-  override begin(value: unknown): void {
-    const stored = this.storedIndex();
-    if (stored === undefined) this.ask(value);
-    else this.startPart(stored, this.site.children[stored], value);
-  }
-
-  protected override onAnswer(choice: unknown, value: unknown): void {
-    const labels = this.site.arrow.labels!;
-    const index = typeof choice === "object" || typeof choice === "symbol" ? -1 : labels.indexOf(`${choice as string}`);
-    if (index >= 0) return this.startPart(index, this.site.children[index], value);
-    this.failWith(new RangeError(`there is no branch named ${preview(choice)}; there are ${labels.join(", ")}`));
-  }
+/** The caller has entered `pace`. */
+function descend(fiber: Fiber, site: Site, value: unknown, turn: number, given: unknown): void {
+  if (fiber.cancelled !== undefined) return retire(fiber);
+  fiber.subflow = new Subflow(fiber, site, value, turn);
+  fiber.entry = fiber.entry?.flowAt(site.id, turn);
+  fiber.span = undefined;
+  launch(fiber, site.children[site.kind === "branch" ? turn : 0], given);
 }
 
-export class Loop extends Single {
-  private finishedTurn = 0;
-
-  override begin(value: unknown): void {
-    this.startPart(this.storedIndex() ?? 0, this.site.children[0], value);
-  }
-
-  override hasMore(): boolean {
-    return true;
-  }
-
-  override onResult(fiber: Fiber, value: unknown): void {
-    this.finishedTurn = fiber.index;
-    this.release(fiber);
-    this.ask(value);
-  }
-
-  protected override onAnswer(done: unknown, value: unknown): void {
-    if (done) return this.complete(value);
-    if (!pace.enter()) return this.againLater(value);
-    this.again(value);
-    pace.leave();
-  }
-
-  private againLater(value: unknown): void {
-    pace.defer(() => this.stop ?? this.again(value));
-  }
-
-  private again(value: unknown): void {
-    const finished = this.finishedTurn;
-    const { id, children } = this.site;
-    const { entry } = this.owner!;
-    try {
-      entry?.admit(id, finished + 1, children[0].first, value, false);
-    } catch (thrown) {
-      return this.failWith(thrown);
-    }
-    entry?.forgetFlow(id, finished);
-    this.startPart(finished + 1, children[0], value);
-  }
+function recoveryInput(fiber: Fiber, { arrow, recovery }: Site, error: unknown): unknown {
+  // It is a copy already, so copying it again cannot throw.
+  const input = recovery && !arrow.options.share ? copy(fiber.input) : fiber.input;
+  return isCallback(arrow.children[0]) ? ({ error: error as FlowError, input } satisfies Recovery) : input;
 }
 
-export class Recover extends Single {
-  override begin(error: unknown): void {
-    const { arrow, recovery } = this.site;
-    const kept = this.owner!.input;
-    // It is a copy already, so copying it again cannot throw.
-    const input = recovery && !arrow.options.share ? copy(kept) : kept;
-    super.begin(isCallback(arrow.children[0]) ? ({ error: error as FlowError, input } satisfies Recovery) : input);
+function takeBranch(fiber: Fiber, site: Site, value: unknown, given: unknown, choice: unknown): void {
+  const labels = site.arrow.labels!;
+  const index = typeof choice === "object" || typeof choice === "symbol" ? -1 : labels.indexOf(`${choice as string}`);
+  if (index >= 0) return descend(fiber, site, value, index, given);
+  const problem = `there is no branch named ${preview(choice)}; there are ${labels.join(", ")}`;
+  failWith(fiber, site, new RangeError(problem), value);
+}
+
+/** The child has given its result. */
+export function leaveSingle(fiber: Fiber, child: Subflow, result: unknown): void {
+  child.leave();
+  const { site, value } = child;
+  const { until } = site.arrow.options;
+  if (until === undefined) return passOn(fiber, child, result);
+  let done;
+  try {
+    done = until(result);
+  } catch (thrown) {
+    return failWith(fiber, site, thrown, value);
   }
+  if (isThenable(done)) awaitAnswer(fiber, site, value, done, endTurn.bind(undefined, fiber, child, result));
+  else endTurn(fiber, child, result, done);
+}
+
+function passOn(fiber: Fiber, { site, value }: Subflow, result: unknown): void {
+  let next;
+  try {
+    next = site.as === undefined ? result : outcomeOf(site, value, result);
+  } catch (thrown) {
+    return failWith(fiber, site, thrown, value);
+  }
+  advance(fiber, site.next, next);
+}
+
+function endTurn(fiber: Fiber, last: Subflow, result: unknown, done: unknown): void {
+  if (done) return passOn(fiber, last, result);
+  if (!pace.enter()) return awaitTurn(fiber, nextTurn.bind(undefined, fiber, last, result));
+  nextTurn(fiber, last, result);
+  pace.leave();
+}
+
+function nextTurn(fiber: Fiber, { site, value, turn }: Subflow, given: unknown): void {
+  const { entry } = fiber;
+  try {
+    entry?.admit(site.id, turn + 1, site.children[0].first, given, false);
+  } catch (thrown) {
+    return failWith(fiber, site, thrown, value);
+  }
+  entry?.forgetFlow(site.id, turn);
+  descend(fiber, site, value, turn + 1, given);
+}
+
+/** Waits for `select` or `until`. They have no effects, so a flow that is cancelled meanwhile ends at once. */
+function awaitAnswer(
+  fiber: Fiber,
+  site: Site,
+  value: unknown,
+  pending: PromiseLike<unknown>,
+  onAnswer: (answer: unknown) => void,
+): void {
+  let answer: unknown;
+  const wake = fiber.pause("turn", () => onAnswer(answer));
+  Promise.resolve(pending).then(
+    (given) => {
+      answer = given;
+      wake();
+    },
+    (thrown) => {
+      if (fiber.cancelled) return fiber.cancelled.note(failureAt(site, thrown));
+      fiber.status = "running";
+      failWith(fiber, site, thrown, value);
+    },
+  );
+  if (fiber.cancelled) retire(fiber);
 }

@@ -4,7 +4,7 @@ import type { Failure } from "../../flow/options.js";
 import type { Plan, Site } from "../../flow/program.js";
 import type { AnyGraph } from "../../graph/graph.js";
 import { crypto } from "../../support/digest.js";
-import { fail, proceed } from "../advance.js";
+import { endEmpty, fail, proceed } from "../advance.js";
 import type { Fiber } from "../fiber.js";
 import { UNSAVED } from "./entry.js";
 import type { JoinEntry } from "./join-entry.js";
@@ -104,7 +104,7 @@ export class FlowEntry extends ParentEntry<FlowNotes> {
     try {
       value = this.value && revive(this.value);
       fiber.input = notes?.input && revive(notes.input);
-      fiber.item = notes?.item && revive(notes.item);
+      if (notes?.item) fiber.item = revive(notes.item);
     } catch (thrown) {
       this.journal.break(thrown);
     }
@@ -115,7 +115,7 @@ export class FlowEntry extends ParentEntry<FlowNotes> {
       fiber.run.welcome(fiber, site);
       fail(fiber, site, revive(notes.failing.error) as FlowError);
     } else if (position === NO_RESULT) {
-      fiber.frame.onNoResult(fiber);
+      endEmpty(fiber);
     } else if (position === FAILED) {
       const { input, error } = value as Failure<unknown>;
       fiber.item = input;

@@ -8,9 +8,7 @@ const CLOSE_PATIENCE_MS = 250;
 export class AsyncFeed extends WaitingFeed implements Feed {
   private readonly iterator: AsyncIterator<unknown>;
   private next: unknown = WAITING;
-  private readonly accept = (result: IteratorResult<unknown>): void => {
-    this.next = result.done ? ENDED : result.value;
-  };
+  private readonly accept = this.keep.bind(this);
 
   constructor(
     private readonly items: AsyncIterable<unknown> & { destroy?: () => void },
@@ -26,6 +24,10 @@ export class AsyncFeed extends WaitingFeed implements Feed {
     if (next === WAITING) return this.pending ? WAITING : this.await(this.iterator.next(), this.accept);
     if (next !== ENDED) this.next = WAITING;
     return next;
+  }
+
+  private keep(result: IteratorResult<unknown>): void {
+    this.next = result.done ? ENDED : result.value;
   }
 
   close(): Awaitable<unknown> {

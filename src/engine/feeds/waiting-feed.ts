@@ -6,6 +6,8 @@ export abstract class WaitingFeed {
   protected pending = false;
   private failure: { thrown: unknown } | undefined = undefined;
   private onValue: ((value: never) => void) | undefined = undefined;
+  private readonly onFulfilled = this.fulfil.bind(this);
+  private readonly onRejected = this.reject.bind(this);
 
   constructor(private readonly wake: () => void) {}
 
@@ -16,21 +18,21 @@ export abstract class WaitingFeed {
     return WAITING;
   }
 
-  private readonly onFulfilled = (value: unknown): void => {
+  private fulfil(value: unknown): void {
     try {
       this.onValue!(value as never);
     } catch (thrown) {
-      return this.onRejected(thrown);
+      return this.reject(thrown);
     }
     this.pending = false;
     this.wake();
-  };
+  }
 
-  private readonly onRejected = (thrown: unknown): void => {
+  private reject(thrown: unknown): void {
     this.failure = { thrown };
     this.pending = false;
     this.wake();
-  };
+  }
 
   protected get hasFailed(): boolean {
     return this.failure !== undefined;

@@ -4,7 +4,7 @@ import { preview } from "../../errors/message.js";
 import type { StepSite } from "../../flow/program.js";
 import { notAwaitable } from "../../support/thenable.js";
 import { retire } from "../advance.js";
-import { stepId } from "../context.js";
+import { stepId, type ContextOwner } from "../context.js";
 import type { Execution } from "../execution.js";
 import { failureAt } from "../failures.js";
 import type { Errand, Fiber, FiberStatus } from "../fiber.js";
@@ -19,6 +19,7 @@ import { failStep, leaveStep, record } from "./step.js";
 export class Batch extends Frame implements Errand {
   private readonly fiber: Fiber;
   /** A member's fiber can be reused as soon as it has its result, so the batch's name is fixed from these. */
+  private readonly memberOwners: ContextOwner[];
   private readonly memberIndexes: number[];
   private readonly memberSites: StepSite[];
   private interrupted = 0;
@@ -33,6 +34,7 @@ export class Batch extends Frame implements Errand {
     this.fiber = this.spawn(0);
     this.fiber.careful = run.isWatched;
     this.fiber.span = members[0].span;
+    this.memberOwners = members.map(({ contextOwner }) => contextOwner);
     this.memberIndexes = members.map(({ index }) => index);
     this.memberSites = members.map(({ site }) => site as StepSite);
     for (const member of members) member.errand = this;
@@ -43,8 +45,8 @@ export class Batch extends Frame implements Errand {
     return this.fiber.status;
   }
 
-  protected override path(): string {
-    return this.members.map(({ family }, n) => stepId(family, this.memberIndexes[n], this.memberSites[n])).join();
+  override path(): string {
+    return this.memberOwners.map(({ family }, n) => stepId(family, this.memberIndexes[n], this.memberSites[n])).join();
   }
 
   begin(attemptsMade = 0, delayMs = 0): void {

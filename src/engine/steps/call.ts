@@ -4,11 +4,11 @@ import { messageOf } from "../../errors/message.js";
 import type { Context } from "../../flow/context.js";
 import type { Key } from "../../flow/options.js";
 import type { StepSite } from "../../flow/program.js";
-import { isThenable, notAwaitable } from "../../support/thenable.js";
+import { isThenable } from "../../support/thenable.js";
 import { mayBeHandled } from "../advance.js";
 import { StepContext } from "../context.js";
 import type { Errand, Fiber } from "../fiber.js";
-import { checkedKey } from "../key.js";
+import { checkedKey } from "../../flow/key.js";
 import { outcomeOf } from "../outcome.js";
 import { pace } from "../pace.js";
 import { promptly } from "../schedulers.js";
@@ -20,6 +20,7 @@ import { Deadline } from "./deadline.js";
 import { pauseLimits, type Charge } from "./limits.js";
 import { OffloadedAttempt } from "./offloaded-attempt.js";
 import { requestedDelay } from "./retry.js";
+import { checkedState } from "./states.js";
 import type { Station } from "./station.js";
 import { failStep, leaveStep, record } from "./step.js";
 
@@ -109,7 +110,7 @@ export class Call implements Errand {
     const deadline =
       station.timeoutMs > 0 ? new Deadline(fiber, station.timeoutMs, (e) => this.threw(site, e)) : undefined;
     this.current = deadline;
-    const context = new StepContext(deadline ?? fiber, site, fiber.index, this.attempt);
+    const context = new StepContext(deadline ?? fiber.contextOwner, site, fiber.index, this.attempt);
     let result;
     try {
       if (station.retry && this.attempt < station.retry.attempts && !station.shares) this.input = copy(input);
@@ -128,8 +129,7 @@ export class Call implements Errand {
   private callFunction(input: unknown, context: Context): unknown {
     const { fn, behaviour } = this.site;
     if (!this.station.state) return fn(input, context);
-    const state = this.station.state.states.get(this.stateKey, behaviour.createState!);
-    this.state = notAwaitable(state, "the function that makes the state");
+    this.state = checkedState(this.station.state.states.get(this.stateKey, behaviour.createState!));
     return (fn as StatefulFunction)(this.state, input, context);
   }
 
@@ -156,7 +156,7 @@ export class Call implements Errand {
   succeeded(step: StepSite, value: unknown): void {
     const { fiber } = this;
     // A step that could see its signal abort may have returned less than a whole result.
-    const trusted = !fiber.cancelled || (fiber.controller === undefined && this.current === undefined);
+    const trusted = !fiber.cancelled || (fiber.contextOwner.controller === undefined && this.current === undefined);
     try {
       if (trusted || !fiber.run.journal) this.store(step, value);
     } catch (thrown) {

@@ -9,6 +9,7 @@ import { Timer } from "../timer.js";
 /** One attempt under `timeoutMs`. It has a signal of its own, which a later attempt does not share. */
 export class Deadline implements ContextOwner, Errand {
   private readonly due: number;
+  private readonly owner: ContextOwner;
   private readonly timer: Timer;
   private expired = false;
   private controller: AbortController | undefined = undefined;
@@ -19,12 +20,13 @@ export class Deadline implements ContextOwner, Errand {
     private readonly timeoutMs: number,
     private readonly onTimeout: (error: FlowError) => void,
   ) {
+    this.owner = fiber.contextOwner;
     this.due = now() + timeoutMs;
     this.timer = new Timer(timeoutMs, () => this.expire());
   }
 
   get family(): string {
-    return this.fiber.family;
+    return this.owner.family;
   }
 
   get services(): Services {

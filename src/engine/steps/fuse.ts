@@ -47,7 +47,7 @@ function callOf(site: Site, n: number): string {
   const isFilter = site.behaviour!.kind === "filter";
   const next = site.passesResult ? "result" : `outcomeOf(site${n}, value, result)`;
   return `site = site${n};
-    result = fn${n}(value, new StepContext(fiber, site${n}, fiber.index, 1));
+    result = fn${n}(value, new StepContext(fiber.subflow ?? fiber, site${n}, fiber.index, 1));
     ${site.waits ? awaitOf(n) : ""}
     if (typeof result?.then === "function" || fiber.cancelled !== undefined) return suspend(fiber, site, value, result);
     ${isFilter ? "if (!result) break filtered;" : `value = ${next};`}`;

@@ -5,7 +5,7 @@ import { preview } from "../../errors/message.js";
 import type { Limiter, LimiterOptions } from "../../flow/limiter.js";
 import { resolveNumber } from "../../flow/numeric.js";
 import type { Key } from "../../flow/options.js";
-import { checkedKey } from "../key.js";
+import { checkedKey } from "../../flow/key.js";
 
 /** Runs share a limiter's quotas if they give its numbers the same values. */
 const quotasOfLimiter = new WeakMap<Limiter<never>, Map<string, KeyedQuotas>>();

@@ -27,7 +27,7 @@ export class OffloadedAttempt implements RemoteCall, Errand {
   }
 
   get family(): string {
-    return this.call.fiber.family;
+    return this.call.fiber.contextOwner.family;
   }
 
   get reportsStart(): boolean {

@@ -24,7 +24,7 @@ export function runPlain(fiber: Fiber, site: StepSite, input: unknown): unknown 
   fiber.site = site;
   let value;
   try {
-    const result = fn(input, new StepContext(fiber, site, fiber.index, 1));
+    const result = fn(input, new StepContext(fiber.contextOwner, site, fiber.index, 1));
     site.waits = isThenable(result);
     if (site.waits || fiber.cancelled !== undefined) return suspend(fiber, site, input, result);
     value = outcomeOf(site, input, result);
@@ -48,7 +48,7 @@ function suspend(fiber: Fiber, site: Site, input: unknown, pending: unknown): sy
 }
 
 function makeContinuations(fiber: Fiber): void {
-  fiber.onFulfilled = (result) => {
+  const onFulfilled = (result: unknown): void => {
     const { site } = fiber;
     if (!site.passesResult) return applyResult(fiber, site, result);
     const fused = site.next.fused as Fused | undefined;
@@ -58,7 +58,9 @@ function makeContinuations(fiber: Fiber): void {
     if (value !== SUSPENDED) proceed(fiber, fiber.site, value);
     pace.leave();
   };
-  fiber.onRejected = (thrown) => void threw(fiber, fiber.site, fiber.value, thrown);
+  const onRejected = (thrown: unknown): void => void threw(fiber, fiber.site, fiber.value, thrown);
+  fiber.onFulfilled = onFulfilled;
+  fiber.onRejected = onRejected;
 }
 
 function applyResult(fiber: Fiber, site: Site, result: unknown): void {

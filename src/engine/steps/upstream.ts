@@ -37,13 +37,17 @@ export class Upstream {
   }
 
   /** Whether the flow is getting on, and will reach the node or make room for one that does. */
-  private mayLeadToNode({ status, site, errand, frame }: Fiber): boolean {
+  private mayLeadToNode(fiber: Fiber): boolean {
+    const { status, site, errand } = fiber;
     if (status === "idle" || status === "children" || status === "backlog") return false;
     const inPartBatch = status === "batch" && errand === this.run.stationOf(site).batcher;
     if (inPartBatch) return site.behaviour !== this.behaviour && this.leading.has(site.next);
     if (this.leading.has(status === "batch" ? site.next : site)) return true;
-    for (let above: Frame | undefined = frame; above; above = above.owner?.frame) {
-      if (this.feedsNode(above) || (above.owner && this.leading.has(above.site.next))) return true;
+    for (let flow: Fiber | undefined = fiber; flow; flow = flow.frame.owner) {
+      if (this.feedsNode(flow.frame) || (flow !== fiber && this.leading.has(flow.site.next))) return true;
+      for (let child = flow.subflow; child; child = child.outer) {
+        if (this.leading.has(child.site.kind === "loop" ? child.site : child.site.next)) return true;
+      }
     }
     return false;
   }

@@ -35,6 +35,11 @@ export function takeCensus(run: Execution): Map<Site, Presence> {
       here.present++;
       if (status === "running" || status === "children" || status === "turn" || status === "idle") here.running++;
       else here.wait(status, 1);
+      for (let child = fiber.subflow; child; child = child.outer) {
+        const caller = at(child.site);
+        caller.present++;
+        caller.running++;
+      }
     }
   }
   return census;

@@ -1,5 +1,5 @@
 import { preview } from "../errors/message.js";
-import type { Key } from "../flow/options.js";
+import type { Key } from "./options.js";
 
 /** Refuses objects: two that look alike would silently count as different keys. */
 export function checkedKey(key: unknown, option: string): Key {

@@ -1,0 +1,47 @@
+import { flow, groupBy, node, run, Source, stateful, toArray } from "millrace";
+import { describe, expect, it } from "vitest";
+import { failureOf, same, upTo } from "./support.js";
+
+const root = flow<any>("root");
+
+class Numbers extends Source<number, number> {
+  fingerprint = () => undefined;
+  open() {
+    const batches = [{ items: [1, 2], cursorAfter: same }];
+    return { read: async () => batches.shift(), close() {} };
+  }
+}
+
+describe("what would silently give a wrong result is refused:", () => {
+  it.each([0, 2000])("a promise among the items, after %i others", async (before) => {
+    const items = () => [...upTo(before), Promise.resolve(1)];
+    const error = await failureOf(run(root.mapJoin(items, node("same", same))));
+    expect([error.code, error.message]).toEqual(["BAD_ITEM", expect.stringContaining("an item is a promise")]);
+  });
+
+  it("an async function in a source's map", async () => {
+    const error = await failureOf(run(root.collect(() => new Numbers().map(async (n) => n), toArray())));
+    expect(error.message).toContain("must be synchronous");
+  });
+
+  it("a state that cannot be changed in place", async () => {
+    const counter = stateful(
+      "count",
+      () => 0,
+      (seen) => ++seen,
+    );
+    expect((await failureOf(run(root.step(counter)))).message).toMatch(/^root\/count: the state is 0, .* Wrap it/);
+  });
+
+  it("an object as the key of groupBy", async () => {
+    const error = await failureOf(
+      run(
+        root.collect(
+          () => [0, 0],
+          groupBy((ms) => new Date(ms)),
+        ),
+      ),
+    );
+    expect(error.message).toContain("the key of groupBy must return a string");
+  });
+});
