@@ -18,7 +18,22 @@ const library = defineConfig({
   },
   platform: "node",
   external: (id) => !id.startsWith(".") && !id.startsWith("src/") && !isAbsolute(id),
-  output: { dir: "dist", cleanDir: true, minifyInternalExports: false },
+  output: {
+    dir: "dist",
+    cleanDir: true,
+    minifyInternalExports: false,
+    // Each group takes all that its module imports. Left to itself, the bundler cuts the core into two dozen files.
+    codeSplitting: {
+      groups: [
+        { name: "core", test: /src[\\/]index\.ts$/, priority: 2 },
+        { name: "codec", test: /src[\\/]codec[\\/]codec\.ts$/, priority: 1 },
+        {
+          name: "steps",
+          test: /src[\\/](offload[\\/](executor|find-program)|run[\\/](load-module|thread-protocol))\.ts$/,
+        },
+      ],
+    },
+  },
 });
 
 const page = defineConfig({

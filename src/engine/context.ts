@@ -1,5 +1,5 @@
 import type { Context, Log } from "../flow/context.js";
-import type { Site } from "../flow/program.js";
+import type { Site, StepSite } from "../flow/program.js";
 import type { Services } from "./services.js";
 
 /** Where a context gets its members from, when and if they are asked for. */
@@ -14,6 +14,14 @@ export interface ContextOwner {
 
 export function stepId(family: string, index: number, site: Site): string {
   return `${family}-${index}-${site.id}`;
+}
+
+/**
+ * Calls a step so that V8 cannot inline it. A step with a long loop, once inlined into code of V8's middle tier, stays
+ * there for thousands of calls, at little more than half its speed.
+ */
+export function callStep({ fn }: StepSite, value: unknown, context: Context): unknown {
+  return Reflect.apply(fn, undefined, [value, context]);
 }
 
 /** One is made for every call, so it does no work until a member is read. If the step is inlined, V8 drops it. */

@@ -21,8 +21,9 @@ export class Site {
   readonly plain: boolean;
   /** A step whose result is the next value as it is. */
   passesResult: boolean;
-  /** Kept here by the engine, since they outlive a run: how often the step ran unfused, whether it last returned a thenable, and the fused function that starts with it. */
+  /** Kept here by the engine, since they outlive a run: how often the step ran unfused and since when, whether it last returned a thenable, and the fused function that starts with it. */
   visits = 0;
+  countingSince = -Infinity;
   waits = false;
   fused: ((fiber: never, value: unknown) => unknown) | undefined = undefined;
 

@@ -1,6 +1,6 @@
 import { performance } from "node:perf_hooks";
 import { LONGEST_DELAY_MS } from "../components/arguments.js";
-import { StepContext, type ContextOwner } from "../engine/context.js";
+import { callStep, StepContext, type ContextOwner } from "../engine/context.js";
 import { DROPPED, outcomeOf } from "../engine/outcome.js";
 import type { Services } from "../engine/services.js";
 import type { StepSite } from "../flow/program.js";
@@ -73,10 +73,9 @@ export class Job implements ContextOwner {
     let value = input;
     for (let offset = first; offset < steps.length; offset++) {
       const step = steps[offset];
-      const { fn } = step;
       if (this.isTimed || timeoutMs > 0) this.stepStartedAt = performance.now();
       try {
-        const result = fn(value, new StepContext(this, step, this.index, attempt));
+        const result = callStep(step, value, new StepContext(this, step, this.index, attempt));
         if (isThenable(result)) return this.wait(offset, value, result);
         if (this.isLate()) return this.timeOut();
         value = this.outcome(step, value, result);

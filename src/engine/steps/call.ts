@@ -6,7 +6,7 @@ import type { Key } from "../../flow/options.js";
 import type { StepSite } from "../../flow/program.js";
 import { isThenable } from "../../support/thenable.js";
 import { mayBeHandled } from "../advance.js";
-import { StepContext } from "../context.js";
+import { callStep, StepContext } from "../context.js";
 import type { Errand, Fiber } from "../fiber.js";
 import { checkedKey } from "../../flow/key.js";
 import { outcomeOf } from "../outcome.js";
@@ -128,7 +128,7 @@ export class Call implements Errand {
 
   private callFunction(input: unknown, context: Context): unknown {
     const { fn, behaviour } = this.site;
-    if (!this.station.state) return fn(input, context);
+    if (!this.station.state) return callStep(this.site, input, context);
     this.state = checkedState(this.station.state.states.get(this.stateKey, behaviour.createState!));
     return (fn as StatefulFunction)(this.state, input, context);
   }

@@ -1,8 +1,9 @@
 /** The fast path: steps with no policy, in a flow that nothing journals or times. */
+import { performance } from "node:perf_hooks";
 import type { Site, StepSite } from "../../flow/program.js";
 import { isThenable } from "../../support/thenable.js";
 import { advance, drop, failWith, postpone, proceed, retire } from "../advance.js";
-import { StepContext } from "../context.js";
+import { callStep, StepContext } from "../context.js";
 import type { Fiber } from "../fiber.js";
 import { DROPPED, outcomeOf } from "../outcome.js";
 import { pace } from "../pace.js";
@@ -13,18 +14,19 @@ export const SUSPENDED = Symbol("suspended");
 
 /** Generating code costs about as much as this many unfused calls save. */
 const VISITS_BEFORE_FUSING = 500;
+/** If they take longer than this, fusing would save nothing that shows, and could cost: see `callStep`. */
+const MAX_MS_TO_FUSE = 25;
 
 /** Runs the step at `site`. Unless suspended, returns the value, with `fiber.site` at the next site. */
 export function runPlain(fiber: Fiber, site: StepSite, input: unknown): unknown {
-  if (++site.visits === VISITS_BEFORE_FUSING) {
+  if (site.visits++ % VISITS_BEFORE_FUSING === 0 && isVisitedOften(site)) {
     site.fused = fuse(site, { StepContext, SUSPENDED, outcomeOf, suspend, filterOut, threw });
     if (site.fused) return site.fused(fiber as never, input);
   }
-  const { fn } = site;
   fiber.site = site;
   let value;
   try {
-    const result = fn(input, new StepContext(fiber.contextOwner, site, fiber.index, 1));
+    const result = callStep(site, input, new StepContext(fiber.contextOwner, site, fiber.index, 1));
     site.waits = isThenable(result);
     if (site.waits || fiber.cancelled !== undefined) return suspend(fiber, site, input, result);
     value = outcomeOf(site, input, result);
@@ -36,6 +38,12 @@ export function runPlain(fiber: Fiber, site: StepSite, input: unknown): unknown 
   if (!site.next.plain || pace.allowsMore()) return value;
   postpone(fiber, site.next, value);
   return SUSPENDED;
+}
+
+function isVisitedOften(site: Site): boolean {
+  const since = site.countingSince;
+  site.countingSince = performance.now();
+  return site.countingSince - since < MAX_MS_TO_FUSE;
 }
 
 function suspend(fiber: Fiber, site: Site, input: unknown, pending: unknown): symbol {
