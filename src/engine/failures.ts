@@ -12,6 +12,10 @@ export function isFatal(error: FlowError): boolean {
   return error.errors ? error.errors.some(isFatal) : error.code !== "STEP_FAILED" && FATAL.test(error.code);
 }
 
+export function timeoutError(timeoutMs: number): FlowError {
+  return new FlowError("TIMEOUT", `no result after ${timeoutMs} ms`);
+}
+
 /** Wraps what was thrown at a site. It has no stack of its own: that would show only the engine, and is slow to make. */
 export function failureAt(site: Site, thrown: unknown, code: FlowErrorCode = "STEP_FAILED", attempts = 0): FlowError {
   const details: { node: string; attempts: number; cause?: unknown } = { node: site.address, attempts, cause: thrown };

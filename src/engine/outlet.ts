@@ -105,22 +105,33 @@ export class Outlet {
   }
 
   private enqueue(task: () => Awaitable<unknown>): void {
-    this.push(async () => {
+    this.push(() => (this.state === "open" ? task() : undefined));
+  }
+
+  /** The join is not asked for more after each quick call, or the line would never empty and calls stay queued for good. */
+  private push(task: () => Awaitable<unknown>): void {
+    this.backlog++;
+    (this.line ??= new CallLine({ scheduler: promptly })).enqueueEvent(() => {
+      let pending;
       try {
-        if (this.state === "open") await task();
+        pending = task();
       } catch (thrown) {
         this.break(thrown);
       }
+      if (isThenable(pending)) return this.awaitCall(pending);
+      if (--this.backlog === 0) this.owner.pump();
+      return undefined;
     });
   }
 
-  private push(task: () => Promise<unknown>): void {
-    this.backlog++;
-    (this.line ??= new CallLine({ scheduler: promptly })).enqueueEvent(async () => {
-      await task();
-      this.backlog--;
-      this.owner.pump();
-    });
+  private async awaitCall(pending: PromiseLike<unknown>): Promise<void> {
+    try {
+      await pending;
+    } catch (thrown) {
+      this.break(thrown);
+    }
+    this.backlog--;
+    this.owner.pump();
   }
 
   private break(thrown: unknown): void {
@@ -129,14 +140,19 @@ export class Outlet {
   }
 }
 
-class CallLine extends BasicComponent<() => unknown> {
-  private readonly calls = new Queue<() => unknown>();
+type QueuedCall = () => Promise<void> | void;
 
-  override processEvent(call: () => unknown): void {
+class CallLine extends BasicComponent<QueuedCall> {
+  private readonly calls = new Queue<QueuedCall>();
+
+  override processEvent(call: QueuedCall): void {
     this.calls.push(call);
   }
 
   override async run(): Promise<void> {
-    while (this.calls.size > 0) await this.calls.shift()!();
+    while (this.calls.size > 0) {
+      const pending = this.calls.shift()!();
+      if (pending !== undefined) await pending;
+    }
   }
 }

@@ -39,8 +39,14 @@ export function checkRules(owner: string, options: object, rules: Readonly<Recor
  */
 export function unknownOption(owner: string, options: object, known: readonly string[]): string | undefined {
   if (Object.getPrototypeOf(options ?? {}) !== Object.prototype) return undefined;
-  const found = Object.entries(options ?? {}).find(([name, value]) => value !== undefined && !known.includes(name));
-  return found && noSuchOption(owner, found[0], known);
+  return unknownOptions(options ?? {}, known, owner)[0];
+}
+
+/** A misspelt option would otherwise be ignored, and with it a limit or a timeout. */
+export function unknownOptions(options: object, known: readonly string[], owner: string): string[] {
+  return Object.entries(options)
+    .filter(([name, value]) => value !== undefined && !known.includes(name))
+    .map(([name]) => noSuchOption(owner, name, known));
 }
 
 function noSuchOption(owner: string, name: string, known: readonly string[]): string {

@@ -1,4 +1,5 @@
 import { preview } from "../errors/message.js";
+import { unknownOptions } from "../errors/option-rules.js";
 import type { Arrow, ArrowKind, ArrowSettings } from "./arrow.js";
 import { Limiter } from "./limiter.js";
 import type { Behaviour, NodeKind } from "./node.js";
@@ -117,13 +118,6 @@ function limiterProblems(limiter: unknown): Findings {
     literalProblem("limit.rate.perMs", rate?.perMs),
     functionProblem("a limiter's key", key),
   ];
-}
-
-/** A misspelt option would otherwise be ignored, and with it a limit or a timeout. */
-export function unknownOptions(options: object, known: readonly string[], owner: string): string[] {
-  return Object.entries(options)
-    .filter(([option, value]) => value !== undefined && !known.includes(option))
-    .map(([option]) => `${owner} has no option "${option}"; it takes ${known.join(", ")}`);
 }
 
 function flagProblems(options: Partial<Record<"offload" | "pure" | "share" | "ordered", unknown>>): Findings {

@@ -1,4 +1,5 @@
 import { clearInterval, setImmediate, setInterval } from "node:timers";
+import { timeoutError } from "../engine/failures.js";
 import type { Remote, RemoteCall, RemoteHost } from "../engine/remote.js";
 import { FlowError } from "../errors/flow-error.js";
 import type { LogEntry } from "../flow/context.js";
@@ -7,7 +8,7 @@ import { clock } from "./board.js";
 import { Draft } from "./draft.js";
 import { Fleet } from "./fleet.js";
 import type { Lane, LaneOwner } from "./lane.js";
-import { Outcome, timeoutError, type Reply } from "./protocol.js";
+import { Outcome, type Reply } from "./protocol.js";
 import { Route, USUAL_WIDTH } from "./route.js";
 import type { Transport } from "./transport.js";
 import { Watchdog } from "./watchdog.js";

@@ -1,13 +1,14 @@
 import { performance } from "node:perf_hooks";
 import { LONGEST_DELAY_MS } from "../components/arguments.js";
 import { callStep, StepContext, type ContextOwner } from "../engine/context.js";
+import { timeoutError } from "../engine/failures.js";
 import { DROPPED, outcomeOf } from "../engine/outcome.js";
 import type { Services } from "../engine/services.js";
 import type { StepSite } from "../flow/program.js";
 import { isThenable } from "../support/thenable.js";
 import type { Board } from "./board.js";
 import type { Outbox } from "./outbox.js";
-import { Outcome, refusalError, timeoutError, type CallTerms } from "./protocol.js";
+import { Outcome, refusalError, type CallTerms } from "./protocol.js";
 
 /** What the jobs of one route have in common. */
 export interface Bench {

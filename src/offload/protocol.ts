@@ -75,10 +75,6 @@ export interface Reply {
 /** A message is closed once it holds about this much. One larger value travels alone. */
 export const MESSAGE_BYTES = 512 * 1024;
 
-export function timeoutError(timeoutMs: number): FlowError {
-  return new FlowError("TIMEOUT", `timed out after ${timeoutMs} ms`);
-}
-
 export function refusalError(side: "input" | "result", refusal: unknown): FlowError {
   return new FlowError("NOT_SERIALIZABLE", `in its ${side}, ${messageOf(refusal)}`, { cause: refusal });
 }

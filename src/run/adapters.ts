@@ -37,6 +37,7 @@ export async function openRemote(execution: Execution, program: Program, options
       "or threads: 0 to run offloaded steps in place";
     throw new FlowError("INVALID_OPTION", message, { node });
   }
-  const { openThreads } = await import("./threads.js");
-  return openThreads({ program, module, threads, host, params: () => ({ value: params }) });
+  const { depotOfProcess, openThreads } = await import("./threads.js");
+  const depot = options.keepThreads ? depotOfProcess() : undefined;
+  return openThreads({ program, module, threads, host, depot, params: () => ({ value: params }) });
 }

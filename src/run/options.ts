@@ -2,8 +2,8 @@ import type { ClusterOptions } from "../cluster/options.js";
 import type { Observer } from "../engine/watch/observer.js";
 import { FlowError } from "../errors/flow-error.js";
 import { preview } from "../errors/message.js";
+import { unknownOptions } from "../errors/option-rules.js";
 import { numberProblem } from "../flow/numeric.js";
-import { unknownOptions } from "../flow/site-problems.js";
 
 /** How and where a flow runs. None of these changes its result. */
 export interface RunOptions {
@@ -13,6 +13,8 @@ export interface RunOptions {
   readonly graceMs?: number;
   /** Worker threads for offloaded steps. By default one for each core; 0 runs those steps in place. */
   readonly threads?: number;
+  /** Leaves the run's threads, idle, for the next run with this option. They do not keep the process alive. */
+  readonly keepThreads?: boolean;
   /** The file that workers import to find the flow, as a path or URL. It must export the flow, and not run it. */
   readonly module?: string | URL;
   /** A file that makes the run durable. The same call with the same file resumes it. */
@@ -30,7 +32,7 @@ export interface StreamOptions extends RunOptions {
   readonly concurrency?: number;
 }
 
-const KNOWN = ["signal", "graceMs", "threads", "module", "journal", "fresh", "cluster", "observer"];
+const KNOWN = ["signal", "graceMs", "threads", "keepThreads", "module", "journal", "fresh", "cluster", "observer"];
 
 export const NO_OPTIONS: RunOptions = {};
 
@@ -43,6 +45,8 @@ export function checkOptions(options: RunOptions): void {
     unknownOptions(options, KNOWN, "a run")[0] ??
     numberProblem("graceMs", graceMs) ??
     numberProblem("threads", threads) ??
+    must("keepThreads", "true or false", typeof options.keepThreads === "boolean") ??
+    must("fresh", "true or false", typeof options.fresh === "boolean") ??
     must("journal", "a path", typeof journal === "string" && journal !== "") ??
     must("signal", "an AbortSignal", typeof signal?.addEventListener === "function") ??
     must("observer", "an object with methods such as onLog", [observer].flat().every(isObject));

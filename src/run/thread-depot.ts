@@ -1,5 +1,14 @@
 import type { WorkerExit } from "../components/threads/pool-worker.js";
 import { ThreadPoolScheduler } from "../components/threads/thread-pool-scheduler.js";
+import { Board } from "../offload/board.js";
+
+export interface Lease {
+  /** The pool's slot for the thread. */
+  readonly slot: number;
+  readonly isNew: boolean;
+  /** It stays with its thread: it is large, and would be freed only once both threads had collected their garbage. */
+  readonly board: Board;
+}
 
 /** Whoever has a thread of the depot. */
 export interface Tenant {
@@ -8,13 +17,13 @@ export interface Tenant {
 }
 
 /**
- * The threads of one flow file. A run on one machine has its own depot. A cluster's worker keeps one for all its runs,
- * so that a run need not wait for threads to start and import the file. A thread serves one run at a time.
+ * The threads of one run, or of all the runs that keep theirs: those of a cluster's worker, or with `keepThreads`. Such
+ * a run need not wait for threads to start and import its file. A thread serves one run at a time.
  */
 export class ThreadDepot {
   readonly pool: ThreadPoolScheduler;
   private readonly tenants = new Map<number, Tenant>();
-  private readonly spares = new Set<number>();
+  private readonly spares = new Map<number, Board>();
   private slots = 0;
 
   constructor(private readonly maxSpares = 0) {
@@ -32,17 +41,16 @@ export class ThreadDepot {
     this.pool.start();
   }
 
-  /** The pool's slot for a thread, which may have served before. */
-  take(tenant: Tenant): { slot: number; isNew: boolean } {
-    const [slot = this.slots++] = this.spares;
+  take(tenant: Tenant): Lease {
+    const [[slot, board] = [this.slots++, new Board()]] = this.spares;
     this.tenants.set(slot, tenant);
-    return { slot, isNew: !this.spares.delete(slot) };
+    return { slot, isNew: !this.spares.delete(slot), board };
   }
 
   /** Ends the thread, unless it is worth keeping. `isClean` says that no function of the run is left on it. */
-  giveBack(slot: number, isClean: boolean): void {
+  giveBack({ slot, board }: Lease, isClean: boolean): void {
     if (!this.tenants.delete(slot)) return;
-    if (isClean && this.spares.size < this.maxSpares) this.spares.add(slot);
+    if (isClean && this.spares.size < this.maxSpares) this.spares.set(slot, board);
     else void this.pool.terminate(slot);
   }
 

@@ -7,12 +7,12 @@ import { defaultScheduler } from "../components/schedulers/current.js";
 import type { WorkerExit } from "../components/threads/pool-worker.js";
 import { FlowError } from "../errors/flow-error.js";
 import { messageOf } from "../errors/message.js";
-import { Board } from "../offload/board.js";
+import type { Board } from "../offload/board.js";
 import { Draft } from "../offload/draft.js";
 import type { FlowIdentity } from "../offload/find-program.js";
 import type { Link, LinkListener } from "../offload/transport.js";
 import type { Awaitable } from "../support/thenable.js";
-import type { Tenant, ThreadDepot } from "./thread-depot.js";
+import type { Lease, Tenant, ThreadDepot } from "./thread-depot.js";
 import {
   messageIn,
   parcelOf,
@@ -38,11 +38,24 @@ export interface ThreadRun {
   fail(error: unknown): void;
 }
 
+/** What a worker writes to. It lives until that thread collects its garbage, so it lets go of the run when that ends. */
+class Inbox extends BasicComponent<FromThread> {
+  constructor(public link: ThreadLink | undefined) {
+    super({ scheduler: defaultScheduler });
+  }
+
+  override processEvent(event: FromThread): void {
+    if (event.type === "output") process[event.stream].write(event.bytes);
+    else this.link?.hear(event);
+  }
+}
+
 /** The coordinator's end of one worker thread, from its start to its death. */
-export class ThreadLink extends BasicComponent<FromThread> implements Link, Tenant {
-  readonly board = new Board();
+export class ThreadLink implements Link, Tenant {
+  readonly board: Board;
   private state: "starting" | "ready" | "closing" | "ended" = "starting";
-  private readonly thread: { slot: number; isNew: boolean };
+  private readonly inbox: Inbox = new Inbox(this);
+  private readonly thread: Lease;
   private host: Component<ToThread> | undefined;
   private readonly unsent: Message[] = [];
   private readonly paramsChannel = new MessageChannel();
@@ -55,8 +68,8 @@ export class ThreadLink extends BasicComponent<FromThread> implements Link, Tena
     private readonly shared: ThreadRun,
     private readonly listener: LinkListener,
   ) {
-    super({ scheduler: defaultScheduler });
     this.thread = shared.depot.take(this);
+    this.board = this.thread.board;
     this.spawn().catch((error) => this.failToStart(error));
   }
 
@@ -82,7 +95,7 @@ export class ThreadLink extends BasicComponent<FromThread> implements Link, Tena
   }
 
   exited({ reason, exitCode, error }: WorkerExit): void {
-    this.processAllEvents();
+    this.inbox.processAllEvents();
     const { state } = this;
     const { cause } = error;
     const how = {
@@ -101,9 +114,7 @@ export class ThreadLink extends BasicComponent<FromThread> implements Link, Tena
     this.shared.fail(new FlowError("WORKER_FAILED", `A worker failed: ${messageOf(cause)}`, { cause }));
   }
 
-  override processEvent(event: FromThread): void {
-    if (event.type === "output") return void process[event.stream].write(event.bytes);
-    if (this.state === "ended") return;
+  hear(event: Exclude<FromThread, { type: "output" }>): void {
     switch (event.type) {
       case "parcel":
         return this.listener.receive(messageIn(event));
@@ -126,7 +137,7 @@ export class ThreadLink extends BasicComponent<FromThread> implements Link, Tena
     const { depot, file, flow } = this.shared;
     const { paramsSent, paramsChannel, board } = this;
     const setup: ThreadSetup = {
-      coordinator: this,
+      coordinator: this.inbox,
       file,
       flow,
       board: board.memory,
@@ -134,7 +145,7 @@ export class ThreadLink extends BasicComponent<FromThread> implements Link, Tena
       paramsSent,
     };
     const host = await depot.pool.spawnOn<ToThread>(this.thread.slot, STEP_HOST, "openStepHost", setup);
-    this.processAllEvents();
+    this.inbox.processAllEvents();
     await this.errorClassesKnown;
     if (this.state !== "starting") return;
     this.state = "ready";
@@ -166,10 +177,10 @@ export class ThreadLink extends BasicComponent<FromThread> implements Link, Tena
   }
 
   private end(errors: readonly unknown[] = [], isClean = false): void {
-    if (this.state !== "ended") this.shared.depot.giveBack(this.thread.slot, isClean);
+    if (this.state !== "ended") this.shared.depot.giveBack(this.thread, isClean);
     this.state = "ended";
-    // The host refers to this link, and no collector sees a cycle that spans two threads.
-    this.host = undefined;
+    // The host refers to the inbox, and no collector sees a cycle that spans two threads.
+    this.host = this.inbox.link = undefined;
     clearTimeout(this.closeTimer);
     this.paramsChannel.port1.close();
     this.onEnd?.(errors);

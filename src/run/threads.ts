@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import type { RemoteHost } from "../engine/remote.js";
 import { FlowError } from "../errors/flow-error.js";
 import type { Program } from "../flow/program.js";
@@ -18,6 +19,13 @@ export interface ThreadOptions {
   readonly host: BatcherHost;
   /** For threads that outlast the run. */
   readonly depot?: ThreadDepot;
+}
+
+let keptThreads: ThreadDepot | undefined;
+
+/** Where runs with `keepThreads` leave theirs. Idle threads do not keep the process alive. */
+export function depotOfProcess(): ThreadDepot {
+  return (keptThreads ??= new ThreadDepot(availableParallelism()));
 }
 
 /** Runs a program's offloaded steps on worker threads, each of which starts when there is first work for it. */

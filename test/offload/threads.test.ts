@@ -14,6 +14,24 @@ const upTo = (count: number) => times(count, (n) => n);
 const sharedCells = () => new Int32Array(new SharedArrayBuffer(8));
 const codes = (failures: any[]) => failures.map(({ input, error }) => [input.do, error.code]);
 
+describe("keepThreads", () => {
+  const keeping = { ...options, keepThreads: true };
+
+  it("gives a run the thread of the one before", async () => {
+    const first = await run(single, { do: "thread" }, keeping);
+    expect(await run(single, { do: "thread" }, keeping)).toBe(first);
+    expect(await run(single, { do: "thread" }, options)).not.toBe(first);
+  });
+
+  it("serves runs that overlap, and outlives a thread's death", async () => {
+    const outcomes = await Promise.allSettled(
+      ["echo", "exit", "echo", "echo"].map((action, value) => run(single, { do: action, value }, keeping)),
+    );
+    expect(outcomes.map((each: any) => each.value ?? each.reason.code)).toEqual([0, "WORKER_LOST", 2, 3]);
+    expect(await run(strict, { items: echoes(5000) }, keeping)).toEqual(upTo(5000));
+  });
+});
+
 describe("offloaded steps", () => {
   it.each(["echo", "prompt"])("give every result in order (%s)", async (action) => {
     expect(await run(strict, { items: echoes(30_000, action) }, options)).toEqual(upTo(30_000));

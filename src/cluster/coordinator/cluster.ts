@@ -5,7 +5,7 @@ import { combine } from "../../errors/combine.js";
 import { FlowError } from "../../errors/flow-error.js";
 import { numberProblem } from "../../flow/numeric.js";
 import type { Program } from "../../flow/program.js";
-import { unknownOptions } from "../../flow/site-problems.js";
+import { unknownOptions } from "../../errors/option-rules.js";
 import { Batcher } from "../../offload/batcher.js";
 import { identityOf } from "../../offload/find-program.js";
 import { Address } from "../address.js";

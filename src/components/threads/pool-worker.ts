@@ -35,6 +35,12 @@ interface Pending {
 const program = `import ${JSON.stringify(new URL("./pool.worker.js", import.meta.url).href)}`;
 const PROGRAM_URL = new URL(`data:text/javascript,${encodeURIComponent(program)}`);
 
+/**
+ * Node gives a worker whose heap is full 16 MB more in which to end. If the young objects that survive need more than
+ * that, as they can with Node 24's larger default, V8 aborts the whole process.
+ */
+const YOUNG_GENERATION_MB = 48;
+
 const errorModules = new Map<string, Promise<void>>();
 
 function learnErrorClasses(url: string): Promise<void> {
@@ -69,7 +75,8 @@ export class PoolWorker implements Link {
     workerData: WorkerSetup,
     private readonly owner: WorkerOwner,
   ) {
-    this.worker = new Worker(PROGRAM_URL, { workerData, resourceLimits: owner.resourceLimits });
+    const resourceLimits = { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB, ...owner.resourceLimits };
+    this.worker = new Worker(PROGRAM_URL, { workerData, resourceLimits });
     this.name = addChild(this.worker.threadId, this);
     this.worker.on("message", (packet: Packet | undefined) => this.hear(packet));
     this.worker.on("error", (cause: NodeJS.ErrnoException | undefined) => {

@@ -1,6 +1,7 @@
 import { now } from "../../components/resources/clock.js";
-import { FlowError } from "../../errors/flow-error.js";
+import type { FlowError } from "../../errors/flow-error.js";
 import type { ContextOwner } from "../context.js";
+import { timeoutError } from "../failures.js";
 import type { Errand, Fiber } from "../fiber.js";
 import type { Services } from "../services.js";
 import type { Stop } from "../stop.js";
@@ -59,7 +60,7 @@ export class Deadline implements ContextOwner, Errand {
   private expire(): void {
     if (this.expired) return;
     this.expired = true;
-    const error = new FlowError("TIMEOUT", `no result after ${this.timeoutMs} ms`);
+    const error = timeoutError(this.timeoutMs);
     this.abort(error);
     this.onTimeout(error);
   }
