@@ -12,6 +12,8 @@ export interface CommandDetails {
   readonly env?: Readonly<Record<string, string | undefined>>;
   /** Standard input, which is otherwise empty. */
   readonly input?: string | Uint8Array;
+  /** How to read standard output. Default `"utf8"`, which fails on other bytes. `exec` also takes `"base64"`. */
+  readonly encoding?: "utf8" | "latin1" | "base64";
   /** Ends the command after this long. Unlimited by default. */
   readonly timeoutMs?: number;
   /** How long processes have between SIGTERM and SIGKILL. Default 2,000. */
@@ -37,6 +39,7 @@ const RULES: Record<keyof CommandDetails, Rule> = {
   cwd: TEXT,
   env: OBJECT,
   input: ["text or bytes", (value) => typeof value === "string" || value instanceof Uint8Array],
+  encoding: ['"utf8", "latin1" or "base64"', (value) => value === "utf8" || value === "latin1" || value === "base64"],
   timeoutMs: AMOUNT,
   killAfterMs: DURATION,
   exitCodes: either(["an array of numbers", arrayOf(Number.isInteger)], ['"any"', (value) => value === "any"]),

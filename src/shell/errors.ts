@@ -1,7 +1,7 @@
 import { registerErrorClasses } from "../codec/error-classes.js";
 
 /** Why a command failed. */
-export type CommandErrorCode = "NOT_STARTED" | "EXIT_CODE" | "KILLED" | "TIMEOUT" | "OUTPUT_TOO_LARGE";
+export type CommandErrorCode = "NOT_STARTED" | "EXIT_CODE" | "KILLED" | "TIMEOUT" | "OUTPUT_TOO_LARGE" | "NOT_TEXT";
 
 /** How a command ended, as far as it got. */
 export interface Ending {

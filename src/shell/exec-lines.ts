@@ -1,9 +1,10 @@
 import { PassThrough } from "node:stream";
 import { LineReader } from "../formats/lines.js";
 import { TextInput } from "../formats/text-input.js";
-import { BadItem, Source, type SourceReader } from "../index.js";
+import { BadItem, FlowError, Source, type SourceReader } from "../index.js";
 import { DEFAULT_MAX_BYTES, detailsOf, type Command, type CommandDetails } from "./command.js";
 import { CommandError } from "./errors.js";
+import { Running } from "./running.js";
 
 /**
  * The lines that a program writes to standard output, as they come and without their ends. It starts when the source
@@ -13,7 +14,9 @@ import { CommandError } from "./errors.js";
  * @example .mapJoin((cwd) => execLines({ command: "git", args: ["ls-files"], cwd }), checkFile)
  */
 export function execLines(command: Command): Source<string> {
-  return new CommandSource(detailsOf(command));
+  const details = detailsOf(command);
+  if (details.encoding === "base64") throw new FlowError("INVALID_OPTION", "base64 has no lines: use exec");
+  return new CommandSource(details);
 }
 
 class CommandSource extends Source<string, undefined> {
@@ -27,8 +30,7 @@ class CommandSource extends Source<string, undefined> {
   }
 
   async open(): Promise<SourceReader<string, undefined>> {
-    const { command, maxBytes: maxRowBytes = DEFAULT_MAX_BYTES } = this.details;
-    const { Running } = await import("./running.js");
+    const { command, encoding, maxBytes: maxRowBytes = DEFAULT_MAX_BYTES } = this.details;
     const running = new Running(this.details);
     const stream = running.stdout.pipe(new PassThrough(), { end: false });
     // The last line needs no line end, unless the command was cut off in the middle of it.
@@ -37,7 +39,7 @@ class CommandSource extends Source<string, undefined> {
       (error: unknown) =>
         error instanceof CommandError && error.code === "EXIT_CODE" ? stream.end() : stream.destroy(),
     );
-    const lines = new LineReader(await TextInput.open({ name: command, stream }, { maxRowBytes }));
+    const lines = new LineReader(await TextInput.open({ name: command, stream }, { encoding, maxRowBytes }));
     return {
       async read() {
         const batch = await lines.read().catch(async (error: unknown) => {

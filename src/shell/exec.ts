@@ -1,12 +1,13 @@
 import { node, resource, type Context, type Node } from "../index.js";
 import { callable } from "../support/callable.js";
 import { DEFAULT_MAX_BYTES, detailsOf, type Command } from "./command.js";
-import type { Running } from "./running.js";
+import { CommandError } from "./errors.js";
+import { Running } from "./running.js";
 
 /** What {@link exec} gives. */
 export interface ExecResult {
   exitCode: number;
-  /** As UTF-8, without its last line end. */
+  /** As text, without its last line end. */
   stdout: string;
   stderr: string;
   durationMs: number;
@@ -21,7 +22,6 @@ const commands = resource(
 
 async function execute(command: Command, context?: Context): Promise<ExecResult> {
   const details = detailsOf(command);
-  const { Running } = await import("./running.js");
   const all = await context?.use?.(commands);
   const signal = context?.signal;
   signal?.throwIfAborted();
@@ -33,7 +33,12 @@ async function execute(command: Command, context?: Context): Promise<ExecResult>
   try {
     const exitCode = await running.exitCode;
     const { stdout, stderr } = running.output;
-    return { exitCode, stdout: stdout.text, stderr: stderr.text, durationMs: performance.now() - started };
+    const { encoding = "utf8" } = details;
+    if (encoding === "utf8" && !stdout.isUtf8) {
+      const problem = 'wrote bytes that are not UTF-8. To read them, give encoding: "latin1" or "base64"';
+      throw new CommandError("NOT_TEXT", details.command, problem, { exitCode });
+    }
+    return { exitCode, stdout: stdout.text(encoding), stderr: stderr.text(), durationMs: performance.now() - started };
   } finally {
     signal?.removeEventListener("abort", cancel);
     all?.delete(running);

@@ -1,3 +1,5 @@
+import { isUtf8 } from "node:buffer";
+
 const TAIL_BYTES = 8 * 1024;
 
 /** What a stream has given: all of it up to a limit, and past that only its end. */
@@ -16,8 +18,12 @@ export class Output {
   }
 
   /** Without the last line end, as a shell's `$(...)` gives it. */
-  get text(): string {
-    return withoutLineEnd(Buffer.concat(this.chunks).toString());
+  text(encoding?: BufferEncoding): string {
+    return withoutLineEnd(this.bytes().toString(encoding));
+  }
+
+  get isUtf8(): boolean {
+    return isUtf8(this.bytes());
   }
 
   get tail(): string {
@@ -30,7 +36,12 @@ export class Output {
   }
 
   private tailBytes(): Buffer {
-    return Buffer.concat(this.chunks).subarray(-TAIL_BYTES);
+    return this.bytes().subarray(-TAIL_BYTES);
+  }
+
+  private bytes(): Buffer {
+    if (this.chunks.length !== 1) this.chunks = [Buffer.concat(this.chunks)];
+    return this.chunks[0];
   }
 }
 

@@ -1,11 +1,10 @@
-import { statSync } from "node:fs";
 import type { Readable } from "node:stream";
-import { execa, type Result } from "execa";
 import { onExit } from "signal-exit";
 import { LONGEST_DELAY_MS } from "../components/arguments.js";
 import type { CommandDetails } from "./command.js";
 import { CommandError, type CommandErrorCode } from "./errors.js";
 import { Output } from "./output.js";
+import { launch, type Outcome } from "./launch.js";
 import { HAS_GROUPS, ProcessTree } from "./process-tree.js";
 
 /** Why a command was ended early: a failure of its own, or the reason of whoever cancelled it. */
@@ -28,16 +27,14 @@ export class Running {
     private readonly details: CommandDetails,
     maxBytes?: number,
   ) {
-    const { command, args = [], cwd, env, input } = details;
-    const stdin = input === undefined ? ({ stdin: "ignore" } as const) : { input };
-    const child = execa(command, args, { cwd, env, ...stdin, buffer: false, reject: false, detached: HAS_GROUPS });
+    const child = launch(details);
     this.tree = child.pid === undefined ? undefined : new ProcessTree(child.pid);
     this.stdout = child.stdout;
     this.stderr = child.stderr;
     this.output = { stdout: new Output(maxBytes ?? 0), stderr: new Output(maxBytes ?? 0) };
     this.keep("stderr", maxBytes);
     if (maxBytes !== undefined) this.keep("stdout", maxBytes);
-    this.exitCode = this.supervise(child);
+    this.exitCode = this.supervise(child.outcome);
   }
 
   /** Ends the tree, and resolves when it has gone. */
@@ -84,8 +81,8 @@ export class Running {
     }
   }
 
-  private judge({ exitCode, signal, code }: Outcome): number {
-    const { command, cwd, exitCodes = [0] } = this.details;
+  private judge({ exitCode, signal, whyNotStarted }: Outcome): number {
+    const { command, exitCodes = [0] } = this.details;
     const { interruption, output } = this;
     if (interruption && "reason" in interruption) throw interruption.reason;
     const failure = (kind: CommandErrorCode, problem: string): CommandError =>
@@ -97,26 +94,9 @@ export class Running {
       });
     if (interruption) throw failure(interruption.code, interruption.problem);
     if (signal !== undefined) throw failure("KILLED", `was ended by ${signal}`);
-    if (exitCode === undefined) throw failure("NOT_STARTED", `did not start: ${whyNotStarted(code, command, cwd)}`);
+    if (exitCode === undefined) throw failure("NOT_STARTED", `did not start: ${whyNotStarted}`);
     if (exitCodes !== "any" && !exitCodes.includes(exitCode))
       throw failure("EXIT_CODE", `exited with code ${exitCode}`);
     return exitCode;
-  }
-}
-
-type Outcome = Pick<Result, "exitCode" | "signal" | "code">;
-
-function whyNotStarted(code: string | undefined, command: string, cwd: string | undefined): string {
-  if (cwd !== undefined && !isFolder(cwd)) return `its cwd, ${cwd}, is not a folder`;
-  if (code === "EACCES") return "it is not executable";
-  if (code !== "ENOENT") return code ?? "the system refused";
-  return `no such program${command.includes(" ") ? ". Give each argument on its own: no shell splits them up" : ""}`;
-}
-
-function isFolder(path: string): boolean {
-  try {
-    return statSync(path).isDirectory();
-  } catch {
-    return false;
   }
 }

@@ -83,6 +83,8 @@ describe("exec", () => {
     [sh("kill -9 $$"), "KILLED", "SIGKILL"],
     [{ command: "yes", maxBytes: 1000 }, "OUTPUT_TOO_LARGE", "execLines"],
     [{ command: "sleep", args: ["60"], timeoutMs: 50 }, "TIMEOUT", "50 ms"],
+    [{ command: "true", cwd: process.execPath }, "NOT_STARTED", "is not a folder"],
+    [["printf", "\\377"], "NOT_TEXT", "base64"],
     ["echo hi", "INVALID_OPTION", "is an array"],
     [[], "INVALID_OPTION", "needs command"],
     [["echo", 1], "INVALID_OPTION", "strings"],
@@ -90,6 +92,23 @@ describe("exec", () => {
     [{ command: "echo", shell: true }, "INVALID_OPTION", 'no option "shell"'],
   ])("fails on %j with %s", async (command, code, message) => {
     await expect(exec(command as Command)).rejects.toMatchObject({ code, message: expect.stringContaining(message) });
+  });
+
+  it("gives output in another encoding whole, up to its limit", async () => {
+    const command = { command: "printf", args: ["\\351\\n"], maxBytes: 2 };
+    expect((await exec({ ...command, encoding: "base64" })).stdout).toBe("6Qo=");
+    expect(await itemsOf(execLines({ ...command, encoding: "latin1" }))).toEqual(["é"]);
+    await expect(itemsOf(execLines(command))).rejects.toThrow(/utf-8/i);
+    await expect(exec({ ...command, maxBytes: 1 })).rejects.toMatchObject({ code: "OUTPUT_TOO_LARGE" });
+  });
+
+  it("says why when the system has no room for the arguments, or for more programs", async () => {
+    await expect(exec(["true", "x".repeat(3e6)])).rejects.toThrow("its arguments are too long");
+    const program = `import { exec } from "millrace/shell";
+      const all = await Promise.allSettled(Array.from({ length: 40 }, () => exec(["true"])));
+      console.log(all.findLast(({ reason }) => reason).reason.message);`;
+    const { stdout } = await exec(sh('ulimit -n 80; exec "$1" --input-type=module -e "$2"', process.execPath, program));
+    expect(stdout).toContain("too many files are open");
   });
 
   it("ends the whole tree when its run is cancelled", async () => {
