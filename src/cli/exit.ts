@@ -2,7 +2,7 @@ import { printableLines, withoutPasswords } from "./text.js";
 
 export const EXIT = { done: 0, failed: 1, usage: 2, interrupted: 130 } as const;
 
-/** How long work that a flow left behind, such as a write that nobody awaited, may hold the process. */
+/** How long work that a flow left behind, such as a request that nobody awaited, may hold the process. */
 const LINGER_MS = { done: 2000, otherwise: 200 };
 /** Under `npx` or `npm run` one Ctrl-C comes twice: from the terminal, and passed on by npm. */
 const ECHO_MS = 50;
@@ -39,9 +39,15 @@ async function leave(code: number): Promise<void> {
   await flushed();
   const force = async (): Promise<void> => {
     await flushed();
-    process.exit(code);
+    if (code === EXIT.done && isUsingFiles()) timer.refresh();
+    else process.exit(code);
   };
-  setTimeout(() => void force(), code === EXIT.done ? LINGER_MS.done : LINGER_MS.otherwise).unref();
+  const timer = setTimeout(() => void force(), code === EXIT.done ? LINGER_MS.done : LINGER_MS.otherwise).unref();
+}
+
+/** Unlike a timer or a connection, work on a file comes to an end, and to cut it off would lose data. */
+function isUsingFiles(): boolean {
+  return process.getActiveResourcesInfo().some((kind) => /^(?:FSReq|CloseReq|FileHandleCloseReq)/.test(kind));
 }
 
 /** `process.exit` drops what a slow pipe has not taken yet. */

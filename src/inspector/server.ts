@@ -1,8 +1,10 @@
+import { timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { Broadcast } from "./broadcast.js";
+import { userKey } from "./key.js";
 import type { Subject } from "./subject.js";
 
 const ADDRESS = "127.0.0.1";
@@ -33,6 +35,8 @@ export class Inspector {
   private constructor(
     private readonly broadcast: Broadcast,
     private readonly files: Files,
+    /** What every path starts with. */
+    private readonly prefix: string,
   ) {}
 
   static async open(subject: Subject, port: number): Promise<Inspector> {
@@ -40,7 +44,7 @@ export class Inspector {
       const body = await readFile(new URL(`./inspector/${name}`, import.meta.url));
       return [path, { type, body }] as const;
     });
-    const inspector = new Inspector(new Broadcast(subject), new Map(await Promise.all(files)));
+    const inspector = new Inspector(new Broadcast(subject), new Map(await Promise.all(files)), `/${await userKey()}`);
     const { server } = inspector;
     await once(server.listen(port, ADDRESS), "listening");
     server.unref().on("connection", (socket) => socket.unref());
@@ -50,7 +54,7 @@ export class Inspector {
   }
 
   get url(): string {
-    return `http://${ADDRESS}:${(this.server.address() as AddressInfo).port}/`;
+    return `http://${ADDRESS}:${(this.server.address() as AddressInfo).port}${this.prefix}/`;
   }
 
   get isWatched(): boolean {
@@ -69,14 +73,23 @@ export class Inspector {
     const begin = (status: number, type: string, more = {}): ServerResponse =>
       response.writeHead(status, { ...HEADERS, "content-type": `${type}; charset=utf-8`, ...more });
     const { host = "", origin = `http://${host}` } = headers;
-    const [path] = url.split("?");
+    const [path] = url.slice(this.prefix.length).split("?");
     const file = this.files.get(path);
     if (!OWN_HOST.test(host) || origin !== `http://${host}`) {
       begin(403, "text/plain").end("The inspector answers only its own page, at localhost or 127.0.0.1.\n");
+    } else if (!hasPrefix(url, this.prefix)) {
+      begin(403, "text/plain").end("Open the whole address that the command printed.\n");
     } else if (method !== "GET" && method !== "HEAD") {
       begin(405, "text/plain", { allow: "GET, HEAD" }).end("The inspector is read-only.\n");
     } else if (file) begin(200, file.type).end(file.body);
     else if (path === "/events" && method === "GET") this.broadcast.join(begin(200, "text/event-stream"));
     else begin(404, "text/plain").end("Not found.\n");
   }
+}
+
+function hasPrefix(url: string, prefix: string): boolean {
+  return timingSafeEqual(
+    Buffer.alloc(prefix.length, url.slice(0, prefix.length).padEnd(prefix.length)),
+    Buffer.from(prefix),
+  );
 }

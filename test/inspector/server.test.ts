@@ -31,7 +31,8 @@ describe("the inspector's server", () => {
   test("answers only requests to read, from its own page", async () => {
     const { url } = await serve(scratch(), "run", ORDERS, "--ui", "0");
     const status = async (path: string, options?: object) =>
-      (await open(url, { path, ...options })).destroy().statusCode;
+      (await open(url, { path: new URL(url).pathname + path.slice(1), ...options })).destroy().statusCode;
+    for (const path of ["/", "/events", `/${"0".repeat(32)}/events`]) expect(await status("", { path })).toBe(403);
     for (const host of ["localhost", "LOCALHOST:9000", "127.0.0.1:1", "[::1]:4680"]) {
       expect(await status("/", { headers: { host } }), host).toBe(200);
     }
@@ -93,7 +94,7 @@ describe("millrace run --ui", () => {
     const folder = scratch(flowFile(`export default flow("echo").step("say", ({ word }) => ({ word }));`));
     const { stdout, stderr } = await millrace(folder, "run", "f.ts", "--log-format", "json", "--ui", "word=hello");
     expect(JSON.parse(stdout)).toEqual({ word: "hello" });
-    expect(JSON.parse(stderr.split("\n")[0]).url).toMatch(/^http:\/\/127\.0\.0\.1:\d+\/$/);
+    expect(JSON.parse(stderr.split("\n")[0]).url).toMatch(/^http:\/\/127\.0\.0\.1:\d+\/\w{32}\/$/);
   });
 
   test("refuses a port that is taken, or is none, before anything runs", async () => {

@@ -11,7 +11,7 @@ export async function serve(folder: string, ...args: string[]) {
   const command = startMillrace(folder, ...args);
   const url = await new Promise<string>((resolve, reject) => {
     command.child.stderr.on("data", (text: string) => {
-      const found = /http:\/\/127\.0\.0\.1:\d+\//.exec(text);
+      const found = /http:\/\/127\.0\.0\.1:\d+\/\w+\//.exec(text);
       if (found) resolve(found[0]);
     });
     void command.ended.then(({ stderr }) => reject(new Error(stderr)));

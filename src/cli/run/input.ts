@@ -1,10 +1,11 @@
 import { readFileSync } from "node:fs";
 import { messageOf } from "../../errors/message.js";
+import { parseJson } from "../../formats/json-exact.js";
 import { UsageError } from "../exit.js";
 
 /** The run's input: `--input`, with the `key=value` pairs laid over it. With neither it is an empty object. */
 export function parseInput(pairs: readonly string[], json: string | undefined): unknown {
-  const base = json === undefined ? {} : parseJson(json);
+  const base = json === undefined ? {} : readJson(json);
   if (pairs.length === 0) return base;
   if (typeof base !== "object" || base === null || Array.isArray(base)) {
     throw new UsageError("key=value pairs can be added only to an --input that is an object");
@@ -20,10 +21,10 @@ export function parseInput(pairs: readonly string[], json: string | undefined): 
   return { ...base, ...Object.fromEntries(entries) };
 }
 
-function parseJson(argument: string): unknown {
+function readJson(argument: string): unknown {
   const file = argument.startsWith("@") ? argument.slice(1) : undefined;
   try {
-    return JSON.parse(
+    return parseJson(
       file === undefined ? argument : new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(file)),
     );
   } catch (error) {

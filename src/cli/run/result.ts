@@ -28,18 +28,36 @@ export function forPeople(result: unknown): string {
 }
 
 function* jsonPieces(result: unknown): Generator<string, void, void> {
-  const list: unknown = result instanceof Map || result instanceof Set ? Array.from<unknown>(result) : result;
   try {
-    if (!Array.isArray(list)) return yield toJson(result);
-    yield "[";
-    for (let at = 0; at < list.length; at += SLICE_ITEMS) {
-      yield (at === 0 ? "" : ",") + toJson(list.slice(at, at + SLICE_ITEMS)).slice(1, -1);
+    if (!holdsLongList(result)) return yield* listPieces(result);
+    let separator = "{";
+    for (const [key, member] of Object.entries(result)) {
+      if (member === undefined) continue;
+      yield `${separator}${JSON.stringify(key)}:`;
+      yield* listPieces(member);
+      separator = ",";
     }
-    yield "]";
+    yield "}";
   } catch (error) {
     const reason = error instanceof RangeError ? "it is too large, too deep or contains itself" : messageOf(error);
     throw new FlowError("NOT_SERIALIZABLE", `The result cannot be written as JSON: ${reason}`);
   }
+}
+
+/** As a join with `onError`, a `forkJoin` or `as` gives. */
+function holdsLongList(value: unknown): value is Record<string, unknown> {
+  if (typeof value !== "object" || value === null || Object.getPrototypeOf(value) !== Object.prototype) return false;
+  return Object.values(value).some((member) => Array.isArray(member) && member.length > SLICE_ITEMS);
+}
+
+function* listPieces(value: unknown): Generator<string, void, void> {
+  const list: unknown = value instanceof Map || value instanceof Set ? Array.from<unknown>(value) : value;
+  if (!Array.isArray(list)) return yield toJson(value);
+  yield "[";
+  for (let at = 0; at < list.length; at += SLICE_ITEMS) {
+    yield (at === 0 ? "" : ",") + toJson(list.slice(at, at + SLICE_ITEMS)).slice(1, -1);
+  }
+  yield "]";
 }
 
 /** Returns false if the reader has gone. */
