@@ -1,9 +1,11 @@
 import { createHash } from "node:crypto";
+import { readdir, type Dirent } from "node:fs";
 import { opendir } from "node:fs/promises";
 import { isAbsolute, join } from "node:path";
-import { ioError } from "../formats/file-error.js";
+import { BOOLEAN, type Rule } from "../errors/option-rules.js";
+import { ioError, systemCode, type FileError } from "../formats/file-error.js";
 import { Source, type SourceReader } from "../index.js";
-import { checkNames, invalidOption, toPath } from "./options.js";
+import { checkOptions, invalidArgument, toPath } from "./options.js";
 
 /** Options of {@link glob}. */
 export interface GlobOptions {
@@ -13,21 +15,34 @@ export interface GlobOptions {
   readonly ignore?: string | readonly string[];
   /** Lets wildcards match names that start with a dot. */
   readonly dot?: boolean;
-  /** Gives absolute paths, which is the default if a pattern is absolute. */
-  readonly absolute?: boolean;
 }
+
+const PATTERNS: Rule = [
+  'text such as "data/*.csv", or an array of such',
+  (value) => [value].flat().every((pattern) => typeof pattern === "string" && pattern !== ""),
+];
+const FOLDER: Rule = ["a path or a file URL", (value) => typeof value === "string" || value instanceof URL];
 
 /** The paths of the files that match any of the patterns, sorted. They are listed once, when reading starts. */
 export function glob(patterns: string | readonly string[], options: GlobOptions = {}): Source<string, string> {
-  checkNames("glob", options, ["cwd", "ignore", "dot", "absolute"]);
-  const list = [patterns].flat();
-  if (!list.every((pattern) => typeof pattern === "string" && pattern !== "")) {
-    throw invalidOption("glob", "its pattern", 'text such as "data/*.csv", or an array of such', patterns);
-  }
-  return new GlobSource(list, options.cwd === undefined ? undefined : toPath("glob", options.cwd), options);
+  checkOptions("glob", options, { cwd: FOLDER, ignore: PATTERNS, dot: BOOLEAN });
+  const [wanted, allows] = PATTERNS;
+  if (!allows(patterns)) throw invalidArgument("glob", "its pattern", wanted, patterns);
+  return new GlobSource(
+    [patterns].flat(),
+    options.cwd === undefined ? undefined : toPath("glob", options.cwd),
+    options,
+  );
 }
 
 const BATCH_SIZE = 1024;
+const NO_FOLDER = new Set<unknown>(["ENOENT", "ENOTDIR"]);
+
+type ListFolder = (
+  folder: string,
+  options: { withFileTypes: true },
+  done: (error: Error | null, entries: Dirent[]) => void,
+) => void;
 
 /** The cursor is the last path given out. */
 class GlobSource extends Source<string, string> {
@@ -61,7 +76,8 @@ class GlobSource extends Source<string, string> {
 
   private async list(): Promise<string[]> {
     const { cwd = "." } = this;
-    const { ignore = [], dot = false, absolute = this.patterns.some(isAbsolute) } = this.options;
+    const { ignore = [], dot = false } = this.options;
+    const absolute = this.patterns.some(isAbsolute);
     const { glob: find } = await import("tinyglobby");
     try {
       // A mistyped folder would otherwise look like one with no matches.
@@ -69,7 +85,16 @@ class GlobSource extends Source<string, string> {
     } catch (error) {
       throw ioError("READ_FAILED", cwd, error);
     }
-    const paths = await find(this.patterns, { cwd, ignore, dot, absolute, expandDirectories: false });
+    // The library passes over a folder that it cannot list, and its files would be missing without a word.
+    let failure: FileError | undefined;
+    const listFolder: ListFolder = (folder, options, done) =>
+      readdir(folder, options, (error, entries) => {
+        if (error && !NO_FOLDER.has(systemCode(error))) failure ??= ioError("READ_FAILED", folder, error);
+        done(error, entries);
+      });
+    const fs = { readdir: listFolder as typeof readdir };
+    const paths = await find(this.patterns, { cwd, ignore, dot, absolute, expandDirectories: false, fs });
+    if (failure) throw failure;
     return paths.map((path) => (isAbsolute(path) ? path : join(cwd, path))).sort();
   }
 }

@@ -1,4 +1,5 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
+import { BOOLEAN, wholeNumber } from "../errors/option-rules.js";
 import type { Dialect } from "../formats/csv-parser.js";
 import { CsvReader, type RecordBatch } from "../formats/csv-reader.js";
 import { findTable, type CsvOptions } from "../formats/csv-table.js";
@@ -8,7 +9,7 @@ import { TextInput } from "../formats/text-input.js";
 import type { Source, SourceBatch } from "../index.js";
 import { CsvHeader } from "./csv-header.js";
 import { FileSource } from "./file-source.js";
-import { checkCsvOptions, checkNames, checkSchema, checkTextOptions, invalidOption, toPath } from "./options.js";
+import { checkOptions, COLUMNS, DELIMITER, SCHEMA, TEXT_RULES, toPath } from "./options.js";
 import { validateRows } from "./validate.js";
 
 /** Options of {@link readCsv}. */
@@ -19,7 +20,20 @@ export interface ReadCsvOptions<Row = Record<string, string>> extends CsvOptions
   readonly columns?: readonly string[];
   /** Removes white space around each value. By default, only if the header has a space after each delimiter. */
   readonly trim?: boolean;
+  /** By default, the `'` that `writeCsv` puts before a formula is taken off again. Set to false to keep it. */
+  readonly escapeFormulas?: boolean;
 }
+
+const RULES = {
+  delimiter: DELIMITER,
+  columns: COLUMNS,
+  skipLines: wholeNumber(0),
+  trim: BOOLEAN,
+  quotes: BOOLEAN,
+  escapeFormulas: BOOLEAN,
+  schema: SCHEMA,
+  ...TEXT_RULES,
+};
 
 /**
  * The rows of a CSV file as objects keyed by its header. Values are strings unless a `schema` converts them. A row
@@ -31,23 +45,8 @@ export function readCsv<Row = Record<string, string>>(
   options: ReadCsvOptions<Row> = {},
 ): Source<Row, FileCursor> {
   const file = toPath("readCsv", path);
-  checkNames("readCsv", options, [
-    "delimiter",
-    "columns",
-    "skipLines",
-    "trim",
-    "quotes",
-    "schema",
-    "encoding",
-    "maxRowBytes",
-  ]);
+  checkOptions("readCsv", options, RULES);
   const { delimiter, skipLines, quotes, columns } = options;
-  checkTextOptions("readCsv", options);
-  checkCsvOptions("readCsv", options);
-  checkSchema("readCsv", options.schema);
-  if (skipLines !== undefined && !(Number.isInteger(skipLines) && skipLines >= 0)) {
-    throw invalidOption("readCsv", "`skipLines`", "a whole number, 0 or more", skipLines);
-  }
   return new FileSource<Row>(file, options, {
     identity: ["csv", delimiter, skipLines, quotes, columns],
     start(input, cursor) {
@@ -74,9 +73,12 @@ async function openTable(input: TextInput, options: ReadCsvOptions<unknown>): Pr
   // Without a header, a first row with few values is no sign of a title.
   const { skipLines = options.columns && 0 } = options;
   const { reader, dialect } = await findTable(input, { ...options, skipLines });
-  if (options.columns) return { reader, dialect, header: new CsvHeader(input.name, options.columns) };
+  if (options.columns) return { reader, dialect, header: new CsvHeader(input.name, options.columns, options) };
   const opening = await reader.read();
-  return opening && { reader, dialect, header: CsvHeader.from(input.name, opening), opening };
+  const spaceInDelimiter = options.delimiter === undefined && dialect.delimiter.length > 1;
+  return (
+    opening && { reader, dialect, header: CsvHeader.from(input.name, opening, options, spaceInDelimiter), opening }
+  );
 }
 
 /** Reads the header again rather than keep it in the cursor, which a journal stores with every commit. */
@@ -96,14 +98,14 @@ async function resumeTable(
 async function readRows<Row>(
   table: Table,
   file: string,
-  { schema, trim }: ReadCsvOptions<Row>,
+  { schema }: ReadCsvOptions<Row>,
 ): Promise<SourceBatch<Row, FileCursor> | undefined> {
   const { opening } = table;
   table.opening = undefined;
   const batch = opening && opening.records.length > 1 ? opening : await table.reader.read();
   if (!batch) return undefined;
   const from = batch === opening ? 1 : 0;
-  const rows = table.header.toRows(batch, from, trim);
+  const rows = table.header.toRows(batch, from);
   if (schema) await validateRows(schema, rows, file, batch.lines.slice(from));
   return { items: rows as Row[], cursorAfter: (index) => batch.cursorAfter(from + index) };
 }

@@ -6,8 +6,11 @@ import type { TextOptions } from "../formats/text-input.js";
 import { BadItem, type Source } from "../index.js";
 import { FileSource } from "./file-source.js";
 import { JsonLineParser } from "./json-parse.js";
-import { checkNames, checkSchema, checkTextOptions, toPath } from "./options.js";
+import { checkOptions, SCHEMA, TEXT_RULES, toPath } from "./options.js";
 import { validateRows } from "./validate.js";
+
+const LF = 10;
+const CR = 13;
 
 /** Options of {@link readJsonl}. */
 export interface ReadJsonlOptions<Row = unknown> extends TextOptions {
@@ -23,9 +26,7 @@ export function readJsonl<Row = unknown>(
   path: string | URL,
   options: ReadJsonlOptions<Row> = {},
 ): Source<Row, FileCursor> {
-  checkNames("readJsonl", options, ["schema", "encoding", "maxRowBytes"]);
-  checkTextOptions("readJsonl", options);
-  checkSchema("readJsonl", options.schema);
+  checkOptions("readJsonl", options, { schema: SCHEMA, ...TEXT_RULES });
   return new FileSource<Row>(toPath("readJsonl", path), options, {
     identity: ["jsonl"],
     start(input, cursor) {
@@ -52,17 +53,16 @@ function parseLines(parser: JsonLineParser, batch: LineBatch, file: string): { r
   if (batch.error) return { rows: [new BadItem(batch.lines[0], batch.error)], lines: [batch.firstLine] };
   const rows: unknown[] = [];
   const lines: number[] = [];
-  for (let index = 0; index < batch.lines.length; index++) {
-    // This also drops the byte order mark that joining two files leaves in the middle.
-    const text = batch.lines[index].trim();
-    if (text === "") continue;
+  parser.load(batch.text);
+  for (let index = 0, start = 0; index < batch.lines.length; index++) {
+    const text = batch.lines[index];
     const line = batch.firstLine + index;
-    lines.push(line);
+    let row;
     try {
-      rows.push(parser.parse(text));
+      row = parser.parse(text, start);
     } catch (cause) {
       // A document spread over lines has some that are valid alone, and they would pass as rows.
-      if (line === 1 && (text === "[" || text === "{")) {
+      if (line === 1 && /^\s*[[{]\s*$/.test(text)) {
         throw new FileError(
           "BAD_FORMAT",
           file,
@@ -71,8 +71,13 @@ function parseLines(parser: JsonLineParser, batch: LineBatch, file: string): { r
         );
       }
       const error = new FileError("BAD_ROW", file, line, `not valid JSON: ${messageOf(cause)}`, { cause });
-      rows.push(new BadItem(batch.lines[index], error));
+      row = new BadItem(text, error);
     }
+    start += text.length;
+    start += batch.text.charCodeAt(start) === CR && batch.text.charCodeAt(start + 1) === LF ? 2 : 1;
+    if (row === undefined) continue;
+    rows.push(row);
+    lines.push(line);
   }
   return { rows, lines };
 }

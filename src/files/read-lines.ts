@@ -1,8 +1,9 @@
+import { BOOLEAN } from "../errors/option-rules.js";
 import { LineReader, type FileCursor } from "../formats/lines.js";
 import type { TextOptions } from "../formats/text-input.js";
 import { BadItem, type Source } from "../index.js";
 import { FileSource } from "./file-source.js";
-import { checkNames, checkTextOptions, toPath } from "./options.js";
+import { checkOptions, TEXT_RULES, toPath } from "./options.js";
 
 /** Options of {@link readLines}. */
 export interface ReadLinesOptions extends TextOptions {
@@ -15,8 +16,7 @@ export interface ReadLinesOptions extends TextOptions {
  * and `-` is standard input.
  */
 export function readLines(path: string | URL, options: ReadLinesOptions = {}): Source<string, FileCursor> {
-  checkNames("readLines", options, ["skipEmpty", "encoding", "maxRowBytes"]);
-  checkTextOptions("readLines", options);
+  checkOptions("readLines", options, { skipEmpty: BOOLEAN, ...TEXT_RULES });
   return new FileSource<string>(toPath("readLines", path), options, {
     identity: ["lines", options.skipEmpty],
     start(input, cursor) {

@@ -1,10 +1,12 @@
 import { preview } from "../errors/message.js";
+import { BOOLEAN, type Rule } from "../errors/option-rules.js";
 import { csvField } from "../formats/csv-field.js";
-import type { OutputBuffer } from "../formats/output-buffer.js";
+import type { ByteEncoder, OutputBuffer } from "../formats/output-buffer.js";
 import type { Collector } from "../index.js";
+import { csvRowEncoder } from "./csv-bytes.js";
 import { fileCollector, type RowEncoder, type WrittenFile } from "./file-collector.js";
 import { errorText, isRecord, simplify, toJson, Unwritable } from "../formats/json-text.js";
-import { checkCsvOptions, checkNames, invalidOption, toPath } from "./options.js";
+import { checkOptions, COLUMNS, DELIMITER, toPath } from "./options.js";
 
 /** Options of {@link writeCsv}. */
 export interface WriteCsvOptions {
@@ -18,9 +20,19 @@ export interface WriteCsvOptions {
   readonly newline?: "\n" | "\r\n";
   /** Starts the file with a byte order mark, without which Excel does not take it for UTF-8. */
   readonly bom?: boolean;
-  /** By default, text that a spreadsheet would run as a formula gets a leading `'`. Set to false to write it as it is. */
+  /** By default, text that a spreadsheet would run as a formula gets a leading `'`, which `readCsv` takes off. */
   readonly escapeFormulas?: boolean;
 }
+
+const NEWLINE: Rule = ['"\\n" or "\\r\\n"', (value) => value === "\n" || value === "\r\n"];
+const RULES = {
+  columns: COLUMNS,
+  header: BOOLEAN,
+  delimiter: DELIMITER,
+  newline: NEWLINE,
+  bom: BOOLEAN,
+  escapeFormulas: BOOLEAN,
+};
 
 /**
  * Writes each result, an object or an array, as a row of CSV. The file appears, or replaces the old one, only if the
@@ -29,16 +41,20 @@ export interface WriteCsvOptions {
  */
 export function writeCsv(path: string | URL, options: WriteCsvOptions = {}): Collector<object, WrittenFile> {
   const file = toPath("writeCsv", path);
-  checkNames("writeCsv", options, ["columns", "header", "delimiter", "newline", "bom", "escapeFormulas"]);
+  checkOptions("writeCsv", options, RULES);
   const { delimiter = /\.tsv(?:\.gz)?$/i.test(file) ? "\t" : ",", newline = "\n" } = options;
-  checkCsvOptions("writeCsv", options);
-  if (newline !== "\n" && newline !== "\r\n")
-    throw invalidOption("writeCsv", "`newline`", '"\\n" or "\\r\\n"', newline);
   return fileCollector<Columns>(
     file,
     (columns) => new CsvEncoder(columns ?? options.columns ?? null, delimiter, newline, options),
   );
 }
+
+/** In a header or a lone column, any usual delimiter left bare could be taken for the file's own. */
+const HAS_DELIMITER = /^[^"]*[,;\t|]/;
+/** A space before a name could also be taken for layout, and all the values be trimmed. */
+const UNCLEAR_NAME = /^ |^[^"]*[,;\t|]/;
+/** A lone value that is the name of its column would be taken for a second header. */
+const UNQUOTED = /^(?!")/;
 
 /** `null` until the first row has decided them. */
 type Columns = readonly string[] | null;
@@ -46,6 +62,7 @@ type Columns = readonly string[] | null;
 class CsvEncoder implements RowEncoder<Columns> {
   readonly opening: string;
   private readonly escapeFormulas: boolean;
+  private usualRow: ByteEncoder | undefined;
   private positions: Map<string, number> | undefined;
 
   constructor(
@@ -63,7 +80,8 @@ class CsvEncoder implements RowEncoder<Columns> {
   }
 
   encode(row: unknown, buffer: OutputBuffer): void {
-    buffer.append(this.textOf(row));
+    if (this.columns) this.usualRow ??= csvRowEncoder(this.columns, this.delimiter, this.newline, this.escapeFormulas);
+    if (!this.usualRow || !buffer.tryEncode(this.usualRow, row)) buffer.append(this.textOf(row));
   }
 
   private textOf(row: unknown): string {
@@ -83,7 +101,7 @@ class CsvEncoder implements RowEncoder<Columns> {
 
   private headerLine(): string {
     if (!this.columns || this.options.header === false) return "";
-    const fields = this.columns.map((name, index) => quoteOtherDelimiters(this.field(name, index)));
+    const fields = this.columns.map((name, index) => quoteIf(UNCLEAR_NAME, this.field(name, index)));
     return fields.join(this.delimiter) + this.newline;
   }
 
@@ -112,7 +130,7 @@ class CsvEncoder implements RowEncoder<Columns> {
       const field = this.field(values[index], index);
       line = index === 0 ? field : line + this.delimiter + field;
     }
-    if (values.length === 1) line = quoteOtherDelimiters(line);
+    if (values.length === 1) line = quoteIf(line.trim() === this.columns?.[0].trim() ? UNQUOTED : HAS_DELIMITER, line);
     // Readers skip a row of bare separators and spaces as an empty one.
     if (values.every(isBlank) && !line.includes('"')) {
       const first = this.field(values[0], 0);
@@ -122,20 +140,29 @@ class CsvEncoder implements RowEncoder<Columns> {
   }
 
   private field(value: unknown, index: number): string {
-    if (typeof value === "string") return csvField(value, this.delimiter, this.escapeFormulas);
+    if (typeof value === "string" && value.isWellFormed()) return csvField(value, this.delimiter, this.escapeFormulas);
     if (value === undefined || value === null) return "";
     if (typeof value === "number" || typeof value === "boolean" || typeof value === "bigint") {
       return csvField(String(value), this.delimiter, false);
     }
     const path = `row.${this.columns?.[index] ?? index}`;
-    const plain = value instanceof Error ? errorText(value) : typeof value === "object" ? simplify(value, path) : value;
+    if (typeof value === "string") {
+      throw new Unwritable(
+        `${path} has half of a character, as when \`slice\` cuts an emoji, which UTF-8 cannot hold. \`toWellFormed()\` replaces it`,
+      );
+    }
+    const plain =
+      value instanceof Error
+        ? errorText(value).toWellFormed()
+        : typeof value === "object"
+          ? simplify(value, path)
+          : value;
     return this.field(typeof plain === "string" ? plain : toJson(plain, path), index);
   }
 }
 
-/** In a header or a lone column, any usual delimiter left bare could be taken for the file's own. */
-function quoteOtherDelimiters(field: string): string {
-  return /^[^"]*[,;\t|]/.test(field) ? `"${field}"` : field;
+function quoteIf(pattern: RegExp, field: string): string {
+  return pattern.test(field) ? `"${field}"` : field;
 }
 
 function isBlank(value: unknown): boolean {

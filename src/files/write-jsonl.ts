@@ -1,17 +1,23 @@
+import type { OutputBuffer } from "../formats/output-buffer.js";
 import type { Collector } from "../index.js";
 import { fileCollector, type RowEncoder, type WrittenFile } from "./file-collector.js";
 import { toJson, Unwritable } from "../formats/json-text.js";
-import { encodeJsonLine } from "./json-bytes.js";
-import { checkNames, toPath } from "./options.js";
+import { JsonLineEncoder } from "./json-bytes.js";
+import { checkOptions, toPath } from "./options.js";
 
-const ENCODER: RowEncoder<null> = {
-  opening: "",
-  encode(row, buffer) {
+class JsonlEncoder implements RowEncoder<null> {
+  readonly opening = "";
+  private readonly plainData = new JsonLineEncoder();
+
+  encode(row: unknown, buffer: OutputBuffer): void {
     if (row === undefined) throw new Unwritable("it is undefined. Does the last step return its result?");
-    if (!buffer.tryEncode(encodeJsonLine, row)) buffer.append(`${toJson(row)}\n`);
-  },
-  state: () => null,
-};
+    if (!buffer.tryEncode(this.plainData, row)) buffer.append(`${toJson(row)}\n`);
+  }
+
+  state(): null {
+    return null;
+  }
+}
 
 /**
  * Writes each result as one line of JSON. The file appears, or replaces the old one, only if the join succeeds.
@@ -19,6 +25,6 @@ const ENCODER: RowEncoder<null> = {
  */
 export function writeJsonl(path: string | URL): Collector<unknown, WrittenFile>;
 export function writeJsonl(path: string | URL, options: object = {}): Collector<unknown, WrittenFile> {
-  checkNames("writeJsonl", options, []);
-  return fileCollector(toPath("writeJsonl", path), () => ENCODER);
+  checkOptions("writeJsonl", options, {});
+  return fileCollector(toPath("writeJsonl", path), () => new JsonlEncoder());
 }

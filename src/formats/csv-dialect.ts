@@ -25,11 +25,11 @@ const QUOTED = /"[^"]*(?:"|$)/g;
 
 /** Picks the delimiter that splits the most records of `sample` into the same number of fields. */
 export function guessDialect(sample: string, delimiter: string | undefined, quotes: boolean): Guess {
-  const lineEnds = sample.replaceAll(QUOTED, "");
+  const lineEnds = sample.includes("\r") ? sample.replaceAll(QUOTED, "") : "";
   const newline = lineEnds.includes("\r") && !lineEnds.includes("\n") ? "\r" : "\n";
   const candidates = (delimiter === undefined ? DELIMITERS : [delimiter]).map((delimiter) => {
     const dialect: Dialect = { delimiter, newline, quotes };
-    const rows = sampleRows(sample, dialect);
+    const rows = sample.includes(delimiter) ? sampleRows(sample, dialect) : [];
     const width = rows.at(0)?.width ?? 0;
     return { dialect, rows, width, agreeing: rows.filter((row) => row.width === width).length };
   });

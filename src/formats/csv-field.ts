@@ -7,6 +7,10 @@ const APOSTROPHE = 0x27;
 
 /** How many apostrophes come before a formula, or -1 if what follows them is none. */
 function apostrophesBeforeFormula(text: string): number {
+  // Most text is settled by its first character, which spares the patterns.
+  const first = text === "" ? 0x30 : text.charCodeAt(0);
+  if ((first >= 0x30 && first <= 0x39) || (first > 0x40 && first < 0xa0) || (first > 0x3000 && first < 0xfeff))
+    return -1;
   let count = 0;
   while (count < text.length && text.charCodeAt(count) === APOSTROPHE) count++;
   const rest = text.slice(count);

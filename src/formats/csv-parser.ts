@@ -1,5 +1,6 @@
 import { createRequire } from "node:module";
 import type Papa from "papaparse";
+import { countOf } from "./lines.js";
 
 /** What separates the fields and the records of a CSV file. A CR before an LF counts as part of it. */
 export interface Dialect {
@@ -19,13 +20,46 @@ export interface ParsedRecords {
 }
 
 const CR = 13;
+/** Longer text is searched for a broken field before it is parsed. */
+const LONG_TEXT = 1024 * 1024;
+const SPACES = /\s*/y;
 let papa: typeof Papa | undefined;
 
-/**
- * Parses whole lines, and stops before a record that is broken or has a quote still open. This drives Papa Parse's
- * core alone: its streaming layer guesses line ends from the first chunk, and reads on through broken quotes.
- */
-export function parseRecords(text: string, { delimiter, newline, quotes }: Dialect): ParsedRecords {
+/** Parses whole lines, and stops before a record that is broken or has a quote still open. */
+export function parseRecords(text: string, dialect: Dialect): ParsedRecords {
+  // Papa Parse reads a broken record to its end, keeping an error for each quote: 500 MB for a line of 16 MB.
+  const end = dialect.quotes && text.length > LONG_TEXT ? endOfFirstBreak(text, dialect) : undefined;
+  const start = end === undefined ? undefined : parseWithPapa(text.slice(0, end), dialect);
+  return start?.brokenAt === undefined ? parseWithPapa(text, dialect) : start;
+}
+
+/** Whether each field of a record has quotes around it in the record's text. */
+export function quotedFields(record: readonly string[], text: string, { delimiter, quotes }: Dialect): boolean[] {
+  let at = 0;
+  return record.map((field) => {
+    const quoted = quotes && text[at] === '"';
+    const length = quoted ? field.length + countOf('"', field, 0, field.length) + 2 : field.length;
+    at = text.indexOf(delimiter, at + length) + delimiter.length;
+    return quoted;
+  });
+}
+
+/** An index just past the first closing quote that has text behind it. */
+function endOfFirstBreak(text: string, { delimiter, newline }: Dialect): number | undefined {
+  for (let at = text.indexOf('"'); at >= 0; at = text.indexOf('"', at + 1)) {
+    if (at > 0 && text[at - 1] !== newline && !text.endsWith(delimiter, at)) continue;
+    while ((at = text.indexOf('"', at + 1)) >= 0 && text[at + 1] === '"') at++;
+    if (at < 0) break;
+    SPACES.lastIndex = at + 1;
+    SPACES.test(text);
+    const behind = text.slice(at + 1, SPACES.lastIndex + delimiter.length);
+    if (!behind.includes(delimiter) && !behind.includes(newline)) return at + 1 + behind.length;
+  }
+  return undefined;
+}
+
+/** Drives Papa Parse's core alone: its streaming layer guesses line ends from the first chunk. */
+function parseWithPapa(text: string, { delimiter, newline, quotes }: Dialect): ParsedRecords {
   papa ??= createRequire(import.meta.url)("papaparse") as typeof Papa;
   let records: string[][] = [];
   let ends: number[] = [];

@@ -1,4 +1,4 @@
-import { parseRecords, type Dialect } from "./csv-parser.js";
+import { parseRecords, quotedFields, type Dialect } from "./csv-parser.js";
 import { FileError } from "./file-error.js";
 import { countOf, type FileCursor } from "./lines.js";
 import type { TextBuffer } from "./text-buffer.js";
@@ -13,6 +13,8 @@ export interface RecordBatch {
   readonly error: FileError | undefined;
   /** A record as it is written in the file. */
   textOf(index: number): string;
+  /** Whether each field of a record has quotes around it. */
+  quotedIn(index: number): boolean[];
   cursorAfter(index: number): FileCursor;
 }
 
@@ -107,6 +109,7 @@ export class CsvReader {
       lines,
       error: undefined,
       textOf: (index) => withoutLineEnd(text.slice(starts[index], ends[index])),
+      quotedIn: (index) => quotedFields(records[index], text.slice(starts[index], ends[index]), this.dialect),
       cursorAfter: (index) => ({
         ...positionAt(ends[index]),
         line: lines[index] + countOf(newline, text, starts[index], ends[index]),
@@ -118,9 +121,11 @@ export class CsvReader {
   private check(record: string[], text: string): FileError | undefined {
     const { input } = this.buffer;
     const { delimiter } = this.dialect;
-    if (Buffer.byteLength(text) > input.maxRowBytes) return input.tooLarge(this.line);
-    const unpadded = (field: string): boolean => field.includes(`${delimiter[0]}"`) && text.includes(field);
-    if (!PADDED_DELIMITER.test(delimiter) || !record.some(unpadded)) return undefined;
+    if (3 * text.length > input.maxRowBytes && Buffer.byteLength(text) > input.maxRowBytes)
+      return input.tooLarge(this.line);
+    if (!PADDED_DELIMITER.test(delimiter) || !text.includes(`${delimiter[0]}"`)) return undefined;
+    const quoted = quotedFields(record, text, this.dialect);
+    if (!record.some((field, index) => !quoted[index] && field.includes(`${delimiter[0]}"`))) return undefined;
     const problem = `the first rows have a space after each "${delimiter[0]}", but a quoted field here has none`;
     return new FileError("BAD_ROW", input.name, this.line, problem);
   }
@@ -149,7 +154,14 @@ export class CsvReader {
   private badBatch(text: string, error: FileError, after: FileCursor): RecordBatch {
     const lines = [this.line];
     this.line = after.line;
-    return { records: [[]], lines, error, textOf: () => withoutLineEnd(text), cursorAfter: () => after };
+    return {
+      records: [[]],
+      lines,
+      error,
+      textOf: () => withoutLineEnd(text),
+      quotedIn: () => [],
+      cursorAfter: () => after,
+    };
   }
 }
 

@@ -19,6 +19,8 @@ export interface CsvOptions extends TextOptions {
 
 /** Guesses are made from these numbers of lines, never from whatever has arrived, so chunking cannot change them. */
 const SAMPLE_LINES = [2, 32];
+/** The longer sample ends at this many characters, so that large rows are not all held at once. */
+const MAX_SAMPLE_LENGTH = 1024 * 1024;
 /** Excel's way to declare the delimiter. */
 const SEPARATOR_LINE = /^"?sep=([^"\r\n])"?[\r\n]/i;
 
@@ -29,9 +31,10 @@ export async function findTable(
 ): Promise<{ reader: CsvReader; dialect: Dialect }> {
   const buffer = new TextBuffer(input);
   let line = 1;
-  const peek = async (count: number): Promise<string> => {
+  const peek = async (count: number, most = Infinity): Promise<string> => {
     for (;;) {
       const head = buffer.text.slice(0, indexAfterLines(buffer.text, count));
+      if (head.length >= most) return head.slice(0, most);
       if (buffer.exhausted || splitLines(head).length === count) return head;
       await buffer.fill(buffer.text.length + 1, line);
     }
@@ -46,8 +49,12 @@ export async function findTable(
   while (/^\s+$/.test(await peek(1))) await skip(1);
 
   const { delimiter = declared, quotes = true } = options;
-  let guess = guessDialect(await peek(SAMPLE_LINES[0]), delimiter, quotes);
-  if (!guess.certain) guess = guessDialect(await peek(SAMPLE_LINES[1]), delimiter, quotes);
+  const start = await peek(SAMPLE_LINES[0]);
+  let guess = guessDialect(start, delimiter, quotes);
+  if (!guess.certain) {
+    const longer = await peek(SAMPLE_LINES[1], Math.max(start.length, MAX_SAMPLE_LENGTH));
+    if (longer.length > start.length) guess = guessDialect(longer, delimiter, quotes);
+  }
   if (guess.titleLines > 0 && options.skipLines === undefined) {
     const above = line - 1 + guess.titleLines;
     const problem = `this looks like a title, as the table starts on line ${above + 1}. Set \`skipLines: ${above}\` to skip it, or \`skipLines: 0\` if this is the header`;

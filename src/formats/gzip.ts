@@ -1,3 +1,4 @@
+import { pipeline } from "node:stream";
 import { promisify } from "node:util";
 import zlib from "node:zlib";
 
@@ -16,6 +17,26 @@ const deflateRaw = promisify(zlib.deflateRaw);
 
 export function isGzip(path: string): boolean {
   return /\.gz$/i.test(path);
+}
+
+/** Decompresses the chunks that `next` gives. zlib takes a zero byte after a member for the end, whatever follows. */
+export async function* gunzip(next: () => Promise<Buffer | undefined>): AsyncGenerator<Buffer, undefined> {
+  let length = 0;
+  let lengthWithoutPadding = 0;
+  const measure = (chunk: Buffer): Buffer => {
+    const last = chunk.findLastIndex((byte) => byte !== 0);
+    if (last >= 0) lengthWithoutPadding = length + last + 1;
+    length += chunk.length;
+    return chunk;
+  };
+  async function* chunks(): AsyncGenerator<Buffer> {
+    for (let chunk; (chunk = await next());) yield measure(chunk);
+  }
+  const inflater = zlib.createGunzip({ chunkSize: BLOCK_BYTES });
+  yield* pipeline(chunks, inflater, () => {}) as AsyncIterable<Buffer>;
+  for (let chunk; (chunk = await next());) measure(chunk);
+  if (lengthWithoutPadding > inflater.bytesWritten)
+    throw new Error("it is damaged: there is more after the end of the gzip data");
 }
 
 /**
@@ -54,7 +75,7 @@ export class GzipEncoder {
   private deflate(block: Buffer, finishFlush: number): Promise<Buffer> {
     this.length += block.length;
     this.crc = extendCrc(this.crc, block);
-    return deflateRaw(block, { finishFlush });
+    return deflateRaw(block, { finishFlush, chunkSize: BLOCK_BYTES });
   }
 
   private trailer(): Buffer {

@@ -27,7 +27,7 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 
 function isPlainJson(value: unknown, depth: number): boolean {
   if (typeof value === "string" || typeof value === "boolean" || value === null) return true;
-  if (typeof value === "number") return Number.isFinite(value);
+  if (typeof value === "number") return Math.abs(value) <= Number.MAX_SAFE_INTEGER;
   if (typeof value !== "object" || depth > MAX_PLAIN_DEPTH) return false;
   if (Array.isArray(value)) {
     for (let index = 0; index < value.length; index++) if (!isPlainJson(value[index], depth + 1)) return false;
@@ -42,6 +42,8 @@ function write(value: unknown, path: string, parents: Set<object>): string {
   if (value === undefined || value === null) return "null";
   if (typeof value === "bigint") return String(value);
   if (typeof value === "number" && !Number.isFinite(value)) return `"${value}"`;
+  // As plain digits it would claim to be exact, and be read back as a BigInt.
+  if (typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER) return value.toExponential();
   if (typeof value === "function" || typeof value === "symbol") throw new Unwritable(`${path} is a ${typeof value}`);
   if (typeof value !== "object") return JSON.stringify(value);
   if (parents.has(value)) throw new Unwritable(`${path} contains itself`);

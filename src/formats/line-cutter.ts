@@ -34,11 +34,12 @@ export class LineCutter {
     while ((firstEnd = this.firstLineEnd(this.unread, 0)) === 0) {
       const chunk = await this.input.read();
       if (!chunk) break;
-      // The last unit stays: it may be half a character, or a CR whose LF is in the next chunk.
-      const settled = Math.max(0, this.unread.length - (this.unread.length % unit) - unit);
+      // Half a unit stays, and so does a CR, whose LF may be in the next chunk.
+      let settled = this.unread.length - (this.unread.length % unit);
+      if (settled > 0 && this.codeAt(this.unread, settled - unit) === CR) settled -= unit;
       if (length <= Math.max(maxLineBytes, OVERSIZED_PREVIEW_BYTES)) parts.push(this.unread.subarray(0, settled));
       length += settled;
-      this.unread = Buffer.concat([this.unread.subarray(settled), chunk]);
+      this.unread = settled === this.unread.length ? chunk : Buffer.concat([this.unread.subarray(settled), chunk]);
     }
     const { unread } = this;
     firstEnd ||= unread.length;
@@ -66,8 +67,12 @@ export class LineCutter {
 
   /** The offset after the first line end, or 0. */
   private firstLineEnd(bytes: Buffer, from: number): number {
-    if (!bytes.includes(LF, from) && !bytes.includes(CR, from)) return 0;
-    for (let end = from + this.unit; end <= bytes.length; end += this.unit) if (this.endsLine(bytes, end)) return end;
+    const found = [bytes.indexOf(LF, from), bytes.indexOf(CR, from)].filter((index) => index >= 0);
+    if (found.length === 0) return 0;
+    const first = Math.min(...found);
+    for (let end = first - (first % this.unit) + this.unit; end <= bytes.length; end += this.unit) {
+      if (this.endsLine(bytes, end)) return end;
+    }
     return 0;
   }
 

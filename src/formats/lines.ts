@@ -1,6 +1,13 @@
-import type { ByteProgress, Input } from "./byte-input.js";
+import type { Input } from "./byte-input.js";
 import type { FileError } from "./file-error.js";
-import { advance, TextInput, type TextBlock, type TextOptions, type TextPosition } from "./text-input.js";
+import {
+  advance,
+  MAX_ROW_BYTES,
+  TextInput,
+  type TextBlock,
+  type TextOptions,
+  type TextPosition,
+} from "./text-input.js";
 
 /** Where to carry on reading a text file, and the number of the line there. */
 export interface FileCursor extends TextPosition {
@@ -10,6 +17,8 @@ export interface FileCursor extends TextPosition {
 /** Consecutive lines without their ends. */
 export interface LineBatch {
   readonly lines: string[];
+  /** The same lines with their ends. */
+  readonly text: string;
   readonly firstLine: number;
   /** Set if the batch is the beginning of one line that is past the size limit. */
   readonly error: FileError | undefined;
@@ -17,8 +26,6 @@ export interface LineBatch {
 }
 
 const LINE_END = /\r\n|\n|\r/g;
-/** Markup and JSON often come as one line, so only the size of a string limits {@link readText}. */
-const MAX_TEXT_LINE_BYTES = 256 * 1024 * 1024;
 
 /** Splits whole lines at LF, CRLF and CR. */
 export function splitLines(text: string): string[] {
@@ -49,14 +56,11 @@ export class LineReader {
     this.line += lines.length;
     return {
       lines,
+      text: block.text,
       firstLine,
       error: block.oversized ? this.input.tooLarge(firstLine) : undefined,
       cursorAfter: (index) => ({ ...positionAfterLines(block, index + 1), line: firstLine + index + 1 }),
     };
-  }
-
-  progress(): ByteProgress {
-    return this.input.progress();
   }
 
   close(): void {
@@ -68,22 +72,9 @@ function positionAfterLines(block: TextBlock, count: number): TextPosition {
   return block.oversized ? block.end : advance(block.start, indexAfterLines(block.text, count));
 }
 
-/** Every line of an input, empty ones too. A line past the size limit throws. */
-export async function* readLineBatches(input: Input, options?: TextOptions): AsyncGenerator<LineBatch> {
-  const reader = new LineReader(await TextInput.open(input, options));
-  try {
-    for (let batch; (batch = await reader.read());) {
-      if (batch.error) throw batch.error;
-      yield batch;
-    }
-  } finally {
-    reader.close();
-  }
-}
-
-/** The text of an input in pieces of whole lines, with their ends. */
+/** The text of an input in pieces of whole lines, with their ends. Markup often comes as one very long line. */
 export async function* readText(input: Input, options?: TextOptions): AsyncGenerator<string> {
-  const text = await TextInput.open(input, { ...options, maxRowBytes: options?.maxRowBytes ?? MAX_TEXT_LINE_BYTES });
+  const text = await TextInput.open(input, { ...options, maxRowBytes: options?.maxRowBytes ?? MAX_ROW_BYTES });
   try {
     for (let block, line = 1; (block = await text.read(line));) {
       if (block.oversized) throw text.tooLarge(line);

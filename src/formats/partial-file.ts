@@ -20,6 +20,9 @@ export interface Durability {
 /** The partial file of each target now being written. Of two writers, the later rename would undo the earlier. */
 const claims = new Map<string, string>();
 
+/** After this many bytes the disk is asked to catch up, so that the sync at the end has little left to wait for. */
+const WRITE_BACK_BYTES = 4 * 1024 * 1024;
+
 /** A hidden file beside the target that takes its place on `commit`. Until then the target is untouched. */
 export class PartialFile implements Sink {
   readonly closed = false;
@@ -27,6 +30,9 @@ export class PartialFile implements Sink {
   private handle: FileHandle | undefined;
   private written: Written;
   private folderSynced = false;
+  private unsynced = 0;
+  /** Stays set if it fails, since the system reports a failed sync only once. */
+  private writeBack: Promise<void> | undefined;
 
   private constructor(
     private readonly name: string,
@@ -40,8 +46,7 @@ export class PartialFile implements Sink {
   /** `existing` describes the file now at `name`, whose permissions and owner the new one keeps. */
   static async open(name: string, existing: Stats | undefined, durability?: Durability): Promise<PartialFile> {
     // A rename would replace a read-only file without complaint.
-    if (existing) await access(name, constants.W_OK);
-    const target = await followLinks(name);
+    const [target] = await Promise.all(existing ? [realpath(name), access(name, constants.W_OK)] : [followLinks(name)]);
     const tag = createHash("sha256").update(`${durability?.id ?? randomUUID()}/${basename(target)}`);
     const path = join(
       dirname(target),
@@ -64,11 +69,22 @@ export class PartialFile implements Sink {
 
   async write(bytes: Buffer): Promise<void> {
     await this.handle?.appendFile(bytes);
-    this.written = { length: this.written.length + bytes.length, crc: extendCrc(this.written.crc, bytes) };
+    // Only a resumed run needs the checksum.
+    const crc = this.durability ? extendCrc(this.written.crc, bytes) : 0;
+    this.written = { length: this.written.length + bytes.length, crc };
+    if ((this.unsynced += bytes.length) < WRITE_BACK_BYTES || this.writeBack) return;
+    this.unsynced = 0;
+    this.writeBack = this.handle?.datasync();
+    this.writeBack?.then(
+      () => (this.writeBack = undefined),
+      () => {},
+    );
   }
 
   async sync(): Promise<Written> {
+    await this.writeBack;
     await this.handle?.datasync();
+    this.unsynced = 0;
     if (!this.folderSynced) await syncFolder(dirname(this.path));
     this.folderSynced = true;
     return this.written;
@@ -76,6 +92,7 @@ export class PartialFile implements Sink {
 
   async commit(): Promise<void> {
     if (this.handle) {
+      await this.writeBack;
       await this.handle.sync();
       await this.handle.close();
       await rename(this.path, this.target);
@@ -88,7 +105,8 @@ export class PartialFile implements Sink {
 
   async abort(): Promise<void> {
     this.release();
-    await this.handle?.close();
+    // A close can report a full disk, and whatever went wrong first has been reported already.
+    await this.handle?.close().catch(() => {});
     if (this.handle && !this.durability) await rm(this.path, { force: true });
   }
 
@@ -147,9 +165,15 @@ async function holds(path: string, { length, crc }: Written): Promise<boolean> {
   return found === crc;
 }
 
-/** Makes a file's name durable. Windows cannot sync a folder. */
+/** Makes a file's name durable. Windows cannot sync a folder, nor can some network file systems. */
 async function syncFolder(path: string): Promise<void> {
   if (process.platform === "win32") return;
   const folder = await open(path);
-  await folder.sync().finally(() => folder.close());
+  try {
+    await folder.sync();
+  } catch (error) {
+    if (systemCode(error) !== "EINVAL") throw error;
+  } finally {
+    await folder.close();
+  }
 }

@@ -1,3 +1,4 @@
+import { fstatSync, writeFileSync } from "node:fs";
 import { open, type FileHandle } from "node:fs/promises";
 import { claimedStreams } from "../support/claimed-streams.js";
 import { systemCode } from "./file-error.js";
@@ -28,8 +29,13 @@ export class StreamSink implements Sink {
     private readonly handle?: FileHandle,
   ) {}
 
-  static standard(stream: NodeJS.WriteStream): StreamSink {
+  static standard(stream: NodeJS.WriteStream & { fd?: number }): StreamSink {
     claimedStreams.add(stream);
+    const { fd } = stream;
+    // Redirected to a file, the stream ignores a short write, which is how a disk that has just filled up answers.
+    if (fd !== undefined && fstatSync(fd).isFile()) {
+      return new StreamSink((bytes) => Promise.resolve(writeFileSync(fd, bytes)));
+    }
     return new StreamSink(
       (bytes) =>
         new Promise((resolve, reject) => {

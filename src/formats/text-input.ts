@@ -1,3 +1,4 @@
+import { isAscii, isUtf8, transcode } from "node:buffer";
 import { TextDecoder } from "node:util";
 import { ByteInput, type ByteProgress, type Input } from "./byte-input.js";
 import { FileError } from "./file-error.js";
@@ -28,6 +29,8 @@ export interface TextBlock {
 }
 
 export const DEFAULT_MAX_ROW_BYTES = 16 * 1024 * 1024;
+/** A row has to fit in a string, with room for the text around it. */
+export const MAX_ROW_BYTES = 256 * 1024 * 1024;
 
 const BYTE_ORDER_MARKS = [
   { encoding: "utf-8", mark: Buffer.from([0xef, 0xbb, 0xbf]) },
@@ -129,6 +132,9 @@ export class TextInput {
 }
 
 function decode(bytes: Buffer, encoding: string): string {
+  // These take a third of the time of a decoder on Node 20.
+  if (encoding === "utf-8" && isAscii(bytes)) return bytes.toString("latin1");
+  if (encoding === "utf-8" && isUtf8(bytes)) return transcode(bytes, "utf8", "utf16le").toString("utf16le");
   const decoder = new TextDecoder(encoding, { fatal: true, ignoreBOM: true });
   // Unless it streams, Node 20 decodes windows-1252 as Latin-1.
   return decoder.decode(bytes, { stream: true }) + decoder.decode();

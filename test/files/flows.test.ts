@@ -103,6 +103,11 @@ describe("a process", () => {
     expect(await ended).toEqual({ code: 0, stderr: "" });
   });
 
+  it("fails when the file that its output goes to takes only a part of the last row", async () => {
+    const { ended } = start('["x".repeat(9000)]', 'writeJsonl("-")', `ulimit -f 2; exec >"${file("out")}"`);
+    expect(await ended).toEqual({ code: 1, stderr: expect.stringContaining("stdout: cannot write") });
+  });
+
   it("leaves the old file whole when there is no room for the new one", async () => {
     const { ended } = start("forever()", `writeCsv(${JSON.stringify(file("out.csv", "old"))})`, "ulimit -f 200");
     expect(await ended).toEqual({ code: 1, stderr: expect.stringContaining("out.csv: cannot write") });

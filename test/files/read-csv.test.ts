@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -60,6 +61,12 @@ describe("files as people save them", () => {
     ]);
   });
 
+  it("keeps spaces inside quotes where it trims by itself", async () => {
+    const content = 'a, b\n1  , " x "\n';
+    expect(await read(content)).toEqual([{ a: "1", b: " x " }]);
+    expect(await read(content, { trim: true })).toEqual([{ a: "1", b: "x" }]);
+  });
+
   it.each(["", "\n\n", "a,b", "\ufeffa,b\r\n"])("finds no rows in %j", async (content) => {
     expect(await read(content)).toEqual([]);
   });
@@ -98,6 +105,7 @@ describe("options", () => {
     { maxRowBytes: 0 },
     { columns: ["a", "a"] },
     { schema: {} },
+    { trim: "no" },
   ])("refuses %j at once", (options: any) => expect(() => readCsv("in.csv", options)).toThrow(Object.keys(options)[0]));
 
   it("refuses a missing path at once", () => {
@@ -185,6 +193,15 @@ describe("bad rows", () => {
     expect((await read(content))[1].a).toHaveLength(200_000);
   });
 
+  it("reports a row of millions of broken quotes in little memory", () => {
+    const script = `
+      const { readCsv } = await import("millrace/files");
+      await readCsv(process.argv[1])[Symbol.asyncIterator]().next().catch((error) => console.log(error.message));`;
+    const path = file("in.csv", `a,b\n${'"a'.repeat(4e6)}\n`);
+    const args = ["--max-old-space-size=100", "--input-type=module", "-e", script, path];
+    expect(String(execFileSync(process.execPath, args))).toContain("in.csv:2: a quoted field is not closed");
+  });
+
   it("throws a bad row's error when iterated outside a flow", async () => {
     await expect(readCsv(file("in.csv", "a,b\n1\n"))[Symbol.asyncIterator]().next()).rejects.toThrow("in.csv:2:");
   });
@@ -201,6 +218,15 @@ describe("bad files", () => {
     await expect(itemsOf(readCsv(file("a.gz", "a,b\n1,2\n")))).rejects.toThrow("not gzip");
     await expect(itemsOf(readCsv(file("b.gz", gzipSync("a,b\n1,2\n").subarray(0, -9))))).rejects.toThrow("cut short");
   });
+
+  it.each([9, 900_000])(
+    "reads joined gzip files and %i bytes of padding, but loses no data behind it",
+    async (count) => {
+      const parts = [gzipSync("a\n1\n"), gzipSync("2\n"), Buffer.alloc(count), gzipSync("3\n")];
+      expect(await itemsOf(readCsv(file("a.gz", Buffer.concat(parts.slice(0, 3)))))).toEqual([{ a: "1" }, { a: "2" }]);
+      await expect(itemsOf(readCsv(file("b.gz", Buffer.concat(parts))))).rejects.toThrow("more after the end");
+    },
+  );
 });
 
 describe("schemas", () => {

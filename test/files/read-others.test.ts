@@ -1,4 +1,5 @@
-import { mkdirSync, utimesSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { chmodSync, mkdirSync, utimesSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { glob, readCsv, readJsonl, readLines } from "millrace/files";
 import { describe, expect, it } from "vitest";
@@ -82,6 +83,25 @@ describe("glob", () => {
     const before = await source.fingerprint();
     file("e.csv", "");
     expect(await source.fingerprint()).not.toBe(before);
+  });
+
+  it("refuses a folder that it cannot list, unless that is ignored", () => {
+    makeFiles();
+    chmodSync(file("."), 0o755);
+    chmodSync(file("sub"), 0);
+    // Root may list anything, so this runs in a process that has given that up, once its modules are loaded.
+    const script = `
+      const { glob } = await import("millrace/files");
+      const list = (ignore) => glob("**/*.csv", { cwd: process.argv[1], ignore }).fingerprint();
+      await list("sub");
+      if (process.getuid?.() === 0) process.setuid("nobody");
+      await list("sub");
+      await list().catch((error) => console.log(error.message));`;
+    const output = execFileSync(process.execPath, ["--input-type=module", "-e", script, file(".")], {
+      encoding: "utf8",
+    });
+    chmodSync(file("sub"), 0o755);
+    expect(output).toContain("sub/: cannot read: permission denied");
   });
 
   it("refuses a folder that does not exist", async () => {

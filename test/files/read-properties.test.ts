@@ -1,13 +1,12 @@
-import { deepStrictEqual } from "node:assert";
 import { openSync, closeSync, writeSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { readCsv, readJsonl, readLines } from "millrace/files";
+import Papa from "papaparse";
 import { describe, expect, it } from "vitest";
-import { itemsFromChunks, itemsOf, pass, useFolder, utf16be } from "./support.js";
+import { itemsFromChunks, itemsOf, pass, seeded, useFolder, utf16be } from "./support.js";
 
 const file = useFolder();
-const seeded = (numRuns) => ({ seed: 7, numRuns: numRuns * Number(process.env.MILLRACE_FUZZ ?? 1) });
 const textOf = (pieces, maxLength) => fc.string({ unit: fc.constantFrom(...pieces), maxLength, size: "max" });
 
 // U+0A0D and U+0D0A are made of the bytes of line ends in UTF-16.
@@ -60,6 +59,23 @@ describe("every split of the bytes into chunks", () => {
       seeded(600),
     ));
 
+  it("gives the lines that a split of the whole text gives", () =>
+    fc.assert(
+      fc.asyncProperty(fc.array(value), encode, chunkSizes, limits, async (parts, encode, sizes, options: any) => {
+        const text = `x,y\n${parts.join("")}`;
+        const sizeOf = (line) => encode(line).length - encode("").length;
+        const expected = text
+          .match(/[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+/g)!
+          .map((line, index) =>
+            sizeOf(line) > options.maxRowBytes
+              ? { code: "ROW_TOO_LARGE", line: index + 1 }
+              : line.replace(/[\r\n]+$/, ""),
+          );
+        expect(await itemsFromChunks(readLines("-", options), encode(text), sizes)).toMatchObject(expected);
+      }),
+      seeded(300),
+    ));
+
   it("gives rows or a file error from any bytes", () =>
     fc.assert(
       fc.asyncProperty(readers, fc.oneof(fc.uint8Array(), noise), chunkSizes, async (read, bytes, sizes) => {
@@ -68,6 +84,43 @@ describe("every split of the bytes into chunks", () => {
       }),
       seeded(400),
     ));
+});
+
+it("finds the dialect of a table whose values hold the other delimiters", () => {
+  const cell = textOf(["a", "1", " ", ",", ";", "|", "\t", '"', "\n"], 4).map((text) => `v${text}w`);
+  const rows = fc
+    .integer({ min: 2, max: 5 })
+    .chain((width) =>
+      fc.array(fc.array(cell, { minLength: width, maxLength: width }), { minLength: 1, maxLength: 40, size: "max" }),
+    );
+  const style = fc.record({
+    delimiter: fc.constantFrom(",", ";", "\t", "|"),
+    newline: fc.constantFrom("\n", "\r\n"),
+    quotes: fc.boolean(),
+  });
+  return fc.assert(
+    fc.asyncProperty(rows, style, async (data, style) => {
+      const fields = data[0].map((_, column) => `c${column}`);
+      const text = Papa.unparse({ fields, data }, style);
+      expect((await itemsFromChunks(readCsv("-"), Buffer.from(text), [4096])).map(Object.values)).toEqual(data);
+    }),
+    seeded(200),
+  );
+});
+
+it("finds the same broken quotes in a very long row as in a short one", () => {
+  const long = "w".repeat(1_100_000);
+  return fc.assert(
+    fc.asyncProperty(noise, async (text) => {
+      const read = async (start) => {
+        const bytes = Buffer.from(`x,y\n1,2\n${start},${text}`);
+        const items = await itemsFromChunks(readCsv("-", { skipLines: 0, delimiter: "," }), bytes, [65_536]);
+        return JSON.stringify(items).replace(start, "");
+      };
+      expect(await read(long)).toBe(await read("w"));
+    }),
+    seeded(20),
+  );
 });
 
 describe("a cursor", () => {
@@ -125,32 +178,4 @@ describe("a cursor", () => {
     closeSync(descriptor);
     expect(await itemsOf(source, cursors.at(-2)!())).toEqual([{ n: "last" }]);
   });
-});
-
-it("reads JSON lines of a familiar shape, valid or nearly so, as JSON.parse does", () => {
-  const key = fc.constantFrom("a", "b", "é", "1", "__proto__", "a.b", "");
-  const scalar = fc.constantFrom(
-    ...String.raw`1 -0 01 1. 1.50 1e3 - true nul null "" "x" "}" "\n" "\" [] [1,"]"] [1,] [[2]] [[[3]]] ["["] "\x" "\"" {} "\t"`.split(
-      " ",
-    ),
-    '"\t"',
-  );
-  const lines = fc.tuple(key, key, key, fc.constantFrom("", " ")).chain(([a, b, c, gap]) => {
-    const line = ([x, y]) => `{"${a}":${gap}${x},${gap}"${b}":{"${c}":${y}}}`;
-    const varied = fc.array(fc.tuple(scalar, scalar).map(line), { minLength: 15, maxLength: 15 });
-    return varied.map((varied) => [...Array<string>(8).fill(line([1, 2])), ...varied]);
-  });
-  const parse = (line, index) => {
-    try {
-      return JSON.parse(line);
-    } catch {
-      return { bad: line, code: "BAD_ROW", line: index + 1 };
-    }
-  };
-  return fc.assert(
-    fc.asyncProperty(lines, async (lines) => {
-      deepStrictEqual(await itemsFromChunks(readJsonl("-"), Buffer.from(lines.join("\n")), [4096]), lines.map(parse));
-    }),
-    seeded(300),
-  );
 });

@@ -16,6 +16,12 @@ export function useFolder() {
   };
 }
 
+/** Parameters of a property test. MILLRACE_FUZZ multiplies its runs, and MILLRACE_SEED gives it other cases. */
+export const seeded = (numRuns: number) => ({
+  seed: Number(process.env.MILLRACE_SEED ?? 7),
+  numRuns: numRuns * Number(process.env.MILLRACE_FUZZ ?? 1),
+});
+
 /** Every item of a pass with the cursor after it. A bad item is shown as its input, code and line. */
 export async function pass(source: Source<any, any>, cursor?: unknown) {
   const reader = await source.open(cursor);

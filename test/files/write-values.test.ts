@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import fc from "fast-check";
 import { readCsv, readJsonl, writeCsv, writeJsonl } from "millrace/files";
 import { describe, expect, it } from "vitest";
-import { collect, itemsOf, useFolder } from "./support.js";
+import { collect, itemsOf, seeded, useFolder } from "./support.js";
 
 const file = useFolder();
 async function written(write, rows, options = {}, name = "out") {
@@ -11,6 +11,10 @@ async function written(write, rows, options = {}, name = "out") {
 }
 const csv = (rows, options?, name?) => written(writeCsv, rows, options, name);
 const jsonl = (rows) => written(writeJsonl, rows);
+const decimal = fc
+  .tuple(fc.maxSafeInteger(), fc.nat(16), fc.nat(9))
+  .map(([digits, cut, places]) => Math.trunc(digits / 10 ** cut) / 10 ** places);
+const number = fc.oneof(decimal, decimal, fc.integer(), fc.double({ min: -9e15, max: 9e15, noNaN: true }));
 
 describe("writeCsv", () => {
   it("takes the header from the first row, matches keys by name and leaves missing ones empty", async () => {
@@ -61,23 +65,77 @@ describe("writeCsv", () => {
   });
 
   it("writes what readCsv reads back", () => {
-    const value = fc.string({
-      unit: fc.constantFrom("a", "é", "😀", ",", ";", "|", "\t", '"', "\n", "\r", " ", "\ufeff"),
-      maxLength: 4,
-    });
-    const rows = fc.oneof(fc.array(fc.record({ x: value })), fc.array(fc.record({ x: value, "y;z": value })));
+    const pieces = [..."aé€😀,;|:\t\"\n\r \ufeff\u00a0\u3000''=-+@1x", "x".repeat(100)];
+    const value = fc.string({ unit: fc.constantFrom(...pieces), maxLength: 4 });
+    const tables = [["x"], ["=x", "y;z"], ["x", "'-y", "z"]].map((names) =>
+      fc.array(fc.record(Object.fromEntries(names.map((name) => [name, value])))),
+    );
     const options = fc.record({
-      delimiter: fc.constantFrom(",", ";", "\t"),
+      delimiter: fc.constantFrom(",", ";", "\t", "|", "::"),
       newline: fc.constantFrom("\n", "\r\n"),
       bom: fc.boolean(),
+      escapeFormulas: fc.boolean(),
     });
     return fc.assert(
-      fc.asyncProperty(rows, options, async (rows, options) => {
-        await csv(rows, { ...options, escapeFormulas: false });
-        expect(await itemsOf(readCsv(file("out")))).toEqual(rows);
+      fc.asyncProperty(fc.oneof(...tables), options, async (rows, options) => {
+        await csv(rows, options);
+        const { delimiter, escapeFormulas } = options;
+        const source = readCsv(file("out"), { escapeFormulas, delimiter: delimiter === "::" ? "::" : undefined });
+        expect(await itemsOf(source)).toEqual(rows);
       }),
-      { seed: 7, numRuns: 150 },
+      seeded(200),
     );
+  });
+
+  it("writes a row the same whatever the order of its keys", () => {
+    const text = fc.string({ unit: fc.constantFrom(..."aé😀,\"\n \ufeff\u3000'=-1", "x".repeat(100)), maxLength: 3 });
+    const value = fc.oneof(text, text, number, fc.boolean(), fc.constant(null));
+    return fc.assert(
+      fc.asyncProperty(fc.array(fc.tuple(value, value), { minLength: 30, maxLength: 30 }), async (pairs) => {
+        const options = { columns: ["a", "b"] };
+        const inOrder = await csv(
+          pairs.map(([a, b]) => ({ a, b })),
+          options,
+        );
+        expect(inOrder).toBe(
+          await csv(
+            pairs.map(([a, b]) => ({ b, a })),
+            options,
+          ),
+        );
+      }),
+      seeded(40),
+    );
+  });
+
+  it.each([
+    [[{ a: "=SUM(A1)", b: "'=SUM(A1)" }]],
+    [[{ a: "@home'", b: "'@home'" }]],
+    [[{ word: "word" }, { word: " word" }]],
+  ])("gives back %j with no options", async (rows) => {
+    await csv(rows);
+    expect(await itemsOf(readCsv(file("out")))).toEqual(rows);
+  });
+
+  it("keeps the spaces of values under a name that starts with one", async () => {
+    await csv([{ a: " 1", " b": " 2 " }]);
+    expect(await itemsOf(readCsv(file("out")))).toEqual([{ a: " 1", b: " 2 " }]);
+  });
+
+  it("leaves another program's apostrophes as they were", async () => {
+    const foreign = "a,b\n'tis,'007\n'-5,'@home'\n'=1,''=1\n";
+    const rows = await itemsOf(readCsv(file("in", foreign)));
+    expect(rows.flatMap(Object.values)).toEqual(["'tis", "'007", "'-5", "'@home'", "=1", "'=1"]);
+    expect(await csv(rows)).toBe(foreign);
+    expect((await itemsOf(readCsv(file("in"), { escapeFormulas: false })))[2]).toEqual({ a: "'=1", b: "''=1" });
+  });
+
+  it.each(["", "x".repeat(200)])("refuses half of a character, which it would have to replace", async (start) => {
+    const rows = [
+      { a: 1, b: 2 },
+      { a: 1, b: `${start}\ud83d` },
+    ];
+    await expect(csv(rows)).rejects.toThrow("row 2: row.b has half of a character");
   });
 });
 
@@ -130,6 +188,19 @@ describe("values that JSON lacks", () => {
     await expect(jsonl([1, undefined])).rejects.toThrow("row 2: it is undefined");
   });
 
+  it("reads a large number back as a number, and a large BigInt as a BigInt", async () => {
+    const rows = [{ n: 2 ** 53 }, [-1.5e20], 2n ** 53n];
+    await jsonl(rows);
+    expect(await itemsOf(readJsonl(file("out")))).toEqual(rows);
+  });
+
+  it("writes numbers as JSON.stringify does", async () => {
+    const numbers = fc.sample(number, seeded(5000));
+    expect(
+      (await jsonl(numbers)).split("\n").filter((line, index) => line !== (JSON.stringify(numbers[index]) ?? "")),
+    ).toEqual([]);
+  });
+
   it("writes plain data of any size as JSON.stringify does, and readJsonl reads it back", async () => {
     const text = fc.string({ unit: fc.constantFrom("a", "é", "\u07ff", "€", "😀", "\ud83d", '"', "\\", "\n", "\x7f") });
     const large = fc
@@ -140,7 +211,9 @@ describe("values that JSON lacks", () => {
       { arbitrary: fc.dictionary(text, text), weight: 20 },
       large,
     );
-    const rows = fc.sample(value, { seed: 7, numRuns: 1500 }).map((row) => JSON.stringify(row));
+    // A number past the safe integers is written with an exponent.
+    const withinSafe = (_key, member) => (typeof member === "number" && Math.abs(member) >= 2 ** 53 ? 0 : member);
+    const rows = fc.sample(value, { ...seeded(1), numRuns: 1500 }).map((row) => JSON.stringify(row, withinSafe));
     const expected = `${rows.join("\n")}\n`;
     expect((await jsonl(rows.map((row) => JSON.parse(row)))) === expected).toBe(true);
     expect((await jsonl(await itemsOf(readJsonl(file("out"))))) === expected).toBe(true);
