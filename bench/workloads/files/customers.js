@@ -37,15 +37,14 @@ export async function prepare(dir, count, { header = () => "", line }) {
   return { from, to: join(dir, "output"), hash: expected.digest("hex") };
 }
 
-/** A side whose result is the hash of the file that `run` writes. */
-export function writing(to, run) {
-  const result = async () => {
-    const hash = createHash("sha256");
-    for await (const chunk of createReadStream(to)) hash.update(chunk);
-    return hash.digest("hex");
-  };
-  return { run, result };
+export async function hashOf(pieces) {
+  const hash = createHash("sha256");
+  for await (const piece of pieces) hash.update(piece);
+  return hash.digest("hex");
 }
+
+/** A side whose result is the hash of the file that `run` writes. */
+export const writing = (to, run) => ({ run, result: () => hashOf(createReadStream(to)) });
 
 /** Joins lines into large writes: a write for each would slow a peer down. */
 export async function* inChunks(rows, toLine) {
