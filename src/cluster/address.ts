@@ -1,8 +1,8 @@
 import { isIP } from "node:net";
-import type { RedisOptions } from "ioredis";
 import { FlowError } from "../errors/flow-error.js";
 import { messageOf } from "../errors/message.js";
 import { HIDDEN } from "../support/text.js";
+import type { ClientOptions } from "./client.js";
 
 const DEFAULT_PORT = 6379;
 
@@ -11,7 +11,7 @@ export class Address {
   /** The URL without user and password. */
   readonly shown: string;
   readonly database: number;
-  readonly #options: RedisOptions;
+  readonly #options: ClientOptions;
 
   constructor(text: unknown) {
     const url = typeof text === "string" ? URL.parse(text.trim()) : null;
@@ -39,7 +39,7 @@ export class Address {
     };
   }
 
-  clientOptions(): RedisOptions {
+  clientOptions(): ClientOptions {
     return { ...this.#options };
   }
 

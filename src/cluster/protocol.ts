@@ -1,16 +1,29 @@
 import type { Message } from "../codec/codec.js";
+import { FlowError } from "../errors/flow-error.js";
 
-// Work and its results travel as BullMQ jobs, in two queues that belong to one term of one run. Who is there, and what
-// is no longer wanted, is published. Such a message can be missed, so each holds its sender's whole state, and is
-// repeated with every heartbeat.
+// Work travels as BullMQ jobs, and its results as reports in a stream. Both belong to one term of one run. Who is there,
+// and what is no longer wanted, is published. Such a message can be missed, so each holds its sender's whole state, and
+// is repeated with every heartbeat.
 
 /** Changes whenever these messages, those of the batcher or the codec's bytes do. */
 export const PROTOCOL = 1;
 
-/** Coordinators announce their runs on the first. A new worker asks them to on the second. */
-export const CHANNEL = { runs: "runs", rollCall: "roll-call" };
+/** The largest value. Redis drops a connection that sends it 512 MB, and the client would send that again for ever. */
+const MAX_VALUE_MB = 256;
+/** For the small values that share a message with a large one. */
+const SLACK_MB = 2;
 
-/** From a coordinator to all workers. They answer on the channel that is named like the term. */
+export const CHANNEL = {
+  /** Of each `Announcement`. */
+  runs: "runs",
+  /** A new worker asks for announcements. */
+  rollCall: "roll-call",
+  presence: (term: string): string => `${term}:presence`,
+  /** Says that a report has been added. */
+  reports: (term: string): string => `${term}:reports`,
+};
+
+/** From a coordinator to all workers. */
 export interface Announcement {
   readonly protocol: number;
   readonly term: string;
@@ -44,37 +57,51 @@ export interface Presence {
 
 /** A job for a worker: one batch. */
 export interface BatchJob {
-  readonly batch: string;
+  /** In base64. A large batch is stored beside its job instead. */
+  readonly inline: string | undefined;
   /** Whether its one call may be what kills workers, and must have a whole worker to itself. */
   readonly alone: boolean;
 }
 
-/** A job for the coordinator: all that one worker has had to say since its last. */
-export interface ReportJob {
+/** All that one worker has had to say to a coordinator since its last. */
+export interface Report {
   readonly worker: string;
   readonly notes: readonly Note[];
 }
 
 /** A note can come twice, or after its job has been given up. Neither does harm. */
-export type Note =
-  /** Logs and measurements, as a reply with no outcomes. */
-  | { readonly kind: "news"; readonly reply: string }
-  | { readonly kind: "reply"; readonly job: string; readonly reply: string }
-  /** The job's calls are about to start. */
-  | { readonly kind: "taken"; readonly job: string }
-  /** BullMQ found the job's lease expired, and delivered it again. Only the coordinator knows what is left of it. */
-  | { readonly kind: "stalled"; readonly job: string }
-  /** The worker is alive, but has lost the job's lease. */
-  | { readonly kind: "returned"; readonly job: string };
+export interface Note {
+  readonly kind:
+    /** Logs and measurements, as a reply with no outcomes, and of no job. */
+    | "news"
+    | "reply"
+    /** The job's calls are about to start. */
+    | "taken"
+    /** BullMQ found the job's lease expired, and delivered it again. Only the coordinator knows what is left of it. */
+    | "stalled"
+    /** The worker is alive, but has lost the job's lease or cannot get its batch. */
+    | "returned";
+  readonly job: string;
+  /** Of the first two kinds. */
+  readonly reply?: Uint8Array;
+}
 
 /** The run's input, or else why the codec refused it. */
 export type StoredParams = { readonly value: unknown } | { readonly refusal: string };
 
-/** A job's data must be JSON. */
-export function toText(bytes: Uint8Array): string {
-  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength).toString("base64");
+/** The error for a message that holds too large a value, if this one does. */
+export function oversize(bytes: Uint8Array, what: string, node?: string): FlowError | undefined {
+  const megabytes = Math.floor(bytes.length / 2 ** 20);
+  if (megabytes < MAX_VALUE_MB + SLACK_MB) return undefined;
+  const message = `${what} takes ${megabytes} MB, and a cluster carries up to ${MAX_VALUE_MB} MB. Pass a file's name instead`;
+  return new FlowError("NOT_SERIALIZABLE", message, { node });
 }
 
-export function messageOfBytes(bytes: Uint8Array | string): Message {
-  return { bytes: typeof bytes === "string" ? Buffer.from(bytes, "base64") : bytes, attached: [], transfer: [] };
+/** The client takes any other bytes for text. */
+export function asBuffer(bytes: Uint8Array): Buffer {
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
+}
+
+export function messageOfBytes(bytes: Uint8Array): Message {
+  return { bytes, attached: [], transfer: [] };
 }

@@ -10,7 +10,7 @@ import { scratchFolder } from "../conformance/modes.js";
 import { failureOf } from "../conformance/trial.js";
 import squares from "./fixtures/flows.js";
 import { command, FLOWS, openSite, squaresTo } from "./site.js";
-import { freePort, hasRedis, launch } from "./support.js";
+import { freePort, hasRedis, launch, until } from "./support.js";
 
 const PASSWORD = "s3cret/p@ss";
 const failureWith = (cluster: unknown) => failureOf(run<any, any>(squares as any, { count: 1 }, { cluster } as any));
@@ -89,6 +89,57 @@ describe.skipIf(!hasRedis)("connecting (redis-server)", () => {
     expect((await failureWith(site.redis.url)).message).toContain("Raise its maxmemory");
   });
 
+  it("says that a replica, or a node of Redis Cluster, will not do", async () => {
+    const [primary, busPort] = await Promise.all([openSite(), freePort()]);
+    const [replica, node] = await Promise.all([
+      openSite(),
+      openSite((port) => ({ port, "cluster-enabled": "yes", "cluster-port": busPort })),
+    ]);
+    await replica.ask((client) => client.replicaof("127.0.0.1", primary.redis.port));
+    expect((await failureWith(replica.redis.url)).message).toContain("it is a replica. Give the address of a single");
+    expect((await failureWith(node.redis.url)).message).toContain("cluster mode. Give the address of a single");
+  });
+
+  it("names the rights that a user lacks, and needs no more than those", async () => {
+    const site = await openSite();
+    const allow = (rights: string) => site.ask((client) => client.call("acl", "setuser", "mill", ...rights.split(" ")));
+    const url = site.redis.url.replace("//", "//mill:race@");
+    await allow("on >race ~other:* &* +@all");
+    const [, rights] = (await failureWith(url)).message.split("Give the user these rights: ");
+    await allow(`reset on >race ${rights}`);
+    await site.worker([], { url });
+    expect(await site.start({ count: 3000 }, { url }).result).toEqual(squaresTo(3000));
+    expect(await site.keys()).toEqual([]);
+  });
+
+  it("fails a run, and leaves nothing, when the server fills up under it", async () => {
+    const site = await openSite();
+    await site.worker();
+    const handle = site.start({ count: 5, holdFrom: 0 });
+    await site.untilStarted(5);
+    await site.ask((client) => client.config("SET", "maxmemory", "1"));
+    site.openGate();
+    expect((await failureOf(handle.done)).message).toContain("Raise its maxmemory");
+    expect(await site.keys()).toEqual([]);
+  });
+
+  it("shares two connections among a process's runs, and closes them soon after the last", async () => {
+    const site = await openSite();
+    const worker = await site.worker();
+    const handles = [1, 2, 3].map((offset) => site.start({ count: 1, holdFrom: 0, offset }));
+    await site.untilStarted(3);
+    const clients = async () =>
+      String(await site.ask((client) => client.client("LIST")))
+        .trim()
+        .split("\n");
+    // Those of the worker, of the runs, and the one that asks. BullMQ's own have names.
+    expect((await clients()).filter((line) => line.includes(" name= "))).toHaveLength(5);
+    site.openGate();
+    expect(await Promise.all(handles.map(({ result }) => result))).toEqual([1, 2, 3].map((n) => squaresTo(1, n)));
+    await worker.kill();
+    await until(async () => (await clients()).length === 1);
+  });
+
   it("gives up on a server that stays away", async () => {
     const site = await openSite();
     const worker = await site.worker();
@@ -107,7 +158,7 @@ describe.skipIf(!hasRedis)("connecting (redis-server)", () => {
     expect(await site.ask((client) => client.info("clients"))).toContain("connected_clients:1\r");
   });
 
-  it("works over TLS, with a password from the URL or the environment that shows nowhere", async () => {
+  it("works over TLS, with a password from the URL or the environment", async () => {
     const [key, cert] = ["key.pem", "cert.pem"].map(
       (
         (folder) => (name: string) =>
@@ -130,18 +181,39 @@ describe.skipIf(!hasRedis)("connecting (redis-server)", () => {
       url,
       env: { NODE_EXTRA_CA_CERTS: cert, MILLRACE_CLUSTER_PASSWORD: PASSWORD },
     });
-    const [journal, trace] = ["run.db", "trace.json"].map((name) => join(site.folder, name));
     const input = JSON.stringify({ ...site.files, count: 20 });
     const env = {
       NODE_EXTRA_CA_CERTS: cert,
       MILLRACE_CLUSTER: url.replace("//", `//:${encodeURIComponent(PASSWORD)}@`),
     };
-    const { stdout, stderr } = await command(
-      ["run", FLOWS, "--input", input, "--journal", journal, "--trace", trace, "-v"],
-      env,
-    ).ended;
+    const { stdout } = await command(["run", FLOWS, "--input", input], env).ended;
     expect(JSON.parse(stdout)).toEqual(squaresTo(20));
-    const written = [journal, trace].map((file) => readFileSync(file, "latin1"));
-    expect([stderr, worker.heard.stderr, ...written].join()).not.toContain("s3cret");
+    expect(worker.heard.stderr).toContain(`is ready at ${url},`);
+  });
+
+  it("never shows the password, even of a run that fails on it", async () => {
+    const site = await openSite((port) => ({ port, requirepass: PASSWORD }));
+    const url = site.redis.url.replace("//", `//:${encodeURIComponent(PASSWORD)}@`);
+    const worker = await site.worker([], { url });
+    const [journal, trace] = ["run.db", "trace.json"].map((name) => join(site.folder, name));
+    const input = JSON.stringify({ ...site.files, count: 20, holdFrom: 10 });
+    const watched = ["--journal", journal, "--trace", trace, "-v", "--ui", "0"];
+    const coordinator = command(["run", FLOWS, "--input", input, "--cluster", url, "--wait", "1", ...watched]);
+    await site.untilStarted(20);
+    const page = await fetch(`${/http:\S+\//.exec(coordinator.heard.stderr)![0]}events`);
+    await site.ask(async (client) => {
+      await client.config("SET", "requirepass", "another");
+      for (const type of ["pubsub", "normal"]) await client.call("client", "kill", "type", type);
+    }, url);
+
+    const accounts = [
+      await page.text(),
+      (await coordinator.ended).stderr,
+      readFileSync(journal, "latin1"),
+      (await command(["status", journal, "--json"]).ended).stdout,
+    ];
+    for (const account of accounts) expect(account).toContain("WRONGPASS");
+    const others = [readFileSync(trace, "utf8"), coordinator.heard.stdout, worker.heard.stderr];
+    expect([...accounts, ...others].join()).not.toMatch(/s3cret|\[ioredis\]/);
   });
 });

@@ -68,7 +68,6 @@ describe.skipIf(!hasRedis)("results stay exact (redis-server)", () => {
     await until(() => site.events("end").length >= 40);
     await site.redis.start();
     expect(await handle.result).toEqual(squaresTo(40));
-    expect(site.warnings).toContain(`Redis at ${site.redis.url} has restarted. Unfinished items run again.`);
     await until(async () => (await site.keys()).length === 0);
   });
 

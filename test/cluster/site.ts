@@ -44,8 +44,8 @@ export async function openSite(settings?: (port: number) => object) {
       .filter(([kind]) => kinds.includes(kind))
       .map(([kind, item, pid, thread]) => ({ kind, item: Number(item), pid: Number(pid), thread }));
 
-  async function ask<T>(question: (client: Redis) => Promise<T>) {
-    const client = new Redis(redis.url);
+  async function ask<T>(question: (client: Redis) => Promise<T>, url = redis.url) {
+    const client = new Redis(url);
     return question(client).finally(() => client.disconnect());
   }
 

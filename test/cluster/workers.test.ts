@@ -128,7 +128,7 @@ describe.skipIf(!hasRedis)("workers (redis-server; also the conformance suite on
 
   it("erase, as they start, what a dead run wrote after its last heartbeat, and nothing else", async () => {
     const site = await openSite();
-    await site.ask((client) => client.mset("millrace:00112233aabbccdd-batches:b1", "", "millrace:cafe-menu", ""));
+    await site.ask((client) => client.mset("millrace:00112233aabbccdd:b1", "", "millrace:cafe-menu", ""));
     await site.worker();
     await until(async () => (await site.keys()).length === 1);
     expect(await site.keys()).toEqual(["millrace:cafe-menu"]);

@@ -1,21 +1,20 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { flow, reduce } from "millrace";
-import { items, price } from "./items.js";
+import * as data from "./items.js";
 
-const total = () =>
-  reduce(
-    () => 0,
-    (sum, each) => sum + each,
-  );
+/** Offloads one step for each item, and adds up a number from each result. */
+const summing = (name, source, step, numberOf = (result) => result) =>
+  flow(name).mapJoin(source, flow("item").step("work", step, { offload: true }), {
+    into: reduce(
+      () => 0,
+      (sum, result) => sum + numberOf(result),
+    ),
+  });
 
-export const small = flow("small").mapJoin(items, flow("item").step("price", price, { offload: true }), {
-  into: total(),
-});
+const slowPrice = async (item, context) => (await sleep(context.params().waitMs), data.price(item));
 
-export const waiting = flow("waiting").mapJoin(
-  items,
-  flow("item").step("price", async (item, context) => (await sleep(context.params().waitMs), price(item)), {
-    offload: true,
-  }),
-  { into: total() },
-);
+export const small = summing("small", data.items, data.price);
+export const waiting = summing("waiting", data.items, slowPrice);
+export const buffers = summing("buffers", data.buffers, data.brighten, (bytes) => bytes.at(-1));
+export const rows = summing("rows", data.rows, data.amend, (row) => row.column3);
+export default small;

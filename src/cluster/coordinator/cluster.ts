@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { clearInterval, setInterval } from "node:timers";
 import type { Remote, RemoteHost } from "../../engine/remote.js";
 import { combine } from "../../errors/combine.js";
@@ -10,12 +9,13 @@ import { Batcher } from "../../offload/batcher.js";
 import { identityOf } from "../../offload/find-program.js";
 import { Address } from "../address.js";
 import type { ClusterOptions } from "../options.js";
-import { CHANNEL, type Presence } from "../protocol.js";
-import { Server } from "../server.js";
+import type { Presence, Report } from "../protocol.js";
+import type { Server } from "../server.js";
 import { beatMs, Bell, within } from "../time.js";
 import { JobFleet, type JobQueue } from "./job-fleet.js";
 import { Patience } from "./patience.js";
 import { Roster } from "./roster.js";
+import { SharedServer } from "./shared-server.js";
 import { Term } from "./term.js";
 import { Ticket } from "./ticket.js";
 
@@ -37,8 +37,9 @@ export async function openCluster(options: ClusterOptions, run: ClusterRun): Pro
     numberProblem("leaseMs", options.leaseMs) ??
     numberProblem("waitMs", options.waitMs);
   if (problem) throw new FlowError("INVALID_OPTION", problem);
-  const server = await Server.open(address);
-  const cluster = new Cluster(server, run, Math.ceil(options.leaseMs ?? DEFAULT_LEASE_MS), options.waitMs);
+  const shared = SharedServer.at(address);
+  const leaseMs = Math.ceil(options.leaseMs ?? DEFAULT_LEASE_MS);
+  const cluster = new Cluster(shared, await shared.acquire(), run, leaseMs, options.waitMs);
   cluster.open();
   return cluster.batcher;
 }
@@ -55,14 +56,14 @@ class Cluster implements JobQueue {
   private readonly closeErrors: FlowError[] = [];
   private fleet!: JobFleet;
   private term!: Term;
-  private incarnation: string | undefined;
   private heart: NodeJS.Timeout | undefined;
-  private state: "open" | "refused" | "closing" = "open";
+  private state: "open" | "failed" | "closing" = "open";
   private tickets = 0;
   private isRenewing = false;
   private isAnnouncementDue = false;
 
   constructor(
+    private readonly shared: SharedServer,
     private readonly server: Server,
     private readonly run: ClusterRun,
     private readonly leaseMs: number,
@@ -85,14 +86,10 @@ class Cluster implements JobQueue {
   }
 
   get isOnline(): boolean {
-    return this.server.isOnline && this.state !== "refused";
+    return this.server.isOnline && this.state !== "failed";
   }
 
   open(): void {
-    const { server } = this;
-    this.guard(server.incarnation().then((incarnation) => (this.incarnation = incarnation)));
-    this.guard(server.subscribe(CHANNEL.rollCall, () => this.announceSoon()));
-    server.redis.on("ready", () => this.guard(this.reconnected()));
     this.beginTerm();
     this.heart = setInterval(() => this.beat(), beatMs(this.leaseMs));
   }
@@ -104,11 +101,18 @@ class Cluster implements JobQueue {
   }
 
   post(jobId: string, batch: Uint8Array, alone: boolean): void {
-    this.guard(this.term.post(jobId, batch, alone));
+    this.guard(this.term.batches.post(jobId, batch, alone));
+  }
+
+  /** Ends the run, which then waits for no answer to its jobs. */
+  fail(error: unknown): void {
+    if (this.state !== "open") return;
+    this.state = "failed";
+    this.run.host.fail(error);
   }
 
   withdraw(jobId: string): Promise<boolean> {
-    return this.term.withdraw(jobId).catch(() => false);
+    return this.term.batches.withdraw(jobId).catch(() => false);
   }
 
   announceSoon(): void {
@@ -122,34 +126,34 @@ class Cluster implements JobQueue {
 
   async close(): Promise<void> {
     const { server, term, roster } = this;
+    const hasFailed = this.state === "failed";
+    let isErased = false;
     this.state = "closing";
     try {
       // A worker makes itself known before it reads the manifest, so after this all that have read it are known.
-      const ended = term.end().then(() => server.caughtUp());
+      const ended = term.end().then(() => server.channels.caughtUp());
       if (await within(server.isOnline ? FAREWELL_MS : 0, ended)) {
         await this.rosterChanged.until(() => roster.thatAre("joining", "working", "leaving").length === 0);
-        await within(FAREWELL_MS, term.store.erase());
+        isErased = await within(FAREWELL_MS, term.store.erase());
       }
     } catch {
       // What could not be erased expires, and the run's results stand.
     }
     clearInterval(this.heart);
-    server.close();
+    term.forget();
+    this.shared.release(isErased && !hasFailed);
     if (this.closeErrors.length > 0) throw combine(this.closeErrors);
   }
 
   private beginTerm(): void {
-    const { server, run } = this;
-    const term = (this.term = new Term(server, this.leaseMs, (report) => {
-      try {
-        this.fleet.hear(report);
-      } catch (error) {
-        run.host.fail(error);
-      }
-    }));
-    const listening = server.subscribe<Presence>(term.id, (presence) => term === this.term && this.hear(presence));
-    const begun = Promise.all([term.store.begin(identityOf(run.program)), listening]);
+    this.term = new Term(this.server, this.leaseMs, {
+      onReport: (report) => this.hearReport(report),
+      onPresence: (presence) => this.hearPresence(presence),
+      onRollCall: () => this.announceSoon(),
+      onRefused: (error) => this.refused(error),
+    });
     this.isRenewing = true;
+    const begun = this.term.begin(identityOf(this.run.program));
     this.guard(begun.then(() => ((this.isRenewing = false), this.announceSoon())));
   }
 
@@ -157,15 +161,10 @@ class Cluster implements JobQueue {
     if (this.state !== "open") return;
     this.warn(`Redis at ${this.server.address.shown} ${why}. Unfinished items run again.`);
     this.guard(this.term.end());
+    this.term.forget();
     this.roster.clear();
     this.beginTerm();
     this.fleet.recallAll();
-  }
-
-  private async reconnected(): Promise<void> {
-    const incarnation = (await this.server.incarnation()) ?? randomUUID();
-    if (incarnation !== this.incarnation) this.replaceTerm("has restarted");
-    this.incarnation = incarnation;
   }
 
   private beat(): void {
@@ -180,20 +179,27 @@ class Cluster implements JobQueue {
   }
 
   private async renew(): Promise<void> {
-    const { term } = this;
     this.isRenewing = true;
-    const stood = await term.store.renew().finally(() => (this.isRenewing = false));
-    if (stood) this.announceSoon();
-    else if (term === this.term) this.replaceTerm("no longer has this run");
+    const trouble = await this.term.renew().finally(() => (this.isRenewing = false));
+    if (trouble) this.replaceTerm(trouble);
+    else this.announceSoon();
   }
 
-  private hear(presence: Presence): void {
+  private hearReport(report: Report): void {
+    try {
+      this.fleet.hear(report);
+    } catch (error) {
+      this.fail(error);
+    }
+  }
+
+  private hearPresence(presence: Presence): void {
     const { term, run } = this;
     const before = this.roster.hear(presence);
     if (presence.closeError instanceof FlowError) this.closeErrors.push(presence.closeError);
     this.rosterChanged.ring();
     if (this.state !== "open") return;
-    if (presence.failure) return run.host.fail(presence.failure);
+    if (presence.failure) return this.fail(presence.failure);
     if (presence.state === "working" && before !== "working") {
       this.patience.reset();
       this.fleet.workerJoined();
@@ -221,11 +227,11 @@ class Cluster implements JobQueue {
 
   /** Commands wait while the server is away, so one that fails was refused. */
   private guard(command: Promise<unknown>): void {
-    command.catch((error) => {
-      if (this.state !== "open") return;
-      this.state = "refused";
-      this.run.host.fail(this.server.failure(error));
-    });
+    command.catch((error) => this.refused(error));
+  }
+
+  private refused(error: unknown): void {
+    this.fail(this.server.failure(error));
   }
 }
 

@@ -4,13 +4,14 @@ import { Fleet } from "../../offload/fleet.js";
 import { Lane } from "../../offload/lane.js";
 import { BATCHES_IN_FLIGHT, type Route } from "../../offload/route.js";
 import type { Transport } from "../../offload/transport.js";
-import { messageOfBytes, type Announcement, type Note, type ReportJob } from "../protocol.js";
+import { messageOfBytes, oversize, type Announcement, type Note, type Report } from "../protocol.js";
 import type { Counter, Ticket } from "./ticket.js";
 
 /** The queue, as far as the fleet needs it. */
 export interface JobQueue extends Transport {
   readonly isOnline: boolean;
   post(jobId: string, batch: Uint8Array, alone: boolean): void;
+  fail(error: unknown): void;
   /** Resolves to whether the job was removed before a worker had it. */
   withdraw(jobId: string): Promise<boolean>;
   announceSoon(): void;
@@ -48,7 +49,8 @@ export class JobFleet extends Fleet implements Counter {
   override laneFor(route: Route | undefined): Lane | undefined {
     const { workers, maxBatch = Infinity } = this.queue;
     // While a job waits for each thread, calls lose nothing by waiting here until they fill a batch.
-    const isFull = route !== undefined && route.queued >= Math.min(route.batchSize, maxBatch);
+    // Until a call has been measured, nobody knows how many make one.
+    const isFull = route && route.callMs !== Infinity && route.queued >= Math.min(route.batchSize, maxBatch);
     if ((this.queued.get(route) ?? 0) >= workers * (isFull ? BATCHES_IN_FLIGHT : 1)) return undefined;
     ticketOf(this.blank).route = route;
     this.blank.state = "open";
@@ -87,11 +89,13 @@ export class JobFleet extends Fleet implements Counter {
   }
 
   post(ticket: Ticket, batch: Uint8Array): void {
+    const refusal = oversize(batch, "an input", this.blank.calls[0]!.steps[0].address);
     this.lanes.push(this.blank);
     this.byJob.set(ticket.id, this.blank);
     this.blank = new Lane(this.queue, this.batcher);
     this.queued.set(ticket.route, (this.queued.get(ticket.route) ?? 0) + 1);
-    this.queue.post(ticket.id, batch, ticket.route === undefined);
+    if (refusal) queueMicrotask(() => this.queue.fail(refusal));
+    else this.queue.post(ticket.id, batch, ticket.route === undefined);
   }
 
   aborted(ticket: Ticket): void {
@@ -99,9 +103,9 @@ export class JobFleet extends Fleet implements Counter {
     this.queue.announceSoon();
   }
 
-  hear({ worker, notes }: ReportJob): void {
+  hear({ worker, notes }: Report): void {
     for (const note of notes) {
-      if (note.kind === "news") this.news.receive(messageOfBytes(note.reply));
+      if (note.kind === "news") this.news.receive(messageOfBytes(note.reply!));
       else if (this.byJob.has(note.job)) this.hearOfJob(this.byJob.get(note.job)!, note, worker);
     }
   }
@@ -117,14 +121,14 @@ export class JobFleet extends Fleet implements Counter {
     for (const lane of [...this.lanes]) this.recall(lane);
   }
 
-  private hearOfJob(lane: Lane, note: Exclude<Note, { kind: "news" }>, worker: string): void {
+  private hearOfJob(lane: Lane, note: Note, worker: string): void {
     const ticket = ticketOf(lane);
     if (note.kind === "returned") return this.recall(lane);
     if (note.kind === "stalled") return this.stalled(lane, ticket);
     this.leaveQueue(ticket);
     ticket.worker = worker;
     if (note.kind === "taken") return this.batcher.replied();
-    lane.receive(messageOfBytes(note.reply));
+    lane.receive(messageOfBytes(note.reply!));
     if (lane.state !== "gone" && !lane.calls.some(Boolean)) this.remove(lane);
   }
 

@@ -1,53 +1,79 @@
 import { randomBytes } from "node:crypto";
-import type { Queue, Worker } from "bullmq";
-import { CHANNEL, PROTOCOL, toText, type Announcement, type BatchJob, type ReportJob } from "../protocol.js";
+import type { FlowIdentity } from "../../offload/find-program.js";
+import { BatchProducer } from "../batch-queue.js";
+import { TERM_ID_LENGTH } from "../keys.js";
+import { CHANNEL, PROTOCOL, type Announcement, type Presence, type Report } from "../protocol.js";
+import { ReportReader } from "../reports.js";
 import type { Server } from "../server.js";
 import { TermStore } from "../term-store.js";
 
-/** Reports are fetched this many at a time, so that the round trip to Redis does not set their rate. */
-const REPORTS_AT_ONCE = 32;
+export interface TermListener {
+  readonly onReport: (report: Report) => void;
+  readonly onPresence: (presence: Presence) => void;
+  /** A new worker wants to hear of the runs. */
+  readonly onRollCall: () => void;
+  readonly onRefused: (error: unknown) => void;
+}
 
-/** The coordinator's side of one term: its two queues. */
+/** The coordinator's side of one term. */
 export class Term {
-  readonly id = randomBytes(8).toString("hex");
+  readonly id = randomBytes(TERM_ID_LENGTH / 2).toString("hex");
   readonly store: TermStore;
+  readonly batches: BatchProducer;
   params: "unwanted" | "wanted" | "stored" = "unwanted";
-  private readonly batches: Queue<BatchJob, void, string, BatchJob, void, string>;
-  private readonly reports: Worker<ReportJob>;
+  private readonly reports: ReportReader;
+  private readonly subscriptions: readonly [channel: string, listener: (message: never) => void][];
+  private incarnation: string | undefined;
 
   constructor(
     private readonly server: Server,
     private readonly leaseMs: number,
-    onReport: (report: ReportJob) => void,
+    listener: TermListener,
   ) {
     this.store = new TermStore(server, this.id, leaseMs);
-    this.batches = this.store.producer("batches");
-    const process = ({ data }: { data: ReportJob }): Promise<void> => Promise.resolve(onReport(data));
-    this.reports = this.store.consumer("reports", process, REPORTS_AT_ONCE);
+    this.batches = new BatchProducer(server, this.store.keys);
+    this.reports = new ReportReader(server, this.store.keys.reports, listener.onReport, listener.onRefused);
+    this.subscriptions = [
+      [CHANNEL.rollCall, listener.onRollCall],
+      [CHANNEL.presence(this.id), listener.onPresence],
+      [CHANNEL.reports(this.id), this.reports.wake],
+    ];
   }
 
-  async post(jobId: string, batch: Uint8Array, alone: boolean): Promise<void> {
-    await this.batches.add("batch", { batch: toText(batch), alone }, { jobId });
+  /** Resolves once the term can be announced. Jobs may be posted before that. */
+  async begin(flow: FlowIdentity): Promise<void> {
+    const { server } = this;
+    [this.incarnation] = await Promise.all([
+      server.incarnation(),
+      this.store.begin(flow),
+      ...this.subscriptions.map((subscription) => server.channels.subscribe(...subscription)),
+    ]);
   }
 
-  /** Removes the job if no worker has it, and returns whether it did. */
-  async withdraw(jobId: string): Promise<boolean> {
-    // `remove` alone also succeeds for a job that is done, whose report is on its way.
-    const state = await this.batches.getJobState(jobId);
-    return state === "waiting" && (await this.batches.remove(jobId)) === 1;
+  /** The heartbeat. Gives the reason if the term cannot go on, to complete "Redis …". */
+  async renew(): Promise<string | undefined> {
+    // Word of a report can be missed.
+    this.reports.wake();
+    const [stood, incarnation] = await Promise.all([this.store.renew(), this.server.incarnation()]);
+    if (incarnation !== this.incarnation) return "has restarted or failed over";
+    return stood ? undefined : "no longer has this run";
   }
 
   async announce(aborts: Announcement["aborts"], hasEnded = false): Promise<void> {
     const { id: term, leaseMs } = this;
     const hasParams = this.params === "stored";
     const announcement: Announcement = { protocol: PROTOCOL, term, leaseMs, hasEnded, hasParams, aborts };
-    await this.server.publish(CHANNEL.runs, announcement);
+    await this.server.channels.publish(CHANNEL.runs, announcement);
   }
 
-  /** Stops at once whether or not Redis is there. Resolves once Redis has heard. */
+  /** Stops at once whether or not Redis is there. Resolves once Redis has heard. Workers are heard until `forget`. */
   async end(): Promise<void> {
-    await Promise.all([this.reports.close(true), this.batches.close()]);
-    await this.store.erase();
-    await this.announce(new Map(), true);
+    this.reports.close();
+    await this.batches.close();
+    await Promise.all([this.store.erase(), this.announce(new Map(), true)]);
+  }
+
+  forget(): void {
+    for (const subscription of this.subscriptions) this.server.channels.unsubscribe(...subscription);
   }
 }

@@ -5,7 +5,9 @@ import { messageOf } from "../../errors/message.js";
 import type { Program } from "../../flow/program.js";
 import type { Batcher, BatcherHost } from "../../offload/batcher.js";
 import { findProgram, programsOf, type FlowIdentity } from "../../offload/find-program.js";
-import { PROTOCOL, type Announcement, type Presence } from "../protocol.js";
+import { BatchConsumer } from "../batch-queue.js";
+import { CHANNEL, PROTOCOL, type Announcement, type Presence } from "../protocol.js";
+import { addReport } from "../reports.js";
 import type { Server } from "../server.js";
 import { TermStore } from "../term-store.js";
 import { beatMs, Bell } from "../time.js";
@@ -100,9 +102,7 @@ export class Assignment {
     await this.changed.until(() => this.goal !== "work");
     clearInterval(heart);
     // Whoever writes last must erase last, and that may be a worker which was paused when the run ended.
-    const stands = await this.store.exists().catch(() => true);
-    if (!stands) await this.store.erase().catch(() => {});
-    await this.tell({ state: "left", closeError });
+    await Promise.all([this.store.sweep().catch(() => {}), this.tell({ state: "left", closeError })]);
   }
 
   /** The program to run, unless the term is over or is not for this worker. */
@@ -129,16 +129,18 @@ export class Assignment {
   private async work(program: Program): Promise<unknown> {
     const { name, server, capacity, trade } = this.employer;
     const { store } = this;
-    const onRefused = (error: unknown): void => this.fail(server.failure(error));
-    const reporter = new Reporter(store.producer("reports"), name, onRefused);
+    const fail = (error: unknown): void => this.fail(error);
+    const onRefused = (error: unknown): void => fail(server.failure(error));
+    const reporter = new Reporter((notes) => addReport(server, store, { worker: name, notes }), onRefused);
     const threads = await trade.openThreads(program, () => (this.params ??= this.fetchParams()), {
       log: (entry) => reporter.log(entry),
       measured: (reply) => reporter.measured(reply),
       flushed: () => capacity.changed.ring(),
-      fail: (error) => this.fail(error),
+      fail,
     });
-    const shop = { program, threads, capacity, reporter };
-    const intake = (this.intake = new Intake(shop, store.consumer("batches"), this.announcement.leaseMs, onRefused));
+    const shop = { program, threads, capacity, reporter, fail };
+    const consumer = new BatchConsumer(server, store.keys, this.announcement.leaseMs);
+    const intake = (this.intake = new Intake(shop, consumer, onRefused));
     intake.setAborts(this.announcement.aborts);
     trade.say(`Joined run ${store.id} of "${program.root.address}"`);
     void this.tell({ state: "working" });
@@ -169,11 +171,11 @@ export class Assignment {
     if (this.isBeating) return;
     this.isBeating = true;
     try {
-      const [listeners, exists] = await Promise.all([this.tell({}), this.store.exists(), this.intake?.renewLeases()]);
+      const [listeners, stands] = await Promise.all([this.tell({}), this.store.sweep(), this.intake?.renewLeases()]);
       // A coordinator that is only busy stays subscribed. One that was killed does not.
       this.unheardBeats = listeners === 0 ? this.unheardBeats + 1 : 0;
       if (this.unheardBeats * beatMs(leaseMs) > leaseMs) await this.store.erase();
-      if (!exists) this.end();
+      if (!stands) this.end();
     } catch (error) {
       if (this.goal !== "end") this.fail(this.employer.server.failure(error));
     }
@@ -192,6 +194,6 @@ export class Assignment {
   /** Gives the number of those who listen, if it is known. */
   private tell(change: Partial<Presence>): Promise<number | undefined> {
     this.presence = { ...this.presence, ...change };
-    return this.employer.server.publish(this.store.id, this.presence).catch(() => undefined);
+    return this.employer.server.channels.publish(CHANNEL.presence(this.store.id), this.presence).catch(() => undefined);
   }
 }

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
-import type { Job, Worker } from "bullmq";
+import type { Job } from "bullmq";
+import type { BatchConsumer } from "../batch-queue.js";
 import type { Announcement, BatchJob } from "../protocol.js";
 import { Relay, type Workshop } from "./relay.js";
 
@@ -21,8 +22,7 @@ export class Intake {
 
   constructor(
     private readonly shop: Workshop,
-    private readonly consumer: Worker<BatchJob>,
-    private readonly leaseMs: number,
+    private readonly consumer: BatchConsumer,
     private readonly onError: (error: unknown) => void,
   ) {
     this.fetching = this.fetch().catch((error) => this.fail(error));
@@ -38,7 +38,7 @@ export class Intake {
     if (jobs.length === 0) return;
     const ids = jobs.map(({ id }) => id);
     const tokens = jobs.map(({ token }) => token);
-    const lost = new Set(await this.consumer.extendJobLocks(ids, tokens, this.leaseMs));
+    const lost = new Set(await this.consumer.worker.extendJobLocks(ids, tokens, this.consumer.leaseMs));
     for (const job of jobs) {
       if (!lost.has(job.id) || !this.leased.delete(job)) continue;
       job.relay.disown();
@@ -59,17 +59,17 @@ export class Intake {
     this.state = "closed";
     for (const { relay } of this.held) relay.abandon();
     this.shop.capacity.changed.ring();
-    await this.consumer.close(true);
+    await this.consumer.close();
   }
 
   private async fetch(): Promise<void> {
     const { capacity, threads } = this.shop;
-    await this.consumer.startStalledCheckTimer();
+    await this.consumer.worker.startStalledCheckTimer();
     for (;;) {
       await capacity.changed.until(() => this.state !== "open" || (capacity.hasRoom && threads.isHungry));
       if (this.state !== "open") return;
       const token = randomUUID();
-      const job = (await this.consumer.getNextJob(token)) as Job<BatchJob> | undefined;
+      const job = (await this.consumer.worker.getNextJob(token)) as Job<BatchJob> | undefined;
       if (job) await this.take(job, token);
     }
   }
@@ -86,18 +86,25 @@ export class Intake {
 
   private async handle(job: Job<BatchJob>, token: string, counted: () => void): Promise<void> {
     const { reporter } = this.shop;
+    const batch = await this.consumer.takeBatch(job);
     if (this.state === "closed") return;
-    if (job.stalledCounter === 0) await this.perform(job, token, counted);
-    else reporter.note({ kind: "stalled", job: job.id! });
+    if (job.stalledCounter > 0) reporter.note({ kind: "stalled", job: job.id! });
+    else if (batch) await this.perform(job, batch, token, counted);
+    else reporter.note({ kind: "returned", job: job.id! });
     // A job is completed only once its outcomes are safe: a death in between must leave it to stall.
     await reporter.delivered();
     // If the lease has just run out, the job stalls, and the coordinator finds nothing left of it.
     if ((this.state as string) !== "closed") await job.moveToCompleted(null, token, false).catch(() => {});
   }
 
-  private async perform({ id, data }: Job<BatchJob>, token: string, counted: () => void): Promise<void> {
+  private async perform(
+    { id, data }: Job<BatchJob>,
+    batch: Uint8Array,
+    token: string,
+    counted: () => void,
+  ): Promise<void> {
     const { capacity, reporter } = this.shop;
-    const job = { id: id!, token, relay: new Relay(this.shop, id!, data.batch) };
+    const job = { id: id!, token, relay: new Relay(this.shop, id!, batch) };
     this.held.add(job);
     this.leased.add(job);
     job.relay.abort(this.aborts.get(job.id) ?? []);

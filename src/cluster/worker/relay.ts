@@ -7,7 +7,7 @@ import type { Batcher } from "../../offload/batcher.js";
 import { Outbox } from "../../offload/outbox.js";
 import { FIELDS_PER_CALL, Outcome, refusalError } from "../../offload/protocol.js";
 import type { AbortRequest, BatchRequest, CallTerms } from "../../offload/protocol.js";
-import { messageOfBytes, toText } from "../protocol.js";
+import { messageOfBytes, oversize } from "../protocol.js";
 import type { Applicant, Capacity } from "./capacity.js";
 import type { Reporter } from "./reporter.js";
 
@@ -17,6 +17,8 @@ export interface Workshop {
   readonly threads: Batcher;
   readonly capacity: Capacity;
   readonly reporter: Reporter;
+  /** Ends the run. */
+  readonly fail: (error: unknown) => void;
 }
 
 /** Takes the calls of one job to this worker's threads, and their outcomes to the reporter. */
@@ -35,10 +37,14 @@ export class Relay {
   constructor(
     readonly shop: Workshop,
     job: string,
-    batch: string,
+    batch: Uint8Array,
   ) {
     this.finished = new Promise((resolve) => (this.finish = resolve));
-    this.outbox = new Outbox("stored", ({ bytes }) => shop.reporter.note({ kind: "reply", job, reply: toText(bytes) }));
+    this.outbox = new Outbox("stored", ({ bytes: reply }) => {
+      const refusal = oversize(reply, "a result", this.steps.at(-1)!.address);
+      if (refusal) shop.fail(refusal);
+      else shop.reporter.note({ kind: "reply", job, reply });
+    });
     const { steps, width, calls } = unpackMessage(messageOfBytes(batch)) as BatchRequest;
     this.steps = steps.map((id) => shop.program.sites[id] as StepSite);
     shop.threads.limitWidth(this.steps, width);

@@ -29,8 +29,8 @@ export class ClusterWorker implements Employer {
     const server = await Server.open(new Address(url));
     const worker = new ClusterWorker(server, trade, new Capacity(concurrency));
     try {
-      await server.subscribe<Announcement>(CHANNEL.runs, (announcement) => worker.hear(announcement));
-      await server.publish(CHANNEL.rollCall, {});
+      await server.channels.subscribe<Announcement>(CHANNEL.runs, (announcement) => worker.hear(announcement));
+      await server.channels.publish(CHANNEL.rollCall, {});
     } catch (error) {
       server.close();
       throw server.failure(error);

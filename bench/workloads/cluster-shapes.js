@@ -1,0 +1,43 @@
+// Inputs of other shapes than the small items that the cluster was tuned on. Each goes through two workers.
+import { totalOf } from "./cluster/items.js";
+import { CLI, FLOWS, onRedis, path, startBullmq, startMillrace, withBullmq, withMillrace } from "./cluster/sides.js";
+
+const triangle = (count) => (count * (count + 1)) / 2;
+
+const shape = ({ name, title, kind = "small", count, expected, ...settings }) => ({
+  ...onRedis,
+  name: `cluster-shape-${name}`,
+  title,
+  per: settings.times ? { count: settings.times, unit: "run" } : { count, unit: "item" },
+  expected: expected ?? (() => totalOf(count) * (settings.times ?? 1)),
+  targets: [{ better: 1 }],
+  sides: { millrace: withMillrace(kind, { count }, settings), bullmq: withBullmq(kind, { count }, settings) },
+});
+
+export default [
+  shape({ name: "buffers", title: "1 MB out and back", kind: "buffers", count: 40, expected: triangle(40) }),
+  shape({ name: "rows", title: "200 columns out and back", kind: "rows", count: 3000, expected: triangle(3000) }),
+  shape({ name: "journal", title: "small items, which only Millrace syncs to disk", count: 10_000, hasJournal: true }),
+  shape({ name: "short", title: "runs of 200 items, one after another", count: 200, times: 20 }),
+  {
+    ...shape({ name: "single", title: "runs of one item, one after another", count: 1, times: 50 }),
+    // A run is announced, joined and closed on every worker. A job in a standing queue is one round trip.
+    targets: [],
+  },
+  {
+    ...onRedis,
+    name: "cluster-shape-command",
+    title: "a command that sends 1,000 small items, from spawn to exit",
+    async setUp(context) {
+      const { url } = await onRedis.setUp(context);
+      for (const stop of await Promise.all([startMillrace(url), startBullmq(url, "small")])) context.defer(stop);
+      return { url };
+    },
+    expected: () => String(totalOf(1000)),
+    targets: [{ better: 1 }],
+    sides: {
+      millrace: { command: ({ url }) => [CLI, "run", FLOWS, "count=1000", "--cluster", url] },
+      bullmq: { command: ({ url }) => [path("./bullmq-command.js"), url, "1000"] },
+    },
+  },
+];

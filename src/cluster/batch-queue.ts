@@ -1,0 +1,95 @@
+import type { Job, Queue, QueueOptions, Worker } from "bullmq";
+import type { Redis } from "ioredis";
+import { KEY_PREFIX, type TermKeys } from "./keys.js";
+import { asBuffer, type BatchJob } from "./protocol.js";
+import type { Server } from "./server.js";
+import { beatMs } from "./time.js";
+
+/** A job's data is JSON, and passes through Lua twice. Beyond this size, to fetch the bytes separately costs less. */
+const INLINE_BYTES = 8 * 1024;
+
+/** The coordinator's end of a term's BullMQ queue. */
+export class BatchProducer {
+  private readonly queue: Queue<BatchJob, void, string, BatchJob, void, string>;
+
+  constructor(
+    private readonly server: Server,
+    private readonly keys: TermKeys,
+  ) {
+    this.queue = new server.bullmq.Queue(keys.queueName, {
+      ...sharedOptions(server),
+      skipMetasUpdate: true,
+      defaultJobOptions: { removeOnComplete: true, removeOnFail: true },
+    });
+    // These repeat the connection's errors. A command that is refused rejects.
+    this.queue.on("error", () => {});
+  }
+
+  async post(jobId: string, batch: Uint8Array, alone: boolean): Promise<void> {
+    const bytes = asBuffer(batch);
+    const inline = bytes.length > INLINE_BYTES ? undefined : bytes.toString("base64");
+    await Promise.all([
+      inline ?? this.server.redis.hset(this.keys.payloads, jobId, bytes),
+      this.queue.add("batch", { inline, alone }, { jobId }),
+    ]);
+  }
+
+  /** Removes the job if no worker has it, and returns whether it did. */
+  async withdraw(jobId: string): Promise<boolean> {
+    // `remove` alone also succeeds for a job that is done, whose report is on its way.
+    const state = await this.queue.getJobState(jobId);
+    if (state !== "waiting" || (await this.queue.remove(jobId)) !== 1) return false;
+    await this.server.redis.hdel(this.keys.payloads, jobId);
+    return true;
+  }
+
+  close(): Promise<void> {
+    return this.queue.close();
+  }
+}
+
+/** A worker's end of a term's BullMQ queue. The caller fetches the jobs and renews their leases. */
+export class BatchConsumer {
+  readonly worker: Worker<BatchJob>;
+
+  constructor(
+    private readonly server: Server,
+    private readonly keys: TermKeys,
+    readonly leaseMs: number,
+  ) {
+    this.worker = new server.bullmq.Worker<BatchJob>(keys.queueName, null, {
+      ...sharedOptions(server),
+      lockDuration: leaseMs,
+      stalledInterval: Math.ceil(beatMs(leaseMs)),
+      // The batcher counts deaths, for each call and not for each job.
+      maxStalledCount: 2 ** 31 - 1,
+      // A paused worker swallows the wake-up meant for another, which this bounds. In seconds.
+      drainDelay: 1,
+    });
+    this.worker.on("error", () => {});
+  }
+
+  /** The job's batch, which is given out once: the coordinator answers a stall with a new job. */
+  async takeBatch({ id, data }: Job<BatchJob>): Promise<Uint8Array | undefined> {
+    if (data.inline !== undefined) return Buffer.from(data.inline, "base64");
+    const { redis } = this.server;
+    const [bytes] = await Promise.all([redis.hgetBuffer(this.keys.payloads, id!), redis.hdel(this.keys.payloads, id!)]);
+    return bytes ?? undefined;
+  }
+
+  async close(): Promise<void> {
+    this.worker.getBackend().blockingClient?.then(keepClosed, () => {});
+    await this.worker.close(true);
+  }
+}
+
+function sharedOptions({ redis }: Server): QueueOptions {
+  return { connection: redis, prefix: KEY_PREFIX, skipVersionCheck: true };
+}
+
+/** Closed while Redis is away, a BullMQ worker opens its blocking connection again, which would hold the process. */
+function keepClosed(blockingClient: unknown): void {
+  const client = blockingClient as Redis;
+  client.options.retryStrategy = null;
+  client.on("connect", () => client.disconnect());
+}
