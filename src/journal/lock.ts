@@ -1,18 +1,28 @@
 /**
- * One writer to a journal. The lock is SQLite's own, on an empty file beside the journal: the system drops it when its
- * process dies, SQLite upholds it between the threads and runs of one process, and readers of the journal never meet it.
+ * One writer to a journal. The lock is SQLite's own, on a file beside the journal: the system drops it when its process
+ * dies, SQLite upholds it between the threads and runs of one process, and readers of the journal never meet it.
+ *
+ * POSIX also drops it when the process closes any descriptor of that file, as a step does that reads its whole folder.
+ * So the file names its holder's process, and Linux can say whether that still has the file open.
  */
-import { closeSync, existsSync, lstatSync, openSync, rmSync, statSync } from "node:fs";
+import { closeSync, existsSync, lstatSync, openSync, readdirSync, readlinkSync, rmSync, statSync } from "node:fs";
 import { connect, type Database } from "./driver.js";
 import { hasCode } from "./errors.js";
 
 /** Outlasts a reader's look at the lock. */
 const PATIENCE_MS = 100;
+/** "Lock" in ASCII. */
+const APPLICATION_ID = 0x4c6f636b;
+
+/** `dropped`: the writer is alive, but has lost this lock, and presumably those that SQLite has on the journal. */
+export type LockState = "free" | "held" | "dropped";
 
 export class WriterLock {
   private constructor(
     private readonly path: string,
     private readonly holder: Database,
+    /** False for somebody else's database that has the lock file's name, and is left as it is. */
+    private readonly ownsFile: boolean,
   ) {}
 
   /** Returns `undefined` if another writer has it. */
@@ -26,7 +36,7 @@ export class WriterLock {
         holder = connect(path, { timeout: PATIENCE_MS });
         holder.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
         // A writer that was just leaving may have deleted the file that this one has locked.
-        if (before !== undefined && inodeOf(path) === before) return new WriterLock(path, holder);
+        if (before !== undefined && inodeOf(path) === before) return WriterLock.sign(path, holder);
         holder.close();
       } catch (thrown) {
         holder?.close();
@@ -36,24 +46,49 @@ export class WriterLock {
     }
   }
 
-  static isHeld(file: string): boolean {
+  static stateOf(file: string): LockState {
+    const path = lockPath(file);
     let probe;
     try {
-      if (!existsSync(lockPath(file))) return false;
-      probe = connect(lockPath(file), { readonly: true, timeout: 0 });
-      probe.pragma("schema_version");
-      return false;
+      if (!existsSync(path)) return "free";
+      probe = connect(path, { readonly: true, timeout: 0 });
+      return isSignerAlive(path, probe) ? "dropped" : "free";
     } catch (thrown) {
-      return hasCode(thrown, "SQLITE_BUSY");
+      return hasCode(thrown, "SQLITE_BUSY") ? "held" : "free";
     } finally {
       probe?.close();
     }
   }
 
+  private static sign(path: string, holder: Database): WriterLock | undefined {
+    if (isSignerAlive(path, holder)) return void holder.close();
+    const ownsFile = statSync(path).size === 0 || holder.pragma("application_id", { simple: true }) === APPLICATION_ID;
+    // In this mode a commit keeps the lock.
+    const signature = `PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${process.pid}`;
+    if (ownsFile) holder.exec(`PRAGMA locking_mode = EXCLUSIVE; ${signature}; COMMIT`);
+    return new WriterLock(path, holder, ownsFile);
+  }
+
   release(): void {
-    // Windows cannot delete an open file, and it is safe to leave. One with content is somebody else's.
-    if (process.platform !== "win32" && statSync(this.path, { throwIfNoEntry: false })?.size === 0) rmSync(this.path);
+    // Windows cannot delete an open file, and it is safe to leave.
+    if (process.platform !== "win32" && this.ownsFile) rmSync(this.path, { force: true });
     this.holder.close();
+  }
+}
+
+/** A process id may have been used again, but not by a process that has this very file open. */
+function isSignerAlive(path: string, lock: Database): boolean {
+  const pid = lock.pragma("user_version", { simple: true }) as number;
+  const folder = `/proc/${pid}/fd`;
+  const descriptors = pid === process.pid ? [] : unlessGone(() => readdirSync(folder));
+  return descriptors?.some((name) => unlessGone(() => readlinkSync(`${folder}/${name}`)) === path) ?? false;
+}
+
+function unlessGone<Result>(look: () => Result): Result | undefined {
+  try {
+    return look();
+  } catch {
+    return undefined;
   }
 }
 

@@ -7,7 +7,7 @@ import { FlowError } from "../errors/flow-error.js";
 // Teaches the codec to read a stored graph.
 import "../graph/graph.js";
 import type { Database } from "./driver.js";
-import { damaged, explain } from "./errors.js";
+import { damaged, explain, unguarded } from "./errors.js";
 import { checkPath, checksum, connectToRead, holdsRun } from "./format.js";
 import { WriterLock } from "./lock.js";
 
@@ -42,7 +42,7 @@ export class JournalReader {
 
   summary(): JournalSummary {
     // Asked before the read too, so that a run that ends meanwhile is not taken for an interrupted one.
-    const wasLive = existsSync(this.path) && WriterLock.isHeld(realpathSync(this.path));
+    const wasLive = existsSync(this.path) && WriterLock.stateOf(realpathSync(this.path)) === "held";
     return this.read((db, file) => {
       const header = this.meta(db, "run") as Header | undefined;
       if (!header) throw damaged(this.path, "it has no header");
@@ -50,7 +50,7 @@ export class JournalReader {
       const count = (sql: string): number => db.prepare<[], number>(sql).pluck().get()!;
       const stored = count("SELECT count(*) FROM failures");
       const failures = { stored, omitted: count("SELECT sum(count) FROM failure_counts") - stored };
-      const live = wasLive || WriterLock.isHeld(file);
+      const live = wasLive || WriterLock.stateOf(file) === "held";
       const last = stats?.state ?? "running";
       const state = last === "running" && !live ? "interrupted" : last;
       const error = state === "failed" ? (this.meta(db, "error") as string | undefined) : undefined;
@@ -78,6 +78,8 @@ export class JournalReader {
       if (!existsSync(path)) throw new FlowError("JOURNAL_INVALID", `there is no journal at ${path}`);
       checkPath(path);
       const file = realpathSync(path);
+      // SQLite would take itself for the first to open the log, and cut off the index that the writer has mapped.
+      if (WriterLock.stateOf(file) === "dropped") throw unguarded(path);
       db = connectToRead(file);
       db.exec("PRAGMA query_only = ON; BEGIN");
       if (!holdsRun(path, db)) throw new FlowError("JOURNAL_INVALID", `${path} holds no run yet`);

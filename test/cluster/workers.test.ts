@@ -49,6 +49,15 @@ describe.skipIf(!hasRedis)("workers (redis-server; also the conformance suite on
     expect(logs.filter((entry: any) => entry.message === "echo")).toHaveLength(41);
   });
 
+  it("are not sent a value past the limit", async () => {
+    const site = await openSite();
+    const items = [Buffer.alloc(260 * 2 ** 20)];
+    expect(await failureOf(run<any, any>(wide as any, { items }, { cluster: site.redis.url }))).toMatchObject({
+      code: "NOT_SERIALIZABLE",
+      message: expect.stringContaining("wide/item/echo: an input takes 260 MB, and a cluster carries up to 256 MB"),
+    });
+  });
+
   it("take exactly what they say they can, from the moment they join", async () => {
     const site = await openSite();
     const first = await site.worker(["--concurrency", "50"]);

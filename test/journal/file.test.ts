@@ -113,6 +113,28 @@ describe("the lock", () => {
     expect(await held.finish()).toBe(2);
   });
 
+  it.runIf(process.platform === "linux")(
+    "holds when the run reads its own folder, which drops POSIX locks",
+    async () => {
+      const { folder, journal } = workspace();
+      const held = await heldRun(journal);
+      filesIn(folder);
+      const stderrOf = (...args: string[]) => spawnSync(process.execPath, args, { encoding: "utf8", input: "" }).stderr;
+      expect(stderrOf(fixture("held.js"), journal)).toContain("is in use by another run");
+      expect(stderrOf(CLI, "status", journal)).toContain("Keep the journal out of the folders that the flow reads");
+      expect(await held.finish()).toBe(2);
+      expect(readdirSync(folder)).toEqual(["run.db"]);
+    },
+  );
+
+  it("leaves alone a database that happens to have the name of its file", async () => {
+    const { journal } = workspace();
+    new Database(`${journal}-lock`).exec("CREATE TABLE mine (x)").close();
+    const before = readFileSync(`${journal}-lock`);
+    expect(await run(double, 1, { journal })).toBe(2);
+    expect(readFileSync(`${journal}-lock`)).toEqual(before);
+  });
+
   it("holds against another process, and dies with it", async () => {
     const { journal } = workspace();
     const other = await heldProcess(journal);
@@ -124,7 +146,7 @@ describe("the lock", () => {
 
 describe("a refusal changes nothing", () => {
   async function expectRefusal(folder: string, attempt: () => Promise<unknown>, error: object) {
-    // The -shm file is an index that SQLite rebuilds, and the -lock file is empty.
+    // The -shm file is an index that SQLite rebuilds, and the -lock file names a process.
     const lasting = () => filesIn(folder, (name) => !/-(shm|lock)$/.test(name));
     const before = lasting();
     await expect(attempt()).rejects.toMatchObject(error);
@@ -269,7 +291,7 @@ describe("a machine that cannot keep a journal", () => {
     const { file, journal } = workspace();
     const root = (path: string) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
     const copy = (path: string) =>
-      cpSync(root(path), file(path), { recursive: true, filter: (from) => !from.endsWith("types") });
+      cpSync(root(path), file(path), { recursive: true, filter: (from) => !/(types|\.node)$/.test(from) });
     mkdirSync(file("node_modules"));
     for (const name of ["msgpackr", "bindings"])
       symlinkSync(root(`node_modules/${name}`), file(`node_modules/${name}`));
