@@ -4,7 +4,16 @@ export type { Bottleneck, ItemCounts, NodeStats, RunStats, WaitReason } from "./
 export { FlowError, type FlowErrorCode, type FlowErrorDetails } from "./errors/flow-error.js";
 export type { Collection, Collector, CollectorContext, InferredCollector } from "./flow/collector.js";
 export { count, reduce, toArray } from "./flow/collectors.js";
-export { resource, type Context, type Log, type LogEntry, type LogLevel, type Resource } from "./flow/context.js";
+export {
+  resource,
+  type Context,
+  type Log,
+  type LogEntry,
+  type LogLevel,
+  type Resource,
+  type ResourceContext,
+  type SavedState,
+} from "./flow/context.js";
 export type { Child, Flow, VertexInput } from "./flow/flow-types.js";
 export { flow } from "./flow/flow.js";
 export { groupBy } from "./flow/group-by.js";

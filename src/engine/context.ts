@@ -1,13 +1,16 @@
 import type { Context, Log } from "../flow/context.js";
 import type { Site, StepSite } from "../flow/program.js";
 import type { Services } from "./services.js";
+import { Timer } from "./timer.js";
 
 /** Where a context gets its members from, when and if they are asked for. */
 export interface ContextOwner {
   /** Names the flows that one arrow of one flow started; an index tells them apart. */
   readonly family: string;
   readonly services: Services;
-  /** The step is in `context.idle` until `waiting` settles. */
+  /** The step enters or leaves `context.idle`. For stats alone. */
+  countIdling?(change: 1 | -1): void;
+  /** Other flows may take the step's place until `waiting` settles. */
   idlesUntil?(waiting: Promise<unknown>): void;
   signalFor(index: number): AbortSignal;
 }
@@ -59,9 +62,17 @@ export class StepContext implements Context {
   }
 
   get idle(): Context["idle"] {
-    return (thenable) => {
+    const { owner } = this;
+    return (thenable, afterMs = 0) => {
       const waiting = Promise.resolve(thenable);
-      this.owner.idlesUntil?.(waiting);
+      const timer = afterMs > 0 ? new Timer(afterMs, () => owner.idlesUntil?.(waiting)) : undefined;
+      if (!timer) owner.idlesUntil?.(waiting);
+      owner.countIdling?.(1);
+      const end = (): void => {
+        timer?.clear();
+        owner.countIdling?.(-1);
+      };
+      waiting.then(end, end);
       return waiting;
     };
   }

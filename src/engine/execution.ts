@@ -70,6 +70,7 @@ export class Execution {
     this.services = new Services(
       () => this.params,
       (entry) => audience.log(entry),
+      (name) => this.journal?.savedState(name),
     );
   }
 

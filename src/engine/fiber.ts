@@ -51,6 +51,8 @@ export class Fiber implements ContextOwner {
   seats: Seats | undefined = undefined;
   unparked = 1;
   parked = false;
+  /** How many calls of `context.idle` it is in. */
+  idling = 0;
 
   entry: FlowEntry | undefined = undefined;
   span: Span | undefined = undefined;
@@ -84,6 +86,10 @@ export class Fiber implements ContextOwner {
 
   get services(): Services {
     return this.run.services;
+  }
+
+  countIdling(change: 1 | -1): void {
+    this.idling += change;
   }
 
   idlesUntil(waiting: Promise<unknown>): void {

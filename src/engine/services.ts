@@ -1,6 +1,6 @@
 import { FlowError } from "../errors/flow-error.js";
 import { messageOf } from "../errors/message.js";
-import type { Context, Log, LogEntry, LogLevel, Resource } from "../flow/context.js";
+import type { Context, Log, LogEntry, LogLevel, Resource, SavedState } from "../flow/context.js";
 
 /** The parts of `context` that belong to a whole run, in one thread. */
 export class Services {
@@ -9,12 +9,15 @@ export class Services {
   private readonly open: [Resource<unknown>, unknown][] = [];
   private closed = false;
   private logs: Map<string, Log> | undefined;
+  private owners: Map<string, Resource<unknown>> | undefined;
   readonly params: Context["params"];
   readonly use: Context["use"] = this.openOnce.bind(this);
 
   constructor(
     params: () => unknown,
     private readonly write: (entry: LogEntry) => void,
+    /** Left out on a worker. */
+    private readonly savedState?: (name: string) => SavedState | undefined,
   ) {
     this.params = params as Context["params"];
   }
@@ -61,9 +64,29 @@ export class Services {
     return errors;
   }
 
+  private saved(name: string, resource: Resource<unknown>): SavedState | undefined {
+    if (!this.savedState) {
+      throw new FlowError(
+        "INVALID_FLOW",
+        `the state "${name}" stays with the run, so a step that uses it cannot be offloaded`,
+      );
+    }
+    const state = this.savedState(name);
+    if (!state) return undefined;
+    if (((this.owners ??= new Map<string, Resource<unknown>>()).get(name) ?? resource) !== resource) {
+      throw new FlowError("INVALID_FLOW", `two resources save "${name}" in the journal. Give each a name of its own`);
+    }
+    this.owners.set(name, resource);
+    return state;
+  }
+
   private async openOne(resource: Resource<unknown>): Promise<unknown> {
     if (!this.closed) {
-      const value = await resource.open({ params: this.params, use: this.use });
+      const value = await resource.open({
+        params: this.params,
+        use: this.use,
+        saved: (name) => this.saved(name, resource),
+      });
       if (!this.closed) {
         this.open.push([resource, value]);
         return value;

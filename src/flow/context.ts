@@ -32,15 +32,30 @@ export interface Context {
   /**
    * Awaits something that takes long and is no work, such as a server's request to pause. Meanwhile a join or dispatch
    * with no stated `concurrency` starts another child, up to 1,024 more, so that one key's wait holds up no other.
-   * A cluster worker's own capacity does not grow.
+   * With `afterMs`, only a wait that has lasted that long makes room. A cluster worker's own capacity does not grow.
    */
-  readonly idle: <Value>(waiting: PromiseLike<Value>) => Promise<Value>;
+  readonly idle: <Value>(waiting: PromiseLike<Value>, afterMs?: number) => Promise<Value>;
+}
+
+/** Plain data by key, committed with the result of the step that set it. */
+export interface SavedState {
+  get(key: string): unknown;
+  set(key: string, value: unknown): void;
+}
+
+/** What a resource's `open` is given. */
+export interface ResourceContext extends Pick<Context, "params" | "use"> {
+  /**
+   * Where to save state that a resumed run needs, such as cookies, or `undefined` with no journal. Throws if another
+   * resource has taken the name, and on a worker, since state stays with the run.
+   */
+  readonly saved: (name: string) => SavedState | undefined;
 }
 
 /** Something to open once and share, such as a connection pool. Made by {@link resource}. */
 export interface Resource<Value> {
   readonly name: string;
-  open(context: Pick<Context, "params" | "use">): Awaitable<Value>;
+  open(context: ResourceContext): Awaitable<Value>;
   close(value: Value): unknown;
 }
 

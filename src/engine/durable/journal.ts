@@ -4,6 +4,7 @@ import { decode, encode } from "../../codec/codec.js";
 import { BasicComponent } from "../../components/basic-component.js";
 import { FlowError } from "../../errors/flow-error.js";
 import { messageOf } from "../../errors/message.js";
+import type { SavedState } from "../../flow/context.js";
 import type { Site } from "../../flow/program.js";
 import type { Execution } from "../execution.js";
 import { pace } from "../pace.js";
@@ -31,6 +32,9 @@ const CLASS_OF_ROLE = {
   sent: Entry,
   graph: Entry,
 };
+
+/** Stands for a site where a state belongs to a resource. */
+const NO_SITE = { id: -1 };
 
 const STATS_EVERY_MS = 250;
 const STATS_SHARE = 0.01;
@@ -201,7 +205,7 @@ export class Journal extends BasicComponent<() => void> {
   }
 
   /** States are read and written at each call, so that memory does not grow with the keys. */
-  statesOf({ id }: Site): States {
+  statesOf({ id }: Pick<Site, "id">): States {
     return {
       get: (key, create) => {
         const state = this.guard(() => [this.store.getState(id, keyText(key))].map((bytes) => bytes && decode(bytes)));
@@ -212,6 +216,14 @@ export class Journal extends BasicComponent<() => void> {
         const bytes = encode(state, "state");
         return () => this.guard(() => this.store.setState(id, keyText(key), bytes));
       },
+    };
+  }
+
+  savedState(name: string): SavedState {
+    const states = this.statesOf(NO_SITE);
+    return {
+      get: (key) => states.get(`${name}\0${key}`, () => undefined),
+      set: (key, value) => states.prepare(`${name}\0${key}`, value)(),
     };
   }
 

@@ -34,6 +34,10 @@ export class Deadline implements ContextOwner, Errand {
     return this.fiber.services;
   }
 
+  countIdling(change: 1 | -1): void {
+    this.fiber.countIdling(change);
+  }
+
   idlesUntil(waiting: Promise<unknown>): void {
     this.fiber.idlesUntil(waiting);
   }

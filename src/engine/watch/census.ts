@@ -45,7 +45,8 @@ export function takeCensus(run: Execution): Map<Site, Presence> {
   return census;
 }
 
-function statusOf({ status, errand }: Fiber): FiberStatus {
+function statusOf({ status, errand, idling }: Fiber): FiberStatus | "service" {
+  if (status === "running" && idling > 0) return "service";
   return errand instanceof Batch ? errand.status : status;
 }
 

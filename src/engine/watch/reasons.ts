@@ -11,6 +11,7 @@ export const AWAITED: Record<WaitReason, string> = {
   backoff: "a retry",
   batch: "a batch to fill",
   source: "the source",
+  service: "its turn at a service",
   seat: "a concurrency slot",
   backlog: "the backlog to shrink",
 };
@@ -22,6 +23,7 @@ const ADVICE: Partial<Record<Bottleneck["reason"], string>> = {
   cpu: "offload: true would spread it over the cores",
   latency: "More concurrency on its join may help",
   limit: "Its concurrency, limit or state sets the pace",
+  service: "The client's limits set the pace, such as webClient's concurrency and rate",
   commit: "pure: true spares a step its commit",
   "earlier item": "ordered: false lets results pass a slow one",
 };

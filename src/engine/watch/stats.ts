@@ -4,10 +4,20 @@ import type { SourceProgress } from "../../flow/source.js";
 /**
  * What flows wait for: a `limit` (concurrency, rate or a stateful node), a `worker`, a journal's `commit`, an
  * `earlier item` of an ordered join, a slow `collector`, the end of a retry's `backoff`, a `batch` to fill, the
- * `source` to give items, a `seat` under their join's concurrency, or a `backlog` of dispatched flows to shrink.
+ * `source` to give items, a `service` (in `context.idle`), a `seat` under their join's concurrency, or a `backlog` of dispatched flows to shrink.
  */
 export type WaitReason =
-  "limit" | "worker" | "commit" | "earlier item" | "collector" | "backoff" | "batch" | "source" | "seat" | "backlog";
+  | "limit"
+  | "worker"
+  | "commit"
+  | "earlier item"
+  | "collector"
+  | "backoff"
+  | "batch"
+  | "source"
+  | "service"
+  | "seat"
+  | "backlog";
 
 /** The items of a join. Once it has ended, `read` is the sum of the other three. */
 export interface ItemCounts {
