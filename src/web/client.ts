@@ -1,6 +1,6 @@
-import { node, resource, type Context, type Log, type Node } from "../index.js";
+import { node, resource, type Context, type Node, type ResourceContext } from "../index.js";
 import { callable } from "../support/callable.js";
-import type { Caller } from "./http/caller.js";
+import { Caller } from "./http/caller.js";
 import { checkOptions, type WebOptions } from "./options.js";
 import { readJson, readPage, readPermission } from "./readers.js";
 import type { WebRequest } from "./request.js";
@@ -31,27 +31,25 @@ type Reader<In, Out> = (session: Session, input: In, caller: Caller) => Promise<
 export function webClient<Params = never>(options: WebOptions | ((params: Params) => WebOptions) = {}): WebClient {
   if (typeof options !== "function") checkOptions(options);
 
-  async function open(params: () => unknown): Promise<Session> {
+  async function open(run: Pick<ResourceContext, "params" | "saved">): Promise<Session> {
     const { Session } = await import("./session.js");
-    const settings = typeof options === "function" ? checkOptions(options(params() as Params)) : options;
-    return Session.open(client, settings, params);
+    const settings = typeof options === "function" ? checkOptions(options(run.params())) : options;
+    return Session.open(client, settings, run);
   }
-  const sessions = resource(
-    "web client",
-    ({ params }) => open(params),
-    (session) => session.close(),
-  );
+  const sessions = resource("web client", open, (session) => session.close());
 
   /** Outside a run, the request stands in for the run's input. */
   const sessionFor = (input: unknown, context: Context | undefined): Promise<Session> =>
-    isContext(context) ? context.use(sessions) : open(() => input);
+    isContext(context) ? context.use(sessions) : open({ params: <Input>() => input as Input, saved: () => undefined });
 
   function serve<In, Out>(read: Reader<In, Out>): (input: In, context?: Context) => Promise<Out> {
     return async (input, context) => {
       const session = await sessionFor(input, context);
+      const caller = callerOf(context);
       try {
-        return await read(session, input, callerOf(context));
+        return await read(session, input, caller);
       } finally {
+        caller.close();
         if (!isContext(context)) await session.close();
       }
     };
@@ -64,9 +62,11 @@ export function webClient<Params = never>(options: WebOptions | ((params: Params
     async *readSitemap(url, context) {
       const { sitemapEntries } = await import("./sitemap.js");
       const session = await sessionFor(url, context);
+      const caller = callerOf(context);
       try {
-        yield* sitemapEntries(session, url, callerOf(context));
+        yield* sitemapEntries(session, url, caller);
       } finally {
+        caller.close();
         if (!isContext(context)) await session.close();
       }
     },
@@ -80,15 +80,7 @@ function isContext(context: Context | undefined): context is Context {
 }
 
 function callerOf(context: Context | undefined): Caller {
-  if (isContext(context)) {
-    const { signal, idle, log } = context;
-    // A step may have any number of requests under way.
-    process.getBuiltinModule("node:events").setMaxListeners(0, signal);
-    return { signal, idle, log };
-  }
-  const ignore = (): void => {};
-  const log: Log = Object.assign(() => {}, { debug: ignore, info: ignore, warn: ignore, error: ignore });
-  return { signal: new AbortController().signal, idle: (waiting) => Promise.resolve(waiting), log };
+  return isContext(context) ? new Caller(context.signal, context) : new Caller(undefined);
 }
 
 const defaults = webClient();

@@ -5,7 +5,7 @@ export { select, selectOne, type Selected } from "./html/select.js";
 export type { Markup } from "./html/markup.js";
 export { linkGraph, type BrokenLink, type LinkGraph } from "./link-graph.js";
 export type { WebOptions } from "./options.js";
-export type { RequestDetails, WebRequest } from "./request.js";
+export type { Fields, RequestDetails, WebRequest } from "./request.js";
 export type { JsonResponse, Page, WebResponse } from "./responses.js";
 export type { SitemapEntry } from "./sitemap.js";
 export { normalizeUrl, type NormalizeOptions } from "./url.js";

@@ -1,4 +1,5 @@
 import type { LookupFunction } from "node:net";
+import { FlowError } from "../errors/flow-error.js";
 import {
   AMOUNT,
   BOOLEAN,
@@ -11,6 +12,7 @@ import {
   wholeNumber,
   type Rule,
 } from "../errors/option-rules.js";
+import { harmless, lowerCased, type Fields, type HeaderMap } from "./request.js";
 import { parseHttpUrl } from "./url.js";
 
 /** Options of {@link webClient}. */
@@ -29,10 +31,13 @@ export interface WebOptions {
     /** The longest `Retry-After` to wait for. A response that asks for more is the result. Default 10 minutes. */
     readonly maxRetryAfterMs?: number;
   };
-  /** Sent with each request. After a redirect to another origin only `accept`, `accept-language` and `user-agent` are. */
-  readonly headers?: Readonly<Record<string, string>>;
-  /** Keeps the cookies that servers set, for one run. An object gives some to start with: `{ [url]: "a=1; b=2" }`. */
-  readonly cookies?: boolean | Readonly<Record<string, string>>;
+  /** Sent with each request. Any but `accept`, `accept-encoding`, `accept-language` and `user-agent` needs a `scope`. */
+  readonly headers?: Fields;
+  /**
+   * Keeps the cookies that servers set, for one run and in its journal. An object gives some to start with:
+   * `{ [url]: "a=1; b=2" }`. A name in place of `true` tells a journal one client's cookies from another's.
+   */
+  readonly cookies?: boolean | string | Readonly<Record<string, string>>;
   /** A proxy's URL, or `false` for none. By default `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY` decide, except for loopback. */
   readonly proxy?: string | false;
   /** A folder in which to keep responses to GET. With `maxAgeMs` they are reused that long, whatever the server says. */
@@ -74,7 +79,11 @@ const RULES: Record<keyof WebOptions, Rule> = {
   timeoutMs: AMOUNT,
   retry: OBJECT,
   headers: OBJECT,
-  cookies: either(BOOLEAN, COOKIES_BY_URL),
+  cookies: either(
+    BOOLEAN,
+    ["a name without =", (value) => typeof value === "string" && /^[^=]+$/.test(value)],
+    COOKIES_BY_URL,
+  ),
   proxy: either(HTTP_URL, ["false", (value) => value === false]),
   cache: either(TEXT, ["{ dir }", (value) => TEXT[1]((value as { dir?: unknown } | null)?.dir)]),
   scope: either(HTTP_URL, listOf(HTTP_URL), FUNCTION),
@@ -93,7 +102,18 @@ export function checkOptions(options: WebOptions): WebOptions {
   checkRules("retry", retry, { attempts: wholeNumber(1), delayMs: DURATION, maxRetryAfterMs: DURATION });
   if (rate) checkRules("rate", { ...rate, count: rate.count ?? null, perMs: rate.perMs ?? null }, RATE);
   if (typeof cache === "object") checkRules("cache", cache, { dir: TEXT, maxAgeMs: DURATION });
+  if (options.scope === undefined) refuseCredentials(lowerCased(options.headers));
   return options;
+}
+
+function refuseCredentials(headers: HeaderMap): void {
+  const name = Object.keys(headers).find((name) => !Object.hasOwn(harmless(headers), name));
+  if (name === undefined) return;
+  const remedy = 'Add scope: "https://the.site", or scope: () => true if every host may see it';
+  throw new FlowError(
+    "INVALID_OPTION",
+    `webClient's header "${name}" needs a scope, or any link could lead it to a stranger. ${remedy}`,
+  );
 }
 
 const RATE = { count: wholeNumber(1), perMs: AMOUNT };

@@ -1,6 +1,7 @@
 import { messageOf } from "../errors/message.js";
 import { parseJson } from "../formats/json-exact.js";
 import { isPlainlyPrivate } from "./addresses.js";
+import { decodeBody } from "./charset.js";
 import { WebError } from "./errors.js";
 import { extractLinks } from "./html/summary.js";
 import type { Caller } from "./http/caller.js";
@@ -19,12 +20,12 @@ export async function readPage(session: Session, request: WebRequest, caller: Ca
   const { response, answer } = await session.fetch(request, purpose, caller);
   if (answer.public) session.guard.notePublicPage();
   const hasText = isText(response.type) && WANTS[download](response.type);
-  const text = hasText ? session.decode(answer) : "";
+  const text = hasText ? decodeBody(answer.body, answer.headers["content-type"]) : "";
   const type = response.type === "" && LOOKS_LIKE_HTML.test(text) ? "text/html" : response.type;
   const bytes = download === "all" && !hasText ? answer.body : undefined;
-  const page: Page = { ...response, type, text, bytes, links: [], public: answer.public };
+  const page: Page = Object.assign(response, { type, text, bytes, links: [], public: answer.public });
   const found = links && page.ok && isHtml(type) ? extractLinks(page) : redirectOf(page);
-  page.links = found.filter((link) => session.isInScope(link));
+  page.links = found.filter((link) => session.scope.has(link));
   return page;
 }
 
@@ -39,9 +40,9 @@ export async function readJson(session: Session, request: WebRequest, caller: Ca
     { accept: "application/json", provenance: "program" },
     caller,
   );
-  const text = session.decode(answer);
+  const text = decodeBody(answer.body, answer.headers["content-type"]);
   try {
-    return { ...response, data: text.trim() === "" ? undefined : parseJson(text) };
+    return Object.assign(response, { data: text.trim() === "" ? undefined : parseJson(text) });
   } catch (error) {
     if (!response.ok) return { ...response, data: text };
     // The parser's message quotes the body, which may hold a token.
@@ -53,5 +54,5 @@ export async function readJson(session: Session, request: WebRequest, caller: Ca
 
 export async function readPermission(session: Session, given: string | URL, caller: Caller): Promise<boolean> {
   const url = parseHttpUrl(given);
-  return url !== undefined && session.isInScope(url) && (await session.robotRules(url, "link", caller)).allows(url);
+  return url !== undefined && session.scope.has(url) && (await session.robotRules(url, "link", caller)).allows(url);
 }

@@ -1,6 +1,11 @@
 import { unescape } from "node:querystring";
+import { messageOf } from "../errors/message.js";
+import { toJson } from "../formats/json-text.js";
 import { WebError } from "./errors.js";
 import { parseHttpUrl } from "./url.js";
+
+/** Names with their values: an object, a `Map`, `Headers` or `URLSearchParams`. An `undefined` value is left out. */
+export type Fields<Value = string> = Readonly<Record<string, Value | undefined>> | Iterable<readonly [string, Value]>;
 
 /** A request that is more than a URL. */
 export interface RequestDetails {
@@ -9,13 +14,13 @@ export interface RequestDetails {
   /** By default GET, or POST if there is a body. */
   readonly method?: string;
   /** Added to the URL's query. */
-  readonly query?: Readonly<Record<string, string | number | boolean | undefined>>;
-  readonly headers?: Readonly<Record<string, string>>;
+  readonly query?: Fields<string | number | bigint | boolean>;
+  readonly headers?: Fields;
   readonly body?: string | Uint8Array;
   /** A body to send as JSON. */
   readonly json?: unknown;
   /** A body to send as a form would. */
-  readonly form?: Readonly<Record<string, string>>;
+  readonly form?: Fields<string | number | bigint | boolean>;
 }
 
 /** What `fetchPage` and `fetchJson` take. */
@@ -36,12 +41,15 @@ export interface Hop {
 const HARMLESS_HEADERS = new Set(["accept", "accept-encoding", "accept-language", "user-agent"]);
 
 export function firstHop(request: WebRequest, defaults: HeaderMap): Hop {
-  const details = typeof request === "string" || request instanceof URL ? { url: request } : request;
+  const details = detailsOf(request);
   const url = urlOf(details?.url);
-  const query = Object.entries(details.query ?? {}).filter(([, value]) => value !== undefined);
-  if (query.length > 0) url.search += `${url.search && "&"}${String(new URLSearchParams(query as [string, string][]))}`;
-  const [body, type] = bodyOf(details);
-  const headers = { ...defaults, ...type, ...basicAuthorization(url), ...lowerCased(details.headers) };
+  const query = details.query && encoded(details.query, "query");
+  if (query) url.search += `${url.search && "&"}${query}`;
+  const [body, type] = bodyOf(details, url);
+  const isPlain = !type && !details.headers && url.username === "" && url.password === "";
+  const headers = isPlain
+    ? defaults
+    : { ...defaults, ...type, ...basicAuthorization(url), ...lowerCased(details.headers) };
   const method = details.method?.toUpperCase() ?? (body === undefined ? "GET" : "POST");
   return { url: bare(url), method, headers, body };
 }
@@ -66,13 +74,19 @@ export function keepHeaders(headers: HeaderMap, keeps: (name: string) => boolean
   return Object.fromEntries(Object.entries(headers).filter(([name]) => keeps(name)));
 }
 
-export function lowerCased(headers: Readonly<HeaderMap> = {}): HeaderMap {
-  return Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
+export function lowerCased(headers: Fields = {}): HeaderMap {
+  return Object.fromEntries(pairsOf(headers, "headers").map(([name, value]) => [name.toLowerCase(), value]));
 }
 
 export function basicAuthorization({ username, password }: URL): HeaderMap {
   if (username === "" && password === "") return {};
   return { authorization: `Basic ${Buffer.from(`${unescape(username)}:${unescape(password)}`).toString("base64")}` };
+}
+
+function detailsOf(request: WebRequest): RequestDetails {
+  if (typeof request === "string" || request instanceof URL) return { url: request };
+  // A response fits the type, but its headers are the server's.
+  return typeof request === "object" && request !== null && "redirects" in request ? { url: request.url } : request;
 }
 
 function urlOf(given: unknown): URL {
@@ -90,8 +104,38 @@ function bare(url: URL): URL {
   return url;
 }
 
-function bodyOf({ body, json, form }: RequestDetails): [Hop["body"], HeaderMap?] {
-  if (json !== undefined) return [JSON.stringify(json), { "content-type": "application/json" }];
-  if (form) return [String(new URLSearchParams(form)), { "content-type": "application/x-www-form-urlencoded" }];
-  return [body];
+function bodyOf({ body, json, form }: RequestDetails, url: URL): [Hop["body"], HeaderMap?] {
+  if (Number(body !== undefined) + Number(json !== undefined) + Number(form !== undefined) > 1) {
+    throw new WebError("INVALID_REQUEST", url, "a request takes only one of body, json and form");
+  }
+  if (form) return [encoded(form, "form"), { "content-type": "application/x-www-form-urlencoded" }];
+  if (json === undefined) {
+    if (body === undefined || typeof body === "string" || body instanceof Uint8Array) return [body];
+    throw new WebError("INVALID_REQUEST", url, "body must be text or bytes. For other data use json or form");
+  }
+  try {
+    return [toJson(json, "json"), { "content-type": "application/json" }];
+  } catch (error) {
+    throw new WebError("INVALID_REQUEST", url, messageOf(error));
+  }
+}
+
+function encoded(fields: Fields<unknown>, owner: string): string {
+  return String(new URLSearchParams(pairsOf(fields, owner)));
+}
+
+function pairsOf(fields: Fields<unknown>, owner: string): [string, string][] {
+  if (typeof fields !== "object") throw new WebError("INVALID_REQUEST", undefined, `${owner} must be an object`);
+  const pairs = Symbol.iterator in fields ? [...fields] : Object.entries(fields);
+  return pairs.flatMap(([name, value]): [string, string][] => {
+    if (value === undefined) return [];
+    if (
+      typeof value === "string" ||
+      typeof value === "number" ||
+      typeof value === "bigint" ||
+      typeof value === "boolean"
+    )
+      return [[name, String(value)]];
+    throw new WebError("INVALID_REQUEST", undefined, `${owner}.${name} must be text, a number or a boolean`);
+  });
 }

@@ -1,9 +1,10 @@
 import { Parser } from "htmlparser2";
 import { isPlainlyPrivate } from "./addresses.js";
+import { decodeBody } from "./charset.js";
 import { WebError } from "./errors.js";
 import type { Caller } from "./http/caller.js";
 import type { Provenance } from "./http/guard.js";
-import { decompress } from "./http/transport.js";
+import { decompress } from "./http/decompress.js";
 import { firstHop } from "./request.js";
 import type { Session } from "./session.js";
 import { canonicalHref, parseHttpUrl } from "./url.js";
@@ -43,7 +44,7 @@ export async function* sitemapEntries(
     files.set(parseHttpUrl(file, start)?.href ?? file, robots?.public ? "public" : "link");
 
   for (const [file, provenance] of files) {
-    const anonymous = parseHttpUrl(file)?.origin !== start.origin;
+    const anonymous = !session.scope.has(firstHop(file, {}).url);
     const purpose = { accept: "application/xml, */*", provenance, unbound: true, anonymous, maxBytes: MAX_BYTES };
     const { response, answer } = await session.fetch(file, purpose, caller);
     if (isGuess && files.size === 1 && response.status === 404) return;
@@ -52,11 +53,11 @@ export async function* sitemapEntries(
     let body = answer.body!;
     if (body[0] === 0x1f && body[1] === 0x8b) body = await decompress(body, "gzip", new URL(file), MAX_BYTES);
 
-    for (const { kind, loc, lastmod } of listingsOf(session.decode({ headers: {}, body }), file)) {
+    for (const { kind, loc, lastmod } of listingsOf(decodeBody(body), file)) {
       const url = loc.trim() === "" ? undefined : parseHttpUrl(loc, response.url);
       if (!url || (answer.public && isPlainlyPrivate(url.hostname))) continue;
       if (kind === "sitemap") files.set(canonicalHref(url), answer.public ? "public" : provenance);
-      else if (session.isInScope(url)) yield { url: canonicalHref(url), lastModified: dateOf(lastmod) };
+      else if (session.scope.has(url)) yield { url: canonicalHref(url), lastModified: dateOf(lastmod) };
     }
     if (files.size > MAX_SITEMAPS + 1) throw new WebError("BAD_BODY", start, `more than ${MAX_SITEMAPS} sitemaps`);
   }

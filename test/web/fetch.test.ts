@@ -201,7 +201,11 @@ describe("credentials", () => {
   it("follow a redirect within their origin and to no other, not even for robots.txt", async () => {
     const other = await serve({ "/": "there" });
     const { url, hits } = await serve({ "/": redirect("/next"), "/next": redirect(other.url) });
-    const { fetchPage } = webClient({ robots: true, headers: { "X-Api-Key": "secret", "User-Agent": "mine" } });
+    const { fetchPage } = webClient({
+      robots: true,
+      scope: [url, other.url],
+      headers: { "X-Api-Key": "secret", "User-Agent": "mine" },
+    });
     const page = await fetchPage({ url: url.replace("//", "//me:p%40ss@"), headers: { Cookie: "a=secret" } });
     const authorization = `Basic ${btoa("me:p@ss")}`;
     expect(hits.at(-1)).toMatchObject({ path: "/next", headers: { authorization, "x-api-key": "secret" } });
@@ -216,7 +220,7 @@ describe("credentials", () => {
     const { url } = await serve({
       "*": (response, _, visit) => (visit === 1 ? response.writeHead(503).end() : response.destroy()),
     });
-    const { fetchPage } = webClient({ headers: { authorization: "secret" }, retry: { delayMs: 0 } });
+    const { fetchPage } = webClient({ scope: url, headers: { authorization: "secret" }, retry: { delayMs: 0 } });
     const logged: unknown[] = [];
     const request = `${url.replace("//", "//me:secret@")}/?key=secret#secret`;
     const observer = { onLog: (entry: unknown) => void logged.push(entry) };

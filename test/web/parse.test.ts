@@ -1,7 +1,10 @@
+import { unescape } from "node:querystring";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { flow, run } from "millrace";
 import { extractLinks, normalizeUrl, readSitemap, select, selectOne, summarizePage } from "millrace/web";
+import { SaxesParser } from "saxes";
+import { requestedPause } from "../../src/web/http/retry.js";
 import { describe, expect, it } from "vitest";
 import { itemsOf, reply, serve, stayOnLoopback } from "./support.js";
 
@@ -34,6 +37,39 @@ describe("normalizeUrl", () => {
       expect(normalizeUrl(once)).toBe(once);
     };
     fc.assert(fc.property(paths, isStable), SEED);
+  });
+
+  it("leaves a URL naming what it named", () => {
+    const meaning = ({ origin, pathname, searchParams }: URL) => [
+      origin,
+      pathname.split("/").map(unescape),
+      [...searchParams],
+    ];
+    const rest = soup(
+      "/",
+      ".",
+      "%2e",
+      "%2F",
+      "%41",
+      "%",
+      "4",
+      "1",
+      "%3f",
+      "%26",
+      "%2b",
+      "+",
+      "?",
+      "=",
+      "&",
+      "#",
+      " ",
+      "é",
+    );
+    const isSame = (path: string) => {
+      const given = new URL(`http://a.test/${path}`);
+      expect(meaning(new URL(normalizeUrl(given)!))).toEqual(meaning(given));
+    };
+    fc.assert(fc.property(rest, isSame), SEED);
   });
 });
 
@@ -94,6 +130,11 @@ describe("summarizePage", () => {
     fc.assert(fc.property(markup, agrees), SEED);
   });
 
+  it("refuses a page whose links would be many times its size", () => {
+    const links = Array.from({ length: 2000 }, (_, n) => `<a href=${n}></a>`).join("");
+    expect(() => extractLinks(`<base href=${url}/${"x".repeat(100_000)}/>${links}`)).toThrow("over 128 MiB");
+  });
+
   it("takes any depth", () => {
     expect(extractLinks({ url, text: `${"<div>".repeat(300_000)}<a href=x>` })).toHaveLength(1);
   });
@@ -152,6 +193,41 @@ describe("readSitemap", () => {
     expect(entries[3].lastModified).toEqual(new Date("2020-01-02"));
   });
 
+  it("agrees with a strict XML parser, and takes no part of a file for the whole", async () => {
+    let body = "";
+    const { url } = await serve({ "*": (response) => response.end(body) });
+    const loc = soup(
+      "a",
+      "é",
+      "/",
+      "?",
+      "&amp;",
+      "&#x41;",
+      "&lt;",
+      "<![CDATA[&amp;<]]>",
+      "<!-- </loc> -->",
+      "<?pi ?>",
+      "\n",
+    );
+    const other = fc.constantFrom("", " ", "<priority>1</priority>", "<x a='>'/>", "<image><loc>/no</loc></image>");
+    const entry = fc.tuple(other, loc, other).map(([a, text, b]) => `<url>${a}<loc>/p${text}</loc>${b}</url>`);
+    const read = (text: string) => ((body = text), itemsOf(readSitemap(`${url}/map.xml`)));
+    const agrees = async (entries: string[], cut: number) => {
+      const xml = `<urlset>${entries.join("")}</urlset>`;
+      const [path, locs] = [[], []] as string[][];
+      const onText = (text: string) => path.join() === "urlset,url,loc" && (locs[locs.length - 1] += text);
+      const parser = new SaxesParser();
+      parser.on("opentag", ({ name }) => path.push(name) === 2 && locs.push(""));
+      parser.on("closetag", () => path.pop());
+      parser.on("text", onText);
+      parser.on("cdata", onText);
+      parser.write(xml).close();
+      expect((await read(xml)).map((each) => each.url)).toEqual(locs.map((each) => normalizeUrl(each, { base: url })));
+      await expect(read(xml.slice(0, cut % xml.length))).rejects.toMatchObject({ code: "BAD_BODY" });
+    };
+    await fc.assert(fc.asyncProperty(fc.array(entry, { maxLength: 4 }), fc.nat(), agrees), { ...SEED, numRuns: 60 });
+  });
+
   it("tries /sitemap.xml for a site that declares none", async () => {
     const { url } = await serve({ "/sitemap.xml": file(list("urlset", "url", ["/1"])) });
     expect(await itemsOf(readSitemap(url))).toEqual([{ url: `${url}/1` }]);
@@ -168,5 +244,39 @@ describe("readSitemap", () => {
   ])("says why a file is no sitemap (%#)", async (route, problem) => {
     const { url } = await serve({ "*": route });
     await expect(itemsOf(readSitemap(`${url}/map.xml`))).rejects.toThrow(problem);
+  });
+});
+
+describe("Retry-After", () => {
+  const pauseFor = (value: string, date?: Date) =>
+    requestedPause({
+      status: 503,
+      body: undefined,
+      headers: { "retry-after": value, ...(date && { date: date.toUTCString() }) },
+    });
+
+  it("is read in each of HTTP's three forms of date", () => {
+    const agrees = (seconds: number, wait: number) => {
+      const due = new Date((seconds + wait) * 1000);
+      const [weekday, day, month, year, time] = due.toUTCString().split(/,? /);
+      const longDay = ["Sun", "Mon", "Tues", "Wednes", "Thurs", "Fri", "Satur"][due.getUTCDay()];
+      const forms = [
+        due.toUTCString(),
+        `${longDay}day, ${day}-${month}-${year.slice(2)} ${time} GMT`,
+        `${weekday} ${month} ${day.replace(/^0/, " ")} ${time} ${year}`,
+      ];
+      for (const form of forms) expect(pauseFor(form, new Date(seconds * 1000))).toBe(Math.max(wait, 0) * 1000);
+    };
+    fc.assert(fc.property(fc.integer({ min: 1e9, max: 2.4e9 }), fc.integer({ min: -1e6, max: 1e6 }), agrees), SEED);
+  });
+
+  it("asks for nothing if it is neither a date nor seconds", () => {
+    const junk = soup("soon", "May", " ", "-", ".", ",", "1", "3000", "e", "GMT").filter(
+      (text) => !/^ *\d+(\.\d+)? *$/.test(text),
+    );
+    fc.assert(
+      fc.property(junk, (text) => pauseFor(text) === 0),
+      SEED,
+    );
   });
 });

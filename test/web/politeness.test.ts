@@ -151,3 +151,13 @@ describe("robots.txt", () => {
     expect(hits[4].at - hits[0].at).toBeGreaterThanOrEqual(300);
   });
 });
+
+it("flows in line for a host wait for a service, and are not a slow call", async () => {
+  const { url } = await serve({ "*": (response) => setTimeout(() => response.end(), 10) });
+  const handle = start(
+    flow("f").mapJoin(() => urlsOf(url, 30), webClient({ concurrency: 1 }).fetchPage),
+    undefined,
+  );
+  await handle.done;
+  expect(handle.stats().bottleneck).toMatchObject({ node: "f/fetchPage", reason: "service" });
+});

@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync, statSync, truncateSync } from "node:fs";
 import { join } from "node:path";
+import { flow, run } from "millrace";
 import { fetchPage, webClient } from "millrace/web";
 import { describe, expect, it } from "vitest";
 import { each, html, reply, resolver, serve, stayOnLoopback, temporaryFolder } from "./support.js";
@@ -33,6 +34,37 @@ describe("cookies", () => {
     const { url } = await serve({ "/": reply(302, { location: other.url, "set-cookie": "id=7" }) });
     await webClient({ cookies: { [url]: "a=1" } }).fetchPage(url);
     expect(other.hits[0].headers.cookie).toBeUndefined();
+  });
+
+  it.each([true, "admin", "given"])("survive a resume, as %s", async (kind) => {
+    const { url, hits } = await serve(routes);
+    const journal = join(temporaryFolder(), "run.db");
+    const crawl = (isBroken: boolean) => {
+      const { fetchPage } = webClient({ cookies: kind === "given" ? { [url]: "id=0; a=1" } : kind });
+      return flow<string>("crawl")
+        .step("log in", fetchPage)
+        .step("choose", () => (isBroken ? Promise.reject(new Error("crash")) : `${url}/secret`))
+        .step("read", fetchPage);
+    };
+    await expect(run(crawl(true), `${url}/login`, { journal })).rejects.toThrow("crash");
+    await run(crawl(false), `${url}/login`, { journal });
+    expect(hits.map(({ path }) => path)).toEqual(["/login", "/home", "/secret"]);
+    expect(hits[2].headers.cookie).toBe(kind === "given" ? "id=7; a=1" : "id=7");
+  });
+
+  it("of two clients need names under a journal", async () => {
+    const { url, hits } = await serve(routes);
+    const both = (one: string | true, two: string | true) =>
+      run(
+        flow<string>("both")
+          .step("one", webClient({ cookies: one }).fetchPage)
+          .step("two", webClient({ cookies: two }).fetchPage),
+        `${url}/login`,
+        { journal: join(temporaryFolder(), "run.db") },
+      );
+    await expect(both(true, true)).rejects.toThrow("Give each a name");
+    await both("a", "b");
+    expect(hits.at(-1)!.headers.cookie).toBeUndefined();
   });
 
   it("are not kept by default", async () => {

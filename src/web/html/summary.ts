@@ -1,6 +1,6 @@
 import { isPlainlyPrivate } from "../addresses.js";
 import { canonicalHref, normalizeUrl, parseHttpUrl } from "../url.js";
-import { baseOf, collapsed, pageOf, type Markup } from "./markup.js";
+import { baseOf, checkLinkRoom, collapsed, pageOf, type Markup } from "./markup.js";
 import { TagScanner } from "./tag-scanner.js";
 
 /** What {@link summarizePage} finds. */
@@ -64,6 +64,7 @@ function withoutFragment(href: string): string {
 }
 
 function resolveAll(hrefs: Set<string>, base: string | undefined, onlyPublic: boolean): string[] {
+  checkLinkRoom(hrefs.size, base);
   const links = new Set<string>();
   for (const href of hrefs) {
     const url = parseHttpUrl(href, base);

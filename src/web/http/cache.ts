@@ -4,7 +4,7 @@ import { ioError } from "../../formats/file-error.js";
 import { crypto } from "../../support/digest.js";
 import { keepHeaders, type HeaderMap, type Hop } from "../request.js";
 import { parseDate } from "./retry.js";
-import type { Reply } from "./transport.js";
+import type { Reply } from "./receiver.js";
 
 /** A reply, and what is known of where it came from. */
 export interface Answer extends Reply {

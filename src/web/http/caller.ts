@@ -1,23 +1,62 @@
-import type { Context } from "../../index.js";
-
-/** What a request needs of the step that makes it. */
-export type Caller = Pick<Context, "signal" | "idle" | "log">;
+import { setMaxListeners } from "node:events";
+import type { Context, Log } from "../../index.js";
 
 /** A shorter wait is the ordinary queue at a busy host, and starting more flows would only lengthen it. */
 const IDLE_AFTER_MS = 250;
 
-/** Waits until the caller is cancelled at most. A long wait is idle, so that flows for other hosts can start. */
-export function patiently<Value>(waiting: Promise<Value>, { signal, idle }: Caller, isLong = false): Promise<Value> {
-  let cancel!: () => void;
-  const ended = new Promise<Value>((resolve, reject) => {
-    cancel = () => reject(signal.reason as Error);
-    waiting.then(resolve, reject);
-  });
-  if (signal.aborted) cancel();
-  signal.addEventListener("abort", cancel);
-  const timer = isLong ? undefined : setTimeout(() => void idle(ended).catch(() => {}), IDLE_AFTER_MS);
-  return (isLong ? idle(ended) : ended).finally(() => {
-    clearTimeout(timer);
-    signal.removeEventListener("abort", cancel);
-  });
+const ignore = (): void => {};
+const NO_LOG: Log = Object.assign(() => {}, { debug: ignore, info: ignore, warn: ignore, error: ignore });
+
+/**
+ * One call's tie to the step that makes it. A call waits for one thing at a time, so one listener on the step's
+ * signal serves all its waits: adding and removing those is a good part of what a quick request costs.
+ */
+export class Caller {
+  private cancel: (reason: Error) => void = ignore;
+  private readonly listener = (): void => this.cancel(this.signal!.reason as Error);
+
+  constructor(
+    readonly signal: AbortSignal | undefined,
+    private readonly context?: Pick<Context, "idle" | "log">,
+  ) {
+    if (!signal) return;
+    // A step may have any number of requests under way.
+    setMaxListeners(0, signal);
+    signal.addEventListener("abort", this.listener);
+  }
+
+  get log(): Log {
+    return this.context?.log ?? NO_LOG;
+  }
+
+  /** Says how to end the wait that begins now. Throws if the step is cancelled already. */
+  onCancel(cancel: (reason: Error) => void): void {
+    this.signal?.throwIfAborted();
+    this.cancel = cancel;
+  }
+
+  /** Waits until the step is cancelled at most. A long wait is idle, so that flows for other hosts can start. */
+  wait<Value>(
+    begin: (end: (value: Value) => void, fail: (error: Error) => void) => unknown,
+    isLong = false,
+  ): Promise<Value> {
+    const ended = new Promise<Value>((resolve, reject) => {
+      begin(resolve, reject);
+      this.onCancel(reject);
+    });
+    return this.context?.idle(ended, isLong ? 0 : IDLE_AFTER_MS) ?? ended;
+  }
+
+  waitFor<Value>(waiting: PromiseLike<Value>): Promise<Value> {
+    return this.wait((end, fail) => waiting.then(end, fail));
+  }
+
+  async sleep(ms: number): Promise<void> {
+    let timer: NodeJS.Timeout | undefined;
+    await this.wait<void>((end) => (timer = setTimeout(end, ms)), true).finally(() => clearTimeout(timer));
+  }
+
+  close(): void {
+    this.signal?.removeEventListener("abort", this.listener);
+  }
 }

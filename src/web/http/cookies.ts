@@ -1,17 +1,28 @@
-import type { CookieJar } from "tough-cookie";
+import type * as Tough from "tough-cookie";
+import type { SavedState } from "../../index.js";
+import { crypto } from "../../support/digest.js";
+import type { WebOptions } from "../options.js";
 import type { Hop } from "../request.js";
-import type { Reply } from "./transport.js";
+import type { Reply } from "./receiver.js";
 
 /** The cookies of one run, sent by a browser's rules of domain, path and expiry, except that ports share none. */
 export class Cookies {
-  private readonly jarsByPort = new Map<string, CookieJar>();
+  /** One for each site and port, so that a change saves only the cookies beside it. */
+  private readonly jars = new Map<string, Tough.CookieJar>();
 
-  private constructor(private readonly Jar: typeof CookieJar) {}
+  private constructor(
+    private readonly tough: typeof Tough,
+    private readonly saved: SavedState | undefined,
+  ) {}
 
-  static async open(initial: Readonly<Record<string, string>>): Promise<Cookies> {
-    const cookies = new Cookies((await import("tough-cookie")).CookieJar);
-    for (const [site, pairs] of Object.entries(initial)) {
+  static async open(
+    option: NonNullable<WebOptions["cookies"]>,
+    savedAs: (name: string) => SavedState | undefined,
+  ): Promise<Cookies> {
+    const cookies = new Cookies(await import("tough-cookie"), savedAs(nameOf(option)));
+    for (const [site, pairs] of Object.entries(typeof option === "object" ? option : {})) {
       const url = new URL(site);
+      if (cookies.saved?.get(cookies.siteOf(url))) continue;
       const attributes = url.protocol === "https:" ? "Path=/; Secure" : "Path=/";
       for (const pair of pairs.match(/[^;\s][^;]*/g) ?? []) {
         cookies.jarFor(url).setCookieSync(`${pair}; ${attributes}`, url.href);
@@ -27,17 +38,34 @@ export class Cookies {
     return { ...hop, headers: { ...hop.headers, cookie: cookie ? `${cookie}; ${stored}` : stored } };
   }
 
-  /** Moves the cookies out of the reply, so that they reach no result, journal or log. */
+  /** Moves the cookies out of the reply, so that they reach no result or log. */
   takeFrom({ headers }: Reply, url: URL): void {
-    for (const cookie of headers["set-cookie"]?.split("\n") ?? []) {
-      this.jarFor(url).setCookieSync(cookie, url.href, { ignoreError: true });
-    }
+    if (headers["set-cookie"] === undefined) return;
+    const jar = this.jarFor(url);
+    for (const cookie of headers["set-cookie"].split("\n")) jar.setCookieSync(cookie, url.href, { ignoreError: true });
     delete headers["set-cookie"];
+    this.saved?.set(this.siteOf(url), JSON.stringify(jar));
   }
 
-  private jarFor({ port }: URL): CookieJar {
-    let jar = this.jarsByPort.get(port);
-    if (!jar) this.jarsByPort.set(port, (jar = new this.Jar()));
+  /** No cookie reaches beyond the domain that its host is registered under. */
+  private siteOf({ hostname, port }: URL): string {
+    return `${this.tough.getPublicSuffix(hostname, { allowSpecialUseDomain: true }) ?? hostname}:${port}`;
+  }
+
+  private jarFor(url: URL): Tough.CookieJar {
+    const site = this.siteOf(url);
+    let jar = this.jars.get(site);
+    if (!jar) {
+      const { CookieJar } = this.tough;
+      const saved = this.saved?.get(site) as string | undefined;
+      this.jars.set(site, (jar = saved ? CookieJar.deserializeSync(saved) : new CookieJar()));
+    }
     return jar;
   }
+}
+
+/** Other cookies to start with make another name, so a run whose login has expired can be resumed with a new one. */
+function nameOf(option: NonNullable<WebOptions["cookies"]>): string {
+  if (typeof option === "object") return `cookies ${crypto().hash("sha256", JSON.stringify(option)).slice(0, 16)}`;
+  return option === true ? "cookies" : `cookies of ${option}`;
 }

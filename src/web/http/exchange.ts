@@ -1,16 +1,17 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Awaitable } from "../../support/thenable.js";
+import { LONGEST_DELAY_MS } from "../../components/arguments.js";
 import { redact } from "../errors.js";
 import type { WebOptions } from "../options.js";
-import type { Hop } from "../request.js";
+import { keepHeaders, type Hop } from "../request.js";
 import { mediaType } from "../responses.js";
 import { Cache, conditionsOf, type Answer, type Entry } from "./cache.js";
-import { patiently, type Caller } from "./caller.js";
+import type { Caller } from "./caller.js";
 import type { Cookies } from "./cookies.js";
 import type { Guard, Provenance } from "./guard.js";
 import type { Hosts } from "./hosts.js";
 import { backoff, mayRetryError, mayRetryStatus, requestedPause, toWebError } from "./retry.js";
-import { Transport, type Appetite } from "./transport.js";
+import type { Appetite } from "./receiver.js";
+import { Transport } from "./transport.js";
 
 /** How one hop is to be made. */
 export interface Terms extends Appetite {
@@ -38,9 +39,11 @@ export class Exchange {
       this.cache = typeof cache === "string" ? new Cache(cache, undefined) : new Cache(cache.dir, cache.maxAgeMs);
   }
 
-  async answer(hop: Hop, terms: Terms): Promise<Answer> {
-    const { cache } = this;
-    if (!cache || hop.method !== "GET") return this.persist(hop, terms);
+  answer(hop: Hop, terms: Terms): Promise<Answer> {
+    return this.cache && hop.method === "GET" ? this.throughCache(this.cache, hop, terms) : this.persist(hop, terms);
+  }
+
+  private async throughCache(cache: Cache, hop: Hop, terms: Terms): Promise<Answer> {
     const key = this.withCookies(hop);
     const stored = await cache.read(key);
     const entry = stored && satisfies(stored, terms) ? stored : undefined;
@@ -53,7 +56,7 @@ export class Exchange {
       terms,
     );
     if (entry && answer.status === 304) {
-      const { "content-length": _length, ...news } = answer.headers;
+      const news = keepHeaders(answer.headers, (name) => !name.startsWith("content-"));
       answer = { ...entry, headers: { ...entry.headers, ...news } };
     }
     // An answer that changed the cookies is not stored, since it could not do so again from there.
@@ -76,13 +79,13 @@ export class Exchange {
         if (isFinal || attempt >= attempts) return answer;
         problem = `${redact(hop.url)}: answered ${answer.status}`;
       } catch (thrown) {
-        caller.signal.throwIfAborted();
+        caller.signal?.throwIfAborted();
         const error = toWebError(thrown, hop.url);
         if (attempt >= attempts || !mayRetryError(hop.method, thrown)) throw error;
         problem = error.message;
       }
       caller.log.debug(`${problem}; trying again`);
-      await caller.idle(sleep(backoff(delayMs, attempt), undefined, { signal: caller.signal }));
+      await caller.sleep(Math.min(backoff(delayMs, attempt), LONGEST_DELAY_MS));
     }
   }
 
@@ -92,7 +95,7 @@ export class Exchange {
     const isPublic = await this.check(hop, terms);
     const permit = await this.hosts.turn(url.host, terms.spacingMs, caller);
     try {
-      const sent = this.transport.send(this.withCookies(hop), terms, caller.signal);
+      const sent = this.transport.send(this.withCookies(hop), terms, caller);
       permit.start();
       const reply = await sent;
       this.cookies?.takeFrom(reply, url);
@@ -102,7 +105,7 @@ export class Exchange {
         this.hosts.pause(url.host, pauseMs);
         caller.log.warn(`${url.host} answered ${reply.status}, and is paused for ${Math.ceil(pauseMs / 1000)} s`);
       }
-      return { ...reply, public: isPublic, cached: false };
+      return { status: reply.status, headers: reply.headers, body: reply.body, public: isPublic, cached: false };
     } finally {
       permit.release();
     }
@@ -110,7 +113,7 @@ export class Exchange {
 
   private check({ url }: Hop, { provenance, caller }: Terms): Awaitable<boolean> {
     const verdict = this.guard.check(url, provenance, this.transport.isProxied(url));
-    return typeof verdict === "boolean" ? verdict : patiently(Promise.resolve(verdict), caller);
+    return typeof verdict === "boolean" ? verdict : caller.waitFor(verdict);
   }
 
   private withCookies(hop: Hop): Hop {

@@ -1,8 +1,9 @@
 import { LONGEST_DELAY_MS } from "../../components/arguments.js";
 import { claim, type Claim, type Permit } from "../../components/resources/ledger.js";
 import { KeyedQuotas } from "../../components/resources/quota.js";
+import type { Awaitable } from "../../support/thenable.js";
 import type { WebOptions } from "../options.js";
-import { patiently, type Caller } from "./caller.js";
+import type { Caller } from "./caller.js";
 
 /** The limits and pauses of each host. They outlast a run, as those of a `limiter` do. */
 export class Hosts {
@@ -15,21 +16,19 @@ export class Hosts {
   }
 
   /** Waits for the host's next turn. The caller starts the permit and releases it. */
-  async turn(host: string, spacingMs: number, caller: Caller): Promise<Permit> {
+  turn(host: string, spacingMs: number, caller: Caller): Awaitable<Permit> {
     const quota = this.quotas.get(host);
     const claims: Claim[] = [{ quota, cost: 1 }];
     if (spacingMs > 0) claims.push({ quota: this.spacing(spacingMs).get(host), cost: 1 });
-    let wake!: () => void;
-    const woken = new Promise<void>((resolve) => (wake = resolve));
-    const permit = claim(claims, wake);
+    let wake!: (permit: Permit) => void;
+    const permit = claim(claims, () => wake(permit));
     if (permit.granted) return permit;
-    try {
-      await patiently(woken, caller, quota.isPaused());
-      return permit;
-    } catch (error) {
-      permit.release();
-      throw error;
-    }
+    return caller
+      .wait<Permit>((end) => (wake = end), quota.isPaused())
+      .catch((error: unknown) => {
+        permit.release();
+        throw error;
+      });
   }
 
   pause(host: string, ms: number): void {

@@ -1,6 +1,6 @@
 import { messageOf } from "../../errors/message.js";
 import { WebError } from "../errors.js";
-import type { Reply } from "./transport.js";
+import type { Reply } from "./receiver.js";
 
 const IDEMPOTENT = new Set(["GET", "HEAD", "OPTIONS", "PUT", "DELETE"]);
 const PASSING_STATUSES = new Set([408, 429, 500, 502, 503, 504]);
@@ -37,7 +37,9 @@ export function requestedPause({ status, headers }: Reply): number {
 
 /** An HTTP date is in GMT, also in the old form that does not say so. */
 export function parseDate(text = ""): number {
-  return /^[a-z]{3}/i.test(text) ? Date.parse(/\d\d:\d\d \d{4}$/.test(text) ? `${text} GMT` : text) : NaN;
+  // `Date.parse` finds a date in almost any text that has a number.
+  if (!/^[a-z]{3}.* \d\d:\d\d:\d\d /i.test(text)) return NaN;
+  return Date.parse(/:\d\d \d{4}$/.test(text) ? `${text} GMT` : text);
 }
 
 export function backoff(delayMs: number, attempt: number): number {
