@@ -1,9 +1,9 @@
 // Crawls one origin, ranks its pages and finds its broken links.
 //
-//   millrace run examples/site-audit.ts url=https://example.com out=audit [maxPages=500] [rate=5] [--journal audit.db]
+//   millrace run examples/site-audit.ts url=https://example.com out=audit [maxPages=500] [rate=5] [concurrency=8]
 //
-// Writes pages.csv, broken-links.csv and site.gexf, for Gephi. `maxPages` caps the URLs requested, and `rate` the
-// requests a second.
+// Writes pages.csv, broken-links.csv and site.gexf, for Gephi. `maxPages` caps the URLs requested, `rate` the
+// requests a second, and `concurrency` those at once. With `--journal audit.db` it resumes.
 import { join } from "node:path";
 import { flow, stateful, type Context, type Flow } from "millrace";
 import { writeCsv } from "millrace/files";
@@ -15,12 +15,14 @@ const Params = z.object({
   url: z.url({ protocol: /^https?$/ }),
   out: z.string().min(1),
   maxPages: z.coerce.number().int().positive().optional(),
+  concurrency: z.coerce.number().int().positive().optional(),
   rate: z.coerce.number().positive().optional(),
 });
 type Params = z.infer<typeof Params>;
 
 // A redirect is not followed but dispatched, like a link, so that no URL is requested twice.
-const web = webClient(({ url, rate }: Params) => ({
+const web = webClient(({ url, rate, concurrency }: Params) => ({
+  concurrency,
   scope: url,
   robots: true,
   rate: rate ? { count: 1, perMs: 1000 / rate } : undefined,

@@ -112,7 +112,7 @@ export default [
       return () => select({ url: BASE, text }, "tr.row").map(read).length;
     },
     async cheerio({ text }) {
-      const { load } = await import("cheerio/slim").catch(() => import("cheerio/lib/slim"));
+      const { load } = await import("cheerio/slim");
       return () => {
         const $ = load(text);
         const read = (each) => [new URL($(each).find("a").attr("href"), BASE).href, $(each).find("b").text()];

@@ -69,6 +69,10 @@ export class Subflow implements ContextOwner, Lineage {
     return this.fiber.services;
   }
 
+  countIdling(change: 1 | -1): void {
+    this.fiber.countIdling(change);
+  }
+
   idlesUntil(waiting: Promise<unknown>): void {
     this.fiber.idlesUntil(waiting);
   }

@@ -3,6 +3,7 @@ import type * as Api from "@opentelemetry/api";
 import type { FailureReport, Observer, RunView, Span } from "../engine/watch/observer.js";
 import { FlowError } from "../errors/flow-error.js";
 import { messageOf } from "../errors/message.js";
+import { withoutSecrets } from "../support/secrets.js";
 import { errorType, Metrics } from "./metrics.js";
 
 /** Options of {@link openTelemetry}. The providers are typed by shape, so that this compiles without the API package. */
@@ -74,9 +75,9 @@ class Telemetry implements Observer {
     sent.setAttribute("millrace.outcome", outcome!);
     if (outcome === "failed") {
       sent.setAttribute("error.type", errorType(error));
-      sent.setStatus({ code: this.api.SpanStatusCode.ERROR, message: messageOf(error) });
+      sent.setStatus({ code: this.api.SpanStatusCode.ERROR, message: withoutSecrets(messageOf(error)) });
       // Once, where it was thrown, and not again for each flow that it ends.
-      if (span.kind === "step") sent.recordException(error instanceof Error ? error : messageOf(error), endTime);
+      if (span.kind === "step") sent.recordException(exceptionOf(error), endTime);
     }
     sent.end(endTime);
   }
@@ -110,4 +111,12 @@ function loadApi(): typeof Api {
     throw new FlowError("INVALID_OPTION", "openTelemetry() needs a package: npm install @opentelemetry/api", { cause });
   }
   return require(path) as typeof Api;
+}
+
+/** Spans leave the machine, so they hide what an error report hides. */
+function exceptionOf(error: unknown): { name?: string; code?: string; message: string; stack?: string } {
+  const message = withoutSecrets(messageOf(error));
+  if (!(error instanceof Error)) return { message };
+  const { name, code, stack } = error as NodeJS.ErrnoException;
+  return { name, code, message, stack: stack && withoutSecrets(stack) };
 }

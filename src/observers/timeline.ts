@@ -1,5 +1,6 @@
 import type { Span } from "../engine/watch/observer.js";
 import { messageOf } from "../errors/message.js";
+import { withoutSecrets } from "../support/secrets.js";
 
 const MAX_MESSAGE = 200;
 
@@ -85,7 +86,7 @@ function argumentsOf({ outcome, attempt, offloaded, error }: Span): string {
     outcome: outcome ?? "unfinished",
     attempt: attempt > 1 ? attempt : undefined,
     offloaded: offloaded || undefined,
-    error: outcome === "failed" ? messageOf(error).slice(0, MAX_MESSAGE) : undefined,
+    error: outcome === "failed" ? withoutSecrets(messageOf(error)).slice(0, MAX_MESSAGE) : undefined,
   };
   return `,"args":${JSON.stringify(args)}`;
 }

@@ -11,7 +11,7 @@ export const AWAITED: Record<WaitReason, string> = {
   backoff: "a retry",
   batch: "a batch to fill",
   source: "the source",
-  service: "its turn at a service",
+  service: "a turn at a service",
   seat: "a concurrency slot",
   backlog: "the backlog to shrink",
 };
