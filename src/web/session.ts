@@ -1,4 +1,3 @@
-import { setMaxListeners } from "node:events";
 import type { ResourceContext } from "../index.js";
 import { decodeBody } from "./charset.js";
 import { WebError } from "./errors.js";
@@ -59,10 +58,9 @@ export class Session {
   ) {
     const { scope, headers } = options;
     this.guard = new Guard(options, input);
-    this.exchange = new Exchange(options, hosts, this.guard, cookies, this.closing.signal);
+    this.exchange = new Exchange(options, hosts, this.guard, cookies);
     this.headers = { ...DEFAULT_HEADERS, ...lowerCased(headers) };
     this.scope = new Scope(scope);
-    setMaxListeners(0, this.closing.signal);
   }
 
   /** Runs of one `client` share each host's limits, if they give the limits the same values. */

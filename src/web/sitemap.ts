@@ -43,15 +43,16 @@ export async function* sitemapEntries(
   for (const file of isGuess ? ["/sitemap.xml"] : named)
     files.set(parseHttpUrl(file, start)?.href ?? file, robots?.public ? "public" : "link");
 
+  const maxBytes = Math.max(MAX_BYTES, session.options.maxBytes ?? 0);
   for (const [file, provenance] of files) {
     const anonymous = !session.scope.has(firstHop(file, {}).url);
-    const purpose = { accept: "application/xml, */*", provenance, unbound: true, anonymous, maxBytes: MAX_BYTES };
+    const purpose = { accept: "application/xml, */*", provenance, unbound: true, anonymous, maxBytes };
     const { response, answer } = await session.fetch(file, purpose, caller);
     if (isGuess && files.size === 1 && response.status === 404) return;
     if (!response.ok) throw new WebError("SITEMAP_UNAVAILABLE", file, `answered ${response.status}`);
     if (answer.public) session.guard.notePublicPage();
     let body = answer.body!;
-    if (body[0] === 0x1f && body[1] === 0x8b) body = await decompress(body, "gzip", new URL(file), MAX_BYTES);
+    if (body[0] === 0x1f && body[1] === 0x8b) body = await decompress(body, "gzip", new URL(file), maxBytes);
 
     for (const { kind, loc, lastmod } of listingsOf(decodeBody(body), file)) {
       const url = loc.trim() === "" ? undefined : parseHttpUrl(loc, response.url);

@@ -1,5 +1,6 @@
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import { exec } from "millrace/shell";
 import { fetchJson, fetchPage, webClient } from "millrace/web";
 import { describe, expect, it, vi } from "vitest";
 import { each, itemsOf, reply, serve, stayOnLoopback, temporaryFolder } from "./support.js";
@@ -75,6 +76,21 @@ it("one lost connection does not cost the others", async () => {
   const urls = Array.from({ length: 400 }, (_, n) => `${url}/${n}`);
   await each(webClient({ retry: { delayMs: 0 } }).fetchPage, urls, {});
   expect(sockets.opened).toBeLessThan(20);
+});
+
+it("a run keeps nothing of a connection that has closed", async () => {
+  const { url } = await serve({ "*": reply(200, { connection: "close" }) });
+  const program = `import { subscribe } from "node:diagnostics_channel";
+    import { flow, run } from "millrace"; import { fetchJson } from "millrace/web";
+    const sockets = [];
+    subscribe("net.client.socket", ({ socket }) => sockets.push(new WeakRef(socket)));
+    const kept = () => (gc(), [sockets.length, sockets.filter((each) => each.deref()).length]);
+    const job = flow("f").mapJoin(() => Array(100).fill("${url}"), fetchJson, { concurrency: 1 }).step("kept", kept);
+    console.log(JSON.stringify(await run(job)));`;
+  const { stdout } = await exec([process.execPath, "--expose-gc", "--input-type=module", "-e", program]);
+  const [opened, kept] = JSON.parse(stdout);
+  expect(opened).toBe(100);
+  expect(kept).toBeLessThan(10);
 });
 
 describe("a request", () => {

@@ -31,10 +31,9 @@ export class Exchange {
     private readonly hosts: Hosts,
     private readonly guard: Guard,
     private readonly cookies: Cookies | undefined,
-    closing: AbortSignal,
   ) {
     const { cache } = options;
-    this.transport = new Transport(options, guard.lookup, closing);
+    this.transport = new Transport(options, guard.lookup);
     if (cache)
       this.cache = typeof cache === "string" ? new Cache(cache, undefined) : new Cache(cache.dir, cache.maxAgeMs);
   }

@@ -1,5 +1,5 @@
 import { createRequire } from "node:module";
-import type { LookupFunction } from "node:net";
+import { Socket, type LookupFunction } from "node:net";
 import type * as Undici from "undici";
 import { LONGEST_DELAY_MS } from "../../components/arguments.js";
 import { isLoopback } from "../addresses.js";
@@ -12,6 +12,8 @@ import { Receiver, type Appetite, type Reply } from "./receiver.js";
 const require = createRequire(import.meta.url);
 /** undici's main file takes three times as long to load as its agent, so it is left until a proxy needs it. */
 const Agent = require("undici/lib/dispatcher/agent.js") as typeof Undici.Agent;
+const Pool = require("undici/lib/dispatcher/pool.js") as typeof Undici.Pool;
+const buildConnector = require("undici/lib/core/connect.js") as typeof Undici.buildConnector;
 
 const PROXY_VARIABLES = ["http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY"];
 const SETTINGS = {
@@ -30,15 +32,16 @@ export class Transport {
   private readonly direct: Undici.Dispatcher;
   private proxy: Undici.Dispatcher | undefined;
   private readonly proxyVariables: string[];
+  /** Closing an agent does not end those that are still connecting, and a socket never lets go of a `signal`. */
+  private readonly sockets = new Set<Socket>();
+  private isClosed = false;
 
   constructor(
     private readonly options: WebOptions,
     private readonly lookup: LookupFunction,
-    /** Ends the sockets that are still connecting, which closing an agent does not. */
-    private readonly closing: AbortSignal,
   ) {
     this.timeoutMs = Math.min(options.timeoutMs ?? 30_000, LONGEST_DELAY_MS);
-    this.direct = new Agent({ ...SETTINGS, connect: { timeout: this.timeoutMs, signal: closing, lookup } });
+    this.direct = new Agent({ factory: this.openPool, connect: { timeout: this.timeoutMs, lookup } });
     this.proxyVariables = PROXY_VARIABLES.filter((name) => process.env[name]);
   }
 
@@ -64,14 +67,35 @@ export class Transport {
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.direct.destroy(), this.proxy?.destroy()]);
+    this.isClosed = true;
+    const destroyed = Promise.all([this.direct.destroy(), this.proxy?.destroy()]);
+    for (const socket of this.sockets) socket.destroy(new Error("the client has closed"));
+    await destroyed;
   }
 
+  private readonly openPool = (origin: string | URL, given: object): Undici.Dispatcher => {
+    const { connect } = given as Undici.Pool.Options;
+    const connector =
+      typeof connect === "function" ? connect : buildConnector(connect);
+    const watched: Undici.buildConnector.connector = (target, callback) => {
+      if (this.isClosed) return callback(new Error("the client has closed"), null);
+      // A tunnel's connector gives no socket: that comes from the pool for its proxy.
+      const socket: unknown = connector(target, callback);
+      if (socket instanceof Socket) this.sockets.add(socket.once("close", () => this.sockets.delete(socket)));
+    };
+    return new Pool(origin, { ...given, ...SETTINGS, connect: watched });
+  };
+
   private openProxy(url: URL): Undici.Dispatcher {
-    this.closing.throwIfAborted();
     const { ProxyAgent, EnvHttpProxyAgent } = require("undici") as typeof Undici;
-    const proxyTls = { timeout: this.timeoutMs, signal: this.closing };
-    const settings = { ...SETTINGS, connect: { ...proxyTls, lookup: this.lookup }, proxyTls, proxyTunnel: false };
+    const proxyTls = { timeout: this.timeoutMs };
+    const settings = {
+      factory: this.openPool,
+      clientFactory: this.openPool,
+      connect: { ...proxyTls, lookup: this.lookup },
+      proxyTls,
+      proxyTunnel: false,
+    };
     if (this.options.proxy) return new ProxyAgent({ ...settings, uri: this.options.proxy });
     try {
       return new EnvHttpProxyAgent(settings);
