@@ -47,7 +47,7 @@ class CommandSource extends Source<string, undefined> {
           throw error;
         });
         if (!batch) return void (await running.exitCode);
-        const items = batch.error ? [new BadItem(batch.lines[0], batch.error)] : batch.lines;
+        const items = batch.error ? [new BadItem(batch.lines[0], tooLong(command, maxRowBytes))] : batch.lines;
         return { items, cursorAfter: () => undefined };
       },
       async close() {
@@ -56,4 +56,8 @@ class CommandSource extends Source<string, undefined> {
       },
     };
   }
+}
+
+function tooLong(command: string, maxBytes: number): CommandError {
+  return new CommandError("OUTPUT_TOO_LARGE", command, `wrote a line of more than ${maxBytes} bytes. Raise maxBytes`);
 }

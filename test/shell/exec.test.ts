@@ -155,6 +155,11 @@ describe("execLines", () => {
     ).toBe(300_000);
   });
 
+  it("fails on a line over its limit", async () => {
+    const lines = execLines({ command: "echo", args: ["12345678"], maxBytes: 4 });
+    await expect(itemsOf(lines)).rejects.toMatchObject({ code: "OUTPUT_TOO_LARGE" });
+  });
+
   it("loses nothing to a slow reader", async () => {
     const lines = [];
     for await (const line of execLines(["seq", "30000"])) if (lines.push(line) % 10_000 === 1) await sleep(100);

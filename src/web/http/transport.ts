@@ -75,8 +75,7 @@ export class Transport {
 
   private readonly openPool = (origin: string | URL, given: object): Undici.Dispatcher => {
     const { connect } = given as Undici.Pool.Options;
-    const connector =
-      typeof connect === "function" ? connect : buildConnector(connect);
+    const connector = typeof connect === "function" ? connect : buildConnector(connect);
     const watched: Undici.buildConnector.connector = (target, callback) => {
       if (this.isClosed) return callback(new Error("the client has closed"), null);
       // A tunnel's connector gives no socket: that comes from the pool for its proxy.
