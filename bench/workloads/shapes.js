@@ -165,13 +165,13 @@ export default [
 
   shape(
     "large-buffers",
-    "500 buffers of 1 MB hashed on threads",
+    "500 buffers of 1 MB hashed on threads that both sides keep between runs",
     BUFFERS * 64,
     {
       async millrace() {
         const [{ run }, module] = [await millrace(), new URL("./offload/hash-flow.js", import.meta.url)];
         const { default: hashes } = await import(module);
-        return () => run(hashes, buffers(), { module });
+        return () => run(hashes, buffers(), { module, keepThreads: true });
       },
       async tinypool() {
         const [{ default: Tinypool }, { default: pMap }] = [await import("tinypool"), await import("p-map")];

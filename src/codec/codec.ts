@@ -1,7 +1,7 @@
 import { Packr } from "msgpackr";
 import { fromWire } from "./from-wire.js";
 import { WireWriter } from "./to-wire.js";
-import type { Cargo, Wire } from "./wire.js";
+import { MIN_TRANSFER_BYTES, type Cargo, type Wire } from "./wire.js";
 
 /** An encoded value for another thread. Send it with `port.postMessage(message, message.transfer)`. */
 export interface Message extends Cargo {
@@ -71,7 +71,9 @@ export function decodeMessage(message: Message): unknown {
 /** Packs any arrangement of wire trees and plain data. Trees written one by one share nothing and fail alone. */
 export function packMessage(wire: Wire, { attached, transfer }: Cargo): Message {
   // postMessage copies the whole buffer behind a view, so the bytes get one of their own.
-  return { bytes: new Uint8Array(pack(batchFormat, wire)), attached, transfer };
+  const bytes = new Uint8Array(pack(batchFormat, wire));
+  if (bytes.length >= MIN_TRANSFER_BYTES) transfer.push(bytes.buffer);
+  return { bytes, attached, transfer };
 }
 
 export function unpackMessage({ bytes }: Message): Wire {

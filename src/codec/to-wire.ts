@@ -1,5 +1,5 @@
 import { isNativeError } from "node:util/types";
-import { MessagePort, type Transferable } from "node:worker_threads";
+import { MessagePort } from "node:worker_threads";
 import { messageOf } from "../errors/message.js";
 import { binaryKind, bytesOf, isShared, type Binary } from "./binary.js";
 import { isDense } from "./copy.js";
@@ -9,14 +9,12 @@ import { NotSerializableError } from "./not-serializable.js";
 import { describeRefused, Refusal, segmentFor } from "./refusal.js";
 import { typeOf } from "./types.js";
 import { Visits } from "./visits.js";
-import { MARK, MAX_DEPTH, Moved, Tag, type Cargo, type Wire } from "./wire.js";
+import { MARK, MAX_DEPTH, MIN_TRANSFER_BYTES, Tag, type Cargo, type Wire } from "./wire.js";
 
 type Fields = Record<string, unknown>;
 
 /** A record with more keys is a dictionary, and msgpackr would learn a shape that never comes again. */
 const MAX_SHAPE_KEYS = 128;
-/** From this size, one copy that is handed over beats the three that packing and unpacking make. */
-const MIN_TRANSFER_BYTES = 16 * 1024;
 /** The rough encoded size of a number or a key. */
 const SLOT_BYTES = 8;
 
@@ -222,9 +220,9 @@ export class WireWriter {
   private instance(value: object, depth: number): Wire {
     const { cargo } = this;
     if (value instanceof Error || isNativeError(value)) return this.error(value, depth);
-    if (cargo && value instanceof Moved) return this.move(value.bytes, value.bytes.buffer as ArrayBuffer, cargo);
     if (cargo && !cargo.refusesPorts && value instanceof MessagePort && !this.lenient) {
-      return this.move(value, value, cargo);
+      cargo.transfer.push(value);
+      return this.tag(Tag.attached, cargo.attached.push(value) - 1);
     }
     const type = typeOf(value);
     if (!type) return this.refuseVisited(value);
@@ -240,11 +238,6 @@ export class WireWriter {
     } finally {
       this.unfinished.pop();
     }
-  }
-
-  private move(value: object, transferable: Transferable, cargo: Cargo): Wire {
-    cargo.transfer.push(transferable);
-    return this.tag(Tag.attached, cargo.attached.push(value) - 1);
   }
 
   private error(error: Error, depth: number): Wire {

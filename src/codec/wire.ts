@@ -53,10 +53,8 @@ export interface Cargo {
   readonly refusesPorts?: boolean;
 }
 
-/** Bytes that fill their buffer and that the sender is done with. They reach a thread as a `Uint8Array`, uncopied. */
-export class Moved {
-  constructor(readonly bytes: Uint8Array) {}
-}
+/** From this size, one copy that is handed over beats the three that packing and unpacking make. */
+export const MIN_TRANSFER_BYTES = 16 * 1024;
 
 /** How deep objects may nest. Far below what overflows the stack, here or in msgpackr. */
 export const MAX_DEPTH = 1000;

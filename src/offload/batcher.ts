@@ -213,8 +213,7 @@ export class Batcher implements Remote, LaneOwner {
   }
 
   private sendBatches(route: Route, atLeast: number): void {
-    // Few calls are split finer than their cost asks, so that every worker has one batch to run and one to follow.
-    const size = Math.min(route.batchSize, Math.ceil(route.open / (2 * this.transport.workers)));
+    const size = route.shareOf(this.transport.workers);
     while (route.queued >= atLeast) {
       const lane = this.fleet.laneFor(route);
       if (!lane) return;

@@ -5,6 +5,8 @@ import { MESSAGE_BYTES, type Stint } from "./protocol.js";
 /** One batch runs, one waits behind it, and one covers the time that the coordinator takes to answer. */
 export const BATCHES_IN_FLIGHT = 3;
 const MAX_BATCH_CALLS = 1024;
+/** What sending a batch costs, as a share of the time that a full one takes. */
+const MESSAGE_COST = 1 / 20;
 /** In a long job a batch's delay no longer shows, so batches grow to this share of the work done, up to a factor. */
 const STRETCH = { share: 1 / 16, factor: 10 };
 /** How many calls wait for I/O at once where the user has not said. */
@@ -71,6 +73,12 @@ export class Route {
       }
     }
     return extracted;
+  }
+
+  /** Few calls are split finer than their cost asks, so that every worker has one batch to run and one to follow. */
+  shareOf(workers: number): number {
+    const worthSending = Math.floor((this.batchMs * MESSAGE_COST) / this.callMs);
+    return Math.min(this.batchSize, Math.max(Math.ceil(this.open / (2 * workers)), worthSending));
   }
 
   /** Enough calls for the batches in flight and one that is filling, if batches are what limits the speed. */

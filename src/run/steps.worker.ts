@@ -1,6 +1,7 @@
 import { receiveMessageOnPort } from "node:worker_threads";
 import { decodeMessage, portableError } from "../codec/codec.js";
 import { BasicComponent } from "../components/basic-component.js";
+import { Parcel } from "../components/threads/payload.js";
 import { FlowError } from "../errors/flow-error.js";
 import { messageOf } from "../errors/message.js";
 import { Board } from "../offload/board.js";
@@ -8,7 +9,7 @@ import { Executor } from "../offload/executor.js";
 import { findProgram } from "../offload/find-program.js";
 import { loadModule, type ModuleExports } from "./load-module.js";
 import { guardRuns } from "./run-guard.js";
-import { messageIn, parcelOf, type ParamsAnswer, type ThreadSetup, type ToThread } from "./thread-protocol.js";
+import type { ParamsAnswer, ThreadSetup, ToThread } from "./thread-protocol.js";
 
 /** Loads the user's module, and returns the component that runs its offloaded steps on this thread. */
 export async function openStepHost(setup: ThreadSetup): Promise<BasicComponent<ToThread>> {
@@ -20,7 +21,7 @@ export async function openStepHost(setup: ThreadSetup): Promise<BasicComponent<T
     mode: "thread",
     board: new Board(setup.board),
     params: paramsOnDemand(setup),
-    send: (message) => coordinator.enqueueEvent(parcelOf(message)),
+    send: (message) => coordinator.enqueueEvent(new Parcel(message)),
   });
   const exportsErrors = Object.values(moduleExports).some(
     (value) => typeof value === "function" && value.prototype instanceof Error,
@@ -28,7 +29,7 @@ export async function openStepHost(setup: ThreadSetup): Promise<BasicComponent<T
   coordinator.enqueueEvent({ type: "ready", exportsErrors });
 
   return new BasicComponent<ToThread>()
-    .on("parcel", (parcel) => executor.receive(messageIn(parcel)))
+    .on("parcel", ({ message }) => executor.receive(message))
     .on("close", () => {
       coordinator.enqueueEvent({ type: "closing" });
       void executor

@@ -4,6 +4,7 @@ import { packMessage, type Message } from "../codec/codec.js";
 import { BasicComponent } from "../components/basic-component.js";
 import type { Component } from "../components/component.js";
 import { defaultScheduler } from "../components/schedulers/current.js";
+import { Parcel } from "../components/threads/payload.js";
 import type { WorkerExit } from "../components/threads/pool-worker.js";
 import { FlowError } from "../errors/flow-error.js";
 import { messageOf } from "../errors/message.js";
@@ -13,14 +14,7 @@ import type { FlowIdentity } from "../offload/find-program.js";
 import type { Link, LinkListener } from "../offload/transport.js";
 import type { Awaitable } from "../support/thenable.js";
 import type { Lease, Tenant, ThreadDepot } from "./thread-depot.js";
-import {
-  messageIn,
-  parcelOf,
-  type FromThread,
-  type ParamsAnswer,
-  type ThreadSetup,
-  type ToThread,
-} from "./thread-protocol.js";
+import { type FromThread, type ParamsAnswer, type ThreadSetup, type ToThread } from "./thread-protocol.js";
 
 const STEP_HOST = new URL("./steps.worker.js", import.meta.url);
 /** How long a worker may take to hear that the run has ended. Closing its resources then has no limit. */
@@ -75,7 +69,7 @@ export class ThreadLink implements Link, Tenant {
 
   send(message: Message): void {
     if (this.state === "starting") this.unsent.push(message);
-    else this.host?.enqueueEvent(parcelOf(message));
+    else this.host?.enqueueEvent(new Parcel(message));
   }
 
   kill(): void {
@@ -117,7 +111,7 @@ export class ThreadLink implements Link, Tenant {
   hear(event: Exclude<FromThread, { type: "output" }>): void {
     switch (event.type) {
       case "parcel":
-        return this.listener.receive(messageIn(event));
+        return this.listener.receive(event.message);
       case "wants-params":
         return void this.sendParams();
       case "ready":
