@@ -15,6 +15,8 @@ type Fields = Record<string, unknown>;
 
 /** A record with more keys is a dictionary, and msgpackr would learn a shape that never comes again. */
 const MAX_SHAPE_KEYS = 128;
+/** No store takes more, and copying it first would take seconds and gigabytes. */
+const MAX_STORED_BYTES = 500e6;
 /** The rough encoded size of a number or a key. */
 const SLOT_BYTES = 8;
 
@@ -180,6 +182,10 @@ export class WireWriter {
     const bytes = bytesOf(value);
     const shared = isShared(value);
     if (cargo && shared) return this.tag(Tag.attachedBinary, kind, cargo.attached.push(bytes) - 1);
+    if (!cargo && bytes.length > MAX_STORED_BYTES) {
+      const advice = `The most is ${MAX_STORED_BYTES / 1e6} MB: write it to a file, and pass the path.`;
+      return this.refuseVisited(value, new Refusal(`${Math.ceil(bytes.length / 1e6)} MB of bytes`, advice));
+    }
     this.size += bytes.length;
     if (!cargo || bytes.length < MIN_TRANSFER_BYTES) {
       return this.tag(shared ? Tag.sharedBinary : Tag.binary, kind, Buffer.from(bytes));

@@ -62,9 +62,11 @@ export class Board {
   }
 
   /** Whether there is reason to think that a function is keeping the worker from its messages. */
-  seemsBlocked(): boolean {
+  seemsBlocked(slotsUsed: number): boolean {
     const time = clock();
-    return this.running !== NO_SLOT || this.deadlines.some((_, slot) => this.isOverdue(slot, time));
+    return (
+      this.running !== NO_SLOT || this.deadlines.subarray(0, slotsUsed).some((_, slot) => this.isOverdue(slot, time))
+    );
   }
 
   /** Whether the call has been running past its timeout at `time`. */

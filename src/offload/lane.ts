@@ -51,6 +51,10 @@ export class Lane implements LinkListener {
     return this.held === 0 && !this.hasStragglers;
   }
 
+  get slotsUsed(): number {
+    return this.calls.length;
+  }
+
   accepts(route: Route): boolean {
     return this.state === "open" && this.held < SLOTS && (this.backlogByRoute[route.id] ?? 0) < BATCHES_IN_FLIGHT;
   }

@@ -37,6 +37,8 @@ export interface Link {
 export interface LinkListener {
   /** Whether every function that the worker was asked to call has returned. */
   readonly isVacant: boolean;
+  /** No call has had this slot, or a higher one. */
+  readonly slotsUsed: number;
   /** The worker has started up, and can be expected to answer. */
   ready(): void;
   receive(message: Message): void;

@@ -83,7 +83,9 @@ export class ThreadLink implements Link, Tenant {
       if (this.state !== "ready") return this.end();
       this.state = "closing";
       this.host!.enqueueEvent({ type: "close" });
-      const patience = this.board.seemsBlocked() ? HEAR_CLOSE_MS.ifBlocked : HEAR_CLOSE_MS.usually;
+      const patience = this.board.seemsBlocked(this.listener.slotsUsed)
+        ? HEAR_CLOSE_MS.ifBlocked
+        : HEAR_CLOSE_MS.usually;
       this.closeTimer = setTimeout(() => this.end(), patience);
     });
   }

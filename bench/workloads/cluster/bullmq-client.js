@@ -5,6 +5,7 @@ import { buffers, items, rows } from "./items.js";
 const same = (value) => value;
 const KINDS = {
   small: { source: items, bulk: 1000, toData: same, numberOf: same },
+  numbers: { source: items, bulk: 1000, toData: ({ id }) => ({ id }), numberOf: same },
   rows: { source: rows, bulk: 100, toData: same, numberOf: (row) => row.column3 },
   buffers: {
     source: buffers,

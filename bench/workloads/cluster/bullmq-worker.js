@@ -6,6 +6,7 @@ const STEPS = {
   small: price,
   buffers: (text) => brighten(Buffer.from(text, "base64")).toString("base64"),
   rows: amend,
+  numbers: ({ id }) => id,
 };
 
 const [url, kind] = process.argv.slice(2);

@@ -30,8 +30,8 @@ async function startWorkers(count, args) {
   return () => (kill(), Promise.all(workers.map((worker) => once(worker, "exit"))));
 }
 
-export const startMillrace = (url, count = 2, flags = []) =>
-  startWorkers(count, [CLI, "worker", FLOWS, "--cluster", url, ...flags]);
+export const startMillrace = (url, count = 2, flags = [], file = FLOWS) =>
+  startWorkers(count, [CLI, "worker", file, "--cluster", url, ...flags]);
 
 export const startBullmq = (url, kind) => startWorkers(2, [path("./bullmq-worker.js"), url, kind]);
 

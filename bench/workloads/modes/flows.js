@@ -20,7 +20,6 @@ function* upTo({ count }) {
 }
 
 const each = (child, options) => flow("job").mapJoin(upTo, child, { into: sum(), ...options });
-const wide = (n) => Object.fromEntries(Array.from({ length: 30 }, (_, column) => [`column${column}`, n]));
 const tens = ({ count }) => upTo({ count: count / 10 });
 const tenOf = (n) => Array.from({ length: 10 }, (_, last) => 10 * n + last);
 
@@ -36,7 +35,7 @@ const page = flow("page")
     () => page,
   );
 
-export const jobs = {
+const jobs = {
   step: each(work),
   unordered: each(work, { ordered: false }),
   filter: each(item.filter("not zero", (n) => n > 0, { offload: true })),
@@ -81,18 +80,12 @@ export const jobs = {
   batched: each(batched("same", identity, { offload: true })),
   resource: each(node("use", async (n, { use }) => (await use(connection), n), { offload: true })),
   "context.id": each(node("id", (n, { id }) => (id ? n : 0), { offload: true })),
-  "wide rows": each(
-    item
-      .step("wide", wide, { pure: true })
-      .step(work)
-      .step("one", ({ column7 }) => column7, { pure: true }),
-  ),
   toArray: each(work, { into: toArray() }).step("sum", total),
   groupBy: each(work, { into: groupBy((n) => n >> 2, sum) }).step("sum", (groups) => total(groups.values())),
 };
 
 /** Nothing to batch, and nobody to share a commit with: these measure the round trip. */
-export const narrowJobs = {
+const narrowJobs = {
   "one at a time": each(work, { concurrency: 1 }),
   "eight at a time": each(work, { concurrency: 8 }),
 };
