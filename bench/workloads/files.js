@@ -14,7 +14,8 @@ const fileCase = (name, table, fields) => ({
   name: `files-${name}-${table}`,
   title: `${name}: ${TABLES[table].title}`,
   per: { count: TABLES[table].count * (TABLES[table].repeats ?? 1), unit: "row" },
-  targets: [{ better: 1 }],
+  // A tiny file costs only its system calls. Millrace makes more: to know its size, or to replace it safely.
+  targets: [table === "tiny" ? { within: 2.5 } : { better: 1 }],
   runs: 3,
   ...fields,
 });

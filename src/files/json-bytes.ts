@@ -1,5 +1,6 @@
+import { simplify } from "../formats/json-text.js";
 import type { ByteEncoder } from "../formats/output-buffer.js";
-import { DECLINED, encodeAscii, encodeNumber, encodeText, escapes } from "../formats/text-bytes.js";
+import { DECLINED, encodeAscii, encodeNumber, encodeText, escapes, LONG_TEXT } from "../formats/text-bytes.js";
 
 /** Deeper values are left to the general writer, which is the one that notices a cycle. */
 const MAX_DEPTH = 32;
@@ -34,7 +35,7 @@ class EncodedKey {
   }
 }
 
-/** Writes the plain data of one file as lines of JSON, straight to UTF-8. */
+/** Writes the usual values of one file as lines of JSON, straight to UTF-8. */
 export class JsonLineEncoder implements ByteEncoder {
   private readonly keys = new Map<string, EncodedKey>();
   private lastKey = new EncodedKey("");
@@ -62,10 +63,19 @@ export class JsonLineEncoder implements ByteEncoder {
     }
     if (typeof value !== "object" || depth > MAX_DEPTH) return DECLINED;
     if (Array.isArray(value)) return this.array(value, at, depth + 1);
-    const prototype: unknown = Object.getPrototypeOf(value);
-    if (prototype === Object.prototype) return this.object(value as Record<string, unknown>, at, depth + 1);
-    const date = prototype === Date.prototype ? (value as Date).toJSON() : undefined;
-    return date ? this.string(date, at) : DECLINED;
+    if (Object.getPrototypeOf(value) !== Object.prototype) return this.instance(value, at, depth + 1);
+    return this.object(value as Record<string, unknown>, at, depth + 1);
+  }
+
+  private instance(instance: object, at: number, depth: number): number {
+    let plain;
+    try {
+      plain = simplify(instance, "");
+    } catch {
+      // The general writer says where the value is.
+      return DECLINED;
+    }
+    return this.value(plain === instance ? { ...instance } : plain, at, depth);
   }
 
   private array(array: unknown[], at: number, depth: number): number {
@@ -122,6 +132,10 @@ export class JsonLineEncoder implements ByteEncoder {
 
   private string(text: string, at: number): number {
     const { bytes } = this;
+    if (text.length >= LONG_TEXT) {
+      // An escape takes at most six bytes.
+      return at + 6 * text.length + 2 > bytes.length ? DECLINED : at + bytes.write(JSON.stringify(text), at);
+    }
     const end = encodeText(text, ESCAPES, bytes, at + 1);
     if (end === DECLINED) return DECLINED;
     bytes[at] = bytes[end] = QUOTE;

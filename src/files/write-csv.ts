@@ -1,9 +1,9 @@
 import { preview } from "../errors/message.js";
 import { BOOLEAN, type Rule } from "../errors/option-rules.js";
 import { csvField } from "../formats/csv-field.js";
-import type { ByteEncoder, OutputBuffer } from "../formats/output-buffer.js";
+import type { OutputBuffer } from "../formats/output-buffer.js";
 import type { Collector } from "../index.js";
-import { csvRowEncoder } from "./csv-bytes.js";
+import { CsvRowEncoder, type CsvStyle } from "./csv-bytes.js";
 import { fileCollector, type RowEncoder, type WrittenFile } from "./file-collector.js";
 import { errorText, isRecord, simplify, toJson, Unwritable } from "../formats/json-text.js";
 import { checkOptions, COLUMNS, DELIMITER, toPath } from "./options.js";
@@ -42,11 +42,9 @@ const RULES = {
 export function writeCsv(path: string | URL, options: WriteCsvOptions = {}): Collector<object, WrittenFile> {
   const file = toPath("writeCsv", path);
   checkOptions("writeCsv", options, RULES);
-  const { delimiter = /\.tsv(?:\.gz)?$/i.test(file) ? "\t" : ",", newline = "\n" } = options;
-  return fileCollector<Columns>(
-    file,
-    (columns) => new CsvEncoder(columns ?? options.columns ?? null, delimiter, newline, options),
-  );
+  const { delimiter = /\.tsv(?:\.gz)?$/i.test(file) ? "\t" : ",", newline = "\n", escapeFormulas = true } = options;
+  const style = { delimiter, newline, escapeFormulas };
+  return fileCollector<Columns>(file, (columns) => new CsvEncoder(columns ?? options.columns ?? null, style, options));
 }
 
 /** In a header or a lone column, any usual delimiter left bare could be taken for the file's own. */
@@ -61,18 +59,15 @@ type Columns = readonly string[] | null;
 
 class CsvEncoder implements RowEncoder<Columns> {
   readonly opening: string;
-  private readonly escapeFormulas: boolean;
-  private usualRow: ByteEncoder | undefined;
+  private usualRows: CsvRowEncoder | undefined;
   private positions: Map<string, number> | undefined;
 
   constructor(
     private columns: Columns,
-    private readonly delimiter: string,
-    private readonly newline: string,
+    private readonly style: CsvStyle,
     private readonly options: WriteCsvOptions,
   ) {
-    this.escapeFormulas = options.escapeFormulas ?? true;
-    this.opening = (options.bom ? "\ufeff" : "") + this.headerLine();
+    this.opening = (options.bom ? "\ufeff" : "") + this.begin(columns);
   }
 
   state(): Columns {
@@ -80,29 +75,29 @@ class CsvEncoder implements RowEncoder<Columns> {
   }
 
   encode(row: unknown, buffer: OutputBuffer): void {
-    if (this.columns) this.usualRow ??= csvRowEncoder(this.columns, this.delimiter, this.newline, this.escapeFormulas);
-    if (!this.usualRow || !buffer.tryEncode(this.usualRow, row)) buffer.append(this.textOf(row));
-  }
-
-  private textOf(row: unknown): string {
+    if (this.usualRows && buffer.tryEncode(this.usualRows, row)) return;
     if (Array.isArray(row)) {
       if (this.columns && row.length !== this.columns.length) {
         throw new Unwritable(`it has ${row.length} values, but the header has ${this.columns.length} columns`);
       }
-      return this.line(row);
+      return buffer.append(this.line(row));
     }
     if (!isRecord(row)) throw new Unwritable(`a row must be an object or an array, but this is ${preview(row)}`);
-    if (this.columns) return this.line(this.valuesOf(row, this.columns));
-    const columns = Object.keys(row);
-    if (columns.length === 0) throw new Unwritable("it has no keys to make a header of. Pass `columns`");
-    this.columns = columns;
-    return this.headerLine() + this.textOf(row);
+    if (!this.columns) {
+      const columns = Object.keys(row);
+      if (columns.length === 0) throw new Unwritable("it has no keys to make a header of. Pass `columns`");
+      buffer.append(this.begin(columns));
+    }
+    this.encode(this.valuesOf(row, this.columns!), buffer);
   }
 
-  private headerLine(): string {
-    if (!this.columns || this.options.header === false) return "";
-    const fields = this.columns.map((name, index) => quoteIf(UNCLEAR_NAME, this.field(name, index)));
-    return fields.join(this.delimiter) + this.newline;
+  /** Sets the columns, and returns the header. */
+  private begin(columns: Columns): string {
+    this.columns = columns;
+    this.usualRows = CsvRowEncoder.for(columns, this.style, (value, index) => this.textOf(value, index));
+    if (!columns || this.options.header === false) return "";
+    const fields = columns.map((name, index) => quoteIf(UNCLEAR_NAME, this.field(name, index)));
+    return fields.join(this.style.delimiter) + this.style.newline;
   }
 
   private valuesOf(row: Record<string, unknown>, columns: readonly string[]): unknown[] {
@@ -128,7 +123,7 @@ class CsvEncoder implements RowEncoder<Columns> {
     let line = "";
     for (let index = 0; index < values.length; index++) {
       const field = this.field(values[index], index);
-      line = index === 0 ? field : line + this.delimiter + field;
+      line = index === 0 ? field : line + this.style.delimiter + field;
     }
     if (values.length === 1) line = quoteIf(line.trim() === this.columns?.[0].trim() ? UNQUOTED : HAS_DELIMITER, line);
     // Readers skip a row of bare separators and spaces as an empty one.
@@ -136,28 +131,28 @@ class CsvEncoder implements RowEncoder<Columns> {
       const first = this.field(values[0], 0);
       line = `"${first}"${line.slice(first.length)}`;
     }
-    return line + this.newline;
+    return line + this.style.newline;
   }
 
   private field(value: unknown, index: number): string {
-    if (typeof value === "string" && value.isWellFormed()) return csvField(value, this.delimiter, this.escapeFormulas);
+    const text = this.textOf(value, index);
+    if (text.isWellFormed()) return csvField(text, this.style.delimiter, this.style.escapeFormulas);
+    const problem = "has half of a character, as when `slice` cuts an emoji, which UTF-8 cannot hold";
+    throw new Unwritable(`${this.pathOf(index)} ${problem}. \`toWellFormed()\` replaces it`);
+  }
+
+  private textOf(value: unknown, index: number): string {
+    if (typeof value === "string") return value;
     if (value === undefined || value === null) return "";
-    if (typeof value === "number" || typeof value === "boolean" || typeof value === "bigint") {
-      return csvField(String(value), this.delimiter, false);
-    }
-    const path = `row.${this.columns?.[index] ?? index}`;
-    if (typeof value === "string") {
-      throw new Unwritable(
-        `${path} has half of a character, as when \`slice\` cuts an emoji, which UTF-8 cannot hold. \`toWellFormed()\` replaces it`,
-      );
-    }
-    const plain =
-      value instanceof Error
-        ? errorText(value).toWellFormed()
-        : typeof value === "object"
-          ? simplify(value, path)
-          : value;
-    return this.field(typeof plain === "string" ? plain : toJson(plain, path), index);
+    if (typeof value === "number" || typeof value === "boolean" || typeof value === "bigint") return String(value);
+    if (value instanceof Error) return errorText(value).toWellFormed();
+    const path = this.pathOf(index);
+    const plain = typeof value === "object" ? simplify(value, path) : value;
+    return typeof plain === "string" ? plain : toJson(plain, path);
+  }
+
+  private pathOf(index: number): string {
+    return `row.${this.columns?.[index] ?? index}`;
   }
 }
 

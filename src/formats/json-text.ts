@@ -13,7 +13,7 @@ export function toJson(value: unknown, path = "row"): string {
   return isPlainJson(value, 0) ? JSON.stringify(value) : write(value, path, new Set());
 }
 
-export function toBase64(bytes: Uint8Array): string {
+function toBase64(bytes: Uint8Array): string {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength).toString("base64");
 }
 
@@ -67,17 +67,25 @@ function writeObject(object: object, path: string, parents: Set<object>): string
 /** What stands for an object in a file: text, an array, or a record, which may be the object itself. */
 export function simplify(object: object, path: string): unknown {
   if (Array.isArray(object)) return object;
-  if (types.isDate(object) && Number.isNaN(object.getTime())) throw new Unwritable(`${path} is an invalid Date`);
-  if (types.isUint8Array(object)) return toBase64(object);
-  if (types.isAnyArrayBuffer(object)) return toBase64(new Uint8Array(object));
-  if (types.isMap(object) || types.isSet(object) || types.isTypedArray(object))
-    return [...(object as Iterable<unknown>)];
-  if (types.isRegExp(object)) return String(object);
   if (object instanceof Error) return describeError(object, 0);
+  // Each of these tests is a call out of JavaScript, which a record can do without.
+  const record = isRecord(object);
+  if (!record) {
+    if (types.isDate(object)) {
+      if (Number.isNaN(object.getTime())) throw new Unwritable(`${path} is an invalid Date`);
+      return object.toJSON === Date.prototype.toJSON ? object.toISOString() : object.toJSON();
+    }
+    if (types.isUint8Array(object)) return toBase64(object);
+    if (types.isAnyArrayBuffer(object)) return toBase64(new Uint8Array(object));
+    if (types.isMap(object) || types.isSet(object) || types.isTypedArray(object)) {
+      return [...(object as Iterable<unknown>)];
+    }
+    if (types.isRegExp(object)) return String(object);
+  }
   if ("toJSON" in object && typeof object.toJSON === "function") return (object as { toJSON(): unknown }).toJSON();
   const prototype: unknown = Object.getPrototypeOf(object);
   const hidesState = prototype !== null && prototype !== Object.prototype && Object.keys(object).length === 0;
-  if (isRecord(object) && !hidesState) return object;
+  if (record && !hidesState) return object;
   const hint = types.isPromise(object) ? "Await it first" : "Convert it to plain data first";
   throw new Unwritable(`${path} is ${preview(object)}, which has no written form. ${hint}`);
 }

@@ -13,7 +13,7 @@ export interface Escapes {
 }
 
 /** From this length, two native calls beat a loop. */
-const LONG_TEXT = 96;
+export const LONG_TEXT = 96;
 const MINUS = 0x2d;
 const POINT = 0x2e;
 const ZERO = 0x30;
@@ -90,7 +90,8 @@ export function encodeNumber(value: number, bytes: Buffer, at: number): number {
   // No two decimals of up to 15 digits are the same number, so one that gives this number is its shortest form.
   const short =
     size === whole ? size < 1e15 : size < 1e9 && (whole * FRACTION_SCALE + fraction) / FRACTION_SCALE === size;
-  if (!short) return encodeAscii(String(value), bytes, at);
+  // Unlike `String`, `JSON.stringify` does not keep its result in a cache of long-lived strings.
+  if (!short) return encodeAscii(Number.isFinite(value) ? JSON.stringify(value) : String(value), bytes, at);
   if (value < 0) bytes[at++] = MINUS;
   if (whole < 1e9) {
     at = encodeDigits(whole, 1, bytes, at);

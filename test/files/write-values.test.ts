@@ -87,24 +87,20 @@ describe("writeCsv", () => {
     );
   });
 
-  it("writes a row the same whatever the order of its keys", () => {
-    const text = fc.string({ unit: fc.constantFrom(..."aé😀,\"\n \ufeff\u3000'=-1", "x".repeat(100)), maxLength: 3 });
-    const value = fc.oneof(text, text, number, fc.boolean(), fc.constant(null));
+  it("writes usual rows as it does those with an unusual delimiter", () => {
+    const text = fc.string({ unit: fc.constantFrom(..."aé😀\"\n \ufeff\u3000'=-1", "x".repeat(100)), maxLength: 3 });
+    const value = fc.oneof(text, text, number, fc.boolean(), fc.bigInt(), fc.constantFrom(null, new Date(0), ["x"]));
+    const row = (columns) =>
+      fc.oneof(fc.dictionary(fc.constantFrom(...columns), value), fc.tuple(...columns.map(() => value)));
+    const table = fc
+      .constantFrom(["a"], ["1"], ["a", "b", "c"])
+      .chain((columns) => fc.tuple(fc.constant(columns), fc.array(row(columns), { minLength: 30, maxLength: 30 })));
     return fc.assert(
-      fc.asyncProperty(fc.array(fc.tuple(value, value), { minLength: 30, maxLength: 30 }), async (pairs) => {
-        const options = { columns: ["a", "b"] };
-        const inOrder = await csv(
-          pairs.map(([a, b]) => ({ a, b })),
-          options,
-        );
-        expect(inOrder).toBe(
-          await csv(
-            pairs.map(([a, b]) => ({ b, a })),
-            options,
-          ),
-        );
+      fc.asyncProperty(table, async ([columns, rows]) => {
+        const unusual = await csv(rows, { columns, delimiter: "~" });
+        expect(await csv(rows, { columns })).toBe(unusual.replaceAll("~", ","));
       }),
-      seeded(40),
+      seeded(60),
     );
   });
 
