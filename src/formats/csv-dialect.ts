@@ -1,4 +1,4 @@
-import { parseRecords, type Dialect } from "./csv-parser.js";
+import { parseRecords, quotedFields, type Dialect } from "./csv-parser.js";
 import { isEmptyRow } from "./csv-reader.js";
 import { countOf } from "./lines.js";
 
@@ -16,6 +16,8 @@ interface SampleRow {
   readonly filled: number;
   /** Whether only the first cell has text. */
   readonly lone: boolean;
+  /** Whether a field has a quote mark in it but none around it, as when a quoted one is split. */
+  readonly strayQuote: boolean;
   readonly linesBefore: number;
 }
 
@@ -23,7 +25,7 @@ interface SampleRow {
 const DELIMITERS = ["\t", "; ", ";", ", ", ",", "|"];
 const QUOTED = /"[^"]*(?:"|$)/g;
 
-/** Picks the delimiter that splits the most records of `sample` into the same number of fields. */
+/** Of the delimiters that suit the quotes of the header, picks the one that splits the most records of `sample` into the same number of fields. */
 export function guessDialect(sample: string, delimiter: string | undefined, quotes: boolean): Guess {
   const lineEnds = sample.includes("\r") ? sample.replaceAll(QUOTED, "") : "";
   const newline = lineEnds.includes("\r") && !lineEnds.includes("\n") ? "\r" : "\n";
@@ -31,7 +33,8 @@ export function guessDialect(sample: string, delimiter: string | undefined, quot
     const dialect: Dialect = { delimiter, newline, quotes };
     const rows = sample.includes(delimiter) ? sampleRows(sample, dialect) : [];
     const width = rows.at(0)?.width ?? 0;
-    return { dialect, rows, width, agreeing: rows.filter((row) => row.width === width).length };
+    const stray = Number(rows.at(0)?.strayQuote);
+    return { dialect, rows, width, stray, agreeing: rows.filter((row) => row.width === width).length };
   });
   // A space belongs to the delimiter only if it follows every one in the first record, and precedes every quote.
   const spaceBelongs = (index: number): boolean =>
@@ -40,7 +43,7 @@ export function guessDialect(sample: string, delimiter: string | undefined, quot
     ({ dialect, width }, index) =>
       width > 1 && (delimiter !== undefined || dialect.delimiter.length === 1 || spaceBelongs(index)),
   );
-  const best = plausible.toSorted((a, b) => b.agreeing - a.agreeing || b.width - a.width).at(0);
+  const best = plausible.toSorted((a, b) => a.stray - b.stray || b.agreeing - a.agreeing || b.width - a.width).at(0);
   const first = best?.rows[0];
   if (best && !first?.lone && (best.agreeing > 1 || best.rows.length < 3)) {
     const rivals = plausible.filter(({ dialect }) => dialect.delimiter !== best.dialect.delimiter);
@@ -58,7 +61,9 @@ function sampleRows(sample: string, dialect: Dialect): SampleRow[] {
     if (isEmptyRow(record, text, start, ends[index])) return [];
     const filled = record.filter((field) => field.trim() !== "").length;
     const lone = filled === 1 && record[0].trim() !== "";
-    return { width: record.length, filled, lone, linesBefore: countOf(dialect.newline, text, 0, start) };
+    const quoted = quotedFields(record, text.slice(start, ends[index]), dialect);
+    const strayQuote = dialect.quotes && record.some((field, column) => !quoted[column] && field.includes('"'));
+    return { width: record.length, filled, lone, strayQuote, linesBefore: countOf(dialect.newline, text, 0, start) };
   });
 }
 

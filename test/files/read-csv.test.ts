@@ -53,6 +53,10 @@ describe("files as people save them", () => {
     ]);
   });
 
+  it("is not misled by a delimiter in a quoted name", async () => {
+    expect(await read('x,"y;z"\n1;2,3\n')).toEqual([{ x: "1;2", "y;z": "3" }]);
+  });
+
   it("keeps values as they are written", async () => {
     expect(await read('a,b,c\n007, x ,"1\r"\r\n"",,\n5" nail,,\n')).toEqual([
       { a: "007", b: " x ", c: "1\r" },

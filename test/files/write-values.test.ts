@@ -67,7 +67,7 @@ describe("writeCsv", () => {
   it("writes what readCsv reads back", () => {
     const pieces = [..."aé€😀,;|:\t\"\n\r \ufeff\u00a0\u3000''=-+@1x", "x".repeat(100)];
     const value = fc.string({ unit: fc.constantFrom(...pieces), maxLength: 4 });
-    const tables = [["x"], ["=x", "y;z"], ["x", "'-y", "z"]].map((names) =>
+    const tables = [["x"], ["=x", "y;z"], ["x", "'-y", "z"], ["a,b", "c|d", 'e"\tf'], ["x;y,z"]].map((names) =>
       fc.array(fc.record(Object.fromEntries(names.map((name) => [name, value])))),
     );
     const options = fc.record({
