@@ -46,10 +46,6 @@ export class Server {
     }
   }
 
-  get clients(): readonly Redis[] {
-    return [this.redis, this.subscriber];
-  }
-
   get isOnline(): boolean {
     return this.redis.status === "ready" && this.subscriber.status === "ready";
   }
@@ -66,6 +62,10 @@ export class Server {
 
   close(): void {
     for (const client of this.clients) client.disconnect();
+  }
+
+  private get clients(): readonly Redis[] {
+    return [this.redis, this.subscriber];
   }
 
   private async connect(): Promise<void> {

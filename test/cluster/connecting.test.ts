@@ -123,7 +123,7 @@ describe.skipIf(!hasRedis)("connecting (redis-server)", () => {
     expect(await site.keys()).toEqual([]);
   });
 
-  it("shares two connections among a process's runs, and closes them soon after the last", async () => {
+  it("shares two connections among a process's runs, and closes them after the last", async () => {
     const site = await openSite();
     const worker = await site.worker();
     const handles = [1, 2, 3].map((offset) => site.start({ count: 1, holdFrom: 0, offset }));
@@ -136,6 +136,11 @@ describe.skipIf(!hasRedis)("connecting (redis-server)", () => {
     expect((await clients()).filter((line) => line.includes(" name= "))).toHaveLength(5);
     site.openGate();
     expect(await Promise.all(handles.map(({ result }) => result))).toEqual([1, 2, 3].map((n) => squaresTo(1, n)));
+    const connections = async () => /total_connections_received:(\d+)/.exec(await site.ask((client) => client.info()))![1];
+    const before = Number(await connections());
+    for (const count of [1, 2, 3]) expect(await site.start({ count }).result).toEqual(squaresTo(count));
+    // Two for the runs, at most one a run for the worker to block on, and the one that asks.
+    expect(Number(await connections()) - before).toBeLessThanOrEqual(6);
     await worker.kill();
     await until(async () => (await clients()).length === 1);
   });

@@ -45,7 +45,7 @@ export async function openSite(settings?: (port: number) => object) {
       .map(([kind, item, pid, thread]) => ({ kind, item: Number(item), pid: Number(pid), thread }));
 
   async function ask<T>(question: (client: Redis) => Promise<T>, url = redis.url) {
-    const client = new Redis(url);
+    const client = new Redis(url).on("error", () => {});
     return question(client).finally(() => client.disconnect());
   }
 

@@ -37,9 +37,9 @@ export async function openCluster(options: ClusterOptions, run: ClusterRun): Pro
     numberProblem("leaseMs", options.leaseMs) ??
     numberProblem("waitMs", options.waitMs);
   if (problem) throw new FlowError("INVALID_OPTION", problem);
-  const shared = SharedServer.at(address);
+  const shared = SharedServer.acquire(address);
   const leaseMs = Math.ceil(options.leaseMs ?? DEFAULT_LEASE_MS);
-  const cluster = new Cluster(shared, await shared.acquire(), run, leaseMs, options.waitMs);
+  const cluster = new Cluster(shared, await shared.opened, run, leaseMs, options.waitMs);
   cluster.open();
   return cluster.batcher;
 }
