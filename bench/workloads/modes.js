@@ -3,9 +3,11 @@
 import { randomUUID } from "node:crypto";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
-import { CLI, onRedis, path, startMillrace, withBullmq } from "./cluster/sides.js";
+import { fileURLToPath } from "node:url";
+import { CLI, onRedis, startMillrace, withBullmq } from "./cluster/sides.js";
 import { startRedis } from "./durable/servers.js";
 
+const path = (relative) => fileURLToPath(new URL(relative, import.meta.url));
 const FLOWS = path("./modes/flows.js");
 // Listed here because every side imports this file, and a peer's process must not load Millrace.
 const JOBS = [
