@@ -44,7 +44,6 @@ export class Execution {
   remote: Remote | undefined = undefined;
   monitor: Monitor | undefined = undefined;
   readonly tracer: Tracer | undefined;
-  readonly services: Services;
   readonly tallies: Tally[];
   /** The failures that the run as a whole must report. */
   readonly errors = new Set<FlowError>();
@@ -54,6 +53,7 @@ export class Execution {
   readonly enter = enter;
   readonly leaveSingle = leaveSingle;
   private unfinishedFrames = 0;
+  private madeServices: Services | undefined = undefined;
   private runId: string | undefined = undefined;
   private stations: Map<Behaviour, Station> | undefined = undefined;
   private readonly concurrencies: (number | undefined)[] = [];
@@ -67,11 +67,27 @@ export class Execution {
   ) {
     this.tallies = program.sites.map(() => new Tally());
     this.tracer = audience.wants("onSpanStart") || audience.wants("onSpanEnd") ? new Tracer(audience) : undefined;
-    this.services = new Services(
+  }
+
+  /** Made when a step first asks, since a program may make very many runs that never do. */
+  get services(): Services {
+    if (this.madeServices) return this.madeServices;
+    this.madeServices = new Services(
       () => this.params,
-      (entry) => audience.log(entry),
+      (entry) => this.audience.log(entry),
       (name) => this.journal?.savedState(name),
     );
+    // A context can outlive its run, and must then open nothing.
+    if (this.hasEnded) void this.madeServices.close();
+    return this.madeServices;
+  }
+
+  get hasServices(): boolean {
+    return this.madeServices !== undefined;
+  }
+
+  private get hasEnded(): boolean {
+    return this.root !== undefined && this.unfinishedFrames === 0;
   }
 
   /** Unique to this run, and the same in each process that resumes it. */
@@ -103,7 +119,7 @@ export class Execution {
 
   /** Stops every flow. Does nothing after the end. */
   abort(error: FlowError): void {
-    if (this.root && this.unfinishedFrames === 0) return;
+    if (this.hasEnded) return;
     this.errors.add(error);
     pace.hold(() => {
       for (const frame of [this.root, this.scope]) if (frame && !frame.hasEnded) frame.fail(error);

@@ -45,10 +45,6 @@ export class Services {
     return log;
   }
 
-  get hasResources(): boolean {
-    return this.opened !== undefined;
-  }
-
   /** Closes what is open, last first, and returns what went wrong. One that is still opening is closed when it opens. */
   async close(): Promise<FlowError[]> {
     this.closed = true;

@@ -24,7 +24,7 @@ export async function openRemote(execution: Execution, program: Program, options
     fail: (cause) =>
       execution.abort(cause instanceof FlowError ? cause : new FlowError("WORKER_FAILED", messageOf(cause), { cause })),
   };
-  const params = execution.services.params();
+  const { params } = execution;
   if (cluster !== undefined) {
     if (module !== undefined) await (await import("./error-classes.js")).learnErrorClasses(module);
     const { openCluster } = await import("../cluster/coordinator/cluster.js");

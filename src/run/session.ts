@@ -82,7 +82,7 @@ export class Session implements ExecutionListener {
     }
     if (execution.errors.size === 0) await this.execute();
     signal?.removeEventListener("abort", onAbort);
-    if (execution.remote || execution.services.hasResources) await this.closeResources();
+    if (execution.remote || execution.hasServices) await this.closeResources();
     execution.monitor?.stop(stateAfter(execution.errors));
     execution.journal?.close();
     const error = execution.errors.size > 0 ? combine([...execution.errors]) : undefined;

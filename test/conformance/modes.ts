@@ -23,7 +23,7 @@ const inPlace = () => ({ threads: 0 });
 const onThreads = (module: URL) => ({ threads: 2, module });
 const journal = () => join(scratchFolder(), "run.db");
 
-export const modes: readonly Mode[] = [
+const allModes: readonly Mode[] = [
   { name: "in place", offloads: false, modelRuns: 600, many: 1_000_000, options: inPlace },
   { name: "on threads", offloads: true, modelRuns: 25, many: 1000, options: onThreads },
   {
@@ -43,6 +43,9 @@ export const modes: readonly Mode[] = [
   // Where redis-server is missing, test/cluster says that this was left out.
   ...(hasRedis ? [{ name: "on a cluster", offloads: true, modelRuns: 3, many: 1000, options: clusterFor }] : []),
 ];
+
+const chosen = process.env.MILLRACE_MODES?.split(",");
+export const modes = allModes.filter(({ name }) => chosen?.includes(name) ?? true);
 
 /** A folder that lasts until the test ends. */
 export function scratchFolder(parent = tmpdir()) {

@@ -1,6 +1,6 @@
-import { flow, groupBy, node, run, Source, stateful, toArray } from "millrace";
+import { flow, groupBy, node, resource, run, Source, stateful, toArray } from "millrace";
 import { describe, expect, it } from "vitest";
-import { failureOf, same, upTo } from "./support.js";
+import { fail, failureOf, same, upTo } from "./support.js";
 
 const root = flow<any>("root");
 
@@ -31,6 +31,16 @@ describe("what would silently give a wrong result is refused:", () => {
       (seen) => ++seen,
     );
     expect((await failureOf(run(root.step(counter)))).message).toMatch(/^root\/count: the state is 0, .* Wrap it/);
+  });
+
+  it("a resource that is first used after its run, and so would never be closed", async () => {
+    const { use } = await run(root.step("leak", (_, context) => context));
+    const connection = resource(
+      "connection",
+      () => fail("opened"),
+      () => {},
+    );
+    await expect(use(connection)).rejects.toThrow("was used after its run had ended");
   });
 
   it("an object as the key of groupBy", async () => {

@@ -77,6 +77,29 @@ describe("a journal's file", () => {
     expect(statSync(journal).size).toBeLessThan(64 * 1024);
   });
 
+  it("refuses more than 500 MB of bytes as a failure of that flow alone", async () => {
+    const big = flow("big")
+      .step("make", () => new Uint8Array(501e6))
+      .recover("why", ({ message }) => message);
+    expect(await run(big, undefined, { journal: workspace().journal })).toContain("value is 501 MB of bytes");
+  });
+
+  it("warns once of a large state that it stores again and again", async () => {
+    const lines: string[] = [];
+    const observer = { onLog: ({ node, message }: any) => void lines.push(`${node}: ${message}`) };
+    const hoard = stateful(
+      "hoard",
+      () => ({ bytes: Buffer.alloc(60_000) }),
+      (_, n: number) => n,
+    );
+    await run(
+      flow("all").mapJoin(() => upTo(1100), hoard),
+      undefined,
+      { journal: workspace().journal, observer },
+    );
+    expect(lines).toEqual([expect.stringMatching(/^all\/hoard: its state is 60 KB/)]);
+  });
+
   it("gives back the space of a backlog, of states and of keys", async () => {
     const { journal } = workspace();
     const keys = upTo(2000).map((n) => String(n).padEnd(500));

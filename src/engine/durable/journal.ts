@@ -18,9 +18,9 @@ import { Entry, type Role } from "./entry.js";
 import { FlowEntry } from "./flow-entry.js";
 import { claimJournal } from "./header.js";
 import { JoinEntry } from "./join-entry.js";
-import { keyText } from "./key-text.js";
 import type { JournalStore } from "./store.js";
 import { StoredBacklog } from "./stored-backlog.js";
+import { StoredStates } from "./stored-states.js";
 
 const CLASS_OF_ROLE = {
   flow: FlowEntry,
@@ -34,7 +34,7 @@ const CLASS_OF_ROLE = {
 };
 
 /** Stands for a site where a state belongs to a resource. */
-const NO_SITE = { id: -1 };
+const NO_SITE = -1;
 
 const STATS_EVERY_MS = 250;
 const STATS_SHARE = 0.01;
@@ -204,23 +204,14 @@ export class Journal extends BasicComponent<() => void> {
     encode(value, name);
   }
 
-  /** States are read and written at each call, so that memory does not grow with the keys. */
-  statesOf({ id }: Pick<Site, "id">): States {
-    return {
-      get: (key, create) => {
-        const state = this.guard(() => [this.store.getState(id, keyText(key))].map((bytes) => bytes && decode(bytes)));
-        if (!state) throw new FlowError("CANCELLED", "the journal has failed");
-        return state[0] ?? create();
-      },
-      prepare: (key, state) => {
-        const bytes = encode(state, "state");
-        return () => this.guard(() => this.store.setState(id, keyText(key), bytes));
-      },
-    };
+  statesOf({ id, address }: Site): States {
+    return new StoredStates(this, id, (message) =>
+      this.execution.audience.log({ level: "warn", node: address, message }),
+    );
   }
 
   savedState(name: string): SavedState {
-    const states = this.statesOf(NO_SITE);
+    const states = new StoredStates(this, NO_SITE);
     return {
       get: (key) => states.get(`${name}\0${key}`, () => undefined),
       set: (key, value) => states.prepare(`${name}\0${key}`, value)(),
