@@ -1,9 +1,10 @@
 import { preview } from "../errors/message.js";
 import { checkProperties, ColumnsBuilder, type Properties, sealColumn } from "./columns.js";
+import { EdgeEnds } from "./edge-ends.js";
 import { GraphError } from "./errors.js";
 import { Graph } from "./graph.js";
-import { type Id, IdIndex, IDS_AT_ONCE, isId } from "./ids.js";
-import { filled, sharedInts } from "./shared.js";
+import { IdIndex } from "./id-index.js";
+import { type Id, isId } from "./ids.js";
 import { Structure } from "./structure.js";
 
 /** Options of `Graph.builder`. */
@@ -19,38 +20,34 @@ export class GraphBuilder<V = Properties, E = Properties, G = Properties> {
   /** Whether an edge leads one way only. It matters only when `build` is called. */
   directed: boolean;
   private properties: Properties = {};
-  private readonly index = new IdIndex();
-  private readonly ids: Id[] = [];
+  private readonly index: IdIndex;
+  private readonly ends: EdgeEnds;
   private readonly types: (string | undefined)[] = [];
   private readonly vertexColumns = new ColumnsBuilder();
   private readonly edgeColumns = new ColumnsBuilder();
-  private sources = new Int32Array(16);
-  private targets = new Int32Array(16);
-  private edges = 0;
-  /** The ends of the latest edges, in pairs, which wait because text ids are found much faster many at a time. */
-  private readonly waitingEnds: Id[] = [];
-  private waiting = 0;
 
   /** @internal */
-  constructor({ directed = true, properties }: GraphOptions<G>) {
+  constructor({ directed = true, properties }: GraphOptions<G>, index = new IdIndex()) {
     if (typeof directed !== "boolean") {
       throw new GraphError("INVALID_OPTION", `directed must be true or false, not ${preview(directed)}`);
     }
     this.directed = directed;
+    this.index = index;
+    this.ends = new EdgeEnds(index);
     if (properties !== undefined) this.setProperties(properties);
   }
 
   get vertexCount(): number {
-    this.settleEnds();
-    return this.ids.length;
+    this.ends.settle();
+    return this.index.ids.length;
   }
 
   get edgeCount(): number {
-    return this.edges;
+    return this.ends.edgeCount;
   }
 
   has(id: Id): boolean {
-    this.settleEnds();
+    this.ends.settle();
     return isId(id) && this.index.find(id) >= 0;
   }
 
@@ -58,8 +55,8 @@ export class GraphBuilder<V = Properties, E = Properties, G = Properties> {
   addVertex(id: Id, properties?: V, options?: { readonly type?: string }): this {
     checkId(id);
     if (properties !== undefined) checkProperties(properties);
-    this.settleEnds();
-    const vertex = this.intern(id);
+    this.ends.settle();
+    const vertex = this.index.intern(id);
     if (properties !== undefined) this.vertexColumns.set(vertex, properties as Properties);
     if (options?.type !== undefined) this.types[vertex] = options.type;
     return this;
@@ -69,21 +66,11 @@ export class GraphBuilder<V = Properties, E = Properties, G = Properties> {
   addEdge(from: Id, to: Id, properties?: E): this {
     checkId(from);
     checkId(to);
-    const edge = this.edges;
     if (properties !== undefined) {
       checkProperties(properties);
-      this.edgeColumns.set(edge, properties);
+      this.edgeColumns.set(this.edgeCount, properties);
     }
-    if (edge === this.sources.length) this.grow();
-    this.edges = edge + 1;
-    if (typeof from === "number" && typeof to === "number" && this.waiting === 0) {
-      this.sources[edge] = this.intern(from);
-      this.targets[edge] = this.intern(to);
-    } else {
-      this.waitingEnds[this.waiting++] = from;
-      this.waitingEnds[this.waiting++] = to;
-      if (this.waiting === IDS_AT_ONCE) this.settleEnds();
-    }
+    this.ends.add(from, to);
     return this;
   }
 
@@ -96,41 +83,15 @@ export class GraphBuilder<V = Properties, E = Properties, G = Properties> {
 
   /** The graph so far. What is added later does not change it. */
   build(): Graph<V, E, G> {
-    this.settleEnds();
-    const { directed, edges, vertexCount } = this;
-    const ids = sealColumn(this.ids, vertexCount);
-    const sources = filled(sharedInts(edges), this.sources.subarray(0, edges));
-    const targets = filled(sharedInts(edges), this.targets.subarray(0, edges));
+    const { directed, edgeCount, vertexCount } = this;
+    const ids = sealColumn(this.index.ids, vertexCount);
     return new Graph({
-      structure: new Structure({ directed, ids, sources, targets }, this.index),
+      structure: new Structure({ directed, ids, ...this.ends.seal() }, this.index),
       types: this.types.slice(),
       vertexColumns: this.vertexColumns.build(vertexCount),
-      edgeColumns: this.edgeColumns.build(edges),
+      edgeColumns: this.edgeColumns.build(edgeCount),
       properties: this.properties as G,
     });
-  }
-
-  private settleEnds(): void {
-    const { waitingEnds, waiting } = this;
-    if (waiting === 0) return;
-    const hashes = this.index.prepare(waitingEnds, waiting);
-    for (let at = 0, edge = this.edges - waiting / 2; at < waiting; at += 2, edge++) {
-      this.sources[edge] = this.intern(waitingEnds[at], hashes[at]);
-      this.targets[edge] = this.intern(waitingEnds[at + 1], hashes[at + 1]);
-    }
-    this.waiting = 0;
-  }
-
-  private intern(id: Id, hash?: number): number {
-    const known = this.index.find(id, hash);
-    if (known >= 0) return known;
-    this.ids.push(id);
-    return this.index.add(id);
-  }
-
-  private grow(): void {
-    this.sources = filled(new Int32Array(this.edges * 2), this.sources);
-    this.targets = filled(new Int32Array(this.edges * 2), this.targets);
   }
 }
 

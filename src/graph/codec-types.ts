@@ -18,10 +18,10 @@ interface GraphRecord extends EdgeList {
 }
 
 function graphRecord(graph: AnyGraph, mode: CodecMode): GraphRecord {
-  const { directed, ids, sources, targets, outgoing, incoming } = graph.structure;
+  const { directed, ids, sources, targets } = graph.structure;
   const { types, vertexColumns, edgeColumns, properties } = graph;
   const record = { directed, ids, sources, targets, types, vertexColumns, edgeColumns, properties };
-  return mode === "thread" ? { ...record, outgoing, incoming } : record;
+  return mode === "thread" ? { ...record, outgoing: graph.outgoing, incoming: graph.incoming } : record;
 }
 
 export function registerGraphTypes(Class: typeof Graph): void {

@@ -46,13 +46,11 @@ class Sort {
   done = 0;
   ready = 0;
 
-  constructor({ offsets }: Adjacency) {
-    this.order = new Int32Array(offsets.length - 1);
-    this.waiting = new Int32Array(offsets.length - 1);
-    for (let vertex = 0; vertex < this.order.length; vertex++) {
-      this.waiting[vertex] = offsets[vertex + 1] - offsets[vertex];
-      if (this.waiting[vertex] === 0) this.order[this.ready++] = vertex;
-    }
+  constructor({ offsets, neighbors }: Adjacency) {
+    const order = (this.order = new Int32Array(offsets.length - 1));
+    const waiting = (this.waiting = new Int32Array(offsets.length - 1));
+    for (let entry = 0; entry < neighbors.length; entry++) waiting[neighbors[entry]]++;
+    for (let vertex = 0; vertex < order.length; vertex++) if (waiting[vertex] === 0) order[this.ready++] = vertex;
   }
 
   advance(adjacency: Adjacency): void {
@@ -77,7 +75,7 @@ class Sort {
 }
 
 function* sortTopologically(graph: AnyGraph): Work<Int32Array> {
-  const sort = new Sort(graph.incoming);
+  const sort = new Sort(graph.outgoing);
   while (sort.done < sort.ready) yield sort.advance(graph.outgoing);
   if (sort.ready === graph.vertexCount) return sort.order;
   const hint = graph.directed

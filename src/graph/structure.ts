@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Column } from "./columns.js";
-import { type Id, IdIndex } from "./ids.js";
+import { IdIndex } from "./id-index.js";
+import type { Id } from "./ids.js";
 import { sharedInts } from "./shared.js";
 
 /**
@@ -30,9 +31,7 @@ export class Structure implements EdgeList {
   readonly sources: Int32Array;
   readonly targets: Int32Array;
   readonly outgoing: Adjacency;
-  readonly incoming: Adjacency;
-  /** The adjacencies that between them list every edge at both its ends. */
-  readonly sides: readonly Adjacency[];
+  #incoming: Adjacency | undefined;
   #index: IdIndex | undefined;
   readonly #edgeIndexes: Partial<Record<Direction, Int32Array>> = {};
 
@@ -43,9 +42,18 @@ export class Structure implements EdgeList {
     this.sources = parts.sources;
     this.targets = parts.targets;
     this.outgoing = parts.outgoing ?? this.group("outgoing");
-    this.incoming = this.directed ? (parts.incoming ?? this.group("incoming")) : this.outgoing;
-    this.sides = this.directed ? [this.outgoing, this.incoming] : [this.outgoing];
+    this.#incoming = this.directed ? parts.incoming : this.outgoing;
     this.#index = index;
+  }
+
+  /** Made on first use: searches, sorts and file writers never ask. */
+  get incoming(): Adjacency {
+    return (this.#incoming ??= this.group("incoming"));
+  }
+
+  /** The adjacencies that between them list every edge at both its ends. */
+  get sides(): readonly Adjacency[] {
+    return this.directed ? [this.outgoing, this.incoming] : [this.outgoing];
   }
 
   idAt(index: number): Id {
@@ -56,7 +64,7 @@ export class Structure implements EdgeList {
   indexOf(id: Id): number {
     if (!this.#index) {
       this.#index = new IdIndex();
-      for (let vertex = 0; vertex < this.ids.length; vertex++) this.#index.add(this.ids[vertex]);
+      for (let vertex = 0; vertex < this.ids.length; vertex++) this.#index.intern(this.ids[vertex]);
     }
     const index = this.#index.find(id);
     return index < this.ids.length ? index : -1;

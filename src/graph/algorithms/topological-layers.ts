@@ -14,14 +14,15 @@ export class TopologicalLayers extends Processor<State, WithVertexProperty<"laye
   }
 
   override visitBatch(indexes: Int32Array, { layers }: State, graph: Graph): void {
-    const { offsets, neighbors } = graph.incoming;
+    const { offsets, neighbors } = graph.outgoing;
     for (let at = 0, fetched = 0; at < indexes.length; at++) {
-      if (at >= fetched) fetched = fetchRows(graph.incoming, indexes, at, indexes.length);
+      if (at >= fetched) fetched = fetchRows(graph.outgoing, indexes, at, indexes.length);
       const vertex = indexes[at];
       const end = offsets[vertex + 1];
-      let layer = 0;
-      for (let entry = offsets[vertex]; entry < end; entry++) layer = Math.max(layer, layers[neighbors[entry]] + 1);
-      layers[vertex] = layer;
+      const next = layers[vertex] + 1;
+      for (let entry = offsets[vertex]; entry < end; entry++) {
+        if (layers[neighbors[entry]] < next) layers[neighbors[entry]] = next;
+      }
     }
   }
 
