@@ -43,30 +43,44 @@ export interface Rules<Message> {
 
 const oneTarget = new Int32Array(1);
 
-/** One object serves a whole batch: `index` moves from vertex to vertex. */
+/**
+ * One object serves a whole batch: `index` moves from vertex to vertex. The members that most programs call are kept
+ * small, so that V8 inlines them all into `compute`.
+ */
 export class Step<Value, Message> implements Superstep<Value, Message> {
   index = 0;
+  readonly round: number;
+  readonly vertexCount: number;
+  private readonly values: Float64Array;
+  private readonly heard: Float64Array;
+  private readonly isSum: boolean;
+  /** Whether every value was a number when this step was made, and has been since. */
+  private onlyNumbers: boolean;
+  /** How many entries of `broadcasts` are in use. */
+  private waiting = 0;
 
   constructor(
     private readonly rules: Rules<Message>,
     private readonly state: ProgramState,
     private readonly graph: Graph,
-  ) {}
-
-  get round(): number {
-    return this.state.round;
-  }
-
-  get vertexCount(): number {
-    return this.state.numbers.length;
+    /** Room for pairs of a sender and a number for its successors, which a loop of their own delivers much faster. */
+    private readonly broadcasts: number[],
+  ) {
+    this.round = state.round;
+    this.vertexCount = state.numbers.length;
+    this.values = state.numbers;
+    this.heard = state.inbox.numbers;
+    this.isSum = rules.reducer === "sum";
+    this.onlyNumbers = state.others.size === 0;
   }
 
   get value(): Value {
-    return valueAt(this.state, this.index) as Value;
+    return (this.onlyNumbers ? this.values[this.index] : valueAt(this.state, this.index)) as Value;
   }
 
   set value(value: Value) {
-    setValue(this.state, this.index, value);
+    if (this.onlyNumbers && typeof value === "number") this.values[this.index] = value;
+    else this.setAnyValue(value);
   }
 
   get messages(): readonly Message[] {
@@ -76,10 +90,9 @@ export class Step<Value, Message> implements Superstep<Value, Message> {
   }
 
   get message(): Message | undefined {
-    const { reducer } = this.rules;
-    if (!reducer) return this.state.inbox.lists.get(this.index)?.[0] as Message | undefined;
-    const number = this.state.inbox.numbers[this.index];
-    return holdsNumber(number, reducer) ? (number as Message) : undefined;
+    if (!this.isSum) return this.anyMessage();
+    const number = this.heard[this.index];
+    return number === 0 ? this.anyMessage() : (number as Message);
   }
 
   send(to: Vertex | Id, message: Message): void {
@@ -88,7 +101,11 @@ export class Step<Value, Message> implements Superstep<Value, Message> {
   }
 
   sendToSuccessors(message: Message): void {
-    this.postAlong(this.graph.structure.outgoing, message);
+    if (!this.rules.reducer || typeof message !== "number" || Number.isNaN(message)) {
+      return this.postAlong(this.graph.outgoing, message);
+    }
+    this.broadcasts[this.waiting++] = this.index;
+    this.broadcasts[this.waiting++] = message;
   }
 
   sendToPredecessors(message: Message): void {
@@ -110,6 +127,31 @@ export class Step<Value, Message> implements Superstep<Value, Message> {
     this.state.awake[this.index] = 0;
   }
 
+  /** Puts the waiting broadcasts in the outbox. Call it when the batch ends. */
+  deliver(): void {
+    const { broadcasts, waiting } = this;
+    const { offsets, neighbors } = this.graph.outgoing;
+    const { outbox } = this.state;
+    const reducer = this.rules.reducer!;
+    this.waiting = 0;
+    for (let at = 0; at < waiting; at += 2) {
+      const sender = broadcasts[at] | 0;
+      postNumber(outbox, reducer, neighbors, offsets[sender], offsets[sender + 1], broadcasts[at + 1]);
+    }
+  }
+
+  private setAnyValue(value: Value): void {
+    this.onlyNumbers = false;
+    setValue(this.state, this.index, value);
+  }
+
+  private anyMessage(): Message | undefined {
+    const { reducer } = this.rules;
+    if (!reducer) return this.state.inbox.lists.get(this.index)?.[0] as Message | undefined;
+    const number = this.heard[this.index];
+    return holdsNumber(number, reducer) ? (number as Message) : undefined;
+  }
+
   private postAlong({ offsets, neighbors }: Adjacency, message: Message): void {
     const start = offsets[this.index];
     const end = offsets[this.index + 1];
@@ -122,6 +164,8 @@ export class Step<Value, Message> implements Superstep<Value, Message> {
     if (!reducer) {
       for (let at = start; at < end; at++) postListed(outbox, targets[at], message, combine);
     } else if (typeof message === "number" && !Number.isNaN(message)) {
+      // Sums are added in the order they were sent, wherever a batch happens to end.
+      if (this.waiting > 0) this.deliver();
       postNumber(outbox, reducer, targets, start, end, message);
     } else {
       throw this.invalid(`sent ${preview(message)}, but the combiner "${reducer}" takes numbers`);

@@ -42,6 +42,7 @@ export abstract class VertexProgram<Value = number, Message = number, Output ext
   /** Totals over the whole graph, by name. Those of the last round become properties of the result. */
   readonly aggregators: Readonly<Record<string, Reducer>> = {};
   #checkedRules: Rules<Message> | undefined;
+  readonly #broadcasts: number[] = [];
   /** Each thread's outbox. It is empty between rounds, and so no part of the state. */
   readonly #outboxes = new WeakMap<ProgramState, Mail[]>();
 
@@ -76,7 +77,7 @@ export abstract class VertexProgram<Value = number, Message = number, Output ext
   }
 
   override visitBatch(indexes: Int32Array, state: ProgramState, graph: Graph): void {
-    const step = new Step<Value, Message>(this.#rules, state, graph);
+    const step = new Step<Value, Message>(this.#rules, state, graph, this.#broadcasts);
     const { awake } = state;
     for (let at = 0; at < indexes.length; at++) {
       const index = indexes[at];
@@ -85,6 +86,7 @@ export abstract class VertexProgram<Value = number, Message = number, Output ext
       const returned: unknown = this.compute(new Vertex(graph, index), step);
       if (returned !== undefined) this.refusePromise(returned, "compute");
     }
+    step.deliver();
   }
 
   override fork(state: ProgramState, { index, vertices }: Share): ProgramState {
@@ -165,6 +167,7 @@ function pick<T>(all: Map<number, T>, vertices: Int32Array): Map<number, T> {
 function wakeByScan(state: ProgramState, reducer: Reducer): void {
   const { awake, active } = state;
   const { numbers } = state.outbox;
+  if (state.activeCount === awake.length && !awake.includes(0)) return;
   let count = 0;
   for (let vertex = 0; vertex < awake.length; vertex++) {
     if (awake[vertex] === 0 && !holdsNumber(numbers[vertex], reducer)) continue;
