@@ -21,15 +21,19 @@ export function either(...rules: Rule[]): Rule {
 }
 
 /** Refuses a wrong or misspelt option. The message shows no text that was given, since that may be a secret. */
-export function checkRules(owner: string, options: object, rules: Readonly<Record<string, Rule>>): void {
+export function checkRules(
+  owner: string,
+  options: object,
+  rules: Readonly<Record<string, Rule>>,
+  Refusal: new (code: "INVALID_OPTION", message: string) => Error = FlowError,
+): void {
   for (const [name, value] of Object.entries(options) as [string, unknown][]) {
     if (value === undefined) continue;
-    if (!Object.hasOwn(rules, name))
-      throw new FlowError("INVALID_OPTION", noSuchOption(owner, name, Object.keys(rules)));
+    if (!Object.hasOwn(rules, name)) throw new Refusal("INVALID_OPTION", noSuchOption(owner, name, Object.keys(rules)));
     const [wanted, allows] = rules[name];
     if (allows(value)) continue;
     const given = typeof value === "number" || value === null ? String(value) : `another ${typeof value}`;
-    throw new FlowError("INVALID_OPTION", `${owner} needs ${name} to be ${wanted}, but got ${given}`);
+    throw new Refusal("INVALID_OPTION", `${owner} needs ${name} to be ${wanted}, but got ${given}`);
   }
 }
 

@@ -1,10 +1,12 @@
 import { preview } from "../errors/message.js";
+import { BOOLEAN, OBJECT } from "../errors/option-rules.js";
 import { checkProperties, ColumnsBuilder, type Properties, sealColumn } from "./columns.js";
 import { EdgeEnds } from "./edge-ends.js";
 import { GraphError } from "./errors.js";
 import { Graph } from "./graph.js";
 import { IdIndex } from "./id-index.js";
 import { type Id, isId } from "./ids.js";
+import { checkOptions } from "./options.js";
 import { Structure } from "./structure.js";
 
 /** Options of `Graph.builder`. */
@@ -14,6 +16,8 @@ export interface GraphOptions<G = Properties> {
   /** Properties of the graph itself. */
   readonly properties?: G;
 }
+
+const RULES = { directed: BOOLEAN, properties: OBJECT };
 
 /** Collects vertices and edges for a {@link Graph}. Get one from `Graph.builder()`. */
 export class GraphBuilder<V = Properties, E = Properties, G = Properties> {
@@ -27,10 +31,8 @@ export class GraphBuilder<V = Properties, E = Properties, G = Properties> {
   private readonly edgeColumns = new ColumnsBuilder();
 
   /** @internal */
-  constructor({ directed = true, properties }: GraphOptions<G>, index = new IdIndex()) {
-    if (typeof directed !== "boolean") {
-      throw new GraphError("INVALID_OPTION", `directed must be true or false, not ${preview(directed)}`);
-    }
+  constructor(options: GraphOptions<G>, index = new IdIndex()) {
+    const { directed = true, properties } = checkOptions<GraphOptions<G>>("Graph.builder", options, RULES);
     this.directed = directed;
     this.index = index;
     this.ends = new EdgeEnds(index);

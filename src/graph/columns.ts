@@ -9,6 +9,9 @@ export type Properties = Record<string, unknown>;
 export type Column<T = unknown> = ArrayLike<T>;
 export type Columns = ReadonlyMap<string, Column>;
 
+/** V8 ends the process when an array outgrows about 2²⁷ entries, and an array grows by half. */
+export const LONGEST_ARRAY = 2 ** 26;
+
 /** A copy of `values` that no one else can change: in shared memory if it holds a number for every row. */
 export function sealColumn<T>(values: ArrayLike<T>, rows: number): Column<T> {
   if (values.length === rows && holdsOnlyNumbers(values))
@@ -36,21 +39,47 @@ export function checkProperties(properties: unknown): asserts properties is Prop
   throw new GraphError("INVALID_PROPERTY", message);
 }
 
+/** One property as its values come. While they are numbers and no row is skipped, they stay out of the heap. */
+export class ColumnBuilder {
+  private numbers = new Float64Array(8);
+  private numberCount = 0;
+  private others: unknown[] | undefined;
+
+  /** The values so far, not copied. */
+  get values(): Float64Array | unknown[] {
+    return this.others ?? this.numbers.subarray(0, this.numberCount);
+  }
+
+  set(row: number, value: unknown): void {
+    if (this.others || typeof value !== "number" || row > this.numberCount) return this.setOther(row, value);
+    if (row === this.numbers.length) this.numbers = filled(new Float64Array(row * 2), this.numbers);
+    this.numbers[row] = value;
+    if (row === this.numberCount) this.numberCount++;
+  }
+
+  private setOther(row: number, value: unknown): void {
+    if (row >= LONGEST_ARRAY) {
+      throw new GraphError("INVALID_PROPERTY", `With over ${LONGEST_ARRAY} edges, a property must be a number on each`);
+    }
+    (this.others ??= Array.from(this.values))[row] = value;
+  }
+}
+
 /** Turns rows of properties into columns. */
 export class ColumnsBuilder {
-  private readonly columns = new Map<string, unknown[]>();
+  private readonly columns = new Map<string, ColumnBuilder>();
 
   set(row: number, properties: Properties): void {
     for (const key of Object.keys(properties)) {
       const value = properties[key];
       if (value === undefined) continue;
       let column = this.columns.get(key);
-      if (!column) this.columns.set(key, (column = []));
-      column[row] = value;
+      if (!column) this.columns.set(key, (column = new ColumnBuilder()));
+      column.set(row, value);
     }
   }
 
   build(rows: number): Columns {
-    return new Map(Array.from(this.columns, ([key, values]) => [key, sealColumn(values, rows)]));
+    return new Map(Array.from(this.columns, ([key, { values }]) => [key, sealColumn(values, rows)]));
   }
 }

@@ -1,8 +1,9 @@
 import { preview } from "../errors/message.js";
+import { either, FUNCTION } from "../errors/option-rules.js";
 import type { GraphBuilder } from "./builder.js";
 import { GraphError } from "./errors.js";
 import { type Id, isId } from "./ids.js";
-import { checkNames } from "./options.js";
+import { checkOptions, PROPERTY_NAME } from "./options.js";
 
 /** The name of one of an item's fields, or a function of the item. */
 export type Field<Item, Value> = (keyof Item & string) | ((item: Item) => Value);
@@ -15,14 +16,16 @@ export interface ItemFields<Item> {
   readonly type?: Field<Item, string | undefined>;
 }
 
-export function readField<Item, Value>(item: Item, field: Field<Item, Value> | undefined): Value | undefined {
+const FIELD = either(PROPERTY_NAME, FUNCTION);
+
+function readField<Item, Value>(item: Item, field: Field<Item, Value> | undefined): Value | undefined {
   if (field === undefined) return undefined;
   return typeof field === "function" ? field(item) : (item[field] as Value);
 }
 
 /** Adds a vertex for each item, then the edges, so that an item may need a later one but not a missing one. */
 export function addItems<Item>(builder: GraphBuilder<Item>, items: Iterable<Item>, fields: ItemFields<Item>): void {
-  checkNames("Graph.from", fields, ["id", "needs", "type"]);
+  checkOptions("Graph.from", fields, { id: FIELD, needs: FIELD, type: FIELD }, "id");
   const added = Array.from(items, (item) => {
     const id = readField(item, fields.id);
     if (!isId(id)) throw new GraphError("INVALID_ID", `The id of ${preview(item)} is ${preview(id)}`);

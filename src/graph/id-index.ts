@@ -1,3 +1,4 @@
+import { LONGEST_ARRAY } from "./columns.js";
 import { GraphError } from "./errors.js";
 import { IdTable } from "./id-table.js";
 import { type Id, keyOf } from "./ids.js";
@@ -6,8 +7,6 @@ import { filled } from "./shared.js";
 
 /** The most ids that `internAll` takes. */
 export const IDS_AT_ONCE = 512;
-/** V8 ends the process when an array outgrows about 2²⁷ entries, and an array grows by half. */
-const MAX_IDS = 2 ** 26;
 /** How many slots of the direct table one vertex may cost. */
 const SLOTS_PER_VERTEX = 8;
 const guesses = new Int32Array(IDS_AT_ONCE);
@@ -71,7 +70,8 @@ export class IdIndex {
 
   private add(id: Id): number {
     const index = this.ids.length;
-    if (index === MAX_IDS) throw new GraphError("INVALID_GRAPH", `A graph holds at most ${MAX_IDS} vertices`);
+    if (index === LONGEST_ARRAY)
+      throw new GraphError("INVALID_GRAPH", `A graph holds at most ${LONGEST_ARRAY} vertices`);
     if (this.keep && typeof id === "string") id = this.keep(id);
     this.ids.push(id);
     const key = keyOf(id);

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { preview } from "../errors/message.js";
-import { isThenable } from "../support/thenable.js";
-import type { Properties } from "./columns.js";
+import { notAwaitable } from "../support/thenable.js";
+import { checkProperties, type Properties } from "./columns.js";
 import { GraphError, StateError } from "./errors.js";
 import { type AnyGraph, Graph } from "./graph.js";
 import type { VertexOrder } from "./order.js";
@@ -41,7 +41,8 @@ export interface Snapshot {
 
 /** A graph with nothing but these properties: the usual configuration of a processor. */
 export function configuration<Options extends object>(options: Options): Graph<Properties, Properties, Options> {
-  return Graph.builder({ properties: options }).build();
+  checkProperties(options);
+  return empty().withProperties(options);
 }
 
 let emptyGraph: Graph | undefined;
@@ -194,10 +195,9 @@ export abstract class Processor<State extends object = Properties, Result extend
 
   /** @internal */
   refusePromise(returned: unknown, method: string): void {
-    if (!isThenable(returned)) return;
-    // The error below reports it; a second, unhandled one would end the process.
-    returned.then(undefined, () => {});
-    throw this.#invalid(`${method} must be synchronous. For asynchronous work at each vertex, use graphJoin`);
+    notAwaitable(returned, method, (problem) =>
+      this.#invalid(`${problem}. For asynchronous work at each vertex, use graphJoin`),
+    );
   }
 
   #leaveStream(): void {

@@ -1,7 +1,9 @@
 import { preview } from "../errors/message.js";
+import { FUNCTION, wholeNumber } from "../errors/option-rules.js";
+import type * as BuiltIns from "./algorithms/index.js";
 import { GraphError } from "./errors.js";
 import { type AnyGraph, Graph } from "./graph.js";
-import { COUNT, numberRule, optional } from "./options.js";
+import { checkOptions, COUNT, type Rules, SIGNAL } from "./options.js";
 import { sortVertices } from "./order.js";
 import type { AnyProcessor, Processor } from "./processor.js";
 import { VertexStream } from "./stream.js";
@@ -28,18 +30,29 @@ export interface ProcessorRunOptions<State = object> {
   readonly cycles?: number;
   /** Asked after each cycle; true stops the run. */
   readonly until?: (state: Readonly<State>, cycle: number) => boolean;
-  /** How many worker threads to use. By default none: the run shares this thread with the event loop. */
+  /** How many worker threads to use. By default none. A built-in uses them only where they would make it faster. */
   readonly threads?: number;
   /** With `threads`, the file that exports the processor's class, as a URL or a path. Built-ins need none. */
   readonly module?: string | URL;
 }
 
-const CYCLES = numberRule("a whole number, 1 or more", (value) => value >= 1 && Math.floor(value) === value);
+const RULES: Rules<ProcessorRunOptions> = {
+  signal: SIGNAL,
+  onProgress: FUNCTION,
+  cycles: wholeNumber(1),
+  until: FUNCTION,
+  threads: COUNT,
+  module: ["a path or a URL", (value) => typeof value === "string" || value instanceof URL],
+};
 /** How long a run may hold the event loop, and how long one batch of vertices should take. */
 const SLICE_MS = 5;
 const BATCH_MS = 1;
+const BATCH_GROWTH = 16;
 const MAX_BATCH = 4096;
 export const PROGRESS_MS = 100;
+
+/** Loaded on first use: checking a flow runs processors too, and needs none of these. */
+let builtIns: typeof BuiltIns | undefined;
 
 /**
  * Runs a processor over a graph and returns its result. There is one cycle, unless the processor has a condition of
@@ -79,11 +92,12 @@ async function runThen<State extends object, Outcome>(
   options: ProcessorRunOptions<State>,
   conclude: () => Outcome,
 ): Promise<Outcome> {
-  const { signal, module } = options;
+  const { signal, threads, module } = checkOptions<ProcessorRunOptions>("runProcessor", options, RULES);
   const run = new Run(processor, graph, options);
-  const threads = optional("threads", options.threads, COUNT);
   signal?.throwIfAborted();
-  if (threads) run.crew = new (await import("./threads/crew.js")).Crew(processor, graph, { threads, module, signal });
+  if (threads && (builtIns ??= await import("./algorithms/index.js")).gainsFromThreads(processor, graph)) {
+    run.crew = new (await import("./threads/crew.js")).Crew(processor, graph, { threads, module, signal });
+  }
   try {
     return await inSlices(run.all(conclude), signal);
   } finally {
@@ -124,7 +138,7 @@ class Run<State extends object> {
   private order: Int32Array | undefined;
   private cycle = 0;
   private batchSize = 1;
-  private reportedAt = performance.now();
+  private reportedAt: number;
 
   constructor(processor: Processor<State, AnyGraph>, graph: AnyGraph, options: ProcessorRunOptions<State>) {
     if (typeof processor?.execute !== "function") {
@@ -137,7 +151,8 @@ class Run<State extends object> {
     this.processor = processor;
     this.graph = graph;
     this.options = options;
-    this.maxCycles = optional("cycles", options.cycles, CYCLES) ?? (options.until || processor.isDone ? Infinity : 1);
+    this.reportedAt = options.onProgress ? performance.now() : Infinity;
+    this.maxCycles = options.cycles ?? (options.until || processor.isDone ? Infinity : 1);
   }
 
   *all<Outcome>(conclude: () => Outcome): Generator<Promise<void> | void, Outcome, void> {
@@ -174,14 +189,17 @@ class Run<State extends object> {
   /** Batches grow while they are quick, so that a cheap visit pays for no clock and a slow one holds no one up. */
   private *feed(stream: VertexStream, vertices: Int32Array): Work {
     for (let visited = 0; visited < vertices.length && !stream.closed;) {
-      const batch = vertices.subarray(visited, visited + this.batchSize);
+      const isLast = visited + this.batchSize >= vertices.length;
+      const batch = isLast && visited === 0 ? vertices : vertices.subarray(visited, visited + this.batchSize);
+      // Nothing follows the last batch of the last cycle, so nothing needs its time.
+      if (isLast && this.cycle === this.maxCycles) return stream.addBatch(batch);
       const started = performance.now();
       stream.addBatch(batch);
       const now = performance.now();
       visited += batch.length;
       const fitting = Math.ceil((batch.length * BATCH_MS) / (now - started));
-      this.batchSize = Math.min(fitting, this.batchSize * 2, MAX_BATCH);
-      if (visited === vertices.length) return;
+      this.batchSize = Math.min(fitting, this.batchSize * BATCH_GROWTH, MAX_BATCH);
+      if (isLast) return;
       if (now - this.reportedAt > PROGRESS_MS) this.report(visited, vertices.length);
       yield;
     }

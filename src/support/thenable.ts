@@ -11,10 +11,12 @@ export function andThen<T, Result>(value: Awaitable<T>, next: (value: T) => Awai
   return isThenable(value) ? Promise.resolve(value).then(next) : next(value);
 }
 
+const awaitItFirst = (problem: string): Error => new TypeError(`${problem}. Await it first`);
+
 /** Refuses a promise from a function whose answer is not awaited, where it would silently pass for a value. */
-export function notAwaitable<T>(value: T, giver: string): T {
+export function notAwaitable<T>(value: T, giver: string, refusal: (problem: string) => Error = awaitItFirst): T {
   if (!isThenable(value)) return value;
   // The error below reports it; a second, unhandled one would end the process.
   value.then(undefined, () => {});
-  throw new TypeError(`${giver} must be synchronous, not a promise. Await it first`);
+  throw refusal(`${giver} must be synchronous, not a promise`);
 }

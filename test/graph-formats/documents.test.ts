@@ -40,6 +40,14 @@ describe("node-link JSON", () => {
     expect(graph.vertex(1).successors()[0].get("name")).toBe("a");
   });
 
+  it("reads items and members that span the pieces of a large file", async () => {
+    const ids = Array.from({ length: 30_000 }, (_, id) => id);
+    const links = ids.map((id) => ({ source: id, target: 0, tags: ["]", { id }] }));
+    const text = JSON.stringify({ graph: { ids }, links, nodes: ids.map((id) => ({ id })) }, null, 1);
+    const graph = await read("g.json", text);
+    expect([graph.get("ids"), edgesOf(graph)]).toEqual([ids, links.map(({ source, tags }) => [source, 0, { tags }])]);
+  });
+
   it("keeps 64-bit integers exact", async () => {
     const graph = await read(
       "g.json",
@@ -50,6 +58,8 @@ describe("node-link JSON", () => {
 
   it.each([
     ["bad syntax", '{"nodes":[\n{"id":1}\n{"id":2}]}', 3, /not valid JSON/],
+    ["a comma too many", '{"edges":[],"nodes":[\n{"id":1},\n]}', 3, /not valid JSON/],
+    ["Python's NaN", '{"edges":[],"nodes":[\n{"id":1,"x":NaN}]}', 2, /write null/],
     ["a file cut short", '{"nodes":[\n{"id":1},', 2, /cut short/],
     ["text after the end", '{"nodes":[]}\n{"nodes":[]}', 2, /not valid JSON/],
     ["other JSON", '{"name":"package"}', 1, /not node-link/],
@@ -91,6 +101,15 @@ describe("GraphML", () => {
     const body = `<node id="outer"><graph><node id="inner">${drawing}</node></graph></node>`;
     const graph = await read("g.graphml", graphml(body, '<key id="d" for="node" yfiles.type="nodegraphics"/>'));
     expect(verticesOf(graph)).toEqual([["outer"], ["inner", { parent: "outer", x: 1, y: 2, label: "Hi" }]]);
+  });
+
+  it("keeps ports", async () => {
+    const body = '<node id="a"><port name="out"/></node><edge source="a" target="a" sourceport="out"/>';
+    const graph = await read("g.graphml", graphml(body));
+    expect([verticesOf(graph), edgesOf(graph)]).toEqual([
+      [["a", { ports: ["out"] }]],
+      [["a", "a", { sourceport: "out" }]],
+    ]);
   });
 
   it("is recognised under any name", async () => {
@@ -152,6 +171,12 @@ describe("GEXF", () => {
         ["b", "c", { weight: 2 }],
       ],
     ]);
+  });
+
+  it("keeps spells and parents", async () => {
+    const inside = '<spells><spell start="1" end="2"/></spells><parents><parent for="7"/></parents>';
+    const graph = await read("g.gexf", gexf(`<nodes><node id="a">${inside}</node></nodes>`));
+    expect(verticesOf(graph)).toEqual([["a", { spells: [{ start: "1", end: "2" }], parents: [7] }]]);
   });
 
   it("is directed if every edge says so", async () => {

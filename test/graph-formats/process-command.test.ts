@@ -110,6 +110,7 @@ describe("millrace process", () => {
     ["another algorithm's flag", ["wcc", roads, "--damping", "0.5"], /takes no --damping/],
     ["a bad number", ["wcc", roads, "--top", "many"], /whole number/],
     ["a negative weight", ["sssp", save("negative.txt", "1 2 -1\n"), "--source", "1"], /negative weight/],
+    ["weights under another name", ["sssp", save("km.csv", "from,to,km\n1,2,5\n"), "--source", "1"], /'km'.*--weight/],
     ["a cycle", ["topological-layers", save("cycle.txt", "1 2\n2 1\n")], /cycle/],
     [
       "an unclear header",

@@ -2,9 +2,10 @@ import { existsSync, readFileSync } from "node:fs";
 import fc from "fast-check";
 import { type AnyGraph, FileError, Graph, readGraph, writeGraph } from "millrace/graph";
 import { describe, expect, it } from "vitest";
-import { edgesOf, pathTo, read, save, verticesOf } from "./support.js";
+import { seeded } from "../files/support.js";
+import { damagedForms, edgesOf, pathTo, read, save, verticesOf } from "./support.js";
 
-const SEED = { seed: 4, numRuns: Number(process.env.MILLRACE_FUZZ_RUNS ?? 60) };
+const SEED = seeded(30);
 const AWKWARD = [..."ab7 0\"'\\,;|#%/{}<>&=@-+.:é😀", "\t", "\n", "\r", "]]>", "&amp;", " -> "];
 const text = fc.string({ unit: fc.constantFrom(...AWKWARD), maxLength: 6 });
 const trimmed = text.filter((value) => value !== "" && value === value.trim());
@@ -97,19 +98,12 @@ describe.each(FORMATS)("%s", (format, arbitrary) => {
   it("reads a damaged file or refuses it with a FileError", async () => {
     await writeGraph(pathTo("whole"), fc.sample(arbitrary, { seed: 1, numRuns: 5 })[4], options);
     const whole = readFileSync(pathTo("whole"), "utf8");
-    const edits = fc.array(fc.tuple(fc.nat(whole.length), fc.nat(12), fc.oneof(text, fc.nat(whole.length))), {
-      minLength: 1,
-      maxLength: 3,
-    });
     await fc.assert(
-      fc.asyncProperty(edits, async (edits) => {
-        const damaged = edits.reduce(
-          (text, [at, cut, put]) =>
-            text.slice(0, at) + (typeof put === "string" ? put : whole.slice(put, put + 30)) + text.slice(at + cut),
-          whole,
-        );
+      fc.asyncProperty(damagedForms(whole, text), async (damaged) => {
         const outcome = await read("damaged", damaged, { format }).catch((error: unknown) => error);
-        if (!(outcome instanceof Graph)) expect(outcome).toBeInstanceOf(FileError);
+        if (outcome instanceof Graph) return;
+        expect(outcome).toBeInstanceOf(FileError);
+        expect((outcome as FileError).line ?? 1).toBeLessThanOrEqual(damaged.split(/\r\n|\r|\n/).length);
       }),
       { ...SEED, numRuns: SEED.numRuns * 4 },
     );
@@ -126,7 +120,7 @@ describe("writeGraph", () => {
       const graph = pair()
         .addVertex("a", drawn)
         .addVertex("b", drawn)
-        .setProperties({ name: "n", description: "d" })
+        .setProperties({ name: "n", description: "d", length: 9, note: "?> é" })
         .build();
       await writeGraph(pathTo(name), graph);
       const again = await readGraph(pathTo(name));
@@ -179,6 +173,7 @@ describe("writeGraph", () => {
   it.each([
     ["a vertex with no edge", "old.csv", pair().addVertex("c"), /lose the vertex 'c'/],
     ["a vertex property", "old.txt", pair().addVertex("a", { rank: 1 }), /lose the vertex property 'rank'/],
+    ["a property of the graph", "old.csv", pair().setProperties({ length: 9 }), /own property 'length'/],
     ["an edge property", "old.txt", pair().addEdge("a", "b", { kind: "x" }), /only numeric weights/],
     ["an id with outer spaces", "old.csv", pair().addEdge("a", "a "), /would not survive/],
     ["a name that the format uses", "old.json", pair().addEdge("a", "b", { source: "x" }), /uses that name/],

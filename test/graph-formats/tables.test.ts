@@ -40,6 +40,10 @@ describe("edge lists", () => {
     }
   });
 
+  it("takes a tab for a blank where the first row has only spaces", async () => {
+    expect(edgesOf(await read("g.txt", "a b 1\nb c\t2\n"))[1]).toEqual(["b", "c", { weight: 2 }]);
+  });
+
   it("reads any plain value in a networkx dictionary", async () => {
     const graph = await read("g.edgelist", `a b {}\nb c {'name': "it's", 'ok': True, 'say': '"None"', 'at': (1, 2)}\n`);
     expect(edgesOf(graph)).toEqual([

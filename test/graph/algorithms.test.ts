@@ -16,7 +16,7 @@ import {
 } from "millrace/graph";
 import { describe, expect, test } from "vitest";
 import { ComponentRecorder, HighestNeighbour, Hops, Ranks } from "./fixtures/processors.js";
-import { graphOf, pathOf, project, smallGraphs, valuesOf } from "./samples.js";
+import { graphOf, pathOf, project, runOn, smallGraphs, valuesOf } from "./samples.js";
 
 const run = async (processor: AnyProcessor, graph: Graph, key: string) =>
   valuesOf(await runProcessor(processor, graph), key);
@@ -137,7 +137,7 @@ test.each([0, 2])("an empty graph gives an empty result with %i threads", async 
     criticalPath,
   ];
   for (const make of all) {
-    expect((await runProcessor(make() as AnyProcessor, graphOf([]), { threads })).vertexCount).toBe(0);
+    expect((await runOn(threads, make(), graphOf([]))).vertexCount).toBe(0);
   }
 });
 
@@ -153,9 +153,28 @@ test("bad options and bad data say what is wrong", async () => {
   await expect(runProcessor(criticalPath({ duration: "s" }), project)).rejects.toThrow(
     /No vertex has the property 's'/,
   );
-  expect(() => pageRank({ damping: 85 })).toThrow("damping must be from 0 to 1, not 85");
-  expect(() => labelPropagation({ iterations: 1.5 })).toThrow(/iterations must be a whole number/);
-  expect(() => breadthFirst({} as never)).toThrow(/source must be the id of a vertex/);
+  expect(() => pageRank({ damping: 85 })).toThrow("pageRank needs damping to be from 0 to 1, but got 85");
+  expect(() => labelPropagation({ iterations: 1.5 })).toThrow(/iterations to be a whole number/);
+  expect(() => breadthFirst({} as never)).toThrow(/source to be the id of a vertex/);
+});
+
+test("an edge counts 1 only if no edge holds anything that could be its length", async () => {
+  const distances = (first?: object, second = first) =>
+    run(
+      shortestPaths({ source: 1 }),
+      Graph.builder()
+        .addEdge(1, 2, { ...first })
+        .addEdge(2, 3, { ...second })
+        .build(),
+      "distance",
+    );
+  expect(await distances()).toEqual([0, 1, 2]);
+  expect(await distances({ id: 4, label: "A1", color: "#00ff00" })).toEqual([0, 1, 2]);
+  expect(await distances({ weight: 2, km: 5 })).toEqual([0, 2, 4]);
+  for (const km of [5, "5", "1,5", "12 km"]) {
+    await expect(distances({ km: "unknown" }, { km })).rejects.toThrow(/No edge has a weight, but they have 'km'/);
+  }
+  await expect(distances({ weight: 2 }, {})).rejects.toThrow("The edge from 2 to 3 has no weight");
 });
 
 // Work that grew with the square of these sizes would not end within the test's time.

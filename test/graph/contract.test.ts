@@ -19,7 +19,7 @@ import {
 } from "millrace/graph";
 import { describe, expect, test } from "vitest";
 import { Recorder, TaskTotal } from "./fixtures/processors.js";
-import { contentsOf, graphOf, module, PROCESSORS, project } from "./samples.js";
+import { contentsOf, graphOf, runOn, PROCESSORS, project } from "./samples.js";
 
 function begin(processor: AnyProcessor) {
   const stream = new VertexStream();
@@ -151,7 +151,7 @@ describe.each(Object.entries(PROCESSORS))("%s", (name, make) => {
   });
 
   test("gives the same result on threads", async () => {
-    expect(contentsOf(await runProcessor(make(), project, { threads: 2, module }))).toEqual(await resultOf(make()));
+    expect(contentsOf(await runOn(2, make(), project))).toEqual(await resultOf(make()));
   });
 });
 

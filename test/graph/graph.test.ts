@@ -85,6 +85,17 @@ describe("a Graph", () => {
     fc.assert(fc.property(fc.array(id, { maxLength: 400, size: "max" }), holds), { seed: 4 });
   });
 
+  test("finds ids that share a long start, also after one that does not", () => {
+    const pages = Array.from({ length: 6000 }, (_, page) => `https://example.org/pages/${page}`);
+    const ids = [...pages, "https://example.org/", "https://example.com/pages/1", "", ...pages.toReversed()];
+    const builder = Graph.builder();
+    for (const id of ids) builder.addEdge(pages[0], id);
+    const graph = builder.build();
+    expect(graph.vertexCount).toBe(6003);
+    expect(Array.from(graph.edges(), ({ to }) => to.id)).toEqual(ids);
+    expect(graph.has("https://example.net/pages/1")).toBe(false);
+  });
+
   test("treats __proto__ and constructor as ordinary names", () => {
     const properties = JSON.parse('{ "__proto__": { "polluted": true } }');
     const graph = Graph.builder({ properties }).addVertex("__proto__", properties).build() as Graph;

@@ -5,6 +5,7 @@ import {
   labelPropagation,
   pageRank,
   readGraph,
+  runProcessor,
   shortestPaths,
   writeGraph,
 } from "millrace/graph";
@@ -17,6 +18,8 @@ test.each([
   ["labelPropagation", "rounds", labelPropagation],
   ["criticalPath", "weight", criticalPath],
   ["Graph.from", "after", (options) => Graph.from([], { id: "name", ...options })],
+  ["Graph.builder", "undirected", (options) => Graph.builder(options)],
+  ["runProcessor", "workers", (options) => runProcessor(pageRank(), Graph.builder().build(), options)],
   ["readGraph", "undirected", (options) => readGraph("edges.csv", options)],
   ["writeGraph", "separator", (options) => writeGraph("-", Graph.builder().build(), options)],
 ])("%s refuses the unknown option %s", async (name, option, call) => {

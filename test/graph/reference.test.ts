@@ -10,14 +10,13 @@ import {
   labelPropagation,
   pageRank,
   readGraph,
-  runProcessor,
   shortestPaths,
   strongComponents,
   topologicalLayers,
   weakComponents,
 } from "millrace/graph";
 import { describe, expect, test } from "vitest";
-import { valuesOf } from "./samples.js";
+import { runOn, valuesOf } from "./samples.js";
 
 const data = process.env.MILLRACE_TEST_DATA;
 const textOf = (...path: string[]) => readFileSync(join(data!, ...path), "utf8");
@@ -68,7 +67,7 @@ describe.skipIf(!data).each([0, 2])("with %i threads", (threads) => {
       const input = isExample ? `example/${set}` : `${name}/${set}-input`;
       const graph = isExample || name === "sssp" ? fromLists(input, directed) : fromAdjacency(input, directed);
       const rows = rowsOf(isExample ? `${input}-${name.toUpperCase()}` : `${name}/${set}-output`);
-      const result = (await runProcessor(make(parameters), graph, { threads })) as Graph;
+      const result = (await runOn(threads, make(parameters), graph)) as Graph;
       expect(result.vertexCount).toBe(rows.length);
       for (const [id, expected] of rows) {
         const found = result.vertex(id).get(key) as number;
@@ -90,10 +89,10 @@ describe.skipIf(!data).each([0, 2])("with %i threads", (threads) => {
     const expected = JSON.parse(textOf("workflows", "expected.json"))[name];
     const stem = join(data!, "workflows", name);
     const graph = await readGraph(`${stem}.edges.csv`, { vertices: `${stem}.tasks.csv` });
-    const result = await runProcessor(criticalPath({ duration: "seconds" }), graph, { threads });
+    const result = await runOn(threads, criticalPath({ duration: "seconds" }), graph);
     expect(result.get("length")).toBeCloseTo(expected.critical_path_seconds, 6);
     expect(result.get("path")).toEqual(expected.critical_path);
-    const layers = valuesOf(await runProcessor(topologicalLayers(), graph, { threads }), "layer");
+    const layers = valuesOf(await runOn(threads, topologicalLayers(), graph), "layer");
     expect(Math.max(...layers) + 1).toBe(expected.levels);
   });
 
@@ -102,7 +101,7 @@ describe.skipIf(!data).each([0, 2])("with %i threads", (threads) => {
     const graph = await readGraph(join(data!, "graphs", file));
     const countAndLargest = async (processor: AnyProcessor) => {
       const sizes = new Map<unknown, number>();
-      for (const id of valuesOf(await runProcessor(processor, graph, { threads }), "component")) {
+      for (const id of valuesOf(await runOn(threads, processor, graph), "component")) {
         sizes.set(id, (sizes.get(id) ?? 0) + 1);
       }
       return [sizes.size, Math.max(...sizes.values())];
@@ -110,7 +109,7 @@ describe.skipIf(!data).each([0, 2])("with %i threads", (threads) => {
     expect([graph.vertexCount, graph.edgeCount]).toEqual([expected.nodes, expected.edges]);
     expect(await countAndLargest(weakComponents())).toEqual([expected.wcc, expected.largest_wcc]);
     expect(await countAndLargest(strongComponents())).toEqual([expected.scc, expected.largest_scc]);
-    const ranked = [...(await runProcessor(pageRank(), graph, { threads })).vertices()];
+    const ranked = [...(await runOn(threads, pageRank(), graph)).vertices()];
     const top = ranked.sort((a, b) => b.get("rank") - a.get("rank")).slice(0, 5);
     expect(top.map((vertex) => [vertex.id, vertex.get("rank")])).toEqual(
       expected.pagerank_top5.map(([id, rank]: number[]) => [id, expect.closeTo(rank, 9)]),

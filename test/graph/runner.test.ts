@@ -27,7 +27,7 @@ import {
   Recorder,
   Senders,
 } from "./fixtures/processors.js";
-import { module, pathOf, project, scattered, valuesOf } from "./samples.js";
+import { module, pathOf, project, runOn, scattered, valuesOf } from "./samples.js";
 
 class Slow extends Recorder {
   override visit() {
@@ -77,8 +77,8 @@ describe("the runner", () => {
     await expect(runProcessor(new Waiting(), project)).rejects.toThrow(/Waiting.visit must be synchronous/);
     await expect(runProcessor(pageRank as never, project)).rejects.toThrow(/such as pageRank\(\)/);
     await expect(runProcessor(pageRank(), Promise.resolve(project) as never)).rejects.toThrow(/runs on a Graph/);
-    await expect(runProcessor(pageRank(), project, { cycles: 0 })).rejects.toThrow(/cycles must be/);
-    await expect(runProcessor(pageRank(), project, { threads: -1 })).rejects.toThrow(/threads must be/);
+    await expect(runProcessor(pageRank(), project, { cycles: 0 })).rejects.toThrow(/cycles to be/);
+    await expect(runProcessor(pageRank(), project, { threads: -1 })).rejects.toThrow(/threads to be/);
   });
 });
 
@@ -170,10 +170,22 @@ describe("on threads", () => {
     ["value", () => new JoinedSenders()],
   ])("%s is what it is in place (%#)", async (key, make) => {
     const rounded = async (threads: number) =>
-      valuesOf(await runProcessor(make(), graph, { threads, module }), key).map((value) =>
+      valuesOf(await runOn(threads, make(), graph), key).map((value) =>
         typeof value === "number" ? Math.fround(value) : value,
       );
     expect(await rounded(2)).toEqual(await rounded(0));
+  });
+
+  test("a built-in starts workers only on a large graph, and needs no module", async () => {
+    let started = 0;
+    const count = () => started++;
+    process.on("worker", count);
+    await runProcessor(labelPropagation(), project, { threads: 2 });
+    await new Promise(setImmediate);
+    expect(started).toBe(0);
+    const labels = await runProcessor(labelPropagation({ iterations: 1 }), pathOf(1_100_000), { threads: 2 });
+    process.off("worker", count);
+    expect([started, labels.vertex(250_000).get("label")]).toEqual([2, 249_999]);
   });
 
   test("an error keeps its class and a stack into the user's file", async () => {
@@ -181,7 +193,7 @@ describe("on threads", () => {
     expect(error.message).toBe("no good");
     expect(error.stack).toMatch(/processors\.ts:\d+/);
     const negative = Graph.builder().addEdge(1, 2, { weight: -1 }).build();
-    await expect(runProcessor(shortestPaths({ source: 1 }), negative, options)).rejects.toThrow(GraphError);
+    await expect(runOn(2, shortestPaths({ source: 1 }), negative)).rejects.toThrow(GraphError);
   });
 
   test("a worker that exits fails the run, and one that spins is cancelled", async () => {

@@ -2,8 +2,17 @@ import fc from "fast-check";
 import * as library from "millrace/graph";
 import { type AnyGraph, type AnyProcessor, configuration, Graph, type Id } from "millrace/graph";
 import { Hops, Senders, TaskTotal } from "./fixtures/processors.js";
+import * as subclasses from "./fixtures/subclasses.js";
 
 export const module = new URL("./fixtures/processors.ts", import.meta.url);
+
+/** Runs a built-in or a fixture on this many workers, however small the graph. */
+export function runOn(threads: number, processor: AnyProcessor, graph: AnyGraph): Promise<any> {
+  const Subclass = threads > 0 && (subclasses as Record<string, any>)[processor.constructor.name];
+  if (!Subclass) return library.runProcessor(processor, graph, { threads, module });
+  const options = { threads, module: new URL("./fixtures/subclasses.js", import.meta.url) };
+  return library.runProcessor(new Subclass(processor.configuration), graph, options);
+}
 
 export function graphOf(edges: Iterable<readonly [Id, Id]>, directed = true) {
   const builder = Graph.builder({ directed });

@@ -10,7 +10,7 @@ interface Heading {
   readonly edges: number;
 }
 
-/** The flags for the options of `readGraph` that its errors advise. */
+/** The flags for the options that errors advise. */
 const FLAGS = new Map(
   Object.entries({
     source: "--source-column",
@@ -24,6 +24,7 @@ const FLAGS = new Map(
     encoding: "--encoding",
     format: "--format",
     skipLines: "--skip-lines",
+    weight: "--weight",
   }),
 );
 

@@ -1,6 +1,6 @@
 import type { Graph } from "../graph.js";
 import type { Id } from "../ids.js";
-import { checkNames, required, VERTEX_ID } from "../options.js";
+import { checkOptions, VERTEX_ID } from "../options.js";
 import { fetchRows } from "../prefetch.js";
 import { configuration, Processor } from "../processor.js";
 import { STEPS_BETWEEN_PAUSES } from "../work.js";
@@ -21,15 +21,22 @@ interface State {
   reached: number;
 }
 
+const RULES = { source: VERTEX_ID };
+
 /** The processor behind {@link breadthFirst}. A search picks its own order, so it runs when the cycle ends. */
 export class BreadthFirst extends Processor<State, WithVertexProperty<"depth", number>> {
   override readonly order = "any";
-  private readonly source = required("source", this.configuration.get("source"), VERTEX_ID);
+  private readonly options = checkOptions<BreadthFirstOptions>(
+    "breadthFirst",
+    this.configuration.properties,
+    RULES,
+    "source",
+  );
 
   start(graph: Graph): State {
     const levels = new Int32Array(graph.vertexCount);
     const queue = new Int32Array(graph.vertexCount);
-    queue[0] = graph.vertex(this.source).index;
+    queue[0] = graph.vertex(this.options.source).index;
     levels[queue[0]] = 1;
     return { levels, queue, expanded: 0, reached: 1 };
   }
@@ -70,6 +77,5 @@ function expand(state: State, graph: Graph): void {
 
 /** Writes the fewest edges from `source` to each vertex as `depth`, which is `Infinity` where there is no way. */
 export function breadthFirst(options: BreadthFirstOptions): BreadthFirst {
-  checkNames("breadthFirst", options, ["source"]);
   return new BreadthFirst(configuration(options));
 }

@@ -2,9 +2,8 @@ import { preview } from "../../errors/message.js";
 import type { Properties } from "../columns.js";
 import type { Graph } from "../graph.js";
 import type { Id } from "../ids.js";
-import { checkNames, optional, PROPERTY_NAME } from "../options.js";
+import { checkOptions, PROPERTY_NAME } from "../options.js";
 import { configuration, Processor } from "../processor.js";
-import type { Vertex } from "../vertex.js";
 import { costOf, noSuchProperty } from "./costs.js";
 
 /** Options of {@link criticalPath}. */
@@ -24,9 +23,12 @@ interface State {
 
 const NONE = -1;
 
+const RULES = { duration: PROPERTY_NAME };
+
 /** The processor behind {@link criticalPath}. */
 export class CriticalPath extends Processor<State, Result> {
-  private readonly duration = optional("duration", this.configuration.get("duration"), PROPERTY_NAME) ?? "duration";
+  private readonly options = checkOptions<CriticalPathOptions>("criticalPath", this.configuration.properties, RULES);
+  private readonly duration = this.options.duration ?? "duration";
 
   start(graph: Graph): State {
     if (graph.vertexCount > 0 && !graph.vertexColumns.has(this.duration)) {
@@ -36,15 +38,27 @@ export class CriticalPath extends Processor<State, Result> {
     return { ends: new Float64Array(graph.vertexCount), waitsFor, last: NONE };
   }
 
-  override visit(vertex: Vertex, state: State): void {
+  override visitBatch(indexes: Int32Array, state: State, graph: Graph): void {
     const { ends, waitsFor } = state;
-    let latest = NONE;
-    for (const { index } of vertex.predecessors()) if (latest === NONE || ends[index] > ends[latest]) latest = index;
-    const duration = costOf(vertex.get(this.duration), this.duration, () => `Vertex ${preview(vertex.id)}`);
-    const end = (latest === NONE ? 0 : ends[latest]) + duration;
-    ends[vertex.index] = end;
-    waitsFor[vertex.index] = latest;
-    if (vertex.outDegree === 0 && (state.last === NONE || end > ends[state.last])) state.last = vertex.index;
+    const { offsets, neighbors } = graph.incoming;
+    const leaving = graph.outgoing.offsets;
+    const durations = graph.vertexColumns.get(this.duration)!;
+    let vertex = 0;
+    const describe = (): string => `Vertex ${preview(graph.structure.idAt(vertex))}`;
+    for (let at = 0; at < indexes.length; at++) {
+      vertex = indexes[at];
+      let start = 0;
+      let latest = NONE;
+      for (let entry = offsets[vertex], stop = offsets[vertex + 1]; entry < stop; entry++) {
+        if (latest !== NONE && ends[neighbors[entry]] <= start) continue;
+        latest = neighbors[entry];
+        start = ends[latest];
+      }
+      const end = (ends[vertex] = start + costOf(durations[vertex], this.duration, describe));
+      waitsFor[vertex] = latest;
+      if (leaving[vertex] === leaving[vertex + 1] && (state.last === NONE || end > ends[state.last]))
+        state.last = vertex;
+    }
   }
 
   finish({ ends, waitsFor, last }: State, graph: Graph): Result {
@@ -56,6 +70,5 @@ export class CriticalPath extends Processor<State, Result> {
 
 /** Writes on the graph the `path` of ids whose durations have the largest sum, and that sum as `length`. */
 export function criticalPath(options: CriticalPathOptions = {}): CriticalPath {
-  checkNames("criticalPath", options, ["duration"]);
   return new CriticalPath(configuration(options));
 }

@@ -1,6 +1,6 @@
 import type { Graph } from "../graph.js";
 import { compareIds, type Id } from "../ids.js";
-import { checkNames, COUNT, optional } from "../options.js";
+import { checkOptions, COUNT } from "../options.js";
 import { allIndexes } from "../order.js";
 import { configuration, Processor } from "../processor.js";
 import { filled, sharedInts } from "../shared.js";
@@ -22,10 +22,17 @@ interface State {
   rounds: number;
 }
 
+const RULES = { iterations: COUNT };
+
 /** The processor behind {@link labelPropagation}. One cycle is one round. */
 export class LabelPropagation extends Processor<State, WithVertexProperty<"label", Id>> {
   override readonly order = "any";
-  private readonly iterations = optional("iterations", this.configuration.get("iterations"), COUNT) ?? 10;
+  private readonly options = checkOptions<LabelPropagationOptions>(
+    "labelPropagation",
+    this.configuration.properties,
+    RULES,
+  );
+  private readonly iterations = this.options.iterations ?? 10;
 
   start({ vertexCount }: Graph): State {
     const labels = filled(sharedInts(vertexCount), allIndexes(vertexCount));
@@ -87,6 +94,5 @@ export class LabelPropagation extends Processor<State, WithVertexProperty<"label
  * commonest label at the far ends of its edges, in and out; a tie goes to the smallest.
  */
 export function labelPropagation(options: LabelPropagationOptions = {}): LabelPropagation {
-  checkNames("labelPropagation", options, ["iterations"]);
   return new LabelPropagation(configuration(options));
 }

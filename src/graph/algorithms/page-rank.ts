@@ -1,6 +1,7 @@
+import { AMOUNT, type Rule } from "../../errors/option-rules.js";
 import { GraphError } from "../errors.js";
 import type { Graph } from "../graph.js";
-import { checkNames, COUNT, numberRule, optional } from "../options.js";
+import { checkOptions, COUNT } from "../options.js";
 import { configuration, Processor } from "../processor.js";
 import { sharedFloats } from "../shared.js";
 import type { WithVertexProperty } from "./results.js";
@@ -28,17 +29,17 @@ interface State {
   rounds: number;
 }
 
-const DAMPING = numberRule("from 0 to 1", (value) => value >= 0 && value <= 1);
-const TOLERANCE = numberRule("above 0", (value) => value > 0);
+const CHANCE: Rule = ["from 0 to 1", (value) => typeof value === "number" && value >= 0 && value <= 1];
 const SPARE_ROUNDS = 10_000;
+const RULES = { damping: CHANCE, iterations: COUNT, tolerance: AMOUNT };
 
 /** The processor behind {@link pageRank}. One cycle is one round. */
 export class PageRank extends Processor<State, WithVertexProperty<"rank", number>> {
   override readonly order = "any";
-  private readonly damping = optional("damping", this.configuration.get("damping"), DAMPING) ?? 0.85;
-  private readonly iterations = optional("iterations", this.configuration.get("iterations"), COUNT);
-  private readonly tolerance =
-    optional("tolerance", this.configuration.get("tolerance"), TOLERANCE) ?? (this.iterations === undefined ? 1e-9 : 0);
+  private readonly options = checkOptions<PageRankOptions>("pageRank", this.configuration.properties, RULES);
+  private readonly damping = this.options.damping ?? 0.85;
+  private readonly iterations = this.options.iterations;
+  private readonly tolerance = this.options.tolerance ?? (this.iterations === undefined ? 1e-9 : 0);
 
   start(graph: Graph): State {
     const count = graph.vertexCount;
@@ -114,6 +115,5 @@ export class PageRank extends Processor<State, WithVertexProperty<"rank", number
 
 /** Writes each vertex's PageRank as `rank`. The ranks sum to 1; weights are ignored. */
 export function pageRank(options: PageRankOptions = {}): PageRank {
-  checkNames("pageRank", options, ["damping", "iterations", "tolerance"]);
   return new PageRank(configuration(options));
 }

@@ -1,7 +1,9 @@
 import { preview } from "../../errors/message.js";
+import type { Column } from "../columns.js";
+import { GraphError } from "../errors.js";
 import type { Graph } from "../graph.js";
 import type { Id } from "../ids.js";
-import { checkNames, optional, PROPERTY_NAME, required, VERTEX_ID } from "../options.js";
+import { checkOptions, PROPERTY_NAME, VERTEX_ID } from "../options.js";
 import { configuration, Processor } from "../processor.js";
 import { STEPS_BETWEEN_PAUSES, type Work } from "../work.js";
 import { costOf, noSuchProperty } from "./costs.js";
@@ -12,7 +14,7 @@ import type { WithVertexProperty } from "./results.js";
 export interface ShortestPathsOptions {
   /** The id of the vertex to start from. */
   readonly source: Id;
-  /** The property that holds every edge's length. Left out, it is `weight`, and 1 where an edge has none. */
+  /** The property that holds every edge's length. `weight` by default; if the edges hold no numbers, each counts 1. */
   readonly weight?: string;
 }
 
@@ -21,17 +23,27 @@ interface State {
   readonly distances: Float64Array;
 }
 
+/** Such as `12`, `1,5`, `$3` or `12 km`. */
+const AMOUNT_TEXT = /^[^\p{L}\d#]{0,3}\d/u;
+const RULES = { source: VERTEX_ID, weight: PROPERTY_NAME };
+
 /** The processor behind {@link shortestPaths}. Dijkstra's search picks its own order, so it runs when the cycle ends. */
 export class ShortestPaths extends Processor<State, WithVertexProperty<"distance", number>> {
   override readonly order = "any";
-  private readonly source = required("source", this.configuration.get("source"), VERTEX_ID);
-  private readonly weight = optional("weight", this.configuration.get("weight"), PROPERTY_NAME);
+  private readonly options = checkOptions<ShortestPathsOptions>(
+    "shortestPaths",
+    this.configuration.properties,
+    RULES,
+    "source",
+  );
+  private readonly weight = this.options.weight ?? "weight";
 
   start(graph: Graph): State {
-    if (this.weight !== undefined && graph.edgeCount > 0 && !graph.edgeColumns.has(this.weight)) {
-      throw noSuchProperty("edge", this.weight, graph.edgeKeys);
+    if (graph.edgeCount > 0 && !graph.edgeColumns.has(this.weight)) {
+      if (this.options.weight !== undefined) throw noSuchProperty("edge", this.weight, graph.edgeKeys);
+      refuseOtherWeights(graph);
     }
-    return { source: graph.vertex(this.source).index, distances: new Float64Array(graph.vertexCount) };
+    return { source: graph.vertex(this.options.source).index, distances: new Float64Array(graph.vertexCount) };
   }
 
   override *endCycle({ source, distances }: State, graph: Graph): Iterable<void> {
@@ -49,22 +61,36 @@ export class ShortestPaths extends Processor<State, WithVertexProperty<"distance
   private *weightsByEntry(graph: Graph): Work<Float64Array> {
     const { offsets, neighbors } = graph.outgoing;
     const { sources, targets, ids } = graph.structure;
-    const key = this.weight ?? "weight";
+    const key = this.weight;
     const column = graph.edgeColumns.get(key);
     const weights = new Float64Array(neighbors.length);
     if (!column) return weights.fill(1);
-    const fallback = this.weight === undefined ? 1 : undefined;
     const next = offsets.slice();
     let edge = 0;
     const describe = (): string => `The edge from ${preview(ids[sources[edge]])} to ${preview(ids[targets[edge]])}`;
     for (; edge < sources.length; edge++) {
-      const weight = costOf(column[edge] ?? fallback, key, describe);
+      const weight = costOf(column[edge], key, describe);
       weights[next[sources[edge]]++] = weight;
       if (!graph.directed && sources[edge] !== targets[edge]) weights[next[targets[edge]]++] = weight;
       if (edge % STEPS_BETWEEN_PAUSES === 0) yield;
     }
     return weights;
   }
+}
+
+/** Counting each edge as 1 is right only if nothing on the edges could be a length under another name. */
+function refuseOtherWeights({ edgeColumns }: Graph): void {
+  const candidates = [...edgeColumns].filter(([key, column]) => key !== "id" && holdsAmount(column));
+  if (candidates.length === 0) return;
+  const names = candidates.slice(0, 20).map(([key]) => preview(key));
+  const advice = "Name the one that holds the length with `weight`, or use a breadth-first search to count edges";
+  throw new GraphError("INVALID_PROPERTY", `No edge has a weight, but they have ${names.join(", ")}. ${advice}`);
+}
+
+function holdsAmount(column: Column): boolean {
+  return Array.prototype.some.call(column, (value: unknown) =>
+    typeof value === "string" ? AMOUNT_TEXT.test(value) : typeof value === "number" || typeof value === "bigint",
+  );
 }
 
 function settle(frontier: Frontier, distances: Float64Array, weights: Float64Array, graph: Graph): void {
@@ -82,6 +108,5 @@ function settle(frontier: Frontier, distances: Float64Array, weights: Float64Arr
 
 /** Writes the least total weight from `source` to each vertex as `distance`, `Infinity` where there is no way. */
 export function shortestPaths(options: ShortestPathsOptions): ShortestPaths {
-  checkNames("shortestPaths", options, ["source", "weight"]);
   return new ShortestPaths(configuration(options));
 }

@@ -26,10 +26,6 @@ export class WeakComponents extends Processor<State, WithVertexProperty<"compone
     }
   }
 
-  override merge({ parents }: State, part: State): void {
-    for (let vertex = 0; vertex < parents.length; vertex++) unite(parents, vertex, part.parents[vertex]);
-  }
-
   finish({ parents }: State, graph: Graph): WithVertexProperty<"component", Id> {
     // Parents come first, so one pass leads every vertex to its root.
     for (let vertex = 0; vertex < parents.length; vertex++) parents[vertex] = parents[parents[vertex]];

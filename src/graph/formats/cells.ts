@@ -1,6 +1,6 @@
 import { preview } from "../../errors/message.js";
-import { csvField } from "../../formats/csv-field.js";
 import { FileError } from "../../formats/file-error.js";
+import { type Column, ColumnBuilder } from "../columns.js";
 import type { Draft } from "./draft.js";
 import type { ColumnType } from "./options.js";
 import { parseBoolean, parseExactNumber, parseNumber } from "./values.js";
@@ -11,24 +11,10 @@ export type Cell = string | number;
 /** A leading zero or plus marks a code, such as a postcode or a phone number, that only looks like a number. */
 const CODE = /^(?:\+|-?0\d)/;
 const DECIMAL_COMMA = /^-?\d[\d.\s]*,\d+$/;
-const APOSTROPHES = /^'+/;
-
-function isFormula(text: string): boolean {
-  return /^"?'/.test(csvField(text.replace(APOSTROPHES, "")));
-}
-
-/** Guards a formula with an apostrophe. One that has apostrophes already gets one more, so that this can be undone. */
-export function guardFormula(text: string): string {
-  return isFormula(text) ? `'${text}` : text;
-}
-
-export function unguardFormula(text: string): string {
-  return text.startsWith("'") && isFormula(text) ? text.slice(1) : text;
-}
 
 /** One column of a table, on its way to becoming a property. */
 export class CellColumn {
-  private readonly values: unknown[] = [];
+  private readonly column = new ColumnBuilder();
   private readonly type: ColumnType | undefined;
 
   constructor(
@@ -44,13 +30,14 @@ export class CellColumn {
 
   set(row: number, cell: Cell | undefined): void {
     if (cell === undefined || cell === "") return;
-    this.values[row] = this.type === undefined ? cell : this.convert(cell);
+    this.column.set(row, this.type === undefined ? this.compact(cell) : this.convert(cell));
   }
 
   /** The values by row. A column's type is known only now: a last cell of text makes text of all. */
-  finish(): unknown[] {
-    if (this.type !== undefined) return this.values;
-    const cells = this.values as Cell[];
+  finish(): Column {
+    const { values } = this.column;
+    if (this.type !== undefined || !Array.isArray(values)) return values;
+    const cells = values as Cell[];
     this.checkDecimalMark(cells);
     const asNumber = (cell: Cell): unknown => {
       if (typeof cell === "number") return cell;
@@ -58,6 +45,13 @@ export class CellColumn {
       return typeof number === "number" ? number : undefined;
     };
     return convertAll(cells, asNumber) ?? convertAll(cells, (cell) => parseBoolean(String(cell))) ?? cells.map(String);
+  }
+
+  /** A number that prints as the cell again takes less room, and can still become text. */
+  private compact(cell: Cell): Cell {
+    if (typeof cell === "number" || this.draft.options.decimal === ",") return cell;
+    const number = Number(cell);
+    return Math.abs(number) <= Number.MAX_SAFE_INTEGER && String(number) === cell ? number : cell;
   }
 
   private convert(cell: Cell): unknown {

@@ -25,6 +25,24 @@ export function edgeColumnsBesideEnds(graph: AnyGraph): Columns {
   return withoutReserved(graph.edgeColumns, "edge", ["source", "target"]);
 }
 
+/** Gives the text for the properties that are set in a row. `writerOf` is asked once for each column. */
+export function rowWriter(
+  columns: Columns,
+  writerOf: (key: string, position: number) => (value: unknown) => string,
+): (row: number) => string {
+  const all = Array.from(columns, ([key, values], position) => ({ values, write: writerOf(key, position) }));
+  return (row) => {
+    let text = "";
+    for (const { values, write } of all) if (values[row] !== undefined) text += write(values[row]);
+    return text;
+  };
+}
+
+/** The properties of the graph itself, as one row. */
+export function ownColumns(graph: AnyGraph): Columns {
+  return new Map(Object.entries(graph.properties as object).map(([key, value]) => [key, [value]]));
+}
+
 export function every(column: Column, rows: number, test: (value: unknown, row: number) => boolean): boolean {
   for (let row = 0; row < rows; row++) if (!test(column[row], row)) return false;
   return true;

@@ -1,23 +1,18 @@
 import { preview } from "../../errors/message.js";
 import { FileError, type FileErrorCode } from "../../formats/file-error.js";
-import { type Column, type Properties, sealColumn } from "../columns.js";
+import { GraphBuilder } from "../builder.js";
+import { type Column, ColumnBuilder, type Properties, sealColumn } from "../columns.js";
 import { GraphError } from "../errors.js";
 import { Graph } from "../graph.js";
+import { IdIndex } from "../id-index.js";
 import type { Id } from "../ids.js";
-import { filled, sharedInts } from "../shared.js";
-import { Structure } from "../structure.js";
+import { Declarations } from "./declarations.js";
+import { withReversed } from "./directions.js";
 import type { ReadGraphOptions } from "./options.js";
 import { TYPE_KEY, valueText } from "./values.js";
 
 /** A file's text, in pieces of whole lines. */
 export type Text = AsyncIterable<string>;
-
-/** What a file may say of one edge besides its ends and properties. */
-export interface EdgeDetails {
-  /** Set if the edge states its own direction. */
-  readonly directed?: boolean;
-  readonly id?: Id;
-}
 
 /**
  * A graph while its file is being read, and the place that has been reached. It holds the rules that all formats
@@ -35,14 +30,14 @@ export class Draft {
   /** The weight of edges that state none, if the format has one. */
   defaultWeight: number | undefined;
   /** Properties given a column at a time, by index, as tables have them. */
-  readonly vertexColumns = new Map<string, unknown[]>();
-  readonly edgeColumns = new Map<string, unknown[]>();
-  readonly builder = Graph.builder();
-  private declared = 0;
-  /** The line of the first edge at each vertex that is still to be declared. */
-  private readonly awaited = new Map<string, number | undefined>();
-  private readonly directions: (boolean | undefined)[] = [];
-  private readonly edgeIds: (Id | undefined)[] = [];
+  readonly vertexColumns = new Map<string, Column>();
+  readonly edgeColumns = new Map<string, Column>();
+  private readonly index = new IdIndex(ownCopy);
+  readonly builder = new GraphBuilder({}, this.index);
+  private readonly declarations = new Declarations(this.builder, this.index);
+  /** 1 for each edge that says it is directed, and 0 for each that says it is not. */
+  private readonly directions = new ColumnBuilder();
+  private readonly edgeIds = new ColumnBuilder();
 
   constructor(readonly options: ReadGraphOptions) {}
 
@@ -52,29 +47,28 @@ export class Draft {
   }
 
   declareVertex(id: Id, properties?: Properties): void {
-    if (this.builder.has(id) && !this.awaited.delete(String(id))) {
-      throw this.error("BAD_VALUE", `the vertex ${preview(id)} is declared twice`);
-    }
-    this.builder.addVertex(id, properties);
-    this.declared++;
+    if (!this.declarations.declare(id)) throw this.error("BAD_VALUE", `the vertex ${preview(id)} is declared twice`);
+    if (properties) this.builder.addVertex(id, properties);
   }
 
-  /** Adds an edge of a format whose vertices are declared, before or after it. */
-  declareEdge(from: Id, to: Id, properties: Properties, { directed, id }: EdgeDetails): void {
-    if (!this.builder.has(from)) this.awaited.set(String(from), this.line);
-    if (!this.builder.has(to)) this.awaited.set(String(to), this.line);
-    if (id !== undefined) this.edgeIds[this.builder.edgeCount] = id;
+  /** Adds an edge of a format whose vertices are declared, before or after it. `directed` is what the edge itself says. */
+  declareEdge(from: Id, to: Id, properties: Properties, directed?: boolean, id?: Id): void {
+    if (id !== undefined) this.edgeIds.set(this.builder.edgeCount, id);
     this.addEdge(from, to, properties, directed);
+    this.declarations.mention(from, to, this.line);
   }
 
   /** Adds an edge, and with it any end that is new. */
   addEdge(from: Id, to: Id, properties?: Properties, directed?: boolean): void {
-    if (directed !== undefined) this.directions[this.builder.edgeCount] = directed;
+    if (directed !== undefined) this.directions.set(this.builder.edgeCount, Number(directed));
     this.builder.addEdge(from, to, properties);
+    if (this.vertexFile === undefined) return;
+    this.declarations.mention(from, to, this.line);
+    if (this.declarations.awaitsAny) this.checkDeclarations();
   }
 
   finish(): Graph {
-    this.checkDeclarations();
+    if (this.declarations.count > 0 || this.vertexFile !== undefined) this.checkDeclarations();
     const twoWay = this.settleDirection();
     const built = this.builder.build();
     const vertexColumns = withColumns(built.vertexColumns, this.vertexColumns, built.vertexCount);
@@ -85,24 +79,27 @@ export class Draft {
       edgeColumns.set("weight", sealColumn(complete, built.edgeCount));
     }
     // Ids that only count the edges say nothing, and some formats demand them.
-    if (!edgeColumns.has("id") && this.edgeIds.some((id, edge) => id !== edge)) {
-      edgeColumns.set("id", sealColumn(this.edgeIds, built.edgeCount));
+    const ids = this.edgeIds.values;
+    if (!edgeColumns.has("id") && ids.some((id: unknown, edge: number) => id !== edge)) {
+      edgeColumns.set("id", sealColumn<unknown>(ids, built.edgeCount));
     }
     const graph = new Graph({ ...built, types: this.takeTypes(vertexColumns), vertexColumns, edgeColumns });
     return twoWay.length === 0 ? graph : withReversed(graph, twoWay);
   }
 
   private checkDeclarations(): void {
-    if (this.declared === 0) return;
-    for (const [id, line] of this.awaited) {
-      this.line = line;
-      throw this.error("BAD_VALUE", `an edge names the unknown vertex ${preview(id)}. Declare it, or remove the edge`);
-    }
+    const missing = this.declarations.firstMissing();
+    if (!missing) return;
+    this.line = missing.line;
+    const id = preview(missing.id);
+    if (this.vertexFile) throw this.error("BAD_VALUE", `unknown vertex ${id}: it is not in ${this.vertexFile}`);
+    throw this.error("BAD_VALUE", `an edge names the unknown vertex ${id}. Declare it, or remove the edge`);
   }
 
   /** Returns the undirected edges of a graph that also has directed ones. */
   private settleDirection(): number[] {
-    const { builder, directions, directed } = this;
+    const { builder, directed } = this;
+    const directions = this.directions.values;
     builder.directed = this.options.directed ?? directed;
     if (this.options.directed !== undefined || directions.length === 0) return [];
     const undirected: number[] = [];
@@ -123,33 +120,23 @@ export class Draft {
   }
 }
 
+/** V8 makes a longer substring as a view, which would keep its whole piece of the file in memory. */
+function ownCopy(text: string): string {
+  return text.length < 13 ? text : (JSON.parse(JSON.stringify(text)) as string);
+}
+
 function withColumns(
   columns: ReadonlyMap<string, Column>,
-  more: Map<string, unknown[]>,
+  more: Map<string, Column>,
   rows: number,
 ): Map<string, Column> {
   const all = new Map(columns);
-  for (const [key, values] of more) if (values.length > 0) all.set(key, sealColumn(values, rows));
+  for (const [key, values] of more) {
+    if (values.length === 0) continue;
+    // An edge list may give some weights in a column and others in a dictionary.
+    const others = columns.get(key);
+    const merged = others ? Array.from({ length: rows }, (_, row) => values[row] ?? others[row]) : values;
+    all.set(key, sealColumn(merged, rows));
+  }
   return all;
-}
-
-/** Adds the opposite of each of `edges`, with the same properties, so that they can be followed both ways. */
-function withReversed(graph: Graph, edges: number[]): Graph {
-  const { ids, sources, targets } = graph.structure;
-  const added = edges.filter((edge) => sources[edge] !== targets[edge]);
-  const total = graph.edgeCount + added.length;
-  const extend = <T>(column: Column<T>, from: Column<T>): T[] =>
-    Array.from({ length: total }, (_, edge) =>
-      edge < graph.edgeCount ? column[edge] : from[added[edge - graph.edgeCount]],
-    );
-  const structure = new Structure({
-    directed: true,
-    ids,
-    sources: filled(sharedInts(total), extend(sources, targets)),
-    targets: filled(sharedInts(total), extend(targets, sources)),
-  });
-  const edgeColumns = new Map(
-    Array.from(graph.edgeColumns, ([key, column]) => [key, sealColumn(extend(column, column), total)]),
-  );
-  return new Graph({ ...graph, structure, edgeColumns });
 }

@@ -62,6 +62,8 @@ export interface WriteGraphOptions {
    * to leave them out. One or the other is needed if a vertex has properties or has no edge.
    */
   readonly vertices?: string | false;
+  /** `false` lets CSV or an edge list leave out the properties of the graph itself, which it has no place for. */
+  readonly properties?: false;
   /** What separates fields. A tab in edge lists and `.tsv` files, otherwise a comma. */
   readonly delimiter?: string;
   /** Whether CSV text that a spreadsheet would run as a formula gets a leading apostrophe. True by default. */

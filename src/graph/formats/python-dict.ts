@@ -1,23 +1,39 @@
+import { parseJson } from "../../formats/json-exact.js";
 import type { Properties } from "../columns.js";
 
-const TOKEN = /(?<!\\)(?:'((?:[^'\\]|\\.)*)'|"(?:[^"\\]|\\.)*")|np\.\w+\(([^()]*)\)|True|False|None|inf|[()]/g;
-const JSON_WORDS: Record<string, string> = {
+/** An escape, a quote mark, or one of the words and marks that JSON spells another way. */
+const TOKEN = /\\(?:x[\da-f]{2}|U[\da-f]{8}|.)|['"]|np\.\w+\(([^()'"\\]*)\)|True|False|None|inf|,?\)|\(/g;
+const JSON_WORDS: Partial<Record<string, string>> = {
   True: "true",
   False: "false",
   None: "null",
   inf: "1e999",
   "(": "[",
   ")": "]",
+  ",)": "]",
 };
+
+/** What a token inside a Python string is inside a JSON string. */
+function inString(token: string): string {
+  if (token === '"') return '\\"';
+  if (token === "\\'") return "'";
+  if (!/^\\[xU]./.test(token)) return token;
+  return JSON.stringify(String.fromCodePoint(parseInt(token.slice(2), 16))).slice(1, -1);
+}
 
 /** Reads the `{'weight': 4}` with which networkx ends each line of an edge list. `undefined` if it is anything fancier. */
 export function parsePythonDict(text: string): Properties | undefined {
-  const json = text.replace(TOKEN, (token, quoted?: string, numpyScalar?: string) => {
-    if (quoted === undefined) return numpyScalar ?? JSON_WORDS[token] ?? token;
-    return `"${quoted.replace(/\\.|"/g, (mark) => (mark === '"' ? '\\"' : mark === "\\'" ? "'" : mark))}"`;
-  });
+  let openQuote: string | undefined;
+  const translate = (token: string, numpyScalar: string | undefined): string => {
+    if (token === openQuote || (openQuote === undefined && (token === "'" || token === '"'))) {
+      openQuote = openQuote === undefined ? token : undefined;
+      return '"';
+    }
+    if (openQuote !== undefined) return inString(token);
+    return JSON_WORDS[numpyScalar ?? token] ?? numpyScalar ?? token;
+  };
   try {
-    return JSON.parse(json) as Properties;
+    return parseJson(text.replace(TOKEN, translate)) as Properties;
   } catch {
     return undefined;
   }

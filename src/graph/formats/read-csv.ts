@@ -1,10 +1,10 @@
 import { Readable } from "node:stream";
+import { unguardFormula } from "../../formats/csv-field.js";
 import { readCsvRecords } from "../../formats/csv-table.js";
-import { unguardFormula } from "./cells.js";
 import type { Draft, Text } from "./draft.js";
 import { findUsualEnds, findUsualId } from "./header.js";
 import type { ReadGraphOptions } from "./options.js";
-import type { Table } from "./tables.js";
+import type { Table } from "./table.js";
 
 /** What the row readers need to know of one file. */
 export type RowLayout = Pick<ReadGraphOptions, "delimiter" | "skipLines">;

@@ -1,7 +1,7 @@
 import { preview } from "../../errors/message.js";
 import type { Properties } from "../columns.js";
 import { idFromText } from "../ids.js";
-import { DIRECTIONS } from "./tables.js";
+import { DIRECTIONS } from "./directions.js";
 import { type Declaration, XmlDialect, type XmlElement } from "./xml-dialect.js";
 
 /** Attributes of nodes and edges that are kept as text. */
@@ -18,6 +18,8 @@ export class GexfDialect extends XmlDialect {
   open(element: XmlElement): void {
     const { name, attributes, parent } = element;
     if (name === "attvalue") this.readValue(element);
+    else if (name === "spell") this.append("spells", { ...attributes });
+    else if (name === "parent") this.append("parents", idFromText(this.required(element, "for")));
     else if (name === "node" || name === "edge") {
       const properties = this.openItem(element);
       for (const key of TEXT_ATTRIBUTES) if (attributes[key] !== undefined) properties[key] = attributes[key];
@@ -71,9 +73,7 @@ export class GexfDialect extends XmlDialect {
       if (value !== undefined) item.properties[declaration.name] = value;
       return;
     }
-    const earlier = item.properties[declaration.name];
-    const history = Array.isArray(earlier) ? earlier : (item.properties[declaration.name] = [] as unknown[]);
-    history.push(timestamp === undefined ? { value, start, end } : { value, timestamp });
+    this.append(declaration.name, timestamp === undefined ? { value, start, end } : { value, timestamp });
   }
 
   /** An ordinary attribute of the same name wins. */

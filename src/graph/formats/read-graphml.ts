@@ -11,7 +11,14 @@ interface Key extends Declaration {
 
 const EDGE_DEFAULTS = new Map(Object.entries({ directed: true, undirected: false }));
 const BOOLEANS = new Map(Object.entries({ true: true, false: false, 1: true, 0: false }));
+const ITEMS = ["node", "edge"];
+const PORTS = ["sourceport", "targetport"];
 const GEOMETRY = ["x", "y", "width", "height"];
+
+/** Data may hold XML of any other kind. */
+function isInData({ parent }: XmlElement): boolean {
+  return parent !== undefined && (parent.name === "data" || isInData(parent));
+}
 
 /** GraphML, with the labels and positions that yEd keeps in its drawing. Nested graphs are flattened. */
 export class GraphmlDialect extends XmlDialect {
@@ -35,9 +42,15 @@ export class GraphmlDialect extends XmlDialect {
       this.directions.push(this.choice(element, "edgedefault", EDGE_DEFAULTS) ?? this.directions.at(-1) ?? true);
       this.draft.directed = this.directions[0];
     } else if (parent?.name === "graph") {
-      if (name === "node" || name === "edge") this.openItem(element);
+      if (ITEMS.includes(name)) {
+        const properties = this.openItem(element);
+        for (const key of PORTS) if (attributes[key] !== undefined) properties[key] = attributes[key];
+      }
       if (name === "hyperedge")
         throw this.draft.error("BAD_FORMAT", "a graph cannot hold a hyperedge. Replace it with a node and edges");
+    } else if (name === "port") this.append("ports", this.required(element, "name"));
+    else if (ITEMS.includes(name) && !isInData(element)) {
+      throw this.draft.error("BAD_FORMAT", `<${name}> must be directly inside a <graph>`);
     }
   }
 

@@ -4,35 +4,26 @@ import type { Properties } from "../columns.js";
 import type { Cell } from "./cells.js";
 import type { Draft, Text } from "./draft.js";
 import { isNumeric } from "./header.js";
+import {
+  BLANKS,
+  COMMENT,
+  findDictionary,
+  guessSeparator,
+  withoutBlanksBeforeQuotes,
+  withoutComment,
+} from "./list-syntax.js";
 import { parsePythonDict } from "./python-dict.js";
 import type { RowLayout } from "./read-csv.js";
-import type { Table } from "./tables.js";
+import type { Table } from "./table.js";
 
 const [TAB, LF, CR, SPACE, QUOTE, HASH, PERCENT, SLASH, ZERO, BRACE] = Array.from('\t\n\r "#%/0{', (mark) =>
   mark.charCodeAt(0),
 );
 /** Every integer of this many digits is exact in a number. */
 const EXACT_DIGITS = 15;
-/** Stands for runs of spaces and tabs. */
-const BLANKS = " ";
-
-export const COMMENT = /^(?:[#%]|\/\/)/;
 const LINE = /[^\r\n]*/y;
 /** How SNAP's files, KONECT's and our own start. */
 const DIRECTION_COMMENT = /^(?:#\s*(un)?directed graph\b|%\s*(?:(sym)|asym)\s)/i;
-const TRAILING_COMMENT = /[ \t]#(?:\s.*)?$/s;
-const PYTHON_DICT = /[\s,;|](\{(?:\}|['"].*))$/s;
-
-/** The separator that a file's first row suggests. */
-function guessSeparator(line: string): string {
-  const bare = line.replace(/"[^"]*"/g, "x");
-  if (bare.includes("\t")) return BLANKS;
-  const arrow = /^[^,;|]*?( (?:-+>|=>|--?|:|→) )/.exec(bare)?.[1];
-  if (arrow) return arrow;
-  // In `1 2 0,5` the comma belongs to a value.
-  if (/^[^\s,;|]+ +[^\s,;|]+ +[\d+-][\d.,]*$/.test(bare) && bare.split(" ", 2).every(isNumeric)) return BLANKS;
-  return [";", "|", ","].find((separator) => bare.includes(separator)) ?? BLANKS;
-}
 
 /** Cuts the lines of an edge list, an adjacency list or a list of vertices into cells. */
 class ListReader {
@@ -40,6 +31,10 @@ class ListReader {
   private readonly row: Cell[] = [];
   /** Whether a row has been seen, so that the separator is settled and comments no longer describe the file. */
   private started = false;
+  /** Whether the first row has a tab between its cells. */
+  private hasTabs = false;
+  /** The code of the separator, once that is settled and if {@link readPlainLine} can take it. */
+  private plainSeparator: number | undefined;
 
   constructor(
     private readonly draft: Draft,
@@ -52,7 +47,7 @@ class ListReader {
   read(text: string): void {
     for (let start = 0; start < text.length;) {
       this.draft.line = ++this.line;
-      let end = this.started && this.draft.delimiter === BLANKS ? this.readPlainLine(text, start) : -1;
+      let end = this.plainSeparator === undefined ? -1 : this.readPlainLine(text, start, this.plainSeparator);
       if (end < 0) {
         LINE.lastIndex = start;
         const [line] = LINE.exec(text)!;
@@ -64,10 +59,10 @@ class ListReader {
   }
 
   /**
-   * The usual line: bare words between spaces, or between single tabs. Integers are read without making a string.
-   * Returns the line's end, or -1 if it needs {@link readAnyLine}.
+   * The usual line: bare words with one separator, or one kind of blank, between them. Integers are read without
+   * making a string. Returns the line's end, or -1 if it needs {@link readAnyLine}.
    */
-  private readPlainLine(text: string, start: number): number {
+  private readPlainLine(text: string, start: number, separator: number): number {
     const { row } = this;
     let width = 0;
     let gap = 0;
@@ -79,16 +74,17 @@ class ListReader {
       let value = 0;
       for (; code >= ZERO && code <= ZERO + 9; code = text.charCodeAt(++at)) value = value * 10 + (code - ZERO);
       const digits = at - from;
-      while (code > SPACE) code = text.charCodeAt(++at);
+      while (code > SPACE && code !== separator) code = text.charCodeAt(++at);
       if (at === from) return -1;
       const isInteger = digits === at - from && digits <= EXACT_DIGITS && (first !== ZERO || digits === 1);
-      row[width++] = isInteger ? value : text.slice(from, at);
+      const cell = (row[width++] = isInteger ? value : text.slice(from, at).trim());
+      if (cell === "") return -1;
       if (code === LF || code === CR || at === text.length) {
         if (row.length !== width) row.length = width;
         this.table.add(row);
         return at;
       }
-      if ((code !== SPACE && code !== TAB) || (gap !== 0 && code !== gap)) return -1;
+      if ((code !== separator && (separator !== SPACE || code !== TAB)) || (gap !== 0 && code !== gap)) return -1;
       gap = code;
     }
   }
@@ -96,14 +92,15 @@ class ListReader {
   private readAnyLine(line: string): void {
     const trimmed = line.trim();
     if (COMMENT.test(trimmed)) return this.readComment(trimmed);
-    // Quotes may hold anything, so what looks like a comment counts only after the last of them.
-    const comment = TRAILING_COMMENT.exec(line);
-    if (comment && !comment[0].includes('"')) line = line.slice(0, comment.index);
-    const dictionary = line.trimEnd().endsWith("}") ? PYTHON_DICT.exec(line.trimEnd()) : null;
+    line = withoutComment(line);
+    const dictionary = findDictionary(line);
     if (dictionary) line = line.slice(0, dictionary.index);
     if (!this.started && /^[\s,;|]*$/.test(line)) return;
+    if (!this.started) this.hasTabs = line.trim().includes("\t");
     this.started = true;
-    const cells = this.split(line, (this.draft.delimiter ??= guessSeparator(line.trim())));
+    const separator = (this.draft.delimiter ??= guessSeparator(line.trim()));
+    if (/^[ \t,;|]$/.test(separator)) this.plainSeparator = separator.charCodeAt(0);
+    const cells = this.split(line, separator);
     if (cells.some((cell) => cell !== ""))
       this.table.add(cells, dictionary ? this.propertiesIn(dictionary[1]) : undefined);
   }
@@ -122,13 +119,24 @@ class ListReader {
     // Under a header each tab ends a cell, even an empty one. Elsewhere tabs may be there to align.
     if (this.table.header && line.includes("\t")) return this.fields(line, "\t");
     if (words.every(isNumeric)) return words;
-    // Tabs come first, so that names may hold spaces.
-    return this.fields(trimmed, trimmed.includes("\t") ? "\t" : " ").filter((cell) => cell !== "");
+    // Where tabs separate, names may hold spaces. Elsewhere a tab is a blank like any other.
+    const byTabs = this.hasTabs && trimmed.includes("\t");
+    const cells = byTabs
+      ? this.fields(trimmed, "\t")
+      : this.fields(
+          trimmed.replace(/("[^"]*")|\t/g, (_, quoted?: string) => quoted ?? " "),
+          " ",
+        );
+    return cells.filter((cell) => cell !== "");
   }
 
   private fields(line: string, delimiter: string): string[] {
     const record = line.includes('"')
-      ? parseRecords(`${line}\n`, { delimiter, newline: "\n", quotes: true }).records.at(0)
+      ? parseRecords(`${withoutBlanksBeforeQuotes(line, delimiter)}\n`, {
+          delimiter,
+          newline: "\n",
+          quotes: true,
+        }).records.at(0)
       : line.split(delimiter);
     if (record) return record.map((field) => field.trim());
     throw this.draft.error(

@@ -1,8 +1,10 @@
 import { SaxesParser } from "saxes";
+import { parseJson } from "../../formats/json-exact.js";
+import type { Properties } from "../columns.js";
 import type { Draft, Text } from "./draft.js";
 import { GexfDialect } from "./read-gexf.js";
 import { GraphmlDialect } from "./read-graphml.js";
-import { MAX_DEPTH } from "./values.js";
+import { MAX_DEPTH, PROPERTIES_INSTRUCTION } from "./values.js";
 import type { XmlDialect, XmlElement } from "./xml-dialect.js";
 
 function dialectOf({ name }: XmlElement, draft: Draft): XmlDialect {
@@ -40,6 +42,15 @@ export async function readXml(text: Text, draft: Draft): Promise<void> {
   };
   parser.on("text", addText);
   parser.on("cdata", addText);
+  parser.on("processinginstruction", ({ target, body }) => {
+    if (target !== PROPERTIES_INSTRUCTION) return;
+    draft.line = parser.line;
+    try {
+      draft.builder.setProperties(parseJson(body) as Properties);
+    } catch (error) {
+      throw draft.error("BAD_FORMAT", `<?${target}?> must hold a JSON object. Correct it, or remove it`, error);
+    }
+  });
   parser.on("error", (error) => {
     draft.line = parser.line;
     throw draft.error("BAD_FORMAT", `this is not well-formed XML: ${error.message.replace(/^\d+:\d+: /, "")}`, error);

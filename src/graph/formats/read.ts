@@ -2,39 +2,24 @@ import { preview } from "../../errors/message.js";
 import { readText } from "../../formats/lines.js";
 import { GraphError } from "../errors.js";
 import type { Graph } from "../graph.js";
-import { checkNames } from "../options.js";
+import { checkOptions } from "../options.js";
+import { AdjacencyTable } from "./adjacency-table.js";
 import { Draft, type Text } from "./draft.js";
+import { EdgeTable } from "./edge-table.js";
 import { checkFormat, formatOf, READABLE_FORMATS } from "./extensions.js";
 import type { ReadableGraphFormat, ReadGraphOptions, VertexFile } from "./options.js";
 import { readCsvRows, type RowLayout } from "./read-csv.js";
 import { readListRows } from "./read-list.js";
-import { AdjacencyTable, EdgeTable, type Table, VertexTable } from "./tables.js";
+import { READ_RULES, TABLE_RULES, VERTEX_FILE_RULES } from "./rules.js";
+import type { Table } from "./table.js";
+import { VertexTable } from "./vertex-table.js";
 
-const TABLE_OPTIONS = [
-  "vertices",
-  "source",
-  "target",
-  "header",
-  "columns",
-  "types",
-  "decimal",
-  "delimiter",
-  "skipLines",
-] as const;
 const OTHER_LANGUAGE = /^\s*(?:(?:strict\s+)?(?:di)?graph\b[^\r\n]{0,200}\s{0,20}[{[]\s|%%MatrixMarket|\*vertices\s)/i;
 
 /** Does the work of `readGraph`. */
 export async function read(path: string, options: ReadGraphOptions): Promise<Graph> {
-  checkNames("readGraph", options, [
-    "format",
-    "directed",
-    "type",
-    "encoding",
-    "signal",
-    "escapeFormulas",
-    ...TABLE_OPTIONS,
-  ]);
-  checkOptions(path, options);
+  if (typeof path !== "string") throw new GraphError("INVALID_OPTION", `readGraph takes a path, not ${preview(path)}`);
+  checkOptions("readGraph", options, READ_RULES);
   const draft = new Draft(options);
   const { vertices } = options;
   if (vertices !== undefined) await readVertices(typeof vertices === "string" ? { path: vertices } : vertices, draft);
@@ -42,30 +27,6 @@ export async function read(path: string, options: ReadGraphOptions): Promise<Gra
   const format = named === undefined ? undefined : checkFormat(named, READABLE_FORMATS, "read");
   await withText(path, draft, (text, start) => readEdges(format ?? guessFormat(start), text, start, draft));
   return draft.finish();
-}
-
-function checkOptions(
-  path: string,
-  { directed, encoding, decimal, delimiter, skipLines = 0, types = {} }: ReadGraphOptions,
-): void {
-  const refuse = (name: string, expected: string, value: unknown): never => {
-    throw new GraphError("INVALID_OPTION", `${name} must be ${expected}, not ${preview(value)}`);
-  };
-  if (typeof path !== "string") refuse("The file", "a path", path);
-  if (directed !== undefined && typeof directed !== "boolean") refuse("directed", "true or false", directed);
-  if (decimal !== undefined && decimal !== "." && decimal !== ",") refuse("decimal", '"." or ","', decimal);
-  if (delimiter !== undefined && !/^[^"\r\n]+$/.test(delimiter))
-    refuse("delimiter", "text without quotes or line breaks", delimiter);
-  try {
-    new TextDecoder(encoding);
-  } catch {
-    refuse("encoding", 'a name such as "windows-1252"', encoding);
-  }
-  if (!Number.isInteger(skipLines) || skipLines < 0) refuse("skipLines", "a whole number, 0 or more", skipLines);
-  for (const [key, type] of Object.entries(types)) {
-    if (!["string", "number", "boolean"].includes(type))
-      refuse(`The type of ${key}`, "string, number or boolean", type);
-  }
 }
 
 function guessFormat(start: string): ReadableGraphFormat {
@@ -85,7 +46,9 @@ async function readEdges(format: ReadableGraphFormat, text: Text, start: string,
     }
     return fill(new EdgeTable(draft, false), readListRows, text, draft);
   }
-  const misplaced = TABLE_OPTIONS.find((name) => draft.options[name] !== undefined);
+  const misplaced = Object.keys(TABLE_RULES).find(
+    (name) => draft.options[name as keyof typeof TABLE_RULES] !== undefined,
+  );
   if (misplaced)
     throw new GraphError(
       "INVALID_OPTION",
@@ -96,8 +59,7 @@ async function readEdges(format: ReadableGraphFormat, text: Text, start: string,
 }
 
 function readVertices(file: VertexFile, draft: Draft): Promise<void> {
-  const { path, id } = file;
-  checkOptions(path, file);
+  const { path, id } = checkOptions<VertexFile>("vertices", file, VERTEX_FILE_RULES, "path");
   draft.vertexFile = path;
   const isCsv = formatOf(path) === "csv";
   return withText(path, draft, (text) =>

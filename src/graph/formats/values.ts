@@ -4,6 +4,8 @@ import { GraphError } from "../errors.js";
 
 /** The property under which files keep a vertex's `type`, for which no format has a place of its own. */
 export const TYPE_KEY = "vertexType";
+/** The XML instruction that holds, as JSON, those properties of a graph for which GEXF has no place. */
+export const PROPERTIES_INSTRUCTION = "millrace-properties";
 /** How deep arrays and objects may be nested in a file. */
 export const MAX_DEPTH = 200;
 

@@ -1,10 +1,11 @@
-import { type Properties, rowOf } from "../columns.js";
+import type { Columns } from "../columns.js";
 import type { AnyGraph } from "../graph.js";
-import { vertexColumnsOf } from "./contents.js";
+import { ownColumns, rowWriter, vertexColumnsOf } from "./contents.js";
 import { valueText } from "./values.js";
 
 /** Even inside quotes, Graphviz reads `\N` and `&amp;` as something else when it draws them. */
 function quoted(text: string): string {
+  if (!/["\\&\n\r]/.test(text)) return `"${text}"`;
   return `"${text
     .replace(/["\\]/g, "\\$&")
     .replace(/&(?=#?\w+;)/g, "&amp;")
@@ -12,25 +13,30 @@ function quoted(text: string): string {
     .replaceAll("\r", "\\r")}"`;
 }
 
-function attributes(properties: Properties): string {
-  const pairs = Object.entries(properties).flatMap(([key, value]) => {
-    const text = valueText(value);
-    return text === undefined ? [] : `${quoted(key)}=${quoted(text)}`;
+function attributeWriter(columns: Columns): (row: number) => string {
+  const pairsOf = rowWriter(columns, (key) => {
+    const name = `, ${quoted(key)}=`;
+    return (value) => (value === null ? "" : name + quoted(valueText(value)!));
   });
-  return pairs.length === 0 ? "" : ` [${pairs.join(", ")}]`;
+  return (row) => {
+    const pairs = pairsOf(row);
+    return pairs && ` [${pairs.slice(2)}]`;
+  };
 }
 
 /** Graphviz's language. Properties become attributes, so `label`, `color` and `shape` change the drawing. */
 export function* dot(graph: AnyGraph): Generator<string> {
   const { sources, targets } = graph.structure;
   const ids = Array.from(graph.structure.ids, (id) => quoted(String(id)));
-  const columns = vertexColumnsOf(graph);
-  const own = attributes(graph.properties as Properties);
+  const [ofGraph, ofVertex, ofEdge] = [ownColumns(graph), vertexColumnsOf(graph), graph.edgeColumns].map(
+    attributeWriter,
+  );
+  const own = ofGraph(0);
   const arrow = graph.directed ? "->" : "--";
   yield `${graph.directed ? "digraph" : "graph"} {\n${own && `  graph${own};\n`}`;
-  for (let vertex = 0; vertex < ids.length; vertex++) yield `  ${ids[vertex]}${attributes(rowOf(columns, vertex))};\n`;
+  for (let vertex = 0; vertex < ids.length; vertex++) yield `  ${ids[vertex]}${ofVertex(vertex)};\n`;
   for (let edge = 0; edge < sources.length; edge++) {
-    yield `  ${ids[sources[edge]]} ${arrow} ${ids[targets[edge]]}${attributes(rowOf(graph.edgeColumns, edge))};\n`;
+    yield `  ${ids[sources[edge]]} ${arrow} ${ids[targets[edge]]}${ofEdge(edge)};\n`;
   }
   yield "}\n";
 }

@@ -1,16 +1,14 @@
 import type { Columns } from "../columns.js";
 import type { AnyGraph } from "../graph.js";
-import { edgeColumnsBesideEnds, vertexColumnsBesideId, vertexColumnsOf } from "./contents.js";
+import { edgeColumnsBesideEnds, rowWriter, vertexColumnsBesideId, vertexColumnsOf } from "./contents.js";
 import { jsonText } from "./values.js";
 
 /** Gives a row's properties as members of an object, each with a comma before it. */
 function memberWriter(columns: Columns): (row: number) => string {
-  const named = Array.from(columns, ([key, values]) => ({ name: `,${jsonText(key)}:`, values }));
-  return (row) => {
-    let members = "";
-    for (const { name, values } of named) if (values[row] !== undefined) members += name + jsonText(values[row]);
-    return members;
-  };
+  return rowWriter(columns, (key) => {
+    const name = `,${jsonText(key)}:`;
+    return (value) => name + jsonText(value);
+  });
 }
 
 /** One item a line, so that the file can be compared and its errors located. */

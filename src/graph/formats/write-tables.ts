@@ -4,11 +4,10 @@ import type { Columns } from "../columns.js";
 import { GraphError } from "../errors.js";
 import type { AnyGraph } from "../graph.js";
 import type { Id } from "../ids.js";
-import { guardFormula } from "./cells.js";
 import { edgeColumnsBesideEnds, every, vertexColumnsBesideId } from "./contents.js";
+import { DIRECTIONS } from "./directions.js";
 import { findUsualEnds, plainName } from "./header.js";
-import { COMMENT } from "./read-list.js";
-import { DIRECTIONS } from "./tables.js";
+import { COMMENT } from "./list-syntax.js";
 import { valueText } from "./values.js";
 
 /** How to write the cells of a CSV file. */
@@ -30,7 +29,7 @@ function cellWriter({ delimiter, escapeFormulas }: CsvStyle): (value: unknown) =
   return (value) => {
     const text = valueText(value) ?? "";
     if (typeof value === "number" && !text.includes(delimiter)) return text;
-    return csvField(escapeFormulas ? guardFormula(text) : text, delimiter, false);
+    return csvField(text, delimiter, escapeFormulas);
   };
 }
 

@@ -3,14 +3,16 @@ import { preview } from "../../errors/message.js";
 import { Output } from "../../formats/output.js";
 import { GraphError } from "../errors.js";
 import { type AnyGraph, Graph } from "../graph.js";
-import { checkNames } from "../options.js";
-import { vertexColumnsBesideId } from "./contents.js";
+import { checkOptions } from "../options.js";
 import { checkFormat, extensionOf, formatOf, WRITABLE_FORMATS } from "./extensions.js";
+import { checkEdgesSuffice, checkNoOwnProperties } from "./losses.js";
 import type { WritableGraphFormat, WriteGraphOptions } from "./options.js";
+import { WRITE_RULES } from "./rules.js";
 import { dot } from "./write-dot.js";
+import { gexf } from "./write-gexf.js";
+import { graphml } from "./write-graphml.js";
 import { graphologyJson, nodeLinkJson } from "./write-json.js";
 import { type CsvStyle, edgeCsv, edgeList, vertexCsv } from "./write-tables.js";
-import { gexf, graphml } from "./write-xml.js";
 
 type FileContent = [path: string, pieces: Iterable<string>];
 
@@ -19,7 +21,7 @@ const DOCUMENTS = { json: nodeLinkJson, graphology: graphologyJson, graphml, gex
 
 /** Does the work of `writeGraph`. */
 export async function write(path: string, graph: AnyGraph, options: WriteGraphOptions): Promise<void> {
-  checkNames("writeGraph", options, ["format", "signal", "vertices", "delimiter", "escapeFormulas"]);
+  checkOptions("writeGraph", options, WRITE_RULES);
   if (typeof path !== "string" || !(graph instanceof Graph)) {
     throw new GraphError(
       "INVALID_OPTION",
@@ -49,13 +51,8 @@ export function csvStyle(path: string, { delimiter, escapeFormulas = true }: Wri
 
 function tables(path: string, format: "csv" | "edgelist", graph: AnyGraph, options: WriteGraphOptions): FileContent[] {
   const { vertices, delimiter = "\t" } = options;
-  if (!/^[^"\r\n]+$/.test(delimiter)) {
-    throw new GraphError(
-      "INVALID_OPTION",
-      `delimiter must be text without quotes or line breaks, not ${preview(delimiter)}`,
-    );
-  }
   if (vertices === undefined) checkEdgesSuffice(graph);
+  if (vertices !== false && options.properties !== false) checkNoOwnProperties(graph);
   const edges: FileContent = [
     path,
     format === "csv" ? edgeCsv(graph, csvStyle(path, options)) : edgeList(graph, delimiter),
@@ -69,21 +66,6 @@ function tables(path: string, format: "csv" | "edgelist", graph: AnyGraph, optio
   }
   const style = csvStyle(vertices, format === "csv" ? options : { escapeFormulas: options.escapeFormulas });
   return [edges, [vertices, vertexCsv(graph, style)]];
-}
-
-function checkEdgesSuffice(graph: AnyGraph): void {
-  const { outgoing, incoming, structure } = graph;
-  const refuse = (lost: string): never => {
-    const advice = "Name a second file with `vertices`, set `vertices: false`, or use json, graphml or gexf";
-    throw new GraphError("INVALID_OPTION", `A file of edges alone would lose ${lost}. ${advice}`);
-  };
-  for (const key of vertexColumnsBesideId(graph).keys()) refuse(`the vertex property ${preview(key)}`);
-  for (let vertex = 0; vertex < graph.vertexCount; vertex++) {
-    const hasEdge =
-      outgoing.offsets[vertex + 1] > outgoing.offsets[vertex] ||
-      incoming.offsets[vertex + 1] > incoming.offsets[vertex];
-    if (!hasEdge) refuse(`the vertex ${preview(structure.ids[vertex])}, which has no edge`);
-  }
 }
 
 /** Puts no file in place until all are complete, so that a failure cannot leave new edges beside old vertices. */

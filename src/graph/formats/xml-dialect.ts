@@ -1,7 +1,7 @@
 import { preview } from "../../errors/message.js";
 import type { Properties } from "../columns.js";
 import { type Id, idFromText } from "../ids.js";
-import type { Draft, EdgeDetails } from "./draft.js";
+import type { Draft } from "./draft.js";
 import { parseBoolean, parseExactNumber, parseNumber } from "./values.js";
 
 /** An open element. Its name has no namespace prefix: the formats' versions differ in little but their namespaces. */
@@ -58,11 +58,7 @@ export abstract class XmlDialect {
   }
 
   /** Ends the innermost node or edge if `element` is that. */
-  protected closeItem(
-    element: XmlElement,
-    declarations: Iterable<Declaration>,
-    directed: EdgeDetails["directed"],
-  ): void {
+  protected closeItem(element: XmlElement, declarations: Iterable<Declaration>, directed: boolean | undefined): void {
     if (this.items.at(-1)?.element !== element) return;
     const { properties } = this.items.pop()!;
     for (const { name, fallback } of declarations) if (fallback !== undefined) properties[name] ??= fallback;
@@ -71,7 +67,16 @@ export abstract class XmlDialect {
       return;
     }
     const id = element.attributes.id === undefined ? undefined : idFromText(element.attributes.id);
-    this.draft.declareEdge(this.idIn(element, "source"), this.idIn(element, "target"), properties, { directed, id });
+    this.draft.declareEdge(this.idIn(element, "source"), this.idIn(element, "target"), properties, directed, id);
+  }
+
+  /** Adds to a list that is a property of the innermost node or edge. */
+  protected append(key: string, value: unknown): void {
+    const properties = this.items.at(-1)?.properties;
+    if (!properties) return;
+    const earlier = properties[key];
+    if (Array.isArray(earlier)) earlier.push(value);
+    else properties[key] = [value];
   }
 
   protected required({ name, attributes }: XmlElement, attribute: string): string {

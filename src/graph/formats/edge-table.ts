@@ -1,36 +1,14 @@
 import { preview } from "../../errors/message.js";
 import type { FileError } from "../../formats/file-error.js";
 import type { Properties } from "../columns.js";
-import { type Id, idFromText } from "../ids.js";
+import type { Id } from "../ids.js";
 import { type Cell, CellColumn } from "./cells.js";
+import { DIRECTIONS } from "./directions.js";
 import type { Draft } from "./draft.js";
-import { findColumn, findUsualEnds, findUsualId, isNumeric, plainName, propertyColumns } from "./header.js";
+import { findColumn, findUsualEnds, isNumeric, plainName, propertyColumns } from "./header.js";
+import { hasCellsPast, idOf, type Table } from "./table.js";
 
-/** Takes the rows of a CSV file or an edge list. `row` may be reused once `add` returns. */
-export interface Table {
-  /** Whether the first row names the columns; `undefined` leaves it to the row. */
-  header?: boolean | undefined;
-  /** Set when the file describes itself in a comment, and so is unlikely to have a title as well. */
-  untitled?: boolean;
-  add(row: readonly Cell[], properties?: Properties): void;
-  finish(): void;
-}
-
-/** The values of the `Type` column in Gephi's tables. */
-export const DIRECTIONS = new Map([
-  ["directed", true],
-  ["undirected", false],
-  ["mutual", false],
-]);
 const DEFAULT_COLUMNS = ["source", "target", "weight"];
-
-export function idOf(cell: Cell): Id {
-  return typeof cell === "number" ? cell : idFromText(cell);
-}
-
-function hasCellsPast(row: readonly Cell[], width: number): boolean {
-  return row.length > width && row.slice(width).some((cell) => cell !== "");
-}
 
 interface EdgeLayout {
   readonly names: readonly Cell[];
@@ -66,7 +44,8 @@ export class EdgeTable implements Table {
     const { names, source, target } = this.layout!;
     const columns = (this.columns ??= this.chooseColumns(row));
     if (hasCellsPast(row, names.length)) throw this.tooWide(row);
-    const [from, to] = [this.end(row, source), this.end(row, target)];
+    const from = this.end(row, source);
+    const to = this.end(row, target);
     for (const column of columns) column.set(draft.builder.edgeCount, row[column.position]);
     draft.addEdge(from, to, properties, this.direction < 0 ? undefined : this.directionOf(row[this.direction]));
   }
@@ -125,9 +104,7 @@ export class EdgeTable implements Table {
         "Correct it, or set `delimiter` if fields are separated another way, or `skipLines` if it is a title";
       throw draft.error("BAD_ROW", `an edge needs two ends, but the row is ${preview(row)}. ${advice}`);
     }
-    const id = idOf(cell);
-    if (draft.vertexFile === undefined || draft.builder.has(id)) return id;
-    throw draft.error("BAD_VALUE", `unknown vertex ${preview(id)}: it is not in ${draft.vertexFile}`);
+    return idOf(cell);
   }
 
   private directionOf(cell: Cell = ""): boolean | undefined {
@@ -152,84 +129,5 @@ export class EdgeTable implements Table {
       "BAD_ROW",
       `the row has ${row.length} fields for the columns ${names.join(", ")}. ${advice}`,
     );
-  }
-}
-
-/** Rows that are vertices. It is read before the edges, so a row's number is its vertex's index. */
-export class VertexTable implements Table {
-  header: boolean | undefined;
-  private layout: { readonly id: number; readonly width: number; readonly columns: CellColumn[] } | undefined;
-
-  constructor(
-    private readonly draft: Draft,
-    private readonly expectsHeader: boolean,
-    private readonly idColumn: string | undefined,
-  ) {}
-
-  add(row: readonly Cell[]): void {
-    if (!this.layout && this.takeHeader(row)) return;
-    const { draft } = this;
-    const { id, width, columns } = this.layout!;
-    if (hasCellsPast(row, width)) {
-      const problem = `the row has ${row.length} fields, not ${width}. Properties need a header that names them, such as "id,label"`;
-      throw draft.error("BAD_ROW", problem);
-    }
-    if ((row[id] ?? "") === "") throw draft.error("BAD_ROW", `the row ${preview(row)} has no id`);
-    for (const column of columns) column.set(draft.builder.vertexCount, row[column.position]);
-    draft.declareVertex(idOf(row[id]));
-  }
-
-  finish(): void {
-    for (const column of this.layout?.columns ?? []) this.draft.vertexColumns.set(column.key, column.finish());
-  }
-
-  private takeHeader(row: readonly Cell[]): boolean {
-    const { draft } = this;
-    const id = this.idColumn === undefined ? findUsualId(row) : findColumn(draft, row, this.idColumn);
-    if (id === undefined) {
-      if (this.expectsHeader && !isNumeric(row[0])) {
-        throw draft.error(
-          "BAD_HEADER",
-          `none of the columns ${preview(row)} is called id. Name the one to use: \`vertices: { path, id }\``,
-        );
-      }
-      this.layout = { id: 0, width: 1, columns: [] };
-      return (this.header = false);
-    }
-    const columns = Array.from(propertyColumns(draft, row, [id]), ([key, at]) => new CellColumn(draft, key, at));
-    this.layout = { id, width: row.length, columns };
-    return (this.header = true);
-  }
-}
-
-/** Rows of a vertex and its successors. */
-export class AdjacencyTable implements Table {
-  /** For an undirected graph: how often each vertex has been listed by each other one, and not yet listed it back. */
-  private readonly listedBy = new Map<Id, Map<Id, number>>();
-
-  constructor(private readonly draft: Draft) {}
-
-  add(row: readonly Cell[]): void {
-    const { draft } = this;
-    if (row[0] === "") throw draft.error("BAD_ROW", `the row ${preview(row)} does not start with a vertex`);
-    const [from, ...successors] = row.filter((cell) => cell !== "").map(idOf);
-    const directed = draft.options.directed ?? draft.directed;
-    draft.builder.addVertex(from);
-    for (const to of successors) if (directed || !this.isRepeat(from, to)) draft.addEdge(from, to);
-  }
-
-  finish(): void {}
-
-  /** Some files list an undirected edge at one of its ends, and some at both. */
-  private isRepeat(from: Id, to: Id): boolean {
-    if (from === to) return false;
-    const waiting = this.listedBy.get(from)?.get(to);
-    if (waiting) {
-      this.listedBy.get(from)!.set(to, waiting - 1);
-      return true;
-    }
-    const counts = this.listedBy.get(to) ?? new Map<Id, number>();
-    this.listedBy.set(to, counts.set(from, (counts.get(from) ?? 0) + 1));
-    return false;
   }
 }
