@@ -10,6 +10,7 @@ import { Fleet } from "./fleet.js";
 import type { Lane, LaneOwner } from "./lane.js";
 import { Outcome, type Reply } from "./protocol.js";
 import { Route, USUAL_WIDTH } from "./route.js";
+import { MAX_DEATHS, Suspects } from "./suspects.js";
 import type { Transport } from "./transport.js";
 import { Watchdog } from "./watchdog.js";
 
@@ -17,8 +18,6 @@ import { Watchdog } from "./watchdog.js";
 const CHECK_MS = { usually: 50, withTimeouts: 10 };
 /** Of the calls that have to queue, one in so many is weighed, to notice early that values have grown. */
 const WEIGH_EVERY = 64;
-/** A call fails once it was among the suspects for so many deaths. For the last of them it runs alone. */
-const MAX_DEATHS = 3;
 
 /** A cluster's worker passes calls on to a batcher of its own, and needs to hear more of it than the engine does. */
 export interface BatcherHost extends RemoteHost {
@@ -34,9 +33,7 @@ export class Batcher implements Remote, LaneOwner {
   private readonly routeList: Route[] = [];
   private readonly fleet: Fleet;
   private readonly timings = new Map<number, { calls: number; ms: number }>();
-  /** Calls that were running when a worker died, and wait to run alone. */
-  private suspects: RemoteCall[] = [];
-  private readonly deaths = new Map<RemoteCall, number>();
+  private readonly suspects: Suspects;
   private deathsSinceProgress = 0;
   /** With their reasons, until they settle. */
   private readonly aborted = new Map<RemoteCall, unknown>();
@@ -54,10 +51,11 @@ export class Batcher implements Remote, LaneOwner {
     fleetFor = (owner: Batcher): Fleet => new Fleet(transport, owner),
   ) {
     this.fleet = fleetFor(this);
+    this.suspects = new Suspects(transport.forgivesOneDeath ? 1 : 0);
   }
 
   get isHungry(): boolean {
-    return this.suspects.length === 0 && this.fleet.isHungry(this.routeList);
+    return this.suspects.isEmpty && this.fleet.isHungry(this.routeList);
   }
 
   /** Sets how many calls of these steps one worker may have under way. */
@@ -163,8 +161,7 @@ export class Batcher implements Remote, LaneOwner {
     this.runAgain(lane);
     // Rejections wait a moment, or the calls that they set off would take the new worker from the other suspects.
     for (const call of suspects) {
-      const deaths = (this.deaths.get(call) ?? 0) + 1;
-      this.deaths.set(call, deaths);
+      const deaths = this.suspects.accuse(call);
       if (deaths < MAX_DEATHS || this.aborted.has(call)) this.putBack(call);
       else this.refuse(call, new FlowError("WORKER_LOST", `killed ${deaths} workers: the last ${how}`, { cause }));
     }
@@ -223,10 +220,10 @@ export class Batcher implements Remote, LaneOwner {
 
   private sendSuspects(): void {
     this.fleet.endTrials();
-    while (this.suspects.length > 0) {
+    while (!this.suspects.isEmpty) {
       const lane = this.fleet.emptyLane();
       if (!lane) return;
-      const call = this.suspects.shift()!;
+      const call = this.suspects.take()!;
       lane.send(this.routeOf(call.steps), { take: () => call }, 1);
       lane.state = "trial";
     }
@@ -264,8 +261,7 @@ export class Batcher implements Remote, LaneOwner {
 
   private putBack(call: RemoteCall): void {
     if (this.aborted.has(call)) this.refuse(call, this.aborted.get(call));
-    else if ((this.deaths.get(call) ?? 0) > (this.transport.forgivesOneDeath ? 1 : 0)) this.suspects.push(call);
-    else this.routeOf(call.steps).putBack(call);
+    else if (!this.suspects.detain(call)) this.routeOf(call.steps).putBack(call);
   }
 
   private applyAborts(): void {
@@ -274,11 +270,10 @@ export class Batcher implements Remote, LaneOwner {
     if (this.closing) return;
     const isAborted = (call: RemoteCall): boolean => calls.has(call);
     const unstarted = [
-      ...this.suspects.filter(isAborted),
+      ...this.suspects.extract(isAborted),
       ...this.routeList.flatMap((route) => route.extract(isAborted)),
       ...this.fleet.abort(calls, this.aborted),
     ];
-    this.suspects = this.suspects.filter((call) => !isAborted(call));
     for (const call of unstarted) this.settle(call, Outcome.skipped);
   }
 
@@ -289,7 +284,7 @@ export class Batcher implements Remote, LaneOwner {
   /** The engine may use the object again, for another call. */
   private forget(call: RemoteCall): void {
     this.routeOf(call.steps).open--;
-    if (this.deaths.size > 0) this.deaths.delete(call);
+    this.suspects.forget(call);
     if (this.reportedStarted.size > 0) this.reportedStarted.delete(call);
     if (this.aborted.size > 0 && this.aborted.delete(call)) this.newlyAborted.delete(call);
   }

@@ -4,7 +4,8 @@ import { MESSAGE_BYTES, type Stint } from "./protocol.js";
 
 /** One batch runs, one waits behind it, and one covers the time that the coordinator takes to answer. */
 export const BATCHES_IN_FLIGHT = 3;
-const MAX_BATCH_CALLS = 1024;
+/** Past these, the coordinator's garbage collector costs more than larger batches save. */
+const MAX_CALLS = { aMillisecond: 1024, aBatch: 4096, aWorker: 8192 };
 /** What sending a batch costs, as a share of the time that a full one takes. */
 const MESSAGE_COST = 1 / 20;
 /** In a long job a batch's delay no longer shows, so batches grow to this share of the work done, up to a factor. */
@@ -86,7 +87,7 @@ export class Route {
     const { calls, waiting } = this.past;
     // Before the first measurement, and for calls that wait, it is enough that every worker has one.
     if (calls === 0 || waiting > calls * MAX_WAITING_SHARE) return Math.max(0, workers - USUAL_WIDTH);
-    const demand = workers * (BATCHES_IN_FLIGHT + 1) * this.batchSize;
+    const demand = workers * Math.min((BATCHES_IN_FLIGHT + 1) * this.batchSize, MAX_CALLS.aWorker);
     this.peakDemand = Math.max(this.peakDemand, Math.min(demand, this.open - USUAL_WIDTH));
     return demand;
   }
@@ -124,7 +125,7 @@ export class Route {
     const targetMs = Math.min(Math.max(this.batchMs, this.totalMs * STRETCH.share), this.batchMs * STRETCH.factor);
     const byTime = Math.round(targetMs / this.callMs);
     const byBytes = Math.floor(MESSAGE_BYTES / Math.max(this.inputBytes, this.resultBytes, 1));
-    this.batchSize = Math.max(1, Math.min(byTime, byBytes, MAX_BATCH_CALLS));
+    this.batchSize = Math.max(1, Math.min(byTime, byBytes, MAX_CALLS.aMillisecond * this.batchMs, MAX_CALLS.aBatch));
   }
 }
 
