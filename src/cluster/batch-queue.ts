@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import type { Job, Queue, QueueOptions, Worker } from "bullmq";
 import type { Redis } from "ioredis";
 import { KEY_PREFIX, type TermKeys } from "./keys.js";
@@ -48,14 +49,23 @@ export class BatchProducer {
   }
 }
 
-/** A worker's end of a term's BullMQ queue. The caller fetches the jobs and renews their leases. */
+/** A job that a worker has leased. */
+export interface Lease {
+  readonly id: string;
+  readonly alone: boolean;
+  /** Or else the note that tells the coordinator why there is none. */
+  readonly batch: Uint8Array | "stalled" | "returned";
+  readonly job: Job<BatchJob>;
+}
+
+/** A worker's end of a term's BullMQ queue. */
 export class BatchConsumer {
-  readonly worker: Worker<BatchJob>;
+  private readonly worker: Worker<BatchJob>;
 
   constructor(
     private readonly server: Server,
     private readonly keys: TermKeys,
-    readonly leaseMs: number,
+    private readonly leaseMs: number,
   ) {
     this.worker = new server.bullmq.Worker<BatchJob>(keys.queueName, null, {
       ...sharedOptions(server),
@@ -69,17 +79,45 @@ export class BatchConsumer {
     this.worker.on("error", () => {});
   }
 
-  /** The job's batch, which is given out once: the coordinator answers a stall with a new job. */
-  async takeBatch({ id, data }: Job<BatchJob>): Promise<Uint8Array | undefined> {
-    if (data.inline !== undefined) return Buffer.from(data.inline, "base64");
-    const { redis } = this.server;
-    const [bytes] = await Promise.all([redis.hgetBuffer(this.keys.payloads, id!), redis.hdel(this.keys.payloads, id!)]);
-    return bytes ?? undefined;
+  /** Starts to put jobs whose lease has run out back in the queue. */
+  watchForStalls(): Promise<void> {
+    return this.worker.startStalledCheckTimer();
+  }
+
+  /** Waits a while for a job. */
+  async next(): Promise<Lease | undefined> {
+    const job = (await this.worker.getNextJob(randomUUID())) as Job<BatchJob> | undefined;
+    if (!job) return undefined;
+    const { inline, alone } = job.data;
+    const bytes = inline === undefined ? await this.takePayload(job.id!) : Buffer.from(inline, "base64");
+    return { id: job.id!, alone, batch: job.stalledCounter > 0 ? "stalled" : (bytes ?? "returned"), job };
+  }
+
+  /** Gives the ids of those that had already run out. */
+  renew(leases: readonly Lease[]): Promise<string[]> {
+    const ids = leases.map(({ id }) => id);
+    const tokens = leases.map(({ job }) => job.token!);
+    return this.worker.extendJobLocks(ids, tokens, this.leaseMs);
+  }
+
+  /** If the lease has just run out, the job stalls, and the coordinator finds nothing left of it. */
+  async complete({ job }: Lease): Promise<void> {
+    await job.moveToCompleted(null, job.token!, false).catch(() => {});
   }
 
   async close(): Promise<void> {
     this.worker.getBackend().blockingClient?.then(keepClosed, () => {});
     await this.worker.close(true);
+  }
+
+  /** Nobody needs it twice: the coordinator answers a stall with a new job. */
+  private async takePayload(jobId: string): Promise<Buffer | null> {
+    const { redis } = this.server;
+    const [bytes] = await Promise.all([
+      redis.hgetBuffer(this.keys.payloads, jobId),
+      redis.hdel(this.keys.payloads, jobId),
+    ]);
+    return bytes;
   }
 }
 

@@ -14,6 +14,7 @@ export function createClient(ioredis: typeof IORedis, options: ClientOptions): I
     ...options,
     lazyConnect: true,
     maxRetriesPerRequest: null,
+    maxLoadingRetryTime: RECONNECT_MS.most,
     disableClientInfo: true,
     // The client cannot follow these with a connector that is not its own.
     maintNotifications: "disabled",
@@ -36,10 +37,12 @@ export function reconnectWhenSilent(client: IORedis.Redis): void {
     const socket = client.stream;
     let isPinged = false;
     socket.setTimeout(QUIET_MS).on("timeout", () => {
-      if (isPinged || client.status !== "ready") return void socket.destroy(new Error("it has stopped answering"));
+      if (isPinged) return void socket.destroy(new Error("it has stopped answering"));
       isPinged = true;
       const answered = (): void => void (isPinged = false);
       client.ping().then(answered, answered);
+      // During the handshake the ping is only queued, and does not restart the clock.
+      socket.setTimeout(QUIET_MS);
     });
   });
 }

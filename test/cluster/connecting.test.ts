@@ -115,7 +115,7 @@ describe.skipIf(!hasRedis)("connecting (redis-server)", () => {
   it("fails a run, and leaves nothing, when the server fills up under it", async () => {
     const site = await openSite();
     await site.worker();
-    const handle = site.start({ count: 5, holdFrom: 0 });
+    const handle = site.start({ count: 5, holdFrom: 0 }, {}, { graceMs: 0 });
     await site.untilStarted(5);
     await site.ask((client) => client.config("SET", "maxmemory", "1"));
     site.openGate();
@@ -136,7 +136,8 @@ describe.skipIf(!hasRedis)("connecting (redis-server)", () => {
     expect((await clients()).filter((line) => line.includes(" name= "))).toHaveLength(5);
     site.openGate();
     expect(await Promise.all(handles.map(({ result }) => result))).toEqual([1, 2, 3].map((n) => squaresTo(1, n)));
-    const connections = async () => /total_connections_received:(\d+)/.exec(await site.ask((client) => client.info()))![1];
+    const connections = async () =>
+      /total_connections_received:(\d+)/.exec(await site.ask((client) => client.info()))![1];
     const before = Number(await connections());
     for (const count of [1, 2, 3]) expect(await site.start({ count }).result).toEqual(squaresTo(count));
     // Two for the runs, at most one a run for the worker to block on, and the one that asks.

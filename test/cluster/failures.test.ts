@@ -91,6 +91,18 @@ describe.skipIf(!hasRedis)("results stay exact (redis-server)", () => {
     expect(itemsOf(site.events("start"))).toEqual(upTo(40));
   });
 
+  it("when connections drop with batches and results on their way", async () => {
+    const site = await openSite();
+    await site.worker();
+    const handle = site.start({ count: 8000 }, SHORT_LEASE);
+    for (const started of [1, 1000, 3000, 5000]) {
+      await site.untilStarted(started);
+      await site.ask((client) => client.call("client", "kill", "type", "normal"));
+    }
+    expect(await handle.result).toEqual(squaresTo(8000));
+    await until(async () => (await site.keys()).length === 0);
+  });
+
   it("when the coordinator is killed and resumed, and the workers erase what it left", async () => {
     const site = await openSite();
     await site.worker();

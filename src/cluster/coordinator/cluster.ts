@@ -199,7 +199,7 @@ class Cluster implements JobQueue {
     if (presence.closeError instanceof FlowError) this.closeErrors.push(presence.closeError);
     this.rosterChanged.ring();
     if (this.state !== "open") return;
-    if (presence.failure) return this.fail(presence.failure);
+    if (presence.failure) return run.host.fail(presence.failure);
     if (presence.state === "working" && before !== "working") {
       this.patience.reset();
       this.fleet.workerJoined();

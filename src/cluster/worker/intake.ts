@@ -1,21 +1,13 @@
-import { randomUUID } from "node:crypto";
-import type { Job } from "bullmq";
-import type { BatchConsumer } from "../batch-queue.js";
-import type { Announcement, BatchJob } from "../protocol.js";
+import type { BatchConsumer, Lease } from "../batch-queue.js";
+import type { Announcement } from "../protocol.js";
 import { Relay, type Workshop } from "./relay.js";
-
-interface Held {
-  readonly id: string;
-  readonly token: string;
-  readonly relay: Relay;
-}
 
 /** Takes one run's jobs from BullMQ while this worker has room for them, and holds their leases until they are done. */
 export class Intake {
   private aborts: Announcement["aborts"] = new Map();
   /** Jobs with calls under way, and those of them whose lease stands. */
-  private readonly held = new Set<Held>();
-  private readonly leased = new Set<Held>();
+  private readonly held = new Map<Lease, Relay>();
+  private readonly leased = new Set<Lease>();
   private readonly handling = new Set<Promise<void>>();
   private readonly fetching: Promise<void>;
   private state: "open" | "draining" | "closed" = "open";
@@ -30,19 +22,17 @@ export class Intake {
 
   setAborts(aborts: Announcement["aborts"]): void {
     this.aborts = aborts;
-    if (aborts.size > 0) for (const { id, relay } of this.held) relay.abort(aborts.get(id) ?? []);
+    if (aborts.size > 0) for (const [{ id }, relay] of this.held) relay.abort(aborts.get(id) ?? []);
   }
 
   async renewLeases(): Promise<void> {
-    const jobs = [...this.leased];
-    if (jobs.length === 0) return;
-    const ids = jobs.map(({ id }) => id);
-    const tokens = jobs.map(({ token }) => token);
-    const lost = new Set(await this.consumer.worker.extendJobLocks(ids, tokens, this.consumer.leaseMs));
-    for (const job of jobs) {
-      if (!lost.has(job.id) || !this.leased.delete(job)) continue;
-      job.relay.disown();
-      this.shop.reporter.note({ kind: "returned", job: job.id });
+    const leases = [...this.leased];
+    if (leases.length === 0) return;
+    const lost = new Set(await this.consumer.renew(leases));
+    for (const lease of leases) {
+      if (!lost.has(lease.id) || !this.leased.delete(lease)) continue;
+      this.held.get(lease)!.disown();
+      this.shop.reporter.note({ kind: "returned", job: lease.id });
     }
   }
 
@@ -57,67 +47,58 @@ export class Intake {
   /** Drops everything. The threads must have been told to close. */
   async close(): Promise<void> {
     this.state = "closed";
-    for (const { relay } of this.held) relay.abandon();
+    for (const relay of this.held.values()) relay.abandon();
     this.shop.capacity.changed.ring();
     await this.consumer.close();
   }
 
   private async fetch(): Promise<void> {
     const { capacity, threads } = this.shop;
-    await this.consumer.worker.startStalledCheckTimer();
+    await this.consumer.watchForStalls();
     for (;;) {
       await capacity.changed.until(() => this.state !== "open" || (capacity.hasRoom && threads.isHungry));
       if (this.state !== "open") return;
-      const token = randomUUID();
-      const job = (await this.consumer.worker.getNextJob(token)) as Job<BatchJob> | undefined;
-      if (job) await this.take(job, token);
+      const lease = await this.consumer.next();
+      if (lease) await this.take(lease);
     }
   }
 
   /** Resolves once the job's calls count against this worker's room. */
-  private take(job: Job<BatchJob>, token: string): Promise<void> {
+  private take(lease: Lease): Promise<void> {
     return new Promise((counted) => {
-      const handling = this.handle(job, token, counted)
+      const handling = this.handle(lease, counted)
         .catch((error) => this.fail(error))
         .finally(() => (this.handling.delete(handling), counted()));
       this.handling.add(handling);
     });
   }
 
-  private async handle(job: Job<BatchJob>, token: string, counted: () => void): Promise<void> {
+  private async handle(lease: Lease, counted: () => void): Promise<void> {
     const { reporter } = this.shop;
-    const batch = await this.consumer.takeBatch(job);
+    const { id, batch } = lease;
     if (this.state === "closed") return;
-    if (job.stalledCounter > 0) reporter.note({ kind: "stalled", job: job.id! });
-    else if (batch) await this.perform(job, batch, token, counted);
-    else reporter.note({ kind: "returned", job: job.id! });
+    if (typeof batch === "string") reporter.note({ kind: batch, job: id });
+    else await this.perform(lease, new Relay(this.shop, id, batch), counted);
     // A job is completed only once its outcomes are safe: a death in between must leave it to stall.
     await reporter.delivered();
-    // If the lease has just run out, the job stalls, and the coordinator finds nothing left of it.
-    if ((this.state as string) !== "closed") await job.moveToCompleted(null, token, false).catch(() => {});
+    if ((this.state as string) !== "closed") await this.consumer.complete(lease);
   }
 
-  private async perform(
-    { id, data }: Job<BatchJob>,
-    batch: Uint8Array,
-    token: string,
-    counted: () => void,
-  ): Promise<void> {
+  private async perform(lease: Lease, relay: Relay, counted: () => void): Promise<void> {
     const { capacity, reporter } = this.shop;
-    const job = { id: id!, token, relay: new Relay(this.shop, id!, batch) };
-    this.held.add(job);
-    this.leased.add(job);
-    job.relay.abort(this.aborts.get(job.id) ?? []);
-    await capacity.enter(data.alone);
-    reporter.note({ kind: "taken", job: job.id });
+    this.held.set(lease, relay);
+    this.leased.add(lease);
+    relay.abort(this.aborts.get(lease.id) ?? []);
+    await capacity.enter(lease.alone);
+    reporter.note({ kind: "taken", job: lease.id });
     // If a suspect kills this process, the coordinator must know that it had started, and the one before it had ended.
-    if (data.alone) await reporter.delivered();
-    job.relay.start();
+    if (lease.alone) await reporter.delivered();
+    relay.start();
     counted();
-    await job.relay.finished;
+    await relay.finished;
     await reporter.delivered();
-    this.held.delete(job);
-    this.leased.delete(job);
+    this.held.delete(lease);
+    this.leased.delete(lease);
     capacity.leave();
   }
 
