@@ -1,5 +1,7 @@
 import type { Message } from "../codec/codec.js";
 import { FlowError } from "../errors/flow-error.js";
+import type { FlowIdentity } from "../offload/find-program.js";
+import type { Edition } from "./edition.js";
 
 // Work travels as BullMQ jobs, and its results as reports in a stream. Both belong to one term of one run. Who is there,
 // and what is no longer wanted, is published. Such a message can be missed, so each holds its sender's whole state, and
@@ -22,6 +24,13 @@ export const CHANNEL = {
   /** Says that a report has been added. */
   reports: (term: string): string => `${term}:reports`,
 };
+
+/** What a term runs. */
+export interface Manifest {
+  readonly flow: FlowIdentity;
+  /** Of the coordinator's flow file, if it knows one. */
+  readonly edition: Edition | undefined;
+}
 
 /** From a coordinator to all workers. */
 export interface Announcement {

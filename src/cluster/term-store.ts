@@ -1,8 +1,7 @@
 import { decode, encode } from "../codec/codec.js";
 import { messageOf } from "../errors/message.js";
-import type { FlowIdentity } from "../offload/find-program.js";
 import { KEY_PREFIX, keysOf, TERM_ID_LENGTH, type TermKeys } from "./keys.js";
-import { oversize, type StoredParams } from "./protocol.js";
+import { oversize, type Manifest, type StoredParams } from "./protocol.js";
 import type { Server } from "./server.js";
 
 /** A coordinator that is connected, but blocked or paused, keeps its term for so many leases. */
@@ -53,14 +52,14 @@ export class TermStore {
     this.keys = keysOf(id);
   }
 
-  async begin(flow: FlowIdentity): Promise<void> {
-    await this.server.redis.set(this.keys.manifest, encode(flow) as Buffer, "PX", this.ttlMs);
+  async begin(manifest: Manifest): Promise<void> {
+    await this.server.redis.set(this.keys.manifest, encode(manifest) as Buffer, "PX", this.ttlMs);
   }
 
   /** Undefined once the term is over. */
-  async flow(): Promise<FlowIdentity | undefined> {
+  async manifest(): Promise<Manifest | undefined> {
     const bytes = await this.server.redis.getBuffer(this.keys.manifest);
-    return bytes ? (decode(bytes) as FlowIdentity) : undefined;
+    return bytes ? (decode(bytes) as Manifest) : undefined;
   }
 
   async saveParams(value: unknown): Promise<void> {

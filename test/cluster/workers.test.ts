@@ -1,3 +1,5 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { run } from "millrace";
 import { describe, expect, it } from "vitest";
 import { failureOf } from "../conformance/trial.js";
@@ -101,6 +103,19 @@ describe.skipIf(!hasRedis)("workers (redis-server; also the conformance suite on
     await until(() => why.test(stranger.heard.stderr) && why.test(site.warnings.join()));
     await site.worker();
     expect(await handle.result).toEqual(squaresTo(50));
+  });
+
+  it("take no work once their file has been edited, rather than give the old results", async () => {
+    const site = await openSite();
+    const file = join(site.folder, "flows.js");
+    const text = readFileSync(FLOWS, "utf8");
+    writeFileSync(file, text.replace("n * n", "n + n"));
+    await site.worker([], { file });
+    writeFileSync(file, text);
+    const handle = site.start({ count: 5 });
+    await until(() => site.warnings.join().includes("flows.js has changed since it was imported"));
+    await site.worker([], { file });
+    expect(await handle.result).toEqual(squaresTo(5));
   });
 
   it("are missed with a clear message, and a run that waits for them can be cancelled", async () => {

@@ -1,5 +1,6 @@
 import { availableParallelism } from "node:os";
-import type { Trade } from "../../cluster/worker/assignment.js";
+import { editionOf } from "../../cluster/edition.js";
+import type { Trade } from "../../cluster/worker/trade.js";
 import { ClusterWorker } from "../../cluster/worker/worker.js";
 import { programsOf } from "../../offload/find-program.js";
 import { ThreadDepot } from "../../run/thread-depot.js";
@@ -20,6 +21,8 @@ export async function execute(file: string, flags: WorkerFlags): Promise<number>
   const depot = new ThreadDepot(threads);
   const trade: Trade = {
     file,
+    path,
+    edition: editionOf(path),
     exports,
     threads,
     say,

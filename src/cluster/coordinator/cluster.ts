@@ -8,8 +8,9 @@ import { unknownOptions } from "../../errors/option-rules.js";
 import { Batcher } from "../../offload/batcher.js";
 import { identityOf } from "../../offload/find-program.js";
 import { Address } from "../address.js";
+import { editionOf } from "../edition.js";
 import type { ClusterOptions } from "../options.js";
-import type { Presence, Report } from "../protocol.js";
+import type { Manifest, Presence, Report } from "../protocol.js";
 import type { Server } from "../server.js";
 import { beatMs, Bell, within } from "../time.js";
 import { JobFleet, type JobQueue } from "./job-fleet.js";
@@ -25,6 +26,8 @@ const FAREWELL_MS = 2000;
 
 export interface ClusterRun {
   readonly program: Program;
+  /** The file that exports the flow, if the run has been told. */
+  readonly file?: string;
   readonly params: unknown;
   readonly host: RemoteHost;
 }
@@ -54,6 +57,7 @@ class Cluster implements JobQueue {
   private readonly rosterChanged = new Bell();
   private readonly patience: Patience;
   private readonly closeErrors: FlowError[] = [];
+  private readonly manifest: Manifest;
   private fleet!: JobFleet;
   private term!: Term;
   private heart: NodeJS.Timeout | undefined;
@@ -70,6 +74,10 @@ class Cluster implements JobQueue {
     waitMs: number | undefined,
   ) {
     this.batcher = new Batcher(this, run.host, (batcher) => (this.fleet = new JobFleet(this, batcher)));
+    this.manifest = {
+      flow: identityOf(run.program),
+      edition: run.file === undefined ? undefined : editionOf(run.file),
+    };
     this.patience = new Patience(run.host, run.program.root.address, waitMs);
   }
 
@@ -153,7 +161,7 @@ class Cluster implements JobQueue {
       onRefused: (error) => this.refused(error),
     });
     this.isRenewing = true;
-    const begun = this.term.begin(identityOf(this.run.program));
+    const begun = this.term.begin(this.manifest);
     this.guard(begun.then(() => ((this.isRenewing = false), this.announceSoon())));
   }
 

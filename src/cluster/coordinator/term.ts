@@ -1,8 +1,7 @@
 import { randomBytes } from "node:crypto";
-import type { FlowIdentity } from "../../offload/find-program.js";
 import { BatchProducer } from "../batch-queue.js";
 import { TERM_ID_LENGTH } from "../keys.js";
-import { CHANNEL, PROTOCOL, type Announcement, type Presence, type Report } from "../protocol.js";
+import { CHANNEL, PROTOCOL, type Announcement, type Manifest, type Presence, type Report } from "../protocol.js";
 import { ReportReader } from "../reports.js";
 import type { Server } from "../server.js";
 import { TermStore } from "../term-store.js";
@@ -41,11 +40,11 @@ export class Term {
   }
 
   /** Resolves once the term can be announced. Jobs may be posted before that. */
-  async begin(flow: FlowIdentity): Promise<void> {
+  async begin(manifest: Manifest): Promise<void> {
     const { server } = this;
     [this.incarnation] = await Promise.all([
       server.incarnation(),
-      this.store.begin(flow),
+      this.store.begin(manifest),
       ...this.subscriptions.map((subscription) => server.channels.subscribe(...subscription)),
     ]);
   }

@@ -3,8 +3,6 @@ import { portableError } from "../../codec/codec.js";
 import { FlowError } from "../../errors/flow-error.js";
 import { messageOf } from "../../errors/message.js";
 import type { Program } from "../../flow/program.js";
-import type { Batcher, BatcherHost } from "../../offload/batcher.js";
-import { findProgram, programsOf, type FlowIdentity } from "../../offload/find-program.js";
 import { BatchConsumer } from "../batch-queue.js";
 import { CHANNEL, PROTOCOL, type Announcement, type Presence } from "../protocol.js";
 import { addReport } from "../reports.js";
@@ -14,21 +12,7 @@ import { beatMs, Bell } from "../time.js";
 import type { Capacity } from "./capacity.js";
 import { Intake } from "./intake.js";
 import { Reporter } from "./reporter.js";
-
-const ADVICE = {
-  differs: "Start the worker again with the same version of the flow.",
-  missing: "Start a worker with the file that does.",
-};
-
-/** A worker's flow file, and the means to run it. */
-export interface Trade {
-  readonly file: string;
-  readonly exports: object;
-  readonly threads: number;
-  openThreads(program: Program, params: () => Promise<{ value: unknown }>, host: BatcherHost): Promise<Batcher>;
-  /** Tells whoever watches this worker. */
-  say(message: string): void;
-}
+import { programFor, type Refusal, type Trade } from "./trade.js";
 
 /** What the assignments of one worker share. */
 export interface Employer {
@@ -107,22 +91,19 @@ export class Assignment {
 
   /** The program to run, unless the term is over or is not for this worker. */
   private async qualify(): Promise<Program | undefined> {
-    const { file, exports } = this.employer.trade;
-    if (this.announcement.protocol !== PROTOCOL) return this.refuse("it has another release of Millrace.", true);
-    const flow: FlowIdentity | undefined = await this.store.flow();
-    if (!flow) this.end();
-    if (!flow || this.goal !== "work") return undefined;
-    try {
-      return findProgram(exports, file, flow, ADVICE);
-    } catch (error) {
-      const isNamesake = programsOf(exports).some(({ root }) => root.address === flow.name);
-      return this.refuse(messageOf(error), isNamesake);
+    if (this.announcement.protocol !== PROTOCOL) {
+      return this.refuse({ refusal: "it has another release of Millrace.", isNamesake: true });
     }
+    const manifest = await this.store.manifest();
+    if (!manifest) this.end();
+    if (!manifest || this.goal !== "work") return undefined;
+    const found = programFor(this.employer.trade, manifest);
+    return "refusal" in found ? this.refuse(found) : found;
   }
 
-  private refuse(refusal: string, isNamesake: boolean): undefined {
-    this.employer.trade.say(`Taking no work from run ${this.store.id}: ${refusal}`);
-    void this.tell({ state: "refused", refusal, isNamesake });
+  private refuse(why: Refusal): undefined {
+    this.employer.trade.say(`Taking no work from run ${this.store.id}: ${why.refusal}`);
+    void this.tell({ state: "refused", ...why });
   }
 
   /** Resolves to what went wrong with closing the resources, if anything did. */

@@ -5,8 +5,9 @@ import { CHANNEL, type Announcement } from "../protocol.js";
 import { Server } from "../server.js";
 import { expireStrays } from "../term-store.js";
 import { within } from "../time.js";
-import { Assignment, type Employer, type Trade } from "./assignment.js";
+import { Assignment, type Employer } from "./assignment.js";
 import { Capacity } from "./capacity.js";
+import type { Trade } from "./trade.js";
 
 /** A worker that is draining gives up if it cannot reach the server for so many seconds in a row. */
 const OFFLINE_PATIENCE_S = 10;
