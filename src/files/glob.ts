@@ -77,7 +77,7 @@ class GlobSource extends Source<string, string> {
   private async list(): Promise<string[]> {
     const { cwd = "." } = this;
     const { ignore = [], dot = false } = this.options;
-    const absolute = this.patterns.some(isAbsolute);
+    const absolute = isAbsolute(cwd) || this.patterns.some(isAbsolute);
     const { glob: find } = await import("tinyglobby");
     try {
       // A mistyped folder would otherwise look like one with no matches.
@@ -95,6 +95,6 @@ class GlobSource extends Source<string, string> {
     const fs = { readdir: listFolder as typeof readdir };
     const paths = await find(this.patterns, { cwd, ignore, dot, absolute, expandDirectories: false, fs });
     if (failure) throw failure;
-    return paths.map((path) => (isAbsolute(path) ? path : join(cwd, path))).sort();
+    return (absolute || cwd === "." ? paths : paths.map((path) => join(cwd, path))).sort();
   }
 }
