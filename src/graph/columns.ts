@@ -12,11 +12,13 @@ export type Columns = ReadonlyMap<string, Column>;
 /** V8 ends the process when an array outgrows about 2²⁷ entries, and an array grows by half. */
 export const LONGEST_ARRAY = 2 ** 26;
 
+/** A property is rare if fewer than one row in this many has it. */
+const RARE = 64;
+
 /** A copy of `values` that no one else can change: in shared memory if it holds a number for every row. */
 export function sealColumn<T>(values: ArrayLike<T>, rows: number): Column<T> {
   if (values.length === rows && holdsOnlyNumbers(values))
     return filled(sharedFloats(rows), values) as Column as Column<T>;
-  // `slice` keeps the holes of a sparse array, so a rare property costs only its values.
   return Array.isArray(values) ? (values as T[]).slice() : Array.from(values);
 }
 
@@ -44,6 +46,7 @@ export class ColumnBuilder {
   private numbers = new Float64Array(8);
   private numberCount = 0;
   private others: unknown[] | undefined;
+  private otherCount = 0;
 
   /** The values so far, not copied. */
   get values(): Float64Array | unknown[] {
@@ -57,10 +60,18 @@ export class ColumnBuilder {
     if (row === this.numberCount) this.numberCount++;
   }
 
+  seal(rows: number): Column {
+    const { others } = this;
+    // A copy by keys leaves V8's sparse form as it is, so a rare property costs only its values.
+    if (others && (this.numberCount + this.otherCount) * RARE < others.length) return Object.assign([], others);
+    return sealColumn(this.values, rows);
+  }
+
   private setOther(row: number, value: unknown): void {
     if (row >= LONGEST_ARRAY) {
       throw new GraphError("INVALID_PROPERTY", `With over ${LONGEST_ARRAY} edges, a property must be a number on each`);
     }
+    this.otherCount++;
     (this.others ??= Array.from(this.values))[row] = value;
   }
 }
@@ -80,6 +91,6 @@ export class ColumnsBuilder {
   }
 
   build(rows: number): Columns {
-    return new Map(Array.from(this.columns, ([key, { values }]) => [key, sealColumn(values, rows)]));
+    return new Map(Array.from(this.columns, ([key, column]) => [key, column.seal(rows)]));
   }
 }

@@ -8,7 +8,7 @@ import { sortVertices } from "./order.js";
 import type { AnyProcessor, Processor } from "./processor.js";
 import { VertexStream } from "./stream.js";
 import type { Crew } from "./threads/crew.js";
-import { drain, type Work } from "./work.js";
+import { drain, inSlices, type Work } from "./work.js";
 
 /** How far a run has come. */
 export interface Progress {
@@ -44,8 +44,7 @@ const RULES: Rules<ProcessorRunOptions> = {
   threads: COUNT,
   module: ["a path or a URL", (value) => typeof value === "string" || value instanceof URL],
 };
-/** How long a run may hold the event loop, and how long one batch of vertices should take. */
-const SLICE_MS = 5;
+/** How long one batch of vertices should take. */
 const BATCH_MS = 1;
 const BATCH_GROWTH = 16;
 const MAX_BATCH = 4096;
@@ -103,29 +102,6 @@ async function runThen<State extends object, Outcome>(
   } finally {
     await run.crew?.dismiss();
   }
-}
-
-/** Does the work, waits for any promise that it yields, and lets the event loop turn every few milliseconds. */
-async function inSlices<T>(
-  work: Generator<Promise<void> | void, T, void>,
-  signal: AbortSignal | undefined,
-): Promise<T> {
-  let sliceEnd = performance.now() + SLICE_MS;
-  let step = work.next();
-  while (!step.done) {
-    try {
-      if (step.value || performance.now() > sliceEnd) {
-        await (step.value ?? new Promise((resolve) => setImmediate(resolve)));
-        sliceEnd = performance.now() + SLICE_MS;
-      }
-      signal?.throwIfAborted();
-    } catch (error) {
-      step = work.throw(error);
-      continue;
-    }
-    step = work.next();
-  }
-  return step.value;
 }
 
 /** One run of a processor. It pauses only while a stream is open, when the processor refuses any other run. */

@@ -3,6 +3,8 @@ export type Work<Result = void> = Generator<void, Result, void>;
 
 /** A loop over edges should yield after about this many: well under a millisecond of work. */
 export const STEPS_BETWEEN_PAUSES = 1 << 15;
+/** How long work may hold the event loop. */
+const SLICE_MS = 5;
 
 /** Does all of it now. */
 export function drain<Result>(work: Iterator<unknown, Result, void>): Result {
@@ -10,4 +12,27 @@ export function drain<Result>(work: Iterator<unknown, Result, void>): Result {
     const step = work.next();
     if (step.done) return step.value;
   }
+}
+
+/** Does the work, waits for any promise that it yields, and lets the event loop turn every few milliseconds. */
+export async function inSlices<T>(
+  work: Generator<Promise<void> | void, T, void>,
+  signal: AbortSignal | undefined,
+): Promise<T> {
+  let sliceEnd = performance.now() + SLICE_MS;
+  let step = work.next();
+  while (!step.done) {
+    try {
+      if (step.value || performance.now() > sliceEnd) {
+        await (step.value ?? new Promise((resolve) => setImmediate(resolve)));
+        sliceEnd = performance.now() + SLICE_MS;
+      }
+      signal?.throwIfAborted();
+    } catch (error) {
+      step = work.throw(error);
+      continue;
+    }
+    step = work.next();
+  }
+  return step.value;
 }

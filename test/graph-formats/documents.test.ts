@@ -104,10 +104,11 @@ describe("GraphML", () => {
   });
 
   it("keeps ports", async () => {
-    const body = '<node id="a"><port name="out"/></node><edge source="a" target="a" sourceport="out"/>';
-    const graph = await read("g.graphml", graphml(body));
+    const body =
+      '<node id="a"><port name="out"><data key="v">5</data></port></node><edge source="a" target="a" sourceport="out"/>';
+    const graph = await read("g.graphml", graphml(body, '<key id="v" attr.type="int"/>'));
     expect([verticesOf(graph), edgesOf(graph)]).toEqual([
-      [["a", { ports: ["out"] }]],
+      [["a", { ports: ["out"], "out.v": 5 }]],
       [["a", "a", { sourceport: "out" }]],
     ]);
   });

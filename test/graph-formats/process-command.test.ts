@@ -75,6 +75,12 @@ describe("millrace process", () => {
     expect(top[0].rank).toBeCloseTo(27 / 47, 8);
   });
 
+  it("prints the leaders of a graph that has many more vertices than rows", () => {
+    const fan = Array.from({ length: 50 }, (_, at) => `0 ${50 - at} ${at % 2 === 0 ? 2 : 1}`).join("\n");
+    const { top } = printed(["sssp", "-", "--source", "0", "--top", "3"], fan);
+    expect(top.map(({ id }: { id: number }) => id)).toEqual([0, 1, 3]);
+  });
+
   it("writes a row for every vertex, reached or not", () => {
     printed(["shortest-paths", roads, "--source", "a", "--out", pathTo("out.csv")]);
     expect(readFileSync(pathTo("out.csv"), "utf8")).toBe("id,distance\na,0\nb,1\nc,3\nd,Infinity\ne,Infinity\n");

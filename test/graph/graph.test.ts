@@ -96,6 +96,12 @@ describe("a Graph", () => {
     expect(graph.has("https://example.net/pages/1")).toBe(false);
   });
 
+  test("holds a different property on each of many vertices", () => {
+    const builder = Graph.builder();
+    for (let id = 0; id < 50_000; id++) builder.addVertex(id, { [`key${id}`]: id });
+    expect(builder.build().vertex(40_000).properties).toEqual({ key40000: 40_000 });
+  });
+
   test("treats __proto__ and constructor as ordinary names", () => {
     const properties = JSON.parse('{ "__proto__": { "polluted": true } }');
     const graph = Graph.builder({ properties }).addVertex("__proto__", properties).build() as Graph;

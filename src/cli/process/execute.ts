@@ -1,9 +1,5 @@
 import { FileError } from "../../formats/file-error.js";
 import { writeText } from "../../formats/output.js";
-import { statIfExists } from "../../formats/partial-file.js";
-import { checkFormat, formatOf } from "../../graph/formats/extensions.js";
-import { csvStyle, writeFiles } from "../../graph/formats/write.js";
-import { vertexCsv } from "../../graph/formats/write-tables.js";
 import {
   type Graph,
   GraphError,
@@ -11,13 +7,14 @@ import {
   readGraph,
   type ReadGraphOptions,
   runProcessor,
-  writeGraph,
 } from "../../graph/index.js";
 import { EXIT, say } from "../exit.js";
 import { showProgressLine } from "../progress/line.js";
 import { printable } from "../text.js";
 import { type AlgorithmFlags, createProcessor, findAlgorithm } from "./algorithms.js";
 import { inFlagTerms, reportText } from "./print.js";
+import { prepareOut } from "./save.js";
+import { usageError } from "./usage.js";
 
 type SharedWithReader = "format" | "encoding" | "header" | "columns" | "types" | "delimiter" | "decimal" | "skipLines";
 
@@ -36,13 +33,6 @@ export interface ProcessFlags extends AlgorithmFlags, Pick<ReadGraphOptions, Sha
   readonly targetColumn?: string;
 }
 
-type Save = (result: Graph, signal: AbortSignal) => Promise<void>;
-
-/** An edge list has no place for what an algorithm finds. */
-const OUT_FORMATS = ["csv", "json", "graphology", "graphml", "gexf", "dot"] as const;
-
-const usageError = (message: string): GraphError => new GraphError("INVALID_OPTION", message);
-
 function readOptions(flags: ProcessFlags): ReadGraphOptions {
   const { format, encoding, header, columns, types, delimiter, decimal, skipLines, vertices } = flags;
   if (flags.directed && flags.undirected) throw usageError("Give --directed or --undirected, not both");
@@ -57,40 +47,6 @@ function readOptions(flags: ProcessFlags): ReadGraphOptions {
     vertices:
       vertices === undefined ? undefined : { path: vertices, id: flags.idColumn, skipLines: flags.vertexSkipLines },
   };
-}
-
-async function isSameFile(first: string, second: string): Promise<boolean> {
-  const [a, b] = await Promise.all([first, second].map((path) => statIfExists(path).catch(() => undefined)));
-  return a !== undefined && a.isFile() && a.ino === b?.ino && a.dev === b.dev;
-}
-
-/** Checks `--out` before any work is done. */
-async function prepareOut(out: string, graph: string, flags: ProcessFlags): Promise<Save> {
-  for (const input of [graph, flags.vertices]) {
-    if (input !== undefined && (await isSameFile(input, out)))
-      throw usageError(`--out would overwrite the input ${input}`);
-  }
-  const named = flags.outFormat ?? (out === "-" ? "csv" : formatOf(out));
-  if (named === undefined)
-    throw usageError("--out must end in .csv, .tsv, .json, .graphml, .gexf or .dot, or come with --out-format");
-  const format = checkFormat(named, OUT_FORMATS, "write a result in");
-  if (format === "csv") return (result, signal) => writeFiles([[out, vertexCsv(result, csvStyle(out, {}))]], signal);
-  return (result, signal) => writeGraph(out, result, { format, signal });
-}
-
-/** Only an interruption of the writing leaves anything to clear up; until then the default, to exit at once, is right. */
-async function saveUnlessInterrupted(save: Save, result: Graph): Promise<boolean> {
-  const controller = new AbortController();
-  const interrupt = (): void => controller.abort();
-  process.once("SIGINT", interrupt).once("SIGTERM", interrupt);
-  try {
-    await save(result, controller.signal);
-  } catch (error) {
-    if (!controller.signal.aborted) throw error;
-  } finally {
-    process.off("SIGINT", interrupt).off("SIGTERM", interrupt);
-  }
-  return !controller.signal.aborted;
 }
 
 /** Only a fixed number of rounds says how much of the whole is done. Otherwise the fraction is of this round. */
@@ -108,15 +64,14 @@ export async function execute(name: string, path: string, flags: ProcessFlags): 
     const algorithm = findAlgorithm(name);
     const processor = createProcessor(algorithm, flags);
     if (out === undefined && flags.outFormat !== undefined) throw usageError("--out-format needs --out");
-    const save = out === undefined ? undefined : await prepareOut(out, path, flags);
+    const save = out === undefined ? undefined : await prepareOut(out, flags.outFormat, [path, flags.vertices]);
     progress?.set(`reading ${printable(path)}`);
     const graph = await readGraph(path, readOptions(flags));
     progress?.set(algorithm.name);
     const onProgress = (at: Progress): void => progress?.set(...stageOf(algorithm.name, at, flags.iterations));
     const result = (await runProcessor(processor, graph, { threads, onProgress })) as Graph;
     if (out !== undefined) progress?.set(`writing ${printable(out)}`);
-    if (save && !(await saveUnlessInterrupted(save, algorithm.toSave?.(result, graph) ?? result)))
-      return EXIT.interrupted;
+    if (save && !(await save(algorithm.toSave?.(result, graph) ?? result))) return EXIT.interrupted;
     progress?.close();
     if (out === "-") return EXIT.done;
     const heading = {

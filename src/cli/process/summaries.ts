@@ -23,26 +23,39 @@ function rowFor(graph: Graph, index: number, key: string, value: number): Row {
   return { id: vertex.id, ...(typeof label === "string" && { label }), [key]: value };
 }
 
-/** The vertices with the lowest finite values, or with `sign` -1 the highest. Only those that may be shown are sorted by id. */
+/** The first `top` of the eligible indexes below `count`, without sorting the rest. */
+function firstBy(
+  count: number,
+  top: number,
+  isEligible: (index: number) => boolean,
+  compare: (a: number, b: number) => number,
+): number[] {
+  let kept: number[] = [];
+  let worst: number | undefined;
+  for (let index = 0; index < count && top > 0; index++) {
+    if (!isEligible(index) || (worst !== undefined && compare(index, worst) > 0)) continue;
+    if (kept.push(index) < 2 * top) continue;
+    kept = kept.sort(compare).slice(0, top);
+    worst = kept[top - 1];
+  }
+  return kept.sort(compare).slice(0, top);
+}
+
+/** The vertices with the lowest finite values, or with `sign` -1 the highest. */
 function leaders(graph: Graph, key: string, sign: 1 | -1, top: number): Row[] {
   const { ids } = graph.structure;
   const values = columnOf<number>(graph, key);
-  const scores = Float64Array.from(values, (value) => sign * value);
-  const cutOff = Math.min(scores.toSorted()[top - 1] ?? Infinity, Number.MAX_VALUE);
-  const candidates: number[] = [];
-  for (let vertex = 0; top > 0 && vertex < scores.length; vertex++)
-    if (scores[vertex] <= cutOff) candidates.push(vertex);
-  candidates.sort((a, b) => scores[a] - scores[b] || compareIds(ids[a], ids[b]));
-  return candidates.slice(0, top).map((vertex) => rowFor(graph, vertex, key, values[vertex]));
+  const compare = (a: number, b: number): number => sign * (values[a] - values[b]) || compareIds(ids[a], ids[b]);
+  const first = firstBy(values.length, top, (vertex) => Number.isFinite(values[vertex]), compare);
+  return first.map((vertex) => rowFor(graph, vertex, key, values[vertex]));
 }
 
-/** How many vertices have each value. */
-function sizes(graph: Graph, key: string): [value: Id, size: number][] {
-  const values = columnOf<Id>(graph, key);
-  const counts = new Map<Id, number>();
-  for (let vertex = 0; vertex < values.length; vertex++)
-    counts.set(values[vertex], (counts.get(values[vertex]) ?? 0) + 1);
-  return [...counts];
+/** How many vertices there are in each group, and how many groups have any. No group's number passes the vertices'. */
+function sizesOf(graph: Graph, groupOf: (vertex: number) => number): { sizes: Int32Array; count: number } {
+  const sizes = new Int32Array(graph.vertexCount);
+  let count = 0;
+  for (let vertex = 0; vertex < sizes.length; vertex++) if (sizes[groupOf(vertex)]++ === 0) count++;
+  return { sizes, count };
 }
 
 export function highest(key: string): Summarize {
@@ -57,19 +70,24 @@ export function nearest(key: string): Summarize {
   };
 }
 
+/** A group is named by the id of a vertex. */
 export function groups(key: string, plural: string): Summarize {
   return (result, top) => {
-    const all = sizes(result, key).sort(([a, aSize], [b, bSize]) => bSize - aSize || compareIds(a, b));
-    return {
-      totals: { [plural]: all.length },
-      top: all.slice(0, top).map(([value, size]) => ({ [key]: value, size })),
-    };
+    const { structure } = result;
+    const { ids } = structure;
+    const names = columnOf<Id>(result, key);
+    const { sizes, count } = sizesOf(result, (vertex) => structure.indexOf(names[vertex]));
+    const compare = (a: number, b: number): number => sizes[b] - sizes[a] || compareIds(ids[a], ids[b]);
+    const largest = firstBy(sizes.length, top, (group) => sizes[group] > 0, compare);
+    return { totals: { [plural]: count }, top: largest.map((group) => ({ [key]: ids[group], size: sizes[group] })) };
   };
 }
 
 export const layers: Summarize = (result, top) => {
-  const all = sizes(result, "layer").sort(([a], [b]) => compareIds(a, b));
-  return { totals: { layers: all.length }, top: all.slice(0, top).map(([layer, size]) => ({ layer, size })) };
+  const layerOf = columnOf<number>(result, "layer");
+  const { sizes, count } = sizesOf(result, (vertex) => layerOf[vertex]);
+  const shown = sizes.subarray(0, Math.min(top, count));
+  return { totals: { layers: count }, top: Array.from(shown, (size, layer) => ({ layer, size })) };
 };
 
 export const path: Summarize = (result, top) => {

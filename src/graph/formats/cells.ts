@@ -61,7 +61,7 @@ export class CellColumn {
     const value = this.type === "number" ? parseNumber(this.withDecimalPoint(text)) : parseBoolean(text);
     if (value !== undefined) return value;
     const advice = DECIMAL_COMMA.test(text)
-      ? 'Set `decimal: ","` if that is a decimal comma'
+      ? 'Set `decimal: ","` if that is a decimal comma, or remove it if it separates thousands'
       : "Correct it, or set `types` to read the column as text";
     throw this.draft.error("BAD_VALUE", `${this.key} must be a ${this.type}, but is ${preview(text)}. ${advice}`);
   }

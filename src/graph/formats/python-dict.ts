@@ -3,6 +3,8 @@ import type { Properties } from "../columns.js";
 
 /** An escape, a quote mark, or one of the words and marks that JSON spells another way. */
 const TOKEN = /\\(?:x[\da-f]{2}|U[\da-f]{8}|.)|['"]|np\.\w+\(([^()'"\\]*)\)|True|False|None|inf|,?\)|\(/g;
+/** Translating takes many times the memory of the text. */
+const LONGEST = 2 ** 20;
 const JSON_WORDS: Partial<Record<string, string>> = {
   True: "true",
   False: "false",
@@ -23,6 +25,7 @@ function inString(token: string): string {
 
 /** Reads the `{'weight': 4}` with which networkx ends each line of an edge list. `undefined` if it is anything fancier. */
 export function parsePythonDict(text: string): Properties | undefined {
+  if (text.length > LONGEST) return undefined;
   let openQuote: string | undefined;
   const translate = (token: string, numpyScalar: string | undefined): string => {
     if (token === openQuote || (openQuote === undefined && (token === "'" || token === '"'))) {

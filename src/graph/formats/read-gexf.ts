@@ -12,8 +12,9 @@ const LIST = /^list(.+)/;
 /** GEXF 1.1 to 1.3, with Gephi's positions, sizes and colours. A hierarchy is flattened. */
 export class GexfDialect extends XmlDialect {
   private readonly declared = { node: new Map<string, Declaration>(), edge: new Map<string, Declaration>() };
+  private readonly defaults = { node: new Set<Declaration>(), edge: new Set<Declaration>() };
   /** The declaration that a `<default>` would belong to. */
-  private latest: Declaration | undefined;
+  private latest: { readonly owner: "node" | "edge"; readonly declaration: Declaration } | undefined;
 
   open(element: XmlElement): void {
     const { name, attributes, parent } = element;
@@ -31,8 +32,10 @@ export class GexfDialect extends XmlDialect {
       if (attributes.pid !== undefined) properties.parent = idFromText(attributes.pid);
     } else if (name === "attribute") {
       const id = this.required(element, "id");
-      this.latest = { name: attributes.title ?? id, type: attributes.type?.toLowerCase() ?? "string" };
-      this.declared[parent?.attributes.class === "edge" ? "edge" : "node"].set(id, this.latest);
+      const declaration = { name: attributes.title ?? id, type: attributes.type?.toLowerCase() ?? "string" };
+      const owner = parent?.attributes.class === "edge" ? "edge" : "node";
+      this.declared[owner].set(id, declaration);
+      this.latest = { owner, declaration };
     } else if (name === "graph") {
       this.draft.directed = this.choice(element, "defaultedgetype", DIRECTIONS) ?? false;
       if (attributes.name) this.draft.builder.setProperties({ name: attributes.name });
@@ -42,11 +45,14 @@ export class GexfDialect extends XmlDialect {
 
   close(element: XmlElement): void {
     const { name, parent, text } = element;
-    if (name === "node") this.closeItem(element, this.declared.node.values(), undefined);
+    if (name === "node") this.closeItem(element, this.defaults.node, undefined);
     else if (name === "edge") {
-      this.closeItem(element, this.declared.edge.values(), this.choice(element, "type", DIRECTIONS));
-    } else if (name === "default" && this.latest) this.latest.fallback = this.typed(this.latest, text);
-    else if (parent?.name === "meta" && text.trim() !== "")
+      this.closeItem(element, this.defaults.edge, this.choice(element, "type", DIRECTIONS));
+    } else if (name === "default" && this.latest) {
+      const { owner, declaration } = this.latest;
+      declaration.fallback = this.typed(declaration, text);
+      this.defaults[owner].add(declaration);
+    } else if (parent?.name === "meta" && text.trim() !== "")
       this.draft.builder.setProperties({ [name.toLowerCase()]: text });
   }
 

@@ -1,5 +1,4 @@
 import { preview } from "../../errors/message.js";
-import type { Properties } from "../columns.js";
 import { type Declaration, emptyProperties, XmlDialect, type XmlElement } from "./xml-dialect.js";
 
 interface Key extends Declaration {
@@ -83,16 +82,14 @@ export class GraphmlDialect extends XmlDialect {
     const id = this.required(element, "key");
     const key = this.keys.get(id);
     if (!key) throw this.draft.error("BAD_FORMAT", `no <key> above declares ${preview(id)}`);
-    const owner = this.ownerOf(element.parent!);
     const value = key.isDrawing ? undefined : this.typed(key, element.text);
-    if (owner && value !== undefined) owner[key.name] = value;
-  }
-
-  /** Where the data of an element goes. That of a nested graph or a port has no place. */
-  private ownerOf(element: XmlElement): Properties | undefined {
+    if (value === undefined) return;
     const item = this.items.at(-1);
-    if (item) return item.element === element ? item.properties : undefined;
-    return element.name === "graph" || element.name === "graphml" ? this.graphProperties : undefined;
+    const { name, attributes } = element.parent!;
+    if (!item) this.graphProperties[key.name] = value;
+    else if (item.element === element.parent) item.properties[key.name] = value;
+    // A port or a nested graph is no vertex, so its data goes to the node around it.
+    else item.properties[`${attributes.name ?? name}.${key.name}`] = value;
   }
 
   private readDrawing({ name, attributes, text }: XmlElement): void {

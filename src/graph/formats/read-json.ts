@@ -99,5 +99,6 @@ export async function readJson(text: Text, draft: Draft): Promise<void> {
   const cutter = new JsonCutter(draft, reader);
   for await (const piece of text) cutter.write(piece);
   cutter.end();
+  draft.line ??= 1;
   if (!reader.hasEdges) throw draft.error("BAD_FORMAT", `this is not node-link JSON, which is ${SHAPE}`);
 }

@@ -1,4 +1,5 @@
 import { preview } from "../../errors/message.js";
+import { FileError } from "../../formats/file-error.js";
 import { readText } from "../../formats/lines.js";
 import { GraphError } from "../errors.js";
 import type { Graph } from "../graph.js";
@@ -99,6 +100,12 @@ async function withText(path: string, draft: Draft, use: (text: Text, start: str
       }
     };
     await use(text(), start);
+  } catch (error) {
+    if (!(error instanceof FileError) || error.code !== "ROW_TOO_LARGE") throw error;
+    // The shared readers advise an option that `readGraph` does not have.
+    const problem =
+      "a line may have 256 MiB, and a CSV row 16 MiB. Save the file with line breaks, or shorten the value";
+    throw new FileError(error.code, error.file, error.line, problem);
   } finally {
     await pieces.return(undefined);
     // The CSV reader takes an abort for a failed read, and wraps it.
