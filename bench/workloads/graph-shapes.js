@@ -24,7 +24,7 @@ const highest = (values) => values.reduce((a, b) => Math.max(a, b));
 const DEPTH_AND_LAYERS = { star: [1, 2], path: [EDGES, EDGES + 1], dense: [1, SIDE], parallel: [9, 10], tiny: [9, 10] };
 
 function shapeCase([shape, forEachEdge]) {
-  const repeats = shape === "tiny" ? 2000 : 1;
+  const repeats = shape === "tiny" ? 20_000 : 1;
   // On ten vertices the time is the fixed cost of a run, a few microseconds.
   const target = shape === "tiny" ? { within: 1.5 } : { better: 1 };
   // graphology groups parallel edges as they are added, and then walks nine groups. So here building is timed too.

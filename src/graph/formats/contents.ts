@@ -4,6 +4,8 @@ import { GraphError } from "../errors.js";
 import type { AnyGraph } from "../graph.js";
 import { TYPE_KEY } from "./values.js";
 
+const PIECE_LENGTH = 16_384;
+
 /** The columns that a file keeps for the vertices: their properties, and their types if they have any. */
 export function vertexColumnsOf(graph: AnyGraph): Map<string, Column> {
   const columns = new Map(graph.vertexColumns);
@@ -29,13 +31,26 @@ export function edgeColumnsBesideEnds(graph: AnyGraph): Columns {
 export function rowWriter(
   columns: Columns,
   writerOf: (key: string, position: number) => (value: unknown) => string,
+  separator = "",
 ): (row: number) => string {
   const all = Array.from(columns, ([key, values], position) => ({ values, write: writerOf(key, position) }));
   return (row) => {
     let text = "";
-    for (const { values, write } of all) if (values[row] !== undefined) text += write(values[row]);
+    for (const { values, write } of all) {
+      const part = values[row] === undefined ? "" : write(values[row]);
+      if (part !== "") text = text === "" ? part : text + separator + part;
+    }
     return text;
   };
+}
+
+/** The text of `count` rows, many to a piece: handing on a piece costs as much as making a row. */
+export function* inPieces(count: number, textOf: (row: number) => string): Generator<string> {
+  for (let row = 0; row < count;) {
+    let piece = "";
+    while (row < count && piece.length < PIECE_LENGTH) piece += textOf(row++);
+    yield piece;
+  }
 }
 
 /** The properties of the graph itself, as one row. */

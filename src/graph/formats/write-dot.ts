@@ -1,6 +1,6 @@
 import type { Columns } from "../columns.js";
 import type { AnyGraph } from "../graph.js";
-import { ownColumns, rowWriter, vertexColumnsOf } from "./contents.js";
+import { inPieces, ownColumns, rowWriter, vertexColumnsOf } from "./contents.js";
 import { valueText } from "./values.js";
 
 /** Even inside quotes, Graphviz reads `\N` and `&amp;` as something else when it draws them. */
@@ -14,13 +14,17 @@ function quoted(text: string): string {
 }
 
 function attributeWriter(columns: Columns): (row: number) => string {
-  const pairsOf = rowWriter(columns, (key) => {
-    const name = `, ${quoted(key)}=`;
-    return (value) => (value === null ? "" : name + quoted(valueText(value)!));
-  });
+  const pairsOf = rowWriter(
+    columns,
+    (key) => {
+      const name = `${quoted(key)}=`;
+      return (value) => (value === null ? "" : name + quoted(valueText(value)!));
+    },
+    ", ",
+  );
   return (row) => {
     const pairs = pairsOf(row);
-    return pairs && ` [${pairs.slice(2)}]`;
+    return pairs && ` [${pairs}]`;
   };
 }
 
@@ -34,9 +38,7 @@ export function* dot(graph: AnyGraph): Generator<string> {
   const own = ofGraph(0);
   const arrow = graph.directed ? "->" : "--";
   yield `${graph.directed ? "digraph" : "graph"} {\n${own && `  graph${own};\n`}`;
-  for (let vertex = 0; vertex < ids.length; vertex++) yield `  ${ids[vertex]}${ofVertex(vertex)};\n`;
-  for (let edge = 0; edge < sources.length; edge++) {
-    yield `  ${ids[sources[edge]]} ${arrow} ${ids[targets[edge]]}${ofEdge(edge)};\n`;
-  }
+  yield* inPieces(ids.length, (vertex) => `  ${ids[vertex]}${ofVertex(vertex)};\n`);
+  yield* inPieces(sources.length, (edge) => `  ${ids[sources[edge]]} ${arrow} ${ids[targets[edge]]}${ofEdge(edge)};\n`);
   yield "}\n";
 }

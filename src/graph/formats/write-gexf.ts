@@ -1,6 +1,6 @@
 import type { Column, Columns, Properties } from "../columns.js";
 import type { AnyGraph } from "../graph.js";
-import { every, vertexColumnsOf } from "./contents.js";
+import { every, inPieces, vertexColumnsOf } from "./contents.js";
 import { jsonText, PROPERTIES_INSTRUCTION } from "./values.js";
 import { closed, elementWriter, escaped, PROLOGUE, typeOf } from "./xml-text.js";
 
@@ -73,10 +73,12 @@ export function* gexf(graph: AnyGraph): Generator<string> {
   if (others.length > 0) yield `  ${instruction(Object.fromEntries(others))}\n`;
   yield `  <graph defaultedgetype="${graph.directed ? "directed" : "undirected"}" mode="static"${name ? ` name="${escaped(name)}"` : ""}>\n`;
   yield `${nodes.declarations}${edges.declarations}    <nodes>\n`;
-  for (let vertex = 0; vertex < ids.length; vertex++) yield `      <node id="${ids[vertex]}"${nodes.rest(vertex)}`;
+  yield* inPieces(ids.length, (vertex) => `      <node id="${ids[vertex]}"${nodes.rest(vertex)}`);
   yield "    </nodes>\n    <edges>\n";
-  for (let edge = 0; edge < sources.length; edge++) {
-    yield `      <edge id="${edge}" source="${ids[sources[edge]]}" target="${ids[targets[edge]]}"${edges.rest(edge)}`;
-  }
+  yield* inPieces(
+    sources.length,
+    (edge) =>
+      `      <edge id="${edge}" source="${ids[sources[edge]]}" target="${ids[targets[edge]]}"${edges.rest(edge)}`,
+  );
   yield "    </edges>\n  </graph>\n</gexf>\n";
 }

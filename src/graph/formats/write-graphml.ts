@@ -1,6 +1,6 @@
 import type { Columns } from "../columns.js";
 import type { AnyGraph } from "../graph.js";
-import { ownColumns, vertexColumnsOf } from "./contents.js";
+import { inPieces, ownColumns, vertexColumnsOf } from "./contents.js";
 import { closed, elementWriter, escaped, PROLOGUE, typeOf } from "./xml-text.js";
 
 export function* graphml(graph: AnyGraph): Generator<string> {
@@ -24,10 +24,10 @@ export function* graphml(graph: AnyGraph): Generator<string> {
     );
   }
   yield `  <graph edgedefault="${graph.directed ? "directed" : "undirected"}">${ofGraph(0)}\n`;
-  for (let vertex = 0; vertex < ids.length; vertex++)
-    yield `    <node id="${ids[vertex]}"${closed("node", ofVertex(vertex))}`;
-  for (let edge = 0; edge < sources.length; edge++) {
-    yield `    <edge source="${ids[sources[edge]]}" target="${ids[targets[edge]]}"${closed("edge", ofEdge(edge))}`;
-  }
+  yield* inPieces(ids.length, (vertex) => `    <node id="${ids[vertex]}"${closed("node", ofVertex(vertex))}`);
+  yield* inPieces(
+    sources.length,
+    (edge) => `    <edge source="${ids[sources[edge]]}" target="${ids[targets[edge]]}"${closed("edge", ofEdge(edge))}`,
+  );
   yield "  </graph>\n</graphml>\n";
 }

@@ -1,6 +1,6 @@
 import type { Columns } from "../columns.js";
 import type { AnyGraph } from "../graph.js";
-import { edgeColumnsBesideEnds, rowWriter, vertexColumnsBesideId, vertexColumnsOf } from "./contents.js";
+import { edgeColumnsBesideEnds, inPieces, rowWriter, vertexColumnsBesideId, vertexColumnsOf } from "./contents.js";
 import { jsonText } from "./values.js";
 
 /** Gives a row's properties as members of an object, each with a comma before it. */
@@ -11,10 +11,26 @@ function memberWriter(columns: Columns): (row: number) => string {
   });
 }
 
+/** Gives a row's properties as the member `attributes`, if it has any. */
+function attributeWriter(columns: Columns): (row: number) => string {
+  const membersOf = rowWriter(
+    columns,
+    (key) => {
+      const name = `${jsonText(key)}:`;
+      return (value) => name + jsonText(value);
+    },
+    ",",
+  );
+  return (row) => {
+    const members = membersOf(row);
+    return members && `,"attributes":{${members}}`;
+  };
+}
+
 /** One item a line, so that the file can be compared and its errors located. */
 function* list(name: string, count: number, item: (row: number) => string): Generator<string> {
   yield `,\n"${name}":[`;
-  for (let row = 0; row < count; row++) yield `${row === 0 ? "" : ","}\n{${item(row)}}`;
+  yield* inPieces(count, (row) => `${row === 0 ? "" : ","}\n{${item(row)}}`);
   yield "\n]";
 }
 
@@ -48,19 +64,18 @@ export function* nodeLinkJson(graph: AnyGraph): Generator<string> {
 export function* graphologyJson(graph: AnyGraph): Generator<string> {
   const { sources, targets } = graph.structure;
   const ids = Array.from(graph.structure.ids, (id) => jsonText(String(id)));
-  const [ofVertex, ofEdge] = [vertexColumnsOf(graph), graph.edgeColumns].map(memberWriter);
-  const attributes = (members: string): string => members && `,"attributes":{${members.slice(1)}}`;
+  const [ofVertex, ofEdge] = [vertexColumnsOf(graph), graph.edgeColumns].map(attributeWriter);
   const options = {
     type: graph.directed ? "directed" : "undirected",
     multi: hasParallelEdges(graph),
     allowSelfLoops: true,
   };
   yield `{"options":${jsonText(options)},"attributes":${jsonText(graph.properties)}`;
-  yield* list("nodes", graph.vertexCount, (vertex) => `"key":${ids[vertex]}${attributes(ofVertex(vertex))}`);
+  yield* list("nodes", graph.vertexCount, (vertex) => `"key":${ids[vertex]}${ofVertex(vertex)}`);
   yield* list(
     "edges",
     graph.edgeCount,
-    (edge) => `"source":${ids[sources[edge]]},"target":${ids[targets[edge]]}${attributes(ofEdge(edge))}`,
+    (edge) => `"source":${ids[sources[edge]]},"target":${ids[targets[edge]]}${ofEdge(edge)}`,
   );
   yield "}\n";
 }

@@ -4,7 +4,7 @@ import type { Columns } from "../columns.js";
 import { GraphError } from "../errors.js";
 import type { AnyGraph } from "../graph.js";
 import type { Id } from "../ids.js";
-import { edgeColumnsBesideEnds, every, vertexColumnsBesideId } from "./contents.js";
+import { edgeColumnsBesideEnds, every, inPieces, vertexColumnsBesideId } from "./contents.js";
 import { DIRECTIONS } from "./directions.js";
 import { findUsualEnds, plainName } from "./header.js";
 import { COMMENT } from "./list-syntax.js";
@@ -44,11 +44,11 @@ function* csvRows(
   const cell = cellWriter(style);
   const values = [...columns.values()];
   yield `${[...names, ...columns.keys()].map(cell).join(delimiter)}\n`;
-  for (let row = 0; row < count; row++) {
+  yield* inPieces(count, (row) => {
     let line = start(row);
     for (const column of values) line += delimiter + cell(column[row]);
-    yield `${line}\n`;
-  }
+    return `${line}\n`;
+  });
 }
 
 function csvIds(graph: AnyGraph, style: CsvStyle): string[] {
@@ -103,8 +103,8 @@ export function* edgeList(graph: AnyGraph, delimiter: string): Generator<string>
   if (graph.edgeCount > 0 && findUsualEnds([ids[sources[0]], ids[targets[0]]].map((id) => id.replaceAll('"', "")))) {
     yield `${["source", "target", "weight"].join(delimiter)}\n`;
   }
-  for (let edge = 0; edge < sources.length; edge++) {
+  yield* inPieces(sources.length, (edge) => {
     const weight = valueText(weights?.[edge]);
-    yield `${ids[sources[edge]]}${delimiter}${ids[targets[edge]]}${weight === undefined ? "" : delimiter + weight}\n`;
-  }
+    return `${ids[sources[edge]]}${delimiter}${ids[targets[edge]]}${weight === undefined ? "" : delimiter + weight}\n`;
+  });
 }
