@@ -118,6 +118,17 @@ describe.skipIf(!hasRedis)("workers (redis-server; also the conformance suite on
     expect(await handle.result).toEqual(squaresTo(5));
   });
 
+  it("take no work from a run whose copy of their file has another text", async () => {
+    const site = await openSite();
+    const file = join(site.folder, "flows.js");
+    writeFileSync(file, readFileSync(FLOWS, "utf8").replace("n * n", "n + n"));
+    await site.worker([], { file });
+    const handle = site.start({ count: 5 }, {}, { module: FLOWS });
+    await until(() => site.warnings.join().includes("flows.js is not the same as the run's"));
+    await site.worker();
+    expect(await handle.result).toEqual(squaresTo(5));
+  });
+
   it("are missed with a clear message, and a run that waits for them can be cancelled", async () => {
     const site = await openSite();
     expect(await failureOf(site.start({ count: 5 }, { waitMs: 100, leaseMs: 500 }).result)).toMatchObject({
