@@ -41,6 +41,10 @@ export class ThreadDepot {
     this.pool.start();
   }
 
+  get keepsThreads(): boolean {
+    return this.maxSpares > 0;
+  }
+
   take(tenant: Tenant): Lease {
     const [[slot, board] = [this.slots++, new Board()]] = this.spares;
     this.tenants.set(slot, tenant);

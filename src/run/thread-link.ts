@@ -47,7 +47,7 @@ class Inbox extends BasicComponent<FromThread> {
 /** The coordinator's end of one worker thread, from its start to its death. */
 export class ThreadLink implements Link, Tenant {
   readonly board: Board;
-  private state: "starting" | "ready" | "closing" | "ended" = "starting";
+  private state: "starting" | "unwanted" | "ready" | "closing" | "ended" = "starting";
   private readonly inbox: Inbox = new Inbox(this);
   private readonly thread: Lease;
   private host: Component<ToThread> | undefined;
@@ -80,6 +80,11 @@ export class ThreadLink implements Link, Tenant {
   close(): Promise<readonly unknown[]> {
     return new Promise((resolve) => {
       this.onEnd = resolve;
+      // Runs that are shorter than a thread's start would each start one in vain. It has had no call, so nobody waits.
+      if (this.state === "starting" && this.shared.depot.keepsThreads) {
+        this.state = "unwanted";
+        return resolve([]);
+      }
       if (this.state !== "ready") return this.end();
       this.state = "closing";
       this.host!.enqueueEvent({ type: "close" });
@@ -143,6 +148,7 @@ export class ThreadLink implements Link, Tenant {
     const host = await depot.pool.spawnOn<ToThread>(this.thread.slot, STEP_HOST, "openStepHost", setup);
     this.inbox.processAllEvents();
     await this.errorClassesKnown;
+    if (this.state === "unwanted") return this.end([], true);
     if (this.state !== "starting") return;
     this.state = "ready";
     this.host = host;
@@ -151,6 +157,7 @@ export class ThreadLink implements Link, Tenant {
   }
 
   private failToStart(error: unknown): void {
+    if (this.state === "unwanted") return this.end();
     // If the thread died, `exited` can say more.
     if (this.state !== "starting" || (error as { code?: string }).code === "WORKER_LOST") return;
     this.end();
