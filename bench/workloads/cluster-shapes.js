@@ -22,7 +22,6 @@ export default [
   {
     ...shape({ name: "single", title: "runs of one item, one after another", count: 1, times: 50 }),
     // A run is announced, joined and closed on every worker. A job in a standing queue is one round trip.
-    targets: [],
   },
   {
     ...onRedis,

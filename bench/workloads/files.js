@@ -14,8 +14,7 @@ const fileCase = (name, table, fields) => ({
   name: `files-${name}-${table}`,
   title: `${name}: ${TABLES[table].title}`,
   per: { count: TABLES[table].count * (TABLES[table].repeats ?? 1), unit: "row" },
-  // A tiny file costs only its system calls. Millrace makes more: to know its size, or to replace it safely.
-  targets: [table === "tiny" ? { within: 2.5 } : { better: 1 }],
+  targets: [{ better: 1 }],
   runs: 3,
   ...fields,
 });

@@ -14,7 +14,7 @@ import { MARK, MAX_DEPTH, MIN_TRANSFER_BYTES, Tag, type Cargo, type Wire } from 
 type Fields = Record<string, unknown>;
 
 /** A record with more keys is a dictionary, and msgpackr would learn a shape that never comes again. */
-const MAX_SHAPE_KEYS = 128;
+const MAX_SHAPE_KEYS = 256;
 /** No store takes more, and copying it first would take seconds and gigabytes. */
 const MAX_STORED_BYTES = 500e6;
 /** The rough encoded size of a number or a key. */

@@ -30,8 +30,8 @@ export class StreamSink implements Sink {
   ) {}
 
   static standard(stream: NodeJS.WriteStream & { fd?: number }): StreamSink {
-    claimedStreams.add(stream);
     const { fd } = stream;
+    if (fd !== undefined) claimedStreams.add(fd);
     // Redirected to a file, the stream ignores a short write, which is how a disk that has just filled up answers.
     if (fd !== undefined && fstatSync(fd).isFile()) {
       return new StreamSink((bytes) => Promise.resolve(writeFileSync(fd, bytes)));

@@ -58,6 +58,11 @@ export class JournalReader {
     });
   }
 
+  /** Whether a process of this run has sent a file to standard output. */
+  usedStdout(): boolean {
+    return this.read((db) => this.meta(db, "stdout") === true);
+  }
+
   /** Oldest first. */
   failures({ after = 0, limit = 100, node }: FailurePage = {}): StoredFailure[] {
     const sql = "SELECT * FROM failures WHERE id > ? AND node = coalesce(?, node) ORDER BY id LIMIT ?";

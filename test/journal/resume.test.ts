@@ -1,4 +1,4 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { setImmediate, setTimeout } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
@@ -435,6 +435,9 @@ describe("a partial output", () => {
     };
     expect(print("3")).toBe("0\n1\n2\n");
     expect(print("0")).toBe("0\n1\n2\n3\n4\n");
+    const again = spawnSync(process.execPath, [CLI, "run", fixture("numbers.js"), "--journal", journal]);
+    expect([again.status, String(again.stdout)]).toEqual([2, ""]);
+    expect(String(again.stderr)).toContain("its rows went to the standard output of an earlier process");
   });
 });
 

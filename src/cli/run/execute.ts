@@ -4,7 +4,7 @@ import { leavesOf } from "../../errors/combine.js";
 import type { FlowError } from "../../errors/flow-error.js";
 import { start } from "../../run/run.js";
 import { runGuard } from "../../run/run-guard.js";
-import { claimedStreams } from "../../support/claimed-streams.js";
+import { claimedStreams, STDOUT } from "../../support/claimed-streams.js";
 import { EXIT, UsageError } from "../exit.js";
 import { loadFlow, type FlowFile } from "../load-flow.js";
 import { exitCodeOf } from "../report/errors.js";
@@ -62,7 +62,8 @@ async function runFlow(
   narrator.onEnd();
 
   if (ending.state === "done") {
-    const isWithheld = claimedStreams.has(process.stdout);
+    const isWithheld = claimedStreams.has(STDOUT);
+    if (!isWithheld && journal !== undefined) await checkNoRowsAreMissing(journal);
     if (!isWithheld) await printResult(ending.result);
     summarize(handle.stats(), flags, reporter, isWithheld ? ending.result : undefined);
     return EXIT.done;
@@ -74,6 +75,16 @@ async function runFlow(
   if (ending.state === "interrupted") return EXIT.interrupted;
   if (!error || narrator.hasStarted) return EXIT.failed;
   return error.code === "INVALID_INPUT" ? EXIT.usage : exitCodeOf(error);
+}
+
+/** A shell's `>` has emptied the file that an earlier process filled, and a result in its place would pass for success. */
+async function checkNoRowsAreMissing(journal: string): Promise<void> {
+  const { JournalReader } = await import("../../journal/reader.js");
+  if (!new JournalReader(journal).usedStdout()) return;
+  throw new UsageError(
+    `The run in ${journal} is done, but its rows went to the standard output of an earlier process and are not kept. ` +
+      "To get them again, use --fresh",
+  );
 }
 
 /** A flow file may export `observer`, as `run` takes it. */

@@ -6,6 +6,7 @@ import { FlowError } from "../../errors/flow-error.js";
 import { messageOf } from "../../errors/message.js";
 import type { SavedState } from "../../flow/context.js";
 import type { Site } from "../../flow/program.js";
+import { claimedStreams, STDOUT } from "../../support/claimed-streams.js";
 import type { Execution } from "../execution.js";
 import { pace } from "../pace.js";
 import { nextTurn } from "../schedulers.js";
@@ -60,6 +61,7 @@ export class Journal extends BasicComponent<() => void> {
   private waiting: (() => void)[] = [];
   private state: "open" | "broken" | "closed" = "open";
   private statsDueAt = 0;
+  private hasNotedStdout = false;
   private readonly heartbeat: NodeJS.Timeout;
 
   /** `input` is from `encodeInput`. Throws if the store holds another run. */
@@ -152,12 +154,19 @@ export class Journal extends BasicComponent<() => void> {
         else entry.write();
       }
       this.writeCounts();
+      this.noteStdout();
       if (isLast) this.store.compact();
       // Writing an entry may have broken the journal without throwing.
       if (this.state === "open") this.store.commit();
     });
     this.changed = [];
     this.openCommit++;
+  }
+
+  /** Rows for standard output are kept only until their join ends, so a later process has to know that it lacks them. */
+  private noteStdout(): void {
+    if (this.hasNotedStdout || !claimedStreams.has(STDOUT)) return;
+    this.store.setMeta("stdout", encode((this.hasNotedStdout = true)));
   }
 
   private writeCounts(): void {
