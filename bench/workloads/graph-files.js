@@ -69,7 +69,8 @@ const growth = {
   check(edges, context, side) {
     if (edges !== (side === "millrace" ? EDGES * 10 : EDGES)) throw new Error(`Read ${edges} edges`);
   },
-  targets: [{ within: 13, against: "baseline a tenth" }],
+  // Somewhat over ten, since the larger graph no longer fits the cache.
+  targets: [{ within: 15, against: "baseline a tenth" }],
   sides: { millrace: reading("large.txt"), "baseline a tenth": reading("small.txt") },
 };
 
