@@ -23,6 +23,16 @@ function faulty<T>(bad: T) {
 }
 
 describe("a resumed run", () => {
+  it.each([
+    ["an invalid date", new Date(NaN)],
+    ["maps nested 1,000 deep", upTo(1000).reduce((inner: unknown) => new Map([[1, inner]]), 0)],
+  ])("knows its input again if that is %s", async (_, input) => {
+    const options = { journal: workspace().journal, observer: quiet };
+    let calls = 0;
+    const counting = flow<unknown>("counting").step("count", () => ++calls);
+    expect([await run(counting, input, options), await run(counting, input, options)]).toEqual([1, 1]);
+  });
+
   it("returns the stored result of a finished run, and calls nothing", async () => {
     const { journal } = workspace();
     const value = {

@@ -29,19 +29,19 @@ export function encodeInput(program: Program, input: unknown): Uint8Array {
 export function claimJournal(store: JournalStore, program: Program, inputBytes: Uint8Array): string {
   const name = program.root.address;
   const outline = program.outline();
-  const input = decode(inputBytes);
   const bytes = store.getMeta("run");
   if (!bytes) {
     const graph = structureOfProgram(program);
-    const header: Header = { id: crypto().randomUUID(), name, startedAt: new Date(), graph, input: preview(input) };
+    const input = preview(decode(inputBytes));
+    const header: Header = { id: crypto().randomUUID(), name, startedAt: new Date(), graph, input };
     store.setMeta("run", encode(header));
     store.setMeta("outline", encode(outline));
     store.setMeta("input", inputBytes);
     return header.id;
   }
-  const stored = (meta: string): unknown => decode(store.getMeta(meta)!);
   const difference =
-    outlineDifference(stored("outline") as string[], outline) ?? inputDifference(stored("input"), input);
+    outlineDifference(decode(store.getMeta("outline")!) as string[], outline) ??
+    inputDifference(store.getMeta("input")!, inputBytes);
   if (difference === undefined) return (decode(bytes) as Header).id;
   const advice = "Go back to what it began with, or start afresh with --fresh or another journal";
   throw new FlowError("JOURNAL_MISMATCH", `${store.path} holds a run ${difference}. ${advice}`);
@@ -55,6 +55,9 @@ function outlineDifference(stored: readonly string[], now: readonly string[]): s
   return undefined;
 }
 
-function inputDifference(stored: unknown, now: unknown): string | undefined {
+/** Bytes first: Node's comparison overflows the stack on deep maps, and Node 20 finds no invalid date equal to itself. */
+function inputDifference(storedBytes: Uint8Array, bytes: Uint8Array): string | undefined {
+  if (Buffer.compare(storedBytes, bytes) === 0) return undefined;
+  const [stored, now] = [storedBytes, bytes].map(decode);
   return isDeepStrictEqual(stored, now) ? undefined : `with another input: ${preview(stored)}, not ${preview(now)}`;
 }
