@@ -73,7 +73,7 @@ class Copier {
 
   private deepenArray(original: unknown[], target: unknown[]): void {
     if (!isDense(original)) {
-      target.length = original.length;
+      addHoles(target, original.length);
       return this.copyProperties(original, target);
     }
     for (let index = 0; index < original.length; index++) target.push(this.member(original[index]));
@@ -89,6 +89,13 @@ export function isDense(array: readonly unknown[]): boolean {
   if (Object.values(array).length !== array.length) return false;
   for (let index = 0; index < array.length; index++) if (array[index] === undefined && !(index in array)) return false;
   return true;
+}
+
+/** Gives an empty array that length. Setting `length` would allocate every slot, up to 256 MB of them. */
+export function addHoles(array: unknown[], length: number): unknown[] {
+  array[length - 1] = undefined;
+  Reflect.deleteProperty(array, length - 1);
+  return array;
 }
 
 /** Containers other than records come back empty. What is to be shared comes back itself. */

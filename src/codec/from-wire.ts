@@ -1,4 +1,5 @@
 import { binaryFrom, binaryOver } from "./binary.js";
+import { addHoles } from "./copy.js";
 import { errorPrototype } from "./error-classes.js";
 import { blankError, defineField } from "./error-fields.js";
 import { typeNamed } from "./types.js";
@@ -52,7 +53,7 @@ class WireReader {
       case Tag.nullPrototypeRecord:
         return this.pairs(Object.create(null) as object, wire, PARTS);
       case Tag.sparseArray:
-        return this.pairs(new Array(first as number), wire, PARTS + 1);
+        return this.pairs(addHoles([], first as number), wire, PARTS + 1);
       case Tag.date:
         return this.begin(new Date(first as number));
       case Tag.regExp: {

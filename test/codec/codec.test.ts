@@ -239,3 +239,11 @@ describe("copy", () => {
     expect(levels).toBe(200_000);
   });
 });
+
+it("takes no memory for the holes of a sparse array", () => {
+  const sparse = Object.assign([], { 30_000_000: 1 });
+  const before = process.memoryUsage().heapUsed;
+  const copies = [store(sparse), copy(sparse)];
+  expect(process.memoryUsage().heapUsed - before).toBeLessThan(50e6);
+  for (const each of copies) expect([each.length, Object.entries(each)]).toEqual([30_000_001, [["30000000", 1]]]);
+});
