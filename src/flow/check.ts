@@ -13,6 +13,8 @@ export interface Problem {
 
 const ALWAYS_WAITS = new Set(["call", "branch", "loop", "forkJoin"]);
 
+const MAX_ADDRESS_CHARACTERS = 50e6;
+
 const sound = new WeakSet<Program>();
 
 /** Every problem of a flow, found without running any of it. */
@@ -33,6 +35,15 @@ export function check(program: Program): Awaitable<void> {
     if (problems.length === 0) return void sound.add(program);
     throw combine(problems.map(({ node, message }) => new FlowError("INVALID_FLOW", message, { node })));
   });
+}
+
+/** Addresses share their beginnings in memory. Written out, they grow with the square of the nesting. */
+export function checkAddressesFit({ sites, root }: Program): void {
+  if (sites.reduce((sum, { address }) => sum + address.length, 0) <= MAX_ADDRESS_CHARACTERS) return;
+  const message =
+    `with a journal or workers, a flow's addresses can have ${MAX_ADDRESS_CHARACTERS / 1e6} million characters in all. ` +
+    "Nest it less deeply, or use recursion or a loop";
+  throw new FlowError("INVALID_FLOW", message, { node: root.address });
 }
 
 function duplicateAddresses({ sites }: Program): Problem[] {

@@ -4,7 +4,7 @@ import { arrowsOf, type Arrow, type Definition } from "./arrow.js";
 import { childrenOf, resolve, type ResolvedChild } from "./children.js";
 import { Plan, Program, Site } from "./program.js";
 
-const MAX_SITES = 200_000;
+const MAX_NODES = 200_000;
 const MAX_NESTING = 10_000;
 
 const PLAIN_FUNCTION = 'To run a plain function, wrap it: node("name", fn)';
@@ -30,6 +30,7 @@ class Compiler {
   private readonly sites: Site[] = [];
   private readonly plans: Plan[] = [];
   private readonly seen = new Set<Definition>();
+  private nodes = 0;
 
   compile(definition: Definition): Program {
     const root = this.addPlan(definition, definition.name ?? "", undefined);
@@ -41,12 +42,6 @@ class Compiler {
 
   private addPlan(definition: Definition, address: string, caller: Site | undefined): Plan {
     const plan = new Plan(definition, address, caller);
-    if (plan.depth > MAX_NESTING || this.sites.length > MAX_SITES) {
-      const message =
-        `a flow can have ${MAX_SITES} nodes, nested ${MAX_NESTING} deep. ` +
-        "For recursion, have the callback return the same flow each time, as in () => page, and not build a new one";
-      throw new FlowError("INVALID_FLOW", message, { node: this.plans[0].address });
-    }
     this.plans.push(plan);
     this.seen.add(definition);
     return plan;
@@ -54,6 +49,14 @@ class Compiler {
 
   private layOut(plan: Plan): void {
     const arrows = arrowsOf(plan.definition);
+    // An empty flow takes room too.
+    this.nodes += arrows.length || 1;
+    if (plan.depth > MAX_NESTING || this.nodes > MAX_NODES) {
+      const message =
+        `a flow can have ${MAX_NODES} nodes, nested ${MAX_NESTING} deep. ` +
+        "For recursion, have the callback return the same flow each time, as in () => page, and not build a new one";
+      throw new FlowError("INVALID_FLOW", message, { node: this.plans[0].address });
+    }
     if (plan.definition.schema || arrows.some(({ kind }) => kind === "recover"))
       this.addSite(plan, INPUT, plan.address);
     for (const arrow of arrows) {

@@ -6,7 +6,7 @@ import type { RunStats } from "../engine/watch/stats.js";
 import { combine } from "../errors/combine.js";
 import { FlowError, type FlowErrorCode } from "../errors/flow-error.js";
 import { messageOf } from "../errors/message.js";
-import { check } from "../flow/check.js";
+import { check, checkAddressesFit } from "../flow/check.js";
 import type { Plan, Program } from "../flow/program.js";
 import { structureOfProgram } from "../flow/structure.js";
 import { andThen, type Awaitable } from "../support/thenable.js";
@@ -111,6 +111,7 @@ export class Session implements ExecutionListener {
   private async openAdapters(): Promise<void> {
     const { execution, options } = this;
     const { program, input, inputs } = this.job;
+    checkAddressesFit(program);
     if (options.journal !== undefined) {
       execution.journal = await openJournal(execution, Array.isArray(inputs) ? inputs : input, options);
     }

@@ -176,3 +176,20 @@ describe.each([
     expect(await run(parent, [aged("1"), aged("x")])).toEqual([{ user: { age: 1 } }, "INVALID_INPUT"]);
   });
 });
+
+describe("a flow that is too large", () => {
+  const step = node("same", same);
+
+  it("is refused even if it has no children", async () => {
+    let long = root;
+    for (let nodes = 0; nodes <= 200_000; nodes++) long = long.step(step);
+    await expect(run(long, 1)).rejects.toThrow("can have 200000 nodes");
+  });
+
+  it("for its addresses to be written out is refused with workers, and runs without", async () => {
+    let deep = root.step("far", same, { offload: true });
+    for (let depth = 0; depth < 10_000; depth++) deep = flow<any>("level").call(deep);
+    await expect(run(deep, 1, { module: import.meta.url })).rejects.toThrow("50 million characters");
+    expect(await run(deep, 1, { threads: 0 })).toBe(1);
+  });
+});

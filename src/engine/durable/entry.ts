@@ -24,7 +24,7 @@ export class Entry<Notes extends object = object> {
   /** The commit that must be on disk before this entry's flow may cause an effect. */
   protected neededCommit = 0;
   protected ownsData = false;
-  private children: Map<number, Entry> | undefined = undefined;
+  private children: Map<number | string, Entry> | undefined = undefined;
   private inStore = false;
 
   constructor(
@@ -112,7 +112,8 @@ export class Entry<Notes extends object = object> {
   }
 }
 
-/** Exact for 2^32 children of one entry, since a flow has fewer than 2^18 sites. */
-function keyOf(role: Role, site: number, index: number): number {
+/** A number is faster, and exact for 2^32 children of one entry at each of the first 2^18 sites. */
+function keyOf(role: Role, site: number, index: number): number | string {
+  if (site >= 2 ** 18) return `${role} ${site} ${index}`;
   return (site * ROLES.length + ROLES.indexOf(role)) * 2 ** 32 + index;
 }
