@@ -5,23 +5,30 @@ const BUILT_IN = [Error, EvalError, RangeError, ReferenceError, SyntaxError, Typ
 const EXPORT_PREFIX = "export ";
 
 const prototypes = new Map<string, object>();
-const names = new Map<unknown, string>();
+/** The most exact name first. */
+const names = new Map<unknown, string[]>();
 
 function register(name: string, prototype: object): void {
   prototypes.set(name, prototype);
-  names.set(prototype, name);
+  const known = names.get(prototype) ?? [];
+  if (!known.includes(name)) names.set(prototype, [name, ...known]);
 }
 
 for (const Class of BUILT_IN) register(Class.name, Class.prototype);
 register("FlowError", FlowError.prototype);
 register("NotSerializableError", NotSerializableError.prototype);
 
-/** Lets errors keep their class if it is among these exports. Both the sender and the receiver need the call. */
-export function registerErrorClasses(moduleExports: object): void {
+/**
+ * Lets errors keep their class if it is among these exports. Both the sender and the receiver need the call. `file`
+ * tells apart the classes that two modules export under one name; on another machine, the name alone has to do.
+ */
+export function registerErrorClasses(moduleExports: object, file?: string): void {
   for (const [name, value] of Object.entries(moduleExports) as [string, unknown][]) {
     if (typeof value !== "function" || !(value.prototype instanceof Error)) continue;
-    const isBuiltIn = names.get(value.prototype)?.startsWith(EXPORT_PREFIX) === false;
-    if (!isBuiltIn) register(EXPORT_PREFIX + name, value.prototype);
+    const isBuiltIn = names.get(value.prototype)?.[0].startsWith(EXPORT_PREFIX) === false;
+    if (isBuiltIn) continue;
+    register(EXPORT_PREFIX + name, value.prototype);
+    if (file !== undefined) register(`${EXPORT_PREFIX}${name} of ${file}`, value.prototype);
   }
 }
 
@@ -31,8 +38,7 @@ export function errorClassNames(error: Error): string[] {
   if (error instanceof DOMException) return ["DOMException"];
   const known: string[] = [];
   for (let prototype = Reflect.getPrototypeOf(error); prototype; prototype = Reflect.getPrototypeOf(prototype)) {
-    const name = names.get(prototype);
-    if (name !== undefined) known.push(name);
+    known.push(...(names.get(prototype) ?? []));
   }
   return known;
 }

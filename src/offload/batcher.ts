@@ -259,7 +259,7 @@ export class Batcher implements Remote, LaneOwner {
     for (const call of lane.calls) if (call) this.putBack(call);
   }
 
-  private putBack(call: RemoteCall): void {
+  putBack(call: RemoteCall): void {
     if (this.aborted.has(call)) this.refuse(call, this.aborted.get(call));
     else if (!this.suspects.detain(call)) this.routeOf(call.steps).putBack(call);
   }

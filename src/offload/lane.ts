@@ -18,6 +18,8 @@ export interface LaneOwner {
   settle(call: RemoteCall, outcome: number, payload: unknown): void;
   /** Rejects the call, but not in this turn, which may be its own `submit`. */
   refuse(call: RemoteCall, error: unknown): void;
+  /** Queues a call that the lane has given up. */
+  putBack(call: RemoteCall): void;
   replied(): void;
   lost(lane: Lane, how: string, cause: unknown): void;
 }
@@ -128,6 +130,10 @@ export class Lane implements LinkListener {
 
   ready(): void {
     this.silentSince = clock();
+  }
+
+  sendAgain(): void {
+    for (const slot of this.slotsThatAre(CallState.queued)) this.owner.putBack(this.withdraw(slot)!);
   }
 
   receive(message: Message): void {

@@ -41,6 +41,8 @@ export interface LinkListener {
   readonly slotsUsed: number;
   /** The worker has started up, and can be expected to answer. */
   ready(): void;
+  /** Withdraws the calls that have not started, to be encoded and sent anew. */
+  sendAgain(): void;
   receive(message: Message): void;
   /** The worker is gone. `how` completes "A worker …", as in "ran out of memory". */
   lost(how: string, cause?: unknown): void;

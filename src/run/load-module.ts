@@ -44,7 +44,7 @@ async function importFile(path: string): Promise<ModuleExports> {
   const isOwnCopy = installed === require.resolve("millrace/package.json");
   if (installed !== undefined && !isOwnCopy) redirectNativeImports();
   const exports = await (isOwnCopy && isNativeModule(path) ? importNatively(path) : importWithJiti(path));
-  registerErrorClasses(exports);
+  registerErrorClasses(exports, path);
   return exports;
 }
 

@@ -16,7 +16,7 @@ export async function openStepHost(setup: ThreadSetup): Promise<BasicComponent<T
   const { coordinator } = setup;
   forwardOutput(setup);
   const moduleExports = await importFlowModule(setup);
-  const executor = new Executor({
+  let executor: Executor | undefined = new Executor({
     program: findProgram(moduleExports, setup.file, setup.flow),
     mode: "thread",
     board: new Board(setup.board),
@@ -29,12 +29,14 @@ export async function openStepHost(setup: ThreadSetup): Promise<BasicComponent<T
   coordinator.enqueueEvent({ type: "ready", exportsErrors });
 
   return new BasicComponent<ToThread>()
-    .on("parcel", ({ message }) => executor.receive(message))
+    .on("parcel", ({ message }) => executor?.receive(message))
     .on("close", () => {
       coordinator.enqueueEvent({ type: "closing" });
-      void executor
+      void executor!
         .close()
         .then((errors) => coordinator.enqueueEvent({ type: "closed", errors: errors.map(portableError) }));
+      // On a kept thread this component lives until the coordinator collects its garbage. The run's input must not.
+      executor = undefined;
     });
 }
 
@@ -64,7 +66,9 @@ function paramsOnDemand({ coordinator, paramsPort, paramsSent }: ThreadSetup): (
     if (!known) {
       coordinator.enqueueEvent({ type: "wants-params" });
       Atomics.wait(paramsSent, 0, 0);
-      const { message, refusal } = receiveMessageOnPort(paramsPort)!.message as ParamsAnswer;
+      const answer = receiveMessageOnPort(paramsPort);
+      if (!answer) throw new FlowError("CANCELLED", "params() was first called after its run had ended");
+      const { message, refusal } = answer.message as ParamsAnswer;
       known = { value: message && decodeMessage(message), refusal };
     }
     if (known.refusal) throw new FlowError("NOT_SERIALIZABLE", known.refusal);

@@ -34,7 +34,8 @@ export class ThreadDepot {
       onWorkerExit: (exit) => {
         const tenant = this.tenants.get(exit.slot);
         this.tenants.delete(exit.slot);
-        this.spares.delete(exit.slot);
+        // No run is left to hear of it.
+        if (this.spares.delete(exit.slot)) process.emitWarning(exit.error);
         tenant?.exited(exit);
       },
     });

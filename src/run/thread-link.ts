@@ -13,8 +13,9 @@ import { Draft } from "../offload/draft.js";
 import type { FlowIdentity } from "../offload/find-program.js";
 import type { Link, LinkListener } from "../offload/transport.js";
 import type { Awaitable } from "../support/thenable.js";
+import { knowsErrorClasses } from "./error-classes.js";
 import type { Lease, Tenant, ThreadDepot } from "./thread-depot.js";
-import { type FromThread, type ParamsAnswer, type ThreadSetup, type ToThread } from "./thread-protocol.js";
+import type { FromThread, ParamsAnswer, ThreadSetup, ToThread } from "./thread-protocol.js";
 
 const STEP_HOST = new URL("./steps.worker.js", import.meta.url);
 /** How long a worker may take to hear that the run has ended. Closing its resources then has no limit. */
@@ -145,6 +146,7 @@ export class ThreadLink implements Link, Tenant {
       paramsPort: paramsChannel.port2,
       paramsSent,
     };
+    const knewErrorClasses = knowsErrorClasses(file);
     const host = await depot.pool.spawnOn<ToThread>(this.thread.slot, STEP_HOST, "openStepHost", setup);
     this.inbox.processAllEvents();
     await this.errorClassesKnown;
@@ -153,6 +155,8 @@ export class ThreadLink implements Link, Tenant {
     this.state = "ready";
     this.host = host;
     this.listener.ready();
+    // An error in a call that was encoded meanwhile has lost its class.
+    if (!knewErrorClasses && this.errorClassesKnown && knowsErrorClasses(file)) this.listener.sendAgain();
     for (const message of this.unsent.splice(0)) this.send(message);
   }
 
@@ -175,6 +179,10 @@ export class ThreadLink implements Link, Tenant {
       answer = { refusal: messageOf(refusal) };
     }
     this.paramsChannel.port1.postMessage(answer, answer.message?.transfer);
+    this.endWaitForParams();
+  }
+
+  private endWaitForParams(): void {
     Atomics.store(this.paramsSent, 0, 1);
     Atomics.notify(this.paramsSent, 0);
   }
@@ -186,6 +194,8 @@ export class ThreadLink implements Link, Tenant {
     this.host = this.inbox.link = undefined;
     clearTimeout(this.closeTimer);
     this.paramsChannel.port1.close();
+    // A timer that a step has left may still ask, and would block a kept thread for good.
+    this.endWaitForParams();
     this.onEnd?.(errors);
   }
 }

@@ -21,7 +21,7 @@ export interface ThreadSetup {
   readonly file: string;
   readonly flow: FlowIdentity;
   readonly board: SharedArrayBuffer;
-  /** The run's input comes here when asked for, and `paramsSent` then turns 1. */
+  /** The run's input comes here when asked for. `paramsSent` turns 1 then, or when the run ends. */
   readonly paramsPort: MessagePort;
   readonly paramsSent: Int32Array;
 }

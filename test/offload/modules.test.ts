@@ -75,6 +75,61 @@ describe("a program that offloads", () => {
     });
   });
 
+  it("gets each module's own class when two export one name", async () => {
+    const flows = `${IMPORT} export class Quota extends Error {}
+      export default flow("f").step("s", (error) => [error instanceof Quota, new Quota()], { offload: true });`;
+    const main = `${IMPORT} const ask = async (name) => {
+        const module = new URL(name, import.meta.url), { default: f, Quota } = await import(module);
+        const [arrived, returned] = await run(f, new Quota(), { module, keepThreads: true });
+        return arrived && returned instanceof Quota;
+      };
+      const both = () => Promise.all([ask("./a.mjs"), ask("./b.mjs")]);
+      console.log(await ask("./a.mjs"), await ask("./b.mjs"), await ask("./a.mjs"), ...await both(), ...await both());`;
+    const { stdout } = await runProject({ "a.mjs": flows, "b.mjs": flows, "main.mjs": main });
+    expect(stdout).toBe("true true true true true true true\n");
+  });
+
+  /** A program in which `ask(input)` runs the offloaded function `step` on a kept thread. */
+  const keeping = (step: string, main: string) => ({
+    "main.mjs": `${IMPORT} import { fileURLToPath } from "node:url";
+      export const f = flow("f").step("s", ${step}, { offload: true });
+      const ask = (input) => run(f, input, { module: import.meta.url, keepThreads: true });
+      if (process.argv[1] === fileURLToPath(import.meta.url)) { ${main} }`,
+  });
+
+  it("gives workers its arguments, and its environment as that is now", async () => {
+    const main = `process.argv.push("--wide");
+      for (process.env.SETTING of ["old", "new"]) console.log(await ask());`;
+    const { stdout } = await runProject(keeping("() => process.argv.slice(2) + process.env.SETTING", main));
+    expect(stdout).toBe("--wideold\n--widenew\n");
+  });
+
+  it("goes on, with a warning, if what a step left on a kept thread asks for params() too late", async () => {
+    const step = `(ended, { params }) => {
+      const timer = ended && setInterval(() => Atomics.load(ended, 0) && (clearInterval(timer), params()), 1);
+      return "answered";
+    }`;
+    const main = `const ended = new Int32Array(new SharedArrayBuffer(4));
+      await ask(ended);
+      const alive = setInterval(() => Atomics.store(ended, 0, 1), 1);
+      await new Promise((resolve) => process.once("warning", resolve));
+      clearInterval(alive);
+      console.log(await ask());`;
+    const { stdout, stderr } = await runProject(keeping(step, main));
+    expect(stdout).toBe("answered\n");
+    expect(stderr).toContain("after its run had ended");
+  });
+
+  it("leaves no run's input on a kept thread", async () => {
+    const step = `(_, { params }) => {
+      gc();
+      (globalThis.inputs ??= []).push(new WeakRef(params()));
+      return inputs.filter((input) => input.deref()).length;
+    }`;
+    const main = "for (let runs = 0; runs < 9; runs++) await ask({}); console.log(await ask({}) <= 2);";
+    expect((await runProject(keeping(step, main), ["--expose-gc"])).stdout).toBe("true\n");
+  });
+
   /** A program that gives each of `items` to the offloaded function `step`, and prints what comes of it. */
   const mapping = (items: string, step: string) => ({
     "main.mjs": `${IMPORT} import { toArray } from "millrace"; import { isMainThread } from "node:worker_threads";

@@ -1,4 +1,5 @@
-import { type ResourceLimits, type Transferable, Worker } from "node:worker_threads";
+import { fileURLToPath } from "node:url";
+import { type ResourceLimits, SHARE_ENV, type Transferable, Worker } from "node:worker_threads";
 import { registerErrorClasses } from "../../codec/error-classes.js";
 import { messageOf } from "../../errors/message.js";
 import { ComponentError } from "../component-error.js";
@@ -31,8 +32,9 @@ interface Pending {
   reject(error: unknown): void;
 }
 
+const PROGRAM_FILE = new URL("./pool.worker.js", import.meta.url);
 // Node refuses to start a worker from a file if the program was given by `--input-type`, but not from a data URL.
-const program = `import ${JSON.stringify(new URL("./pool.worker.js", import.meta.url).href)}`;
+const program = `import ${JSON.stringify(PROGRAM_FILE.href)}`;
 const PROGRAM_URL = new URL(`data:text/javascript,${encodeURIComponent(program)}`);
 
 /**
@@ -48,7 +50,10 @@ function learnErrorClasses(url: string): Promise<void> {
   if (!errorModules.has(url))
     errorModules.set(
       url,
-      import(url).then(registerErrorClasses, () => {}),
+      import(url).then(
+        (exports: object) => registerErrorClasses(exports, url),
+        () => {},
+      ),
     );
   return errorModules.get(url)!;
 }
@@ -76,7 +81,10 @@ export class PoolWorker implements Link {
     private readonly owner: WorkerOwner,
   ) {
     const resourceLimits = { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB, ...owner.resourceLimits };
-    this.worker = new Worker(PROGRAM_URL, { workerData, resourceLimits });
+    // By default a worker has no arguments and a snapshot of the environment, so a module that takes its settings from
+    // either would silently compute with other ones. The script differs, so that no module takes itself for the main one.
+    const argv = [fileURLToPath(PROGRAM_FILE), ...process.argv.slice(2)];
+    this.worker = new Worker(PROGRAM_URL, { workerData, resourceLimits, argv, env: SHARE_ENV });
     this.name = addChild(this.worker.threadId, this);
     this.worker.on("message", (packet: Packet | undefined) => this.hear(packet));
     this.worker.on("error", (cause: NodeJS.ErrnoException | undefined) => {

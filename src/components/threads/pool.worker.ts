@@ -54,7 +54,7 @@ function packError(error: unknown): Payload {
 
 async function load(url: string): Promise<Exports> {
   const exports = (await import(url)) as Exports;
-  registerErrorClasses(exports);
+  registerErrorClasses(exports, url);
   if (Object.values(exports).some((value) => extendsClass(value, Error))) withErrorClasses.add(url);
   modules.set(url, exports);
   return exports;
