@@ -19,10 +19,7 @@ export default [
   shape({ name: "rows", title: "200 columns out and back", kind: "rows", count: 3000, expected: triangle(3000) }),
   shape({ name: "journal", title: "small items, which only Millrace syncs to disk", count: 10_000, hasJournal: true }),
   shape({ name: "short", title: "runs of 200 items, one after another", count: 200, times: 20 }),
-  {
-    ...shape({ name: "single", title: "runs of one item, one after another", count: 1, times: 50 }),
-    // A run is announced, joined and closed on every worker. A job in a standing queue is one round trip.
-  },
+  shape({ name: "single", title: "runs of one item, one after another", count: 1, times: 50 }),
   {
     ...onRedis,
     name: "cluster-shape-command",

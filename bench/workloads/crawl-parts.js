@@ -125,7 +125,7 @@ export default [
     title: `${COMMANDS} runs of echo, 4 at once`,
     per: { count: COMMANDS, unit: "command" },
     expected: COMMANDS,
-    targets: [{ better: 1 }, { within: 1.1, against: "baseline child_process" }],
+    targets: [{ better: 1 }, { better: 1, against: "baseline child_process" }],
     sides: {
       async millrace() {
         const { exec } = await import("millrace/shell");

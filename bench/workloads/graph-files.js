@@ -70,7 +70,7 @@ const growth = {
     if (edges !== (side === "millrace" ? EDGES * 10 : EDGES)) throw new Error(`Read ${edges} edges`);
   },
   // Somewhat over ten, since the larger graph no longer fits the cache.
-  targets: [{ within: 15, against: "baseline a tenth" }],
+  targets: [{ within: 13, against: "baseline a tenth" }],
   sides: { millrace: reading("large.txt"), "baseline a tenth": reading("small.txt") },
 };
 

@@ -25,8 +25,6 @@ const DEPTH_AND_LAYERS = { star: [1, 2], path: [EDGES, EDGES + 1], dense: [1, SI
 
 function shapeCase([shape, forEachEdge]) {
   const repeats = shape === "tiny" ? 20_000 : 1;
-  // On ten vertices the time is the fixed cost of a run, a few microseconds.
-  const target = shape === "tiny" ? { within: 1.5 } : { better: 1 };
   // graphology groups parallel edges as they are added, and then walks nine groups. So here building is timed too.
   const isBuildTimed = shape === "parallel";
   const prepared = (build) => {
@@ -64,7 +62,7 @@ function shapeCase([shape, forEachEdge]) {
     name: `graph-shape-${shape}`,
     title: `${isBuildTimed ? "building, " : ""}depths, layers and components of a ${shape} graph${repeats > 1 ? `, ${repeats} times` : ""}`,
     expected: [...DEPTH_AND_LAYERS[shape], 1],
-    targets: [target, { ...target, side: "millrace threads" }],
+    targets: [{ better: 1 }, { better: 1, side: "millrace threads" }],
     sides: {
       millrace: millrace(0),
       "millrace threads": millrace(2),
