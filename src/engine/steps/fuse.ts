@@ -55,7 +55,8 @@ function callOf(site: Site, n: number): string {
 
 /** The usual case of `suspend`, in line, where V8 knows that the step gave a promise. */
 function awaitOf(n: number): string {
-  return `if (result?.constructor === Promise && fiber.onFulfilled !== undefined) {
+  return `if (result?.constructor === Promise) {
+      if (fiber.onFulfilled === undefined) makeContinuations(fiber);
       fiber.site = site${n};
       fiber.value = value;
       result.then(fiber.onFulfilled, fiber.onRejected);

@@ -20,7 +20,7 @@ const MAX_MS_TO_FUSE = 25;
 /** Runs the step at `site`. Unless suspended, returns the value, with `fiber.site` at the next site. */
 export function runPlain(fiber: Fiber, site: StepSite, input: unknown): unknown {
   if (site.visits++ % VISITS_BEFORE_FUSING === 0 && isVisitedOften(site)) {
-    site.fused = fuse(site, { StepContext, SUSPENDED, outcomeOf, suspend, filterOut, threw });
+    site.fused = fuse(site, { StepContext, SUSPENDED, outcomeOf, suspend, makeContinuations, filterOut, threw });
     if (site.fused) return site.fused(fiber as never, input);
   }
   fiber.site = site;
