@@ -53,6 +53,7 @@ export default defineConfig(
   {
     // The engine makes closures for each item, and each holds a whole flow.
     files: ["src/engine/**/*.ts"],
+    ignores: ["src/engine/watch/**"],
     rules: {
       "no-restricted-syntax": [
         "error",

@@ -3,15 +3,20 @@ import type { Site, StepSite } from "../flow/program.js";
 import type { Services } from "./services.js";
 import { Timer } from "./timer.js";
 
-/** Where a context gets its members from, when and if they are asked for. */
-export interface ContextOwner {
-  /** Names the flows that one arrow of one flow started; an index tells them apart. */
-  readonly family: string;
+/** What a step runs on: a fiber, a job on a worker or, for an arrow's own functions, just the run. */
+export interface ContextHost {
   readonly services: Services;
   /** The step enters or leaves `context.idle`. For stats alone. */
   countIdling?(change: 1 | -1): void;
   /** Other flows may take the step's place until `waiting` settles. */
   idlesUntil?(waiting: Promise<unknown>): void;
+}
+
+/** Where a context gets its members from, when and if they are asked for. */
+export interface ContextOwner {
+  /** Names the flows that one arrow of one flow started; an index tells them apart. */
+  readonly family: string;
+  readonly host: ContextHost;
   signalFor(index: number): AbortSignal;
 }
 
@@ -50,27 +55,27 @@ export class StepContext implements Context {
   }
 
   get log(): Log {
-    return this.owner.services.logFor(this.site.address);
+    return this.owner.host.services.logFor(this.site.address);
   }
 
   get params(): Context["params"] {
-    return this.owner.services.params;
+    return this.owner.host.services.params;
   }
 
   get use(): Context["use"] {
-    return this.owner.services.use;
+    return this.owner.host.services.use;
   }
 
   get idle(): Context["idle"] {
-    const { owner } = this;
+    const { host } = this.owner;
     return (thenable, afterMs = 0) => {
       const waiting = Promise.resolve(thenable);
-      const timer = afterMs > 0 ? new Timer(afterMs, () => owner.idlesUntil?.(waiting)) : undefined;
-      if (!timer) owner.idlesUntil?.(waiting);
-      owner.countIdling?.(1);
+      const timer = afterMs > 0 ? new Timer(afterMs, () => host.idlesUntil?.(waiting)) : undefined;
+      if (!timer) host.idlesUntil?.(waiting);
+      host.countIdling?.(1);
       const end = (): void => {
         timer?.clear();
-        owner.countIdling?.(-1);
+        host.countIdling?.(-1);
       };
       waiting.then(end, end);
       return waiting;

@@ -1,5 +1,5 @@
 import type { Site } from "../flow/program.js";
-import type { ContextOwner } from "./context.js";
+import type { ContextHost, ContextOwner } from "./context.js";
 import type { FlowEntry } from "./durable/flow-entry.js";
 import type { Execution } from "./execution.js";
 import type { Frame } from "./frame.js";
@@ -25,7 +25,7 @@ export interface Errand {
  * A running flow, as data: a position, a value and a link to its parent. A frame reuses its fibers from one child to
  * the next, so that an item costs no allocation.
  */
-export class Fiber implements ContextOwner {
+export class Fiber implements ContextOwner, ContextHost {
   status: FiberStatus = "idle";
   /** Position and value are exact whenever the flow waits. While it runs they live in local variables. */
   site: Site;
@@ -82,6 +82,10 @@ export class Fiber implements ContextOwner {
 
   get family(): string {
     return this.frame.family;
+  }
+
+  get host(): this {
+    return this;
   }
 
   get services(): Services {

@@ -12,7 +12,6 @@ import { Fiber } from "./fiber.js";
 import { familyOf, type Lineage } from "./lineage.js";
 import { outcomeOf } from "./outcome.js";
 import { pace } from "./pace.js";
-import type { Services } from "./services.js";
 import { Stop } from "./stop.js";
 import { Timer } from "./timer.js";
 
@@ -165,8 +164,8 @@ export abstract class Frame implements ContextOwner, Lineage {
     return select!(value, new StepContext(this, site, 0, 1));
   }
 
-  get services(): Services {
-    return this.run.services;
+  get host(): Execution {
+    return this.run;
   }
 
   /** The signal of the arrow's own functions, such as the one that gives its items. It aborts when the frame stops. */

@@ -3,7 +3,6 @@ import { stepId, type ContextOwner } from "./context.js";
 import type { FlowEntry } from "./durable/flow-entry.js";
 import type { Fiber } from "./fiber.js";
 import { familyOf, type Lineage } from "./lineage.js";
-import type { Services } from "./services.js";
 import type { Span } from "./watch/observer.js";
 
 /**
@@ -65,16 +64,8 @@ export class Subflow implements ContextOwner, Lineage {
     return familyOf(this);
   }
 
-  get services(): Services {
-    return this.fiber.services;
-  }
-
-  countIdling(change: 1 | -1): void {
-    this.fiber.countIdling(change);
-  }
-
-  idlesUntil(waiting: Promise<unknown>): void {
-    this.fiber.idlesUntil(waiting);
+  get host(): Fiber {
+    return this.fiber;
   }
 
   /** Each turn of a long loop has its own signal, so that listeners do not pile up on one. */

@@ -1,6 +1,6 @@
 import { performance } from "node:perf_hooks";
 import { LONGEST_DELAY_MS } from "../components/arguments.js";
-import { callStep, StepContext, type ContextOwner } from "../engine/context.js";
+import { callStep, StepContext, type ContextHost, type ContextOwner } from "../engine/context.js";
 import { timeoutError } from "../engine/failures.js";
 import { DROPPED, outcomeOf } from "../engine/outcome.js";
 import type { Services } from "../engine/services.js";
@@ -24,7 +24,7 @@ export interface Bench {
 }
 
 /** One call on a worker: takes a value through the route's steps, and puts exactly one outcome in the outbox. */
-export class Job implements ContextOwner {
+export class Job implements ContextOwner, ContextHost {
   private state: "running" | "waiting" | "ended" = "running";
   private controller: AbortController | undefined = undefined;
   private timer: NodeJS.Timeout | undefined = undefined;
@@ -41,6 +41,10 @@ export class Job implements ContextOwner {
 
   get family(): string {
     return this.terms.family;
+  }
+
+  get host(): this {
+    return this;
   }
 
   get services(): Services {

@@ -28,7 +28,7 @@ describe("what would silently give a wrong result is refused:", () => {
     const counter = stateful(
       "count",
       () => 0,
-      (seen) => ++seen,
+      (seen) => seen + 1,
     );
     expect((await failureOf(run(root.step(counter)))).message).toMatch(/^root\/count: the state is 0, .* Wrap it/);
   });

@@ -2,10 +2,9 @@
 import { copy } from "../../codec/copy.js";
 import type { Site } from "../../flow/program.js";
 import { advance, failWith, retire } from "../advance.js";
-import { StepContext, type ContextOwner } from "../context.js";
+import { StepContext, type ContextHost, type ContextOwner } from "../context.js";
 import type { Fiber } from "../fiber.js";
 import type { Frame } from "../frame.js";
-import type { Services } from "../services.js";
 
 export function enterDispatch(fiber: Fiber, site: Site, value: unknown): void {
   if (fiber.entry?.hasDispatched(site)) return advance(fiber, site.next, value);
@@ -57,8 +56,8 @@ class ItemsOwner implements ContextOwner {
     return this.creator.family;
   }
 
-  get services(): Services {
-    return this.scope.services;
+  get host(): ContextHost {
+    return this.scope.host;
   }
 
   signalFor(): AbortSignal {

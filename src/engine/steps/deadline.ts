@@ -3,7 +3,6 @@ import type { FlowError } from "../../errors/flow-error.js";
 import type { ContextOwner } from "../context.js";
 import { timeoutError } from "../failures.js";
 import type { Errand, Fiber } from "../fiber.js";
-import type { Services } from "../services.js";
 import type { Stop } from "../stop.js";
 import { Timer } from "../timer.js";
 
@@ -30,16 +29,8 @@ export class Deadline implements ContextOwner, Errand {
     return this.owner.family;
   }
 
-  get services(): Services {
-    return this.fiber.services;
-  }
-
-  countIdling(change: 1 | -1): void {
-    this.fiber.countIdling(change);
-  }
-
-  idlesUntil(waiting: Promise<unknown>): void {
-    this.fiber.idlesUntil(waiting);
+  get host(): Fiber {
+    return this.fiber;
   }
 
   signalFor(): AbortSignal {
