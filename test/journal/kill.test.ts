@@ -45,7 +45,8 @@ async function runVictim(job: object, moment?: Moment) {
     text(child.stderr!),
     once(child, "close"),
   ]);
-  expect(errors).toBe("");
+  // The kill before may have come after the run's last commit.
+  expect(errors).toMatch(/^(.* holds a finished run, .*\n)?$/);
   if (signal === "SIGKILL") return undefined;
   expect(code).toBe(0);
   return out;
