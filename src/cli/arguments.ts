@@ -18,3 +18,9 @@ export function portNumber(text: string): number {
   if (/^\d+$/.test(text) && Number(text) <= 65535) return Number(text);
   throw new InvalidArgumentError("It must be a port, from 1 to 65535, or 0 for any free one.");
 }
+
+/** With its file name left out, an option would take the first pair of the flow's input. */
+export function fileName(text: string): string {
+  if (!/^\w+=/.test(text)) return text;
+  throw new InvalidArgumentError(`It needs a file name. For a file of this name, write ./${text}`);
+}

@@ -1,5 +1,5 @@
 import { Command, Option } from "commander";
-import { FLOW_ARGUMENT, portNumber, seconds, wholeNumber } from "./arguments.js";
+import { fileName, FLOW_ARGUMENT, portNumber, seconds, wholeNumber } from "./arguments.js";
 import { action } from "./exit.js";
 
 export interface RunFlags {
@@ -36,7 +36,7 @@ export function runCommand(): Command {
       "worker threads for offloaded steps; 0 runs them in place (default: one a core)",
       wholeNumber,
     )
-    .option("--journal <file>", "keep the run in this file, so that the same command resumes it")
+    .option("--journal <file>", "keep the run in this file, so that the same command resumes it", fileName)
     .option("--fresh", "discard the run that the journal holds")
     .addOption(
       new Option("--cluster <url>", "send offloaded steps to workers through this Redis").env("MILLRACE_CLUSTER"),
@@ -48,7 +48,7 @@ export function runCommand(): Command {
     )
     .option("--wait <seconds>", "how long to wait for a cluster's worker (default: 10 at first, then 300)", seconds)
     .option("--ui [port]", "show the run in a browser, on this machine only", portOrPair)
-    .option("--trace <file>", "write a timeline that Perfetto opens")
+    .option("--trace <file>", "write a timeline that Perfetto opens", fileName)
     .addOption(new Option("-q, --quiet", "print only the result, warnings and errors").conflicts("verbose"))
     .option("-v, --verbose", "also print debug logs, and every failure with its whole stack")
     .addOption(new Option("--log-format <format>", "how to write to stderr").choices(["text", "json"]).default("text"))

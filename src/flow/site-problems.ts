@@ -5,6 +5,7 @@ import { Limiter } from "./limiter.js";
 import type { Behaviour, NodeKind } from "./node.js";
 import { numberProblem, type NumericName } from "./numeric.js";
 import type { Site } from "./program.js";
+import { Source } from "./source.js";
 
 const POLICIES = ["concurrency", "limit", "retry", "share"];
 const STEP = [...POLICIES, "timeoutMs", "offload", "pure"];
@@ -137,6 +138,7 @@ function nameProblem(name: unknown): string | undefined {
 
 function functionProblem(what: string, given: unknown, required = false): string | undefined {
   if (typeof given === "function" || (given === undefined && !required)) return undefined;
+  if (given instanceof Source) return `${what} must be a function, but is a source. Write: () => source`;
   return `${what} must be a function, but is ${preview(given)}`;
 }
 

@@ -9,6 +9,8 @@ import { registerErrorClasses } from "../codec/error-classes.js";
 export type ModuleExports = Record<string, unknown>;
 
 const OWN_SPECIFIER = /^millrace(\/|$)/;
+/** Names that `await` and module interop look for. */
+const PROBED = new Set(["then", "default", "__esModule", "toJSON"]);
 
 const require = createRequire(import.meta.url);
 const loaded = new Map<string, Promise<ModuleExports>>();
@@ -71,10 +73,27 @@ function importWithJiti(path: string): Promise<ModuleExports> {
     // A package may import itself by name, so each subpath is this copy's, and loads only when it is asked for.
     virtualModules: new Proxy<ModuleExports>(
       {},
-      { has: (_, id) => OWN_SPECIFIER.test(id as string), get: (_, id) => import(id as string) },
+      { has: (_, id) => OWN_SPECIFIER.test(id as string), get: (_, id) => importOwn(id as string) },
     ),
   });
   return jiti.import(path);
+}
+
+/** jiti turns an import into a property read, so a name that is not exported would pass as `undefined`. */
+async function importOwn(specifier: string): Promise<ModuleExports> {
+  const { exports } = require("millrace/package.json") as { exports: object };
+  const entries = Object.keys(exports).flatMap((path) => (path.includes(".json") ? [] : `millrace${path.slice(1)}`));
+  const missing = (problem: string): SyntaxError =>
+    new SyntaxError(`${problem}. The entry points are ${entries.join(", ")}`);
+  if (!entries.includes(specifier)) throw missing(`There is no "${specifier}"`);
+  const refuseOthers = new Proxy(Object.prototype, {
+    get(inherited, name, receiver): unknown {
+      if (typeof name === "symbol" || name in inherited || PROBED.has(name))
+        return Reflect.get(inherited, name, receiver);
+      throw missing(`"${specifier}" has no export named "${name}"`);
+    },
+  });
+  return Object.setPrototypeOf({ ...((await import(specifier)) as ModuleExports) }, refuseOthers) as ModuleExports;
 }
 
 /** What is cached is later run, so it is kept in the user's own folder, and never in the shared temporary one. */

@@ -122,3 +122,29 @@ test("a syntax error has its line also where Node itself loads the file", async 
     stderr: expect.stringContaining("at lib.mjs:2"),
   });
 });
+
+describe("a slip", () => {
+  test.each([
+    [`import { readCsv } from "millrace"; readCsv("a");`, '"millrace" has no export named "readCsv"'],
+    [`import { readCsv } from "millrace/file"; readCsv("a");`, 'There is no "millrace/file"'],
+  ])("in an import lists the entry points: %s", async (body, problem) => {
+    const { code, stderr } = await runBody(body);
+    expect(code).toBe(2);
+    expect(stderr).toContain(`${problem}. The entry points are millrace, millrace/components, millrace/files`);
+  });
+
+  test("of a source in place of a function says what to write", async () => {
+    const body = `import { readCsv } from "millrace/files"; export default flow("f").collect(readCsv("a"), count());`;
+    expect((await runBody(body)).stderr).toContain("but is a source. Write: () => source");
+  });
+
+  test("of --journal with no file name does not take the input for one", async () => {
+    const { code, stderr } = await runBody(`export default flow("f");`, "--journal", "n=1");
+    expect([code, stderr]).toEqual([2, expect.stringContaining("It needs a file name")]);
+  });
+
+  test("of --cluster for a flow that offloads nothing is pointed out", async () => {
+    const { code, stderr } = await runBody(`export default flow("f");`, "--cluster", "redis://127.0.0.1:1");
+    expect([code, stderr]).toEqual([0, expect.stringContaining("the cluster is not used")]);
+  });
+});

@@ -45,6 +45,9 @@ async function runFlow(
   const observers: Observer[] = [narrator, ...watchers, ...exportedObservers(file)];
   if (flags.trace !== undefined) observers.push((await import("./trace.js")).openTrace(file, flags, reporter));
   const cluster = flags.cluster ? { url: flags.cluster, leaseMs: flags.lease, waitMs: flags.wait } : undefined;
+  if (cluster && !file.program.offloads && !flags.quiet) {
+    reporter.tell("notice", "No step has offload: true, so the cluster is not used.");
+  }
   // From here on a run may be the doing of a step.
   runGuard.holdsBack = undefined;
   const handle = start(file.flow, input, { module: file.path, threads, journal, fresh, cluster, observer: observers });
