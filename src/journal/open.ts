@@ -12,11 +12,15 @@ import { removeWorkingFiles } from "./working-files.js";
 /** Beyond this the system's own cache serves, so memory does not grow with the keys. */
 const CACHE_KIB = 4096;
 
-/** Under WAL the default is `synchronous = NORMAL`, with which a power cut loses commits. */
+/**
+ * Under WAL the default is `synchronous = NORMAL`, with which a power cut loses commits. `secure_delete` blanks deleted
+ * rows in pages that are written anyway; free pages are cut off when the run ends.
+ */
 const SETTINGS = `
   PRAGMA synchronous = FULL;
   PRAGMA fullfsync = ON;
   PRAGMA journal_mode = WAL;
+  PRAGMA secure_delete = FAST;
   PRAGMA cache_size = -${CACHE_KIB};
   PRAGMA journal_size_limit = ${8 * 1024 * 1024};
 `;

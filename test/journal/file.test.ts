@@ -84,6 +84,21 @@ describe("a journal's file", () => {
     expect(await run(big, undefined, { journal: workspace().journal })).toContain("value is 501 MB of bytes");
   });
 
+  it("keeps no trace of state, such as a session's cookies, once the run is done", async () => {
+    const { journal } = workspace();
+    const login = stateful(
+      "login",
+      () => ({ token: "" }),
+      (state, n: number) => void (state.token = `hunter${n}`),
+    );
+    await run(
+      flow("all").mapJoin(() => upTo(200), login),
+      undefined,
+      { journal },
+    );
+    expect(readFileSync(journal).includes("hunter")).toBe(false);
+  });
+
   it("warns once of a large state that it stores again and again", async () => {
     const lines: string[] = [];
     const observer = { onLog: ({ node, message }: any) => void lines.push(`${node}: ${message}`) };
