@@ -4,6 +4,7 @@ import type { Database } from "./driver.js";
 import { EntryLog, type Segment } from "./entry-log.js";
 import { explain } from "./errors.js";
 import { checksum, type Column } from "./format.js";
+import { StateLog } from "./state-log.js";
 import { removeWorkingFiles } from "./working-files.js";
 
 /** Of handled failures, and again of unhandled ones, so that the first kind cannot crowd out what stopped the run. */
@@ -18,6 +19,9 @@ const SPARE_PAGES = 256;
  */
 const WAL_PAGES = { atFirst: 128, later: 1000 };
 
+/** The owner of the list that is the log of states. No entry has this id. */
+const STATE_LOG = 0;
+
 interface Lifecycle {
   onFirstCommit(): void;
   onClose(): void;
@@ -27,6 +31,7 @@ interface Lifecycle {
 export class SqliteStore implements JournalStore {
   private readonly statements = new Map<string, Sqlite.Statement<Column[]>>();
   private readonly entries: EntryLog;
+  private readonly states: StateLog;
   private commits = 0;
   /** The entries that have working files, and those of them that have gone since the last commit. */
   private readonly fileOwners: Set<number>;
@@ -44,6 +49,12 @@ export class SqliteStore implements JournalStore {
       append: ({ sequence, value }) =>
         this.run("INSERT INTO log VALUES (?, ?, ?)", sequence, value, checksum(sequence, value)),
       clear: () => this.run("DELETE FROM log"),
+    });
+    this.states = new StateLog(this.read(STATE_LOG, 0, Number.MAX_SAFE_INTEGER), {
+      append: (sequence, segment) => this.append(STATE_LOG, sequence, segment),
+      clear: () => this.deleteOwned(STATE_LOG),
+      put: (site, key, value) =>
+        this.run("REPLACE INTO states VALUES (?, ?, ?, ?)", site, key, value, checksum(site, key, value)),
     });
     this.orphans = [...this.fileOwners].filter((owner) => !this.entries.has(owner));
   }
@@ -99,14 +110,17 @@ export class SqliteStore implements JournalStore {
   }
 
   getState(site: number, key: string): Uint8Array | undefined {
-    return this.values("SELECT value FROM states WHERE site = ? AND key = ?", site, key)[0];
+    return (
+      this.states.get(site, key) ?? this.values("SELECT value FROM states WHERE site = ? AND key = ?", site, key)[0]
+    );
   }
 
   setState(site: number, key: string, value: Uint8Array): void {
-    this.run("REPLACE INTO states VALUES (?, ?, ?, ?)", site, key, value, checksum(site, key, value));
+    this.states.set(site, key, value);
   }
 
   clearStates(): void {
+    this.states.clear();
     this.run("DELETE FROM states");
   }
 
@@ -130,6 +144,7 @@ export class SqliteStore implements JournalStore {
 
   commit(): void {
     this.entries.flush();
+    this.states.flush();
     if (++this.commits % COMMITS_BETWEEN_UPKEEP === 0) this.keepUp();
     this.run("COMMIT");
     if (this.commits === 1) this.lifecycle.onFirstCommit();

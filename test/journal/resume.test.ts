@@ -237,6 +237,20 @@ describe("a resumed run", () => {
     }
   });
 
+  it("keeps the latest of many states, whether they are still in the log or in the table", async () => {
+    const { journal } = workspace();
+    const stops = [4000, 4100, 9000];
+    const visits = stateful(
+      "visits",
+      () => ({ seen: 0, padding: "x".repeat(300) }),
+      (state, n: number) => (n === stops[0] ? fail(String(stops.shift())) : ++state.seen),
+      { key: (n) => n % 3000 },
+    );
+    const all = flow("all").mapJoin(() => upTo(12_000), visits);
+    while (stops.length > 0) await expect(run(all, undefined, { journal })).rejects.toThrow("all/visits");
+    expect(await run(all, undefined, { journal })).toEqual(upTo(12_000).map((n) => Math.floor(n / 3000) + 1));
+  });
+
   it("calls a stateful node again whose failure no recover wanted", async () => {
     const { journal } = workspace();
     const job = (fn: () => string) =>
