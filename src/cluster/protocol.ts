@@ -1,4 +1,3 @@
-import type { Message } from "../codec/codec.js";
 import { FlowError } from "../errors/flow-error.js";
 import type { FlowIdentity } from "../offload/find-program.js";
 import type { Edition } from "./edition.js";
@@ -109,8 +108,4 @@ export function oversize(bytes: Uint8Array, what: string, node?: string): FlowEr
 /** The client takes any other bytes for text. */
 export function asBuffer(bytes: Uint8Array): Buffer {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
-}
-
-export function messageOfBytes(bytes: Uint8Array): Message {
-  return { bytes, attached: [], transfer: [] };
 }

@@ -76,6 +76,11 @@ export function packMessage(wire: Wire, { attached, transfer }: Cargo): Message 
   return { bytes, attached, transfer };
 }
 
+/** A message with nothing beside its bytes. */
+export function messageOfBytes(bytes: Uint8Array): Message {
+  return { bytes, attached: [], transfer: [] };
+}
+
 export function unpackMessage({ bytes }: Message): Wire {
   return batchFormat.unpack(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength));
 }

@@ -72,9 +72,10 @@ function countDrop(fiber: Fiber): void {
 
 /** Ends a cancelled flow. */
 export function retire(fiber: Fiber): void {
-  for (; ; fiber.subflow.leave()) {
+  for (;;) {
     if (fiber.span !== undefined) fiber.run.tracer!.endFlow(fiber, "cancelled");
     if (fiber.subflow === undefined) break;
+    fiber.subflow.leave();
   }
   fiber.frame.release(fiber);
   fiber.frame.settle();

@@ -7,6 +7,7 @@ import type { Stop } from "./stop.js";
 
 /** Stops a frame and everything beneath it. All are marked before any user code, such as an abort listener, can run. */
 export function cancelTree(top: Frame, stop: Stop): void {
+  const { tallies } = top.run;
   const frames = [top];
   const stopped: Frame[] = [];
   const fibers: Fiber[] = [];
@@ -26,7 +27,8 @@ export function cancelTree(top: Frame, stop: Stop): void {
   }
   const paused = fibers.filter(({ status }) => status !== "running" && status !== "worker" && status !== "children");
   for (const fiber of fibers) {
-    for (const site of fiber.sites()) top.run.tallies[site.id].cancelled++;
+    tallies[fiber.site.id].cancelled++;
+    for (let child = fiber.subflow; child; child = child.outer) tallies[child.site.id].cancelled++;
     leaveSeat(fiber);
   }
   pace.hold(() => {

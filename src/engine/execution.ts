@@ -144,8 +144,10 @@ export class Execution {
   }
 
   private takesCare(fiber: Fiber, site: Site, tally: Tally): boolean {
-    const parent = fiber.subflow ? fiber.subflow.outerSpan : fiber.frame.owner?.span;
-    if (this.tracer) fiber.span = this.tracer.start("flow", site.plan.address, parent);
+    if (this.tracer) {
+      const parent = fiber.subflow ? fiber.subflow.outerSpan : fiber.frame.owner?.span;
+      fiber.span = this.tracer.start("flow", site.plan.address, parent);
+    }
     if (this.tracer || this.journal) return true;
     tally.nextCareful = tally.arrived + (this.monitor ? Math.min(tally.arrived >> 3, MAX_SAMPLE_GAP) : NEVER);
     return this.monitor !== undefined;

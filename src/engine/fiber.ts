@@ -73,13 +73,6 @@ export class Fiber implements ContextOwner, ContextHost {
     return this.subflow ?? this;
   }
 
-  /** Its position, and then those of the flows that wait for it to give the fiber back. */
-  sites(): Site[] {
-    const sites = [this.site];
-    for (let child = this.subflow; child; child = child.outer) sites.push(child.site);
-    return sites;
-  }
-
   get family(): string {
     return this.frame.family;
   }

@@ -37,15 +37,6 @@ export function checkRules(
   }
 }
 
-/**
- * Describes the first option that `owner` does not know. Only plain objects are looked at: a function passed by name,
- * as in `mapJoin(readCsv, row)`, gets a step's context in place of its options.
- */
-export function unknownOption(owner: string, options: object, known: readonly string[]): string | undefined {
-  if (Object.getPrototypeOf(options ?? {}) !== Object.prototype) return undefined;
-  return unknownOptions(options ?? {}, known, owner)[0];
-}
-
 /** A misspelt option would otherwise be ignored, and with it a limit or a timeout. */
 export function unknownOptions(options: object, known: readonly string[], owner: string): string[] {
   return Object.entries(options)

@@ -1,10 +1,11 @@
+import { messageOfBytes } from "../../codec/codec.js";
 import type { RemoteCall } from "../../engine/remote.js";
 import type { Batcher } from "../../offload/batcher.js";
 import { Fleet } from "../../offload/fleet.js";
 import { Lane } from "../../offload/lane.js";
 import { BATCHES_IN_FLIGHT, type Route } from "../../offload/route.js";
 import type { Transport } from "../../offload/transport.js";
-import { messageOfBytes, oversize, type Announcement, type Note, type Report } from "../protocol.js";
+import { oversize, type Announcement, type Note, type Report } from "../protocol.js";
 import type { Counter, Ticket } from "./ticket.js";
 
 /** The queue, as far as the fleet needs it. */

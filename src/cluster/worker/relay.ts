@@ -1,4 +1,4 @@
-import { unpackMessage } from "../../codec/codec.js";
+import { messageOfBytes, unpackMessage } from "../../codec/codec.js";
 import { fromWire } from "../../codec/from-wire.js";
 import type { RemoteCall } from "../../engine/remote.js";
 import { FlowError } from "../../errors/flow-error.js";
@@ -7,7 +7,7 @@ import type { Batcher } from "../../offload/batcher.js";
 import { Outbox } from "../../offload/outbox.js";
 import { FIELDS_PER_CALL, Outcome, refusalError } from "../../offload/protocol.js";
 import type { AbortRequest, BatchRequest, CallTerms } from "../../offload/protocol.js";
-import { messageOfBytes, oversize } from "../protocol.js";
+import { oversize } from "../protocol.js";
 import type { Applicant, Capacity } from "./capacity.js";
 import type { Reporter } from "./reporter.js";
 

@@ -1,5 +1,5 @@
 import type { Transferable } from "node:worker_threads";
-import { decodeMessage, encodeMessage, type Message } from "../../codec/codec.js";
+import { decodeMessage, encodeMessage, messageOfBytes, type Message } from "../../codec/codec.js";
 import { registerErrorClasses } from "../../codec/error-classes.js";
 import { ComponentError } from "../component-error.js";
 
@@ -27,7 +27,7 @@ export function pack(value: unknown, root: string): Payload {
 
 export function unpack(payload: Payload): unknown {
   if (typeof payload !== "object") return payload;
-  if (payload instanceof Uint8Array) return new Parcel({ bytes: payload, attached: [], transfer: [] });
+  if (payload instanceof Uint8Array) return new Parcel(messageOfBytes(payload));
   return payload.isParcel ? new Parcel(payload) : decodeMessage(payload);
 }
 

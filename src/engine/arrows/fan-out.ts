@@ -4,6 +4,7 @@ import { toArray } from "../../flow/collectors.js";
 import type { Failure, Into } from "../../flow/options.js";
 import type { Plan, Site } from "../../flow/program.js";
 import { BadItem, type SourceProgress } from "../../flow/source.js";
+import { notAwaitable } from "../../support/thenable.js";
 import { launch } from "../advance.js";
 import type { JoinEntry } from "../durable/join-entry.js";
 import type { Execution } from "../execution.js";
@@ -150,7 +151,7 @@ export abstract class FanOut extends Frame implements OutletOwner {
   protected startItem(fiber: Fiber, plan: Plan, item: unknown, from: JoinEntry | undefined): void {
     if (item instanceof BadItem) return this.rejectItem(fiber, plan, item, from);
     try {
-      if (item instanceof Promise) refusePromise(item);
+      if (item instanceof Promise) void notAwaitable(item, "an item", promisedItem);
       if (this.catches) fiber.item = this.copiesItems ? copy(item) : item;
       if (this.entry !== undefined)
         fiber.entry = this.entry.admit(plan.first.id, fiber.index, plan.first, item, this.catches);
@@ -203,7 +204,6 @@ export abstract class FanOut extends Frame implements OutletOwner {
 }
 
 /** Its work would have started outside every limit, and a collector would take the promise for the result. */
-function refusePromise(item: Promise<unknown>): never {
-  item.catch(() => {});
-  throw new TypeError("an item is a promise. Give the inputs as items, and do the async work in a step of the child");
+function promisedItem(): TypeError {
+  return new TypeError("an item is a promise. Give the inputs as items, and do the async work in a step of the child");
 }
