@@ -9,17 +9,17 @@ const LAYERS = [
   ["inspector", "observers"],
   ["files", "web", "shell"],
   ["run"],
-  ["journal", "cluster"],
-  ["offload"],
+  ["durable"],
+  ["workers"],
   ["engine"],
   ["flow"],
   ["graph"],
   ["components"],
-  ["codec", "formats"],
+  ["codec", "text"],
   ["errors", "support"],
 ];
 /** Ready-made nodes reach these layers only through the package's public entry points. */
-const PRIVATE_TO_NODES = ["run", "journal", "cluster", "offload", "engine", "flow"];
+const PRIVATE_TO_NODES = ["run", "durable", "workers", "engine", "flow"];
 const READY_MADE_NODES = LAYERS[2];
 
 const layerRules = LAYERS.flatMap((row, depth) =>

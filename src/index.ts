@@ -1,8 +1,8 @@
-export type { ClusterOptions } from "./cluster/options.js";
+export type { ClusterOptions } from "./workers/redis/options.js";
 export type { DispatchedOutcome, FailureReport, Observer, RunView, Span } from "./engine/watch/observer.js";
 export type { Bottleneck, ItemCounts, NodeStats, RunStats, WaitReason } from "./engine/watch/stats.js";
 export { FlowError, type FlowErrorCode, type FlowErrorDetails } from "./errors/flow-error.js";
-export type { Collection, Collector, CollectorContext, InferredCollector } from "./flow/collector.js";
+export type { Collection, Collector, CollectorContext, CollectorParts, InferredCollector } from "./flow/collector.js";
 export { count, reduce, toArray } from "./flow/collectors.js";
 export {
   resource,
@@ -28,7 +28,16 @@ export {
   type StatefulOptions,
 } from "./flow/node.js";
 export type { Failure, Numeric, RetryOptions, StepOptions } from "./flow/options.js";
-export { BadItem, Source, type SourceBatch, type SourceProgress, type SourceReader } from "./flow/source.js";
+export {
+  BadItem,
+  Source,
+  type ExportedFunction,
+  type SourceBatch,
+  type SourceContext,
+  type SourceParts,
+  type SourceProgress,
+  type SourceReader,
+} from "./flow/source.js";
 export type { FlowGraph } from "./flow/structure.js";
 export type { RunOptions, StreamOptions } from "./run/options.js";
 export { run, start, type Handle } from "./run/run.js";

@@ -1,4 +1,4 @@
-import { simplify } from "../formats/json-text.js";
+import { simplify } from "../text/json-text.js";
 import { Graph } from "../graph/graph.js";
 
 /**

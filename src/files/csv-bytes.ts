@@ -1,6 +1,6 @@
-import { guardFormula } from "../formats/csv-field.js";
-import type { ByteEncoder } from "../formats/output-buffer.js";
-import { DECLINED, encodeAscii, encodeNumber, encodeText, escapes, type Escapes } from "../formats/text-bytes.js";
+import { guardFormula } from "../text/csv-field.js";
+import type { ByteEncoder } from "../text/output-buffer.js";
+import { DECLINED, encodeAscii, encodeNumber, encodeText, escapes, type Escapes } from "../text/text-bytes.js";
 
 /** How the rows of one file are written. */
 export interface CsvStyle {

@@ -1,7 +1,7 @@
 import { preview } from "../errors/message.js";
-import { unguardFormula } from "../formats/csv-field.js";
-import type { RecordBatch } from "../formats/csv-reader.js";
-import { FileError } from "../formats/file-error.js";
+import { unguardFormula } from "../text/csv-field.js";
+import type { RecordBatch } from "../text/csv-reader.js";
+import { FileError } from "../text/file-error.js";
 import { BadItem } from "../index.js";
 import { RowShape } from "./row-shape.js";
 

@@ -1,8 +1,8 @@
-import { FileError } from "../formats/file-error.js";
-import type { OutputBuffer } from "../formats/output-buffer.js";
-import { Output, type OutputCheckpoint } from "../formats/output.js";
+import { FileError } from "../text/file-error.js";
+import type { OutputBuffer } from "../text/output-buffer.js";
+import { Output, type OutputCheckpoint } from "../text/output.js";
 import type { Collection, Collector } from "../index.js";
-import { Unwritable } from "../formats/json-text.js";
+import { Unwritable } from "../text/json-text.js";
 
 /** What a file collector gives when its join ends. */
 export interface WrittenFile {

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { open, stat } from "node:fs/promises";
-import { ioError } from "../formats/file-error.js";
-import type { FileCursor } from "../formats/lines.js";
-import { TextInput, type TextOptions } from "../formats/text-input.js";
+import { ioError } from "../text/file-error.js";
+import type { FileCursor } from "../text/lines.js";
+import { TextInput, type TextOptions } from "../text/text-input.js";
 import { Source, type SourceBatch, type SourceReader } from "../index.js";
 
 /** Gives the next items of one pass over a file. */

@@ -3,7 +3,7 @@ import { readdir, type Dirent } from "node:fs";
 import { opendir } from "node:fs/promises";
 import { isAbsolute, join } from "node:path";
 import { BOOLEAN, type Rule } from "../errors/option-rules.js";
-import { ioError, systemCode, type FileError } from "../formats/file-error.js";
+import { ioError, systemCode, type FileError } from "../text/file-error.js";
 import { Source, type SourceReader } from "../index.js";
 import { checkOptions, invalidArgument, toPath } from "./options.js";
 

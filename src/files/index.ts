@@ -1,7 +1,7 @@
-export type { CsvOptions } from "../formats/csv-table.js";
-export { FileError, type FileErrorCode } from "../formats/file-error.js";
-export type { FileCursor } from "../formats/lines.js";
-export type { TextOptions } from "../formats/text-input.js";
+export type { CsvOptions } from "../text/csv-table.js";
+export { FileError, type FileErrorCode } from "../text/file-error.js";
+export type { FileCursor } from "../text/lines.js";
+export type { TextOptions } from "../text/text-input.js";
 export type { WrittenFile } from "./file-collector.js";
 export { glob, type GlobOptions } from "./glob.js";
 export { readCsv, type ReadCsvOptions } from "./read-csv.js";

@@ -1,6 +1,6 @@
-import { simplify } from "../formats/json-text.js";
-import type { ByteEncoder } from "../formats/output-buffer.js";
-import { DECLINED, encodeAscii, encodeNumber, encodeText, escapes, LONG_TEXT } from "../formats/text-bytes.js";
+import { simplify } from "../text/json-text.js";
+import type { ByteEncoder } from "../text/output-buffer.js";
+import { DECLINED, encodeAscii, encodeNumber, encodeText, escapes, LONG_TEXT } from "../text/text-bytes.js";
 
 /** Deeper values are left to the general writer, which is the one that notices a cycle. */
 const MAX_DEPTH = 32;

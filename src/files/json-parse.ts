@@ -1,5 +1,5 @@
 import { endianness } from "node:os";
-import { parseJson } from "../formats/json-exact.js";
+import { parseJson } from "../text/json-exact.js";
 import { KeyTree } from "./json-keys.js";
 import { JsonScanner, MAX_DEPTH } from "./json-scanner.js";
 

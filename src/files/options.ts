@@ -3,7 +3,7 @@ import { fileURLToPath } from "node:url";
 import { TextDecoder } from "node:util";
 import { preview } from "../errors/message.js";
 import { checkRules, type Rule } from "../errors/option-rules.js";
-import { MAX_ROW_BYTES } from "../formats/text-input.js";
+import { MAX_ROW_BYTES } from "../text/text-input.js";
 import { FlowError } from "../index.js";
 
 export const TEXT_RULES = {

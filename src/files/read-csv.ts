@@ -1,11 +1,11 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { BOOLEAN, wholeNumber } from "../errors/option-rules.js";
-import type { Dialect } from "../formats/csv-parser.js";
-import { CsvReader, type RecordBatch } from "../formats/csv-reader.js";
-import { findTable, type CsvOptions } from "../formats/csv-table.js";
-import type { FileCursor } from "../formats/lines.js";
-import { TextBuffer } from "../formats/text-buffer.js";
-import { TextInput } from "../formats/text-input.js";
+import type { Dialect } from "../text/csv-parser.js";
+import { CsvReader, type RecordBatch } from "../text/csv-reader.js";
+import { findTable, type CsvOptions } from "../text/csv-table.js";
+import type { FileCursor } from "../text/lines.js";
+import { TextBuffer } from "../text/text-buffer.js";
+import { TextInput } from "../text/text-input.js";
 import type { Source, SourceBatch } from "../index.js";
 import { CsvHeader } from "./csv-header.js";
 import { FileSource } from "./file-source.js";

@@ -1,8 +1,8 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { messageOf } from "../errors/message.js";
-import { FileError } from "../formats/file-error.js";
-import { LineReader, type FileCursor, type LineBatch } from "../formats/lines.js";
-import type { TextOptions } from "../formats/text-input.js";
+import { FileError } from "../text/file-error.js";
+import { LineReader, type FileCursor, type LineBatch } from "../text/lines.js";
+import type { TextOptions } from "../text/text-input.js";
 import { BadItem, type Source } from "../index.js";
 import { FileSource } from "./file-source.js";
 import { JsonLineParser } from "./json-parse.js";

@@ -1,6 +1,6 @@
 import { BOOLEAN } from "../errors/option-rules.js";
-import { LineReader, type FileCursor } from "../formats/lines.js";
-import type { TextOptions } from "../formats/text-input.js";
+import { LineReader, type FileCursor } from "../text/lines.js";
+import type { TextOptions } from "../text/text-input.js";
 import { BadItem, type Source } from "../index.js";
 import { FileSource } from "./file-source.js";
 import { checkOptions, TEXT_RULES, toPath } from "./options.js";

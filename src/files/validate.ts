@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { messageOf, preview } from "../errors/message.js";
-import { FileError } from "../formats/file-error.js";
+import { FileError } from "../text/file-error.js";
 import { BadItem } from "../index.js";
 import { isThenable } from "../support/thenable.js";
 

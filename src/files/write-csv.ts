@@ -1,11 +1,11 @@
 import { preview } from "../errors/message.js";
 import { BOOLEAN, type Rule } from "../errors/option-rules.js";
-import { csvField } from "../formats/csv-field.js";
-import type { OutputBuffer } from "../formats/output-buffer.js";
+import { csvField } from "../text/csv-field.js";
+import type { OutputBuffer } from "../text/output-buffer.js";
 import type { Collector } from "../index.js";
 import { CsvRowEncoder, type CsvStyle } from "./csv-bytes.js";
 import { fileCollector, type RowEncoder, type WrittenFile } from "./file-collector.js";
-import { errorText, isRecord, simplify, toJson, Unwritable } from "../formats/json-text.js";
+import { errorText, isRecord, simplify, toJson, Unwritable } from "../text/json-text.js";
 import { checkOptions, COLUMNS, DELIMITER, toPath } from "./options.js";
 
 /** Options of {@link writeCsv}. */

@@ -1,7 +1,7 @@
-import type { OutputBuffer } from "../formats/output-buffer.js";
+import type { OutputBuffer } from "../text/output-buffer.js";
 import type { Collector } from "../index.js";
 import { fileCollector, type RowEncoder, type WrittenFile } from "./file-collector.js";
-import { toJson, Unwritable } from "../formats/json-text.js";
+import { toJson, Unwritable } from "../text/json-text.js";
 import { JsonLineEncoder } from "./json-bytes.js";
 import { checkOptions, toPath } from "./options.js";
 

@@ -1,5 +1,6 @@
 import type { Awaitable } from "../support/thenable.js";
 import type { Inferred } from "./inferred.js";
+import type { ExportedFunction } from "./source.js";
 
 /** What a collector is told when a join opens it. */
 export interface CollectorContext<Checkpoint = unknown> {
@@ -17,12 +18,31 @@ export interface CollectorContext<Checkpoint = unknown> {
    * `.partial`.
    */
   readonly registerWorkingFile?: (path: string) => Promise<void>;
+  /**
+   * Whether an earlier `finish` completed, and more items are to follow those that it gave. `checkpoint` is the one
+   * taken just before that `finish`. Only a collector that is `reopenable` is told so.
+   */
+  readonly reopened?: boolean;
+  /** Only under a journal. Says that `finish` leaves this file. A finished journal is refused once the file is gone. */
+  readonly writes?: (path: string) => void;
+  /**
+   * Only under a journal. Tells of bytes that went to a stream, such as `"-"` for standard output, which a resumed run
+   * finds empty. If this join has ended by then, that run writes them there again before anything else.
+   */
+  readonly streamed?: (path: string, bytes: Uint8Array) => void;
 }
 
 /** An open collector. No method is called while a promise from another is pending. */
 export interface Collection<Item, Result, Checkpoint = unknown> {
-  /** Takes one result. Return a promise only to slow the join down. */
+  /**
+   * Takes one result. Return a promise only to slow the join down. To refuse this result alone, throw a `BadItem` at
+   * once, having kept nothing of it: its `error` goes to the join's `onError`, or else fails the join.
+   */
   add(item: Item): Awaitable<void>;
+  /** Plain data that `parts.collect` needs from the items so far, such as a table's columns. */
+  layout?(): unknown;
+  /** Takes what `parts.collect` gave, in the place of those results. */
+  merge?(part: unknown): Awaitable<void>;
   /** Turns true when no more items are wanted, as with a closed pipe. The join then starts no more children. */
   readonly closed?: boolean;
   finish(): Awaitable<Result>;
@@ -35,9 +55,23 @@ export interface Collection<Item, Result, Checkpoint = unknown> {
   checkpoint?(): Awaitable<Checkpoint>;
 }
 
+/** How results are collected where they are made, so that only a summary of them travels. */
+export interface CollectorParts<Item> {
+  /**
+   * Makes plain data for `merge` from neighbouring results, and leaves them unchanged. It may run on another machine.
+   * If it gives `undefined` or throws, the results travel instead and go to `add`.
+   */
+  collect(results: readonly Item[], layout: unknown): Awaitable<unknown>;
+  /** Where `collect` is exported, if it uses none of the caller's code. It can then move without its join's `offload`. */
+  readonly exported?: ExportedFunction;
+}
+
 /** Turns the results of a join into one value. It holds no state itself: each join opens a {@link Collection}. */
 export interface Collector<Item, Result, Checkpoint = unknown> {
   open(context: CollectorContext<Checkpoint>): Awaitable<Collection<Item, Result, Checkpoint>>;
+  readonly parts?: CollectorParts<Item>;
+  /** Whether it can be opened again after `finish`, to take the results of items that failed the first time. */
+  readonly reopenable?: boolean;
 }
 
 /** A {@link Collector} whose item type comes from the join that it is written in. */

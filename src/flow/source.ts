@@ -31,10 +31,46 @@ export interface SourceReader<Item, Cursor = unknown> {
   close(): Awaitable<void>;
 }
 
+/** What a source is told when a run with a journal opens it. */
+export interface SourceContext {
+  /**
+   * Gives what `make` gave when this pass first began, such as a list of files. The journal stores that plain data
+   * once, under `name`, so `make` is not called again on resume.
+   */
+  remember<Value>(name: string, make: () => Awaitable<Value>): Promise<Value>;
+  /** Says that the pass reads this file. Once the run has finished, its journal is refused if the file has changed. */
+  reads(path: string): void;
+}
+
+/** Names a function that needs nothing but its arguments, so that a worker can import it. */
+export interface ExportedFunction {
+  /** A file URL, or a subpath of this package. */
+  readonly module: string;
+  readonly name: string;
+}
+
+/** How a {@link Source} divides into parts, which are plain data that any worker can turn into items. */
+export interface SourceParts<Item, Cursor = unknown, Part = unknown> {
+  /**
+   * Starts a pass whose items are parts. Its cursors are the source's own, and where it cuts depends only on the
+   * content and on the cursor that it starts from.
+   */
+  open(cursor?: Cursor, context?: SourceContext): Awaitable<SourceReader<Part, Cursor>>;
+  /** The items of one part, as a plain pass would give them. It may run on another machine. */
+  read(part: Part): Awaitable<readonly (Item | BadItem)[]>;
+  /** Where `read` is exported, if it uses none of the caller's code. It can then move without its join's `offload`. */
+  readonly exported?: ExportedFunction;
+}
+
 /** A sequence that can be reopened part-way, so that a journalled run resumes without reading it again. */
 export abstract class Source<Item, Cursor = unknown> implements AsyncIterable<Item> {
   /** Starts a pass, at the beginning or at a cursor from an earlier one. */
-  abstract open(cursor?: Cursor): Awaitable<SourceReader<Item, Cursor>>;
+  abstract open(cursor?: Cursor, context?: SourceContext): Awaitable<SourceReader<Item, Cursor>>;
+
+  /** How it divides for workers. Without parts, its items travel one by one. */
+  parts(): SourceParts<Item, Cursor> | undefined {
+    return undefined;
+  }
 
   /**
    * Text that changes when the content does. `undefined` says that cursors cannot be trusted, as with standard input:

@@ -8,7 +8,7 @@ export { type AnyGraph, Graph } from "./graph.js";
 export type { Id } from "./ids.js";
 export type { Adjacency } from "./structure.js";
 export type { Edge, Vertex } from "./vertex.js";
-export { FileError, type FileErrorCode } from "../formats/file-error.js";
+export { FileError, type FileErrorCode } from "../text/file-error.js";
 export { readGraph, writeGraph } from "./formats/index.js";
 export type {
   ColumnType,

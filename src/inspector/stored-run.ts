@@ -1,5 +1,5 @@
 import { messageOf } from "../errors/message.js";
-import type { JournalReader, JournalSummary } from "../journal/reader.js";
+import type { JournalReader, JournalSummary } from "../durable/sqlite/reader.js";
 import { FailureLog } from "./failure-log.js";
 import { describeRun, type Sight, type Subject } from "./subject.js";
 

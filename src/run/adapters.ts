@@ -8,7 +8,7 @@ import type { Program } from "../flow/program.js";
 import type { RunOptions } from "./options.js";
 
 export async function openJournal(execution: Execution, input: unknown, options: RunOptions): Promise<Journal> {
-  const { startJournal } = await import("../journal/start.js");
+  const { startJournal } = await import("../durable/sqlite/start.js");
   if (options.module !== undefined) await (await import("./error-classes.js")).learnErrorClasses(options.module);
   return startJournal(execution, input, options.journal!, options.fresh === true);
 }
@@ -27,7 +27,7 @@ export async function openRemote(execution: Execution, program: Program, options
   const { params } = execution;
   if (cluster !== undefined) {
     if (module !== undefined) await (await import("./error-classes.js")).learnErrorClasses(module);
-    const { openCluster } = await import("../cluster/coordinator/cluster.js");
+    const { openCluster } = await import("../workers/redis/coordinator/cluster.js");
     const file = module === undefined ? undefined : (await import("./load-module.js")).modulePath(module);
     return openCluster(typeof cluster === "string" ? { url: cluster } : cluster, { program, file, params, host });
   }

@@ -1,4 +1,4 @@
-import type { ClusterOptions } from "../cluster/options.js";
+import type { ClusterOptions } from "../workers/redis/options.js";
 import type { Observer } from "../engine/watch/observer.js";
 import { FlowError } from "../errors/flow-error.js";
 import { preview } from "../errors/message.js";

@@ -1,6 +1,6 @@
 import type { WorkerExit } from "../components/threads/pool-worker.js";
 import { ThreadPoolScheduler } from "../components/threads/thread-pool-scheduler.js";
-import { Board } from "../offload/board.js";
+import { Board } from "../workers/board.js";
 
 export interface Lease {
   /** The pool's slot for the thread. */

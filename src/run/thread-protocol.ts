@@ -2,7 +2,7 @@ import type { MessagePort } from "node:worker_threads";
 import type { Message } from "../codec/codec.js";
 import type { Component } from "../components/component.js";
 import type { Parcel } from "../components/threads/payload.js";
-import type { FlowIdentity } from "../offload/find-program.js";
+import type { FlowIdentity } from "../workers/find-program.js";
 
 /** The events between the coordinator and the component that runs steps on a worker thread. */
 export type ToThread = Parcel | { readonly type: "close" };

@@ -1,6 +1,6 @@
 import { PassThrough } from "node:stream";
-import { LineReader } from "../formats/lines.js";
-import { TextInput } from "../formats/text-input.js";
+import { LineReader } from "../text/lines.js";
+import { TextInput } from "../text/text-input.js";
 import { BadItem, FlowError, Source, type SourceReader } from "../index.js";
 import { DEFAULT_MAX_BYTES, detailsOf, type Command, type CommandDetails } from "./command.js";
 import { CommandError } from "./errors.js";

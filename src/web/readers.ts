@@ -1,5 +1,5 @@
 import { messageOf } from "../errors/message.js";
-import { parseJson } from "../formats/json-exact.js";
+import { parseJson } from "../text/json-exact.js";
 import { isPlainlyPrivate } from "./addresses.js";
 import { decodeBody } from "./charset.js";
 import { WebError } from "./errors.js";

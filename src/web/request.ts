@@ -1,6 +1,6 @@
 import { unescape } from "node:querystring";
 import { messageOf } from "../errors/message.js";
-import { toJson } from "../formats/json-text.js";
+import { toJson } from "../text/json-text.js";
 import { WebError } from "./errors.js";
 import { parseHttpUrl } from "./url.js";
 

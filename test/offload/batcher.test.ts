@@ -5,10 +5,10 @@ import type { RemoteCall } from "../../src/engine/remote.js";
 import { compile } from "../../src/flow/compile.js";
 import { flow } from "../../src/flow/flow.js";
 import type { StepSite } from "../../src/flow/program.js";
-import { Batcher } from "../../src/offload/batcher.js";
-import { Board } from "../../src/offload/board.js";
-import { Executor } from "../../src/offload/executor.js";
-import type { Transport } from "../../src/offload/transport.js";
+import { Batcher } from "../../src/workers/batcher.js";
+import { Board } from "../../src/workers/board.js";
+import { Executor } from "../../src/workers/executor.js";
+import type { Transport } from "../../src/workers/transport.js";
 
 const KINDS = ["sync", "prompt", "later", "throws", "unsendable"] as const;
 

@@ -1,5 +1,5 @@
 import { StoredRun } from "../../inspector/stored-run.js";
-import { readJournal } from "../../journal/reader.js";
+import { readJournal } from "../../durable/sqlite/reader.js";
 import { EXIT, say } from "../exit.js";
 import type { InspectFlags } from "../inspect.js";
 import { openInspector, serveUntil } from "./serve.js";

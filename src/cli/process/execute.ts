@@ -1,5 +1,5 @@
-import { FileError } from "../../formats/file-error.js";
-import { writeText } from "../../formats/output.js";
+import { FileError } from "../../text/file-error.js";
+import { writeText } from "../../text/output.js";
 import {
   type Graph,
   GraphError,

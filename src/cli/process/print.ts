@@ -1,4 +1,4 @@
-import { toJson } from "../../formats/json-text.js";
+import { toJson } from "../../text/json-text.js";
 import type { Id } from "../../graph/ids.js";
 import { printable } from "../text.js";
 import type { Summary } from "./summaries.js";

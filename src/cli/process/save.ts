@@ -1,4 +1,4 @@
-import { statIfExists } from "../../formats/partial-file.js";
+import { statIfExists } from "../../text/partial-file.js";
 import { checkFormat, formatOf } from "../../graph/formats/extensions.js";
 import { csvStyle, writeFiles } from "../../graph/formats/write.js";
 import { vertexCsv } from "../../graph/formats/write-tables.js";

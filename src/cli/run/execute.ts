@@ -82,7 +82,7 @@ async function runFlow(
 
 /** A shell's `>` has emptied the file that an earlier process filled, and a result in its place would pass for success. */
 async function checkNoRowsAreMissing(journal: string): Promise<void> {
-  const { JournalReader } = await import("../../journal/reader.js");
+  const { JournalReader } = await import("../../durable/sqlite/reader.js");
   if (!new JournalReader(journal).usedStdout()) return;
   throw new UsageError(
     `The run in ${journal} is done, but its rows went to the standard output of an earlier process and are not kept. ` +

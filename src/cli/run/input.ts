@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { messageOf } from "../../errors/message.js";
-import { parseJson } from "../../formats/json-exact.js";
+import { parseJson } from "../../text/json-exact.js";
 import { UsageError } from "../exit.js";
 
 /** The run's input: `--input`, with the `key=value` pairs laid over it. With neither it is an empty object. */

@@ -1,5 +1,5 @@
 import { bottleneckText } from "../../engine/watch/reasons.js";
-import { readJournal, type JournalSummary, type StoredFailure } from "../../journal/reader.js";
+import { readJournal, type JournalSummary, type StoredFailure } from "../../durable/sqlite/reader.js";
 import { withoutSecrets } from "../../support/secrets.js";
 import { EXIT } from "../exit.js";
 import { toJson } from "../json.js";

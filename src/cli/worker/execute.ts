@@ -1,8 +1,8 @@
 import { availableParallelism } from "node:os";
-import { editionOf } from "../../cluster/edition.js";
-import type { Trade } from "../../cluster/worker/trade.js";
-import { ClusterWorker } from "../../cluster/worker/worker.js";
-import { programsOf } from "../../offload/find-program.js";
+import { editionOf } from "../../workers/redis/edition.js";
+import type { Trade } from "../../workers/redis/worker/trade.js";
+import { ClusterWorker } from "../../workers/redis/worker/worker.js";
+import { programsOf } from "../../workers/find-program.js";
 import { ThreadDepot } from "../../run/thread-depot.js";
 import { openThreads } from "../../run/threads.js";
 import { EXIT, onInterrupt, say, UsageError } from "../exit.js";

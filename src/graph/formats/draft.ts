@@ -1,5 +1,5 @@
 import { preview } from "../../errors/message.js";
-import { FileError, type FileErrorCode } from "../../formats/file-error.js";
+import { FileError, type FileErrorCode } from "../../text/file-error.js";
 import { GraphBuilder } from "../builder.js";
 import { type Column, ColumnBuilder, type Properties, sealColumn } from "../columns.js";
 import { GraphError } from "../errors.js";

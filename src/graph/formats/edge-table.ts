@@ -1,5 +1,5 @@
 import { preview } from "../../errors/message.js";
-import type { FileError } from "../../formats/file-error.js";
+import type { FileError } from "../../text/file-error.js";
 import type { Properties } from "../columns.js";
 import type { Id } from "../ids.js";
 import { type Cell, CellColumn } from "./cells.js";

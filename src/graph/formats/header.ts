@@ -1,5 +1,5 @@
 import { preview } from "../../errors/message.js";
-import { FileError } from "../../formats/file-error.js";
+import { FileError } from "../../text/file-error.js";
 import type { Cell } from "./cells.js";
 import type { Draft } from "./draft.js";
 import { parseNumber } from "./values.js";

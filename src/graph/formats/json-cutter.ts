@@ -1,7 +1,7 @@
 import { messageOf } from "../../errors/message.js";
-import type { FileError } from "../../formats/file-error.js";
-import { parseJson } from "../../formats/json-exact.js";
-import { countOf } from "../../formats/lines.js";
+import type { FileError } from "../../text/file-error.js";
+import { parseJson } from "../../text/json-exact.js";
+import { countOf } from "../../text/lines.js";
 import type { Properties } from "../columns.js";
 import type { Draft } from "./draft.js";
 import { MAX_DEPTH } from "./values.js";

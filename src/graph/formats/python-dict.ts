@@ -1,4 +1,4 @@
-import { parseJson } from "../../formats/json-exact.js";
+import { parseJson } from "../../text/json-exact.js";
 import type { Properties } from "../columns.js";
 
 /** An escape, a quote mark, or one of the words and marks that JSON spells another way. */

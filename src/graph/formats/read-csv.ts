@@ -1,6 +1,6 @@
 import { Readable } from "node:stream";
-import { unguardFormula } from "../../formats/csv-field.js";
-import { readCsvRecords } from "../../formats/csv-table.js";
+import { unguardFormula } from "../../text/csv-field.js";
+import { readCsvRecords } from "../../text/csv-table.js";
 import type { Draft, Text } from "./draft.js";
 import { findUsualEnds, findUsualId } from "./header.js";
 import type { ReadGraphOptions } from "./options.js";

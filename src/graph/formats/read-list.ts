@@ -1,5 +1,5 @@
 import { preview } from "../../errors/message.js";
-import { parseRecords } from "../../formats/csv-parser.js";
+import { parseRecords } from "../../text/csv-parser.js";
 import type { Properties } from "../columns.js";
 import type { Cell } from "./cells.js";
 import type { Draft, Text } from "./draft.js";

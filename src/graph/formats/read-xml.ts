@@ -1,5 +1,5 @@
 import { SaxesParser } from "saxes";
-import { parseJson } from "../../formats/json-exact.js";
+import { parseJson } from "../../text/json-exact.js";
 import type { Properties } from "../columns.js";
 import type { Draft, Text } from "./draft.js";
 import { GexfDialect } from "./read-gexf.js";

@@ -1,6 +1,6 @@
 import { preview } from "../../errors/message.js";
-import { FileError } from "../../formats/file-error.js";
-import { readText } from "../../formats/lines.js";
+import { FileError } from "../../text/file-error.js";
+import { readText } from "../../text/lines.js";
 import { GraphError } from "../errors.js";
 import type { Graph } from "../graph.js";
 import { checkOptions } from "../options.js";

@@ -1,5 +1,5 @@
 import { preview } from "../../errors/message.js";
-import { simplify, Unwritable } from "../../formats/json-text.js";
+import { simplify, Unwritable } from "../../text/json-text.js";
 import { GraphError } from "../errors.js";
 
 /** The property under which files keep a vertex's `type`, for which no format has a place of its own. */

@@ -1,5 +1,5 @@
 import { preview } from "../../errors/message.js";
-import { csvField } from "../../formats/csv-field.js";
+import { csvField } from "../../text/csv-field.js";
 import type { Columns } from "../columns.js";
 import { GraphError } from "../errors.js";
 import type { AnyGraph } from "../graph.js";

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { preview } from "../../errors/message.js";
-import { Output } from "../../formats/output.js";
+import { Output } from "../../text/output.js";
 import { GraphError } from "../errors.js";
 import { type AnyGraph, Graph } from "../graph.js";
 import { checkOptions } from "../options.js";

@@ -1,6 +1,6 @@
 import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { ioError } from "../../formats/file-error.js";
+import { ioError } from "../../text/file-error.js";
 import { crypto } from "../../support/digest.js";
 import { keepHeaders, type HeaderMap, type Hop } from "../request.js";
 import { parseDate } from "./retry.js";

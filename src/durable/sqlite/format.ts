@@ -1,0 +1,102 @@
+/** The layout of a journal file, as docs/journal-format.md describes it. */
+import { closeSync, existsSync, openSync, readSync, statSync } from "node:fs";
+import { crc32 } from "node:zlib";
+import { FlowError } from "../../errors/flow-error.js";
+import { connect, type Database } from "./driver.js";
+import { damaged, hasCode, notAJournal } from "./errors.js";
+
+/** "Mill" in ASCII. */
+const APPLICATION_ID = 0x4d696c6c;
+const APPLICATION_ID_OFFSET = 68;
+const SMALLEST_DATABASE = 512;
+export const FORMAT_VERSION = 1;
+
+/** The text of each table is part of the format: `verify` compares it. */
+export const SCHEMA = `
+  PRAGMA application_id = ${APPLICATION_ID};
+  PRAGMA user_version = ${FORMAT_VERSION};
+  CREATE TABLE meta (name TEXT PRIMARY KEY, value BLOB, crc INT);
+  CREATE TABLE log (sequence INTEGER PRIMARY KEY, value BLOB, crc INT);
+  CREATE TABLE lists (owner INT, sequence INT, value BLOB, crc INT, PRIMARY KEY (owner, sequence));
+  CREATE TABLE keys (owner INT, key TEXT, crc INT, PRIMARY KEY (owner, key)) WITHOUT ROWID;
+  CREATE TABLE states (site INT, key TEXT, value BLOB, crc INT, PRIMARY KEY (site, key)) WITHOUT ROWID;
+  CREATE TABLE files (owner INT, path TEXT, crc INT, PRIMARY KEY (owner, path)) WITHOUT ROWID;
+  CREATE TABLE failures (
+    id INTEGER PRIMARY KEY, node TEXT, code TEXT, message TEXT, attempts INT, input TEXT, stack TEXT, handled INT
+  );
+  CREATE TABLE failure_counts (handled INTEGER PRIMARY KEY, count INT);
+  INSERT INTO failure_counts VALUES (0, 0), (1, 0);
+`;
+
+export type Column = number | string | Uint8Array | null;
+
+/** SQLite checks its own structure but not what rows hold, so each row that a resume relies on has a checksum. */
+export function checksum(...columns: Column[]): number {
+  let sum = 0;
+  for (const column of columns) {
+    if (typeof column === "number") sum = (Math.imul(sum, 0x01000193) + column + 1) >>> 0;
+    else if (column?.length) sum = crc32(column, sum);
+  }
+  return sum | 0;
+}
+
+/**
+ * Opens a file so that closing it changes nothing. Only a read-only connection leaves a crashed run's write-ahead log
+ * alone, and only a writable one removes the log that it had to make for itself.
+ */
+export function connectToRead(file: string): Database {
+  return connect(file, { readonly: existsSync(`${file}-wal`) || existsSync(`${file}-journal`) });
+}
+
+/**
+ * Refuses what SQLite would not: it takes a file of one byte for an empty database, and would wait on a pipe. Its
+ * driver trims a name, and so would open another file.
+ */
+export function checkPath(path: string): void {
+  if (path !== path.trimEnd()) throw new FlowError("INVALID_OPTION", "a journal's name cannot end in white space");
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (stats && (!stats.isFile() || (stats.size > 0 && stats.size < SMALLEST_DATABASE))) throw notAJournal(path);
+}
+
+/** Whether the database is a journal, and not blank, as a kill before the first commit leaves one. Else it throws. */
+export function holdsRun(path: string, db: Database): boolean {
+  const [id, version] = ["application_id", "user_version"].map((name) => db.pragma(name, { simple: true }) as number);
+  if (id === 0 && version === 0 && (db.pragma("page_count", { simple: true }) as number) <= 1) return false;
+  if (id !== APPLICATION_ID) throw notAJournal(path);
+  if (version === FORMAT_VERSION) return true;
+  if (version < 1) throw damaged(path, "it has no format version");
+  const message = `${path} has format ${version}, and this release reads up to ${FORMAT_VERSION}. Upgrade Millrace`;
+  throw new FlowError("JOURNAL_INVALID", message);
+}
+
+/** Whether a file is marked as a journal, however damaged or new. Only for the holder of its lock. */
+export function isMarkedAsJournal(file: string): boolean {
+  const db = connectToRead(file);
+  try {
+    return db.pragma("application_id", { simple: true }) === APPLICATION_ID;
+  } catch (thrown) {
+    if (!hasCode(thrown, "SQLITE_CORRUPT") && !hasCode(thrown, "SQLITE_NOTADB")) throw thrown;
+  } finally {
+    db.close();
+  }
+  const header = Buffer.alloc(APPLICATION_ID_OFFSET + 4);
+  const descriptor = openSync(file, "r");
+  readSync(descriptor, header);
+  closeSync(descriptor);
+  return header.toString("latin1", 0, 6) === "SQLite" && header.readInt32BE(APPLICATION_ID_OFFSET) === APPLICATION_ID;
+}
+
+/** Reads the whole journal, so that damage is found before anything runs on it. */
+export function verify(path: string, db: Database): void {
+  const tables = db.prepare<[], string>("SELECT sql || ';' FROM sqlite_schema WHERE sql IS NOT NULL").pluck().all();
+  if (tables.length !== SCHEMA.split("CREATE").length - 1 || !tables.every((sql) => SCHEMA.includes(sql))) {
+    throw damaged(path, "its tables are not those of its format");
+  }
+  const verdict = db.pragma("integrity_check(1)", { simple: true }) as string;
+  if (verdict !== "ok") throw damaged(path, verdict.split("\n").at(-1)!);
+  for (const table of ["meta", "log", "lists", "keys", "states", "files"]) {
+    for (const row of db.prepare<[], Column[]>(`SELECT * FROM ${table}`).raw().iterate()) {
+      if (row.pop() !== checksum(...row)) throw damaged(path, `a row of its ${table} fails its checksum`);
+    }
+  }
+}

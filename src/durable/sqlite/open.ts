@@ -1,0 +1,89 @@
+import { chmodSync, existsSync, mkdirSync, realpathSync, rmSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import type { JournalStore } from "../../engine/durable/store.js";
+import { FlowError } from "../../errors/flow-error.js";
+import { connect, loadDriver, type Database } from "./driver.js";
+import { explain } from "./errors.js";
+import { checkPath, connectToRead, holdsRun, isMarkedAsJournal, SCHEMA, verify } from "./format.js";
+import { createPrivately, WriterLock } from "./lock.js";
+import { SqliteStore } from "./sqlite-store.js";
+import { removeWorkingFiles } from "./working-files.js";
+
+/** Beyond this the system's own cache serves, so memory does not grow with the keys. */
+const CACHE_KIB = 4096;
+
+/**
+ * Under WAL the default is `synchronous = NORMAL`, with which a power cut loses commits. `secure_delete` blanks deleted
+ * rows in pages that are written anyway; free pages are cut off when the run ends.
+ */
+const SETTINGS = `
+  PRAGMA synchronous = FULL;
+  PRAGMA fullfsync = ON;
+  PRAGMA journal_mode = WAL;
+  PRAGMA secure_delete = FAST;
+  PRAGMA cache_size = -${CACHE_KIB};
+  PRAGMA journal_size_limit = ${8 * 1024 * 1024};
+`;
+
+/** Locks a journal, making it if need be. Unless `fresh`, nothing that was there changes before the first commit. */
+export function openStore(path: string, fresh: boolean): JournalStore {
+  loadDriver();
+  /** Undone last first. */
+  const cleanups: (() => unknown)[] = [];
+  const cleanUp = (): void => cleanups.reverse().forEach((cleanup) => cleanup());
+  try {
+    checkPath(path);
+    const file = locate(path);
+    const lock = WriterLock.take(file);
+    if (!lock) throw new FlowError("JOURNAL_LOCKED", `${path} is in use by another run. Wait for it, or stop it`);
+    cleanups.push(() => lock.release());
+    if (fresh && existsSync(file) && isMarkedAsJournal(file)) discard(file);
+    createPrivately(file);
+
+    // While this is open, closing the writer does not fold a crashed run's log into the file.
+    const witness = connectToRead(file);
+    cleanups.push(() => witness.close());
+    const isUsed = holdsRun(path, witness);
+    if (isUsed) verify(path, witness);
+    else witness.close();
+
+    const db = connect(file);
+    cleanups.push(() => db.close());
+    if (isUsed) db.exec(`${SETTINGS} BEGIN IMMEDIATE`);
+    else create(db, file);
+    return new SqliteStore(path, db, { onFirstCommit: () => witness.close(), onClose: cleanUp });
+  } catch (thrown) {
+    cleanUp();
+    throw explain(path, thrown);
+  }
+}
+
+/** The real path, so that every name for a journal leads to one lock. */
+function locate(path: string): string {
+  if (existsSync(path)) return realpathSync(path);
+  mkdirSync(dirname(path), { recursive: true });
+  return join(realpathSync(dirname(path)), basename(path));
+}
+
+/** Leaves a transaction open, so that the tables and the run's header come in one commit. */
+function create(db: Database, file: string): void {
+  // An empty file that was there already, such as one from mktemp, may be open to others.
+  chmodSync(file, 0o600);
+  // With no rollback journal, a kill here leaves one page or none.
+  db.exec(
+    `PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF; PRAGMA auto_vacuum = INCREMENTAL; ${SETTINGS} BEGIN IMMEDIATE; ${SCHEMA}`,
+  );
+}
+
+function discard(file: string): void {
+  const db = connectToRead(file);
+  try {
+    removeWorkingFiles(db, "all");
+  } catch {
+    // A journal too damaged to list them must still make way.
+  } finally {
+    db.close();
+  }
+  // The journal first: SQLite ignores a log that has lost its database, but not the other way round.
+  for (const suffix of ["", "-wal", "-shm"]) rmSync(file + suffix, { force: true });
+}

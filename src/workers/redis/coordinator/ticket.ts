@@ -1,0 +1,36 @@
+import type { Message } from "../../../codec/codec.js";
+import type { Route } from "../../route.js";
+import type { Link } from "../../transport.js";
+
+/** Where a ticket's messages go. */
+export interface Counter {
+  post(ticket: Ticket, batch: Uint8Array): void;
+  aborted(ticket: Ticket): void;
+}
+
+/** The link of a lane that carries one batch, as one job, to whichever worker takes it. */
+export class Ticket implements Link {
+  /** Undefined for a suspect, which runs alone. */
+  route: Route | undefined;
+  state: "blank" | "queued" | "taken" = "blank";
+  worker: string | undefined;
+  readonly aborts: Uint8Array[] = [];
+
+  constructor(
+    readonly id: string,
+    private readonly counter: () => Counter,
+  ) {}
+
+  /** The first message is the batch, and all others abort calls of it. */
+  send({ bytes }: Message): void {
+    if (this.state === "blank") {
+      this.state = "queued";
+      return this.counter().post(this, bytes);
+    }
+    this.aborts.push(bytes);
+    this.counter().aborted(this);
+  }
+
+  /** Never called: a cluster's worker replaces its own stuck threads. */
+  kill(): void {}
+}

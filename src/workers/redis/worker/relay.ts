@@ -1,0 +1,185 @@
+import { messageOfBytes, unpackMessage } from "../../../codec/codec.js";
+import { fromWire } from "../../../codec/from-wire.js";
+import type { RemoteCall } from "../../../engine/remote.js";
+import { FlowError } from "../../../errors/flow-error.js";
+import type { Program, StepSite } from "../../../flow/program.js";
+import type { Batcher } from "../../batcher.js";
+import { Outbox } from "../../outbox.js";
+import { FIELDS_PER_CALL, Outcome, refusalError } from "../../protocol.js";
+import type { AbortRequest, BatchRequest, CallTerms } from "../../protocol.js";
+import { oversize } from "../protocol.js";
+import type { Applicant, Capacity } from "./capacity.js";
+import type { Reporter } from "./reporter.js";
+
+/** What the relays of one run share. */
+export interface Workshop {
+  readonly program: Program;
+  readonly threads: Batcher;
+  readonly capacity: Capacity;
+  readonly reporter: Reporter;
+  /** Ends the run. */
+  readonly fail: (error: unknown) => void;
+}
+
+/** Takes the calls of one job to this worker's threads, and their outcomes to the reporter. */
+export class Relay {
+  /** Resolves when no call is under way any more. */
+  readonly finished: Promise<void>;
+  readonly steps: readonly StepSite[];
+  /** By slot, which counts from 0 in a job. */
+  private readonly calls: RelayedCall[] = [];
+  private readonly outbox: Outbox;
+  private open = 0;
+  private abortsApplied = 0;
+  private isSilenced = false;
+  private finish!: () => void;
+
+  constructor(
+    readonly shop: Workshop,
+    job: string,
+    batch: Uint8Array,
+  ) {
+    this.finished = new Promise((resolve) => (this.finish = resolve));
+    this.outbox = new Outbox("stored", ({ bytes: reply }) => {
+      const refusal = oversize(reply, "a result", this.steps.at(-1)!.address);
+      if (refusal) shop.fail(refusal);
+      else shop.reporter.note({ kind: "reply", job, reply });
+    });
+    const { steps, width, calls } = unpackMessage(messageOfBytes(batch)) as BatchRequest;
+    this.steps = steps.map((id) => shop.program.sites[id] as StepSite);
+    shop.threads.limitWidth(this.steps, width);
+    let terms!: CallTerms;
+    for (let at = 0; at < calls.length; at += FIELDS_PER_CALL, this.open++) {
+      const slot = calls[at] as number;
+      terms = (calls[at + 2] as CallTerms | null) ?? terms;
+      this.calls[slot] = new RelayedCall(this, slot, calls[at + 1] as number, terms, calls[at + 3]);
+    }
+  }
+
+  start(): void {
+    for (const call of this.calls) this.shop.capacity.apply(call);
+  }
+
+  /** Takes all the abort requests that there have been for this job, and applies those that are new. */
+  abort(requests: readonly Uint8Array[]): void {
+    for (const bytes of requests.slice(this.abortsApplied)) {
+      const { slots, reason: wire } = unpackMessage(messageOfBytes(bytes)) as AbortRequest;
+      const reason = fromWire(wire, []);
+      for (const slot of slots) this.calls[slot].abort(reason);
+    }
+    this.abortsApplied = Math.max(this.abortsApplied, requests.length);
+  }
+
+  /** The calls run elsewhere now. They are aborted here, and what they make of that must not pass for their outcome. */
+  disown(): void {
+    this.outbox.flush();
+    this.isSilenced = true;
+    const reason = new FlowError("CANCELLED", "the worker lost its lease, and the item runs elsewhere");
+    for (const call of this.calls) call.abort(reason);
+  }
+
+  /** The threads have been closed, so no call will settle. */
+  abandon(): void {
+    this.isSilenced = true;
+    // Those that wait go first, or they would be given the places of the others.
+    for (const call of this.calls) if (call.state === "waiting") call.skip();
+    for (const call of this.calls) if (call.state === "submitted") call.skip();
+  }
+
+  /** The outbox, if anyone still wants to hear. */
+  write(): Outbox | undefined {
+    if (this.isSilenced) return undefined;
+    if (this.outbox.isFull) this.outbox.flush();
+    this.shop.reporter.collect(this.outbox);
+    return this.outbox;
+  }
+
+  settled(): void {
+    if (--this.open === 0) this.finish();
+  }
+}
+
+class RelayedCall implements RemoteCall, Applicant {
+  state: "waiting" | "submitted" | "settled" = "waiting";
+  readonly steps: readonly StepSite[];
+  readonly family: string;
+  readonly attempt: number;
+  readonly timeoutMs: number;
+  readonly reportsStart: boolean;
+  private abortReason: unknown = undefined;
+
+  constructor(
+    private readonly relay: Relay,
+    private readonly slot: number,
+    readonly index: number,
+    terms: CallTerms,
+    /** A wire tree until the call starts. */
+    public value: unknown,
+  ) {
+    this.steps = relay.steps;
+    this.family = terms.family;
+    this.attempt = terms.attempt;
+    this.timeoutMs = terms.timeoutMs;
+    this.reportsStart = terms.reportsStart;
+  }
+
+  start(): boolean {
+    if (this.state !== "waiting") return false;
+    try {
+      this.value = fromWire(this.value, []);
+    } catch (unreadable) {
+      this.reject(0, refusalError("input", unreadable));
+      return false;
+    }
+    this.state = "submitted";
+    this.relay.shop.threads.submit(this);
+    return true;
+  }
+
+  abort(reason: unknown): void {
+    this.abortReason ??= reason;
+    if (this.state === "waiting") this.skip();
+    else if (this.state === "submitted") this.relay.shop.threads.abort(this, reason);
+  }
+
+  skip(): void {
+    this.relay.write()?.report(this.slot, Outcome.skipped);
+    this.end();
+  }
+
+  started(): void {
+    this.relay.write()?.report(this.slot, Outcome.started);
+  }
+
+  idles(): void {
+    this.relay.write()?.report(this.slot, Outcome.idle);
+  }
+
+  resolve(value: unknown): void {
+    try {
+      this.relay.write()?.resolve(this.slot, this.steps[0].id, value);
+    } catch (refusal) {
+      return this.reject(this.steps.length - 1, refusalError("result", refusal));
+    }
+    this.end();
+  }
+
+  drop(offset: number): void {
+    this.relay.write()?.report(this.slot, Outcome.dropped, offset);
+    this.end();
+  }
+
+  reject(offset: number, error: unknown): void {
+    // The coordinator has the reason itself, of which this is a copy.
+    if (error !== undefined && error === this.abortReason) return this.skip();
+    this.relay.write()?.fail(this.slot, offset, error);
+    this.end();
+  }
+
+  private end(): void {
+    const { state, relay } = this;
+    this.state = "settled";
+    if (state === "submitted") relay.shop.capacity.release();
+    relay.settled();
+  }
+}
