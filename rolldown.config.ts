@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync } from "node:fs";
 import { basename, isAbsolute } from "node:path";
 import { defineConfig } from "rolldown";
 
@@ -34,6 +34,17 @@ const library = defineConfig({
       ],
     },
   },
+  plugins: [
+    {
+      // Not a dependency, because its install script, which it does not need, would stop pnpm and npm 12 for approval.
+      name: "sqlite-addon",
+      writeBundle() {
+        for (const part of ["prebuilds", "LICENSE"]) {
+          cpSync(`node_modules/@photostructure/sqlite/${part}`, `dist/sqlite/${part}`, { recursive: true });
+        }
+      },
+    },
+  ],
 });
 
 const page = defineConfig({

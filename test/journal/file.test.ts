@@ -1,12 +1,11 @@
 import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import fc from "fast-check";
 import { count, flow, run, start, stateful } from "millrace";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { afterEachCommit, CLI, Database, filesIn, fixture, restore, upTo, workspace } from "./support.js";
+import { afterEachCommit, CLI, execute, filesIn, fixture, restore, upTo, valueOf, workspace } from "./support.js";
 
 const double = flow<number>("double").step("times two", (n) => n * 2);
 const invalid = (message: RegExp) => ({ code: "JOURNAL_INVALID", message: expect.stringMatching(message) });
@@ -46,9 +45,7 @@ describe("a journal's file", () => {
     const { journal } = workspace();
     const settings = new Set();
     afterEachCommit((db) =>
-      settings.add(
-        `${db.pragma("journal_mode", { simple: true }) as string} ${db.pragma("synchronous", { simple: true }) as number}`,
-      ),
+      settings.add(`${valueOf(db, "PRAGMA journal_mode") as string} ${valueOf(db, "PRAGMA synchronous") as number}`),
     );
     await run(double, 1, { journal });
     await run(double, 1, { journal });
@@ -167,7 +164,7 @@ describe("the lock", () => {
 
   it("leaves alone a database that happens to have the name of its file", async () => {
     const { journal } = workspace();
-    new Database(`${journal}-lock`).exec("CREATE TABLE mine (x)").close();
+    execute(`${journal}-lock`, "CREATE TABLE mine (x)");
     const before = readFileSync(`${journal}-lock`);
     expect(await run(double, 1, { journal })).toBe(2);
     expect(readFileSync(`${journal}-lock`)).toEqual(before);
@@ -194,7 +191,7 @@ describe("a refusal changes nothing", () => {
   }
 
   const foreignDatabase = (mode: string) => (path: string) =>
-    new Database(path).exec(`PRAGMA journal_mode = ${mode}; CREATE TABLE meta (x)`).close();
+    execute(path, `PRAGMA journal_mode = ${mode}; CREATE TABLE meta (x)`);
 
   it.each([
     ["text", (path: string) => writeFileSync(path, "name,city\n".repeat(500))],
@@ -230,7 +227,7 @@ describe("a refusal changes nothing", () => {
   it("for a newer format", async () => {
     const { folder, journal } = workspace();
     await run(double, 1, { journal });
-    new Database(journal).exec("PRAGMA user_version = 2").close();
+    execute(journal, "PRAGMA user_version = 2");
     await expectRefusal(folder, () => run(double, 1, { journal }), invalid(/has format 2.*Upgrade Millrace/));
   });
 
@@ -320,26 +317,5 @@ describe("a machine that cannot keep a journal", () => {
       results: 2000,
       failures: 0,
     });
-  });
-
-  it.each([
-    ["missing", "npm install better-sqlite3"],
-    ["not built", "npm rebuild better-sqlite3"],
-  ])("says what to run if SQLite is %s", (state, command) => {
-    const { file, journal } = workspace();
-    const root = (path: string) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
-    const copy = (path: string) =>
-      cpSync(root(path), file(path), { recursive: true, filter: (from) => !/(types|\.node)$/.test(from) });
-    mkdirSync(file("node_modules"));
-    for (const name of ["msgpackr", "bindings"])
-      symlinkSync(root(`node_modules/${name}`), file(`node_modules/${name}`));
-    ["dist", "package.json", "test/journal/fixtures/held.js"].forEach(copy);
-    if (state === "not built") ["lib", "package.json"].forEach((part) => copy(`node_modules/better-sqlite3/${part}`));
-    const env = { ...process.env, NODE_PATH: "" };
-    const { stderr } = spawnSync(process.execPath, [file("test/journal/fixtures/held.js"), journal], {
-      encoding: "utf8",
-      env,
-    });
-    expect(stderr).toContain(`Run: ${command}`);
   });
 });

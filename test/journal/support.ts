@@ -1,12 +1,13 @@
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import type Sqlite from "better-sqlite3";
+import type { DatabaseSyncInstance as Connection } from "@photostructure/sqlite";
 import { onTestFinished } from "vitest";
+import { loadSqlite } from "../../src/durable/sqlite/driver.js";
 import { scratchFolder } from "../conformance/modes.js";
 
-export const Database = createRequire(import.meta.url)("better-sqlite3") as typeof Sqlite;
+const sqlite = loadSqlite();
+const Database = sqlite.DatabaseSync;
 export const CLI = fileURLToPath(new URL("../../dist/cli.js", import.meta.url));
 export const fixture = (name: string) => fileURLToPath(new URL(`fixtures/${name}`, import.meta.url));
 export const upTo = (length: number) => Array.from({ length }, (_, n) => n);
@@ -39,26 +40,40 @@ export function restore(folder: string, files: Files) {
   for (const [name, bytes] of files) writeFileSync(join(folder, name), bytes);
 }
 
-const statements = Object.getPrototypeOf(new Database(":memory:").prepare("SELECT 1"));
-const { run } = statements;
+let onCommit: ((db: Connection) => void) | undefined;
+
+// The build finds this class where it looks for SQLite's own.
+sqlite.DatabaseSync = class extends Database {
+  override prepare(sql: string) {
+    const statement = super.prepare(sql);
+    if (sql !== "COMMIT") return statement;
+    return { run: () => [statement.run(), onCommit?.(this)][0] } as any;
+  }
+};
 
 /** Calls `hear` straight after each commit of any journal, until the function that this returns is called. */
-export function afterEachCommit(hear: (db: Sqlite.Database) => void) {
-  const stop = () => void (statements.run = run);
-  statements.run = function (this: Sqlite.Statement, ...parameters: unknown[]) {
-    const info = run.apply(this, parameters);
-    if (this.source === "COMMIT") hear(this.database);
-    return info;
-  };
+export function afterEachCommit(hear: (db: Connection) => void) {
+  const stop = () => void (onCommit = undefined);
+  onCommit = hear;
   onTestFinished(stop);
   return stop;
+}
+
+/** The first column of a query's first row. */
+export const valueOf = (db: Connection, sql: string) => Object.values(db.prepare(sql).get())[0];
+
+/** Runs SQL on a database, as another program would. */
+export function execute(path: string, sql: string) {
+  const db = new Database(path);
+  db.exec(sql);
+  db.close();
 }
 
 /** Does the job, and gives what a crash after each commit would have left in `folder`, with what `note` said then. */
 export async function crashesOf<Result, Note>(folder: string, job: () => Promise<Result>, note?: () => Note) {
   const crashes: { files: Files; note: Note }[] = [];
   const stop = afterEachCommit((db) =>
-    crashes.push({ files: outputsIn(folder).set("run.db", db.serialize()), note: note?.() as Note }),
+    crashes.push({ files: outputsIn(folder).set("run.db", Buffer.from(db.serialize())), note: note?.() as Note }),
   );
   const [settled] = await Promise.allSettled([job()]);
   stop();

@@ -1,37 +1,115 @@
+/** The little of SQLite that is used here, the same on every version of Node. */
 import { createRequire } from "node:module";
-import type Sqlite from "better-sqlite3";
-import { FlowError } from "../../errors/flow-error.js";
-import { messageOf } from "../../errors/message.js";
+import { pathToFileURL } from "node:url";
+import type { DatabaseSync, DatabaseSyncInstance } from "@photostructure/sqlite";
+import { ownFile } from "../../support/own-file.js";
 
-export type Database = Sqlite.Database;
+type Sqlite = { DatabaseSync: typeof DatabaseSync };
 
-let driver: typeof Sqlite | undefined;
+/** A blob is read as a plain `Uint8Array`, not a `Buffer`. */
+export type Column = number | string | Uint8Array | null;
 
-/** Opens a file that exists. SQLite gives the files that it makes beside one the same permissions. */
-export function connect(file: string, options: Sqlite.Options = {}): Database {
-  return new (loadDriver())(file, { fileMustExist: true, ...options });
+export interface Statement<Row> {
+  run(...parameters: Column[]): { changes: number; lastInsertRowid: number };
+  get(...parameters: Column[]): Row | undefined;
+  all(...parameters: Column[]): Row[];
+  iterate(...parameters: Column[]): IterableIterator<Row>;
 }
 
-/** better-sqlite3 is optional, so that an install on which it cannot be built still runs flows without a journal. */
-export function loadDriver(): typeof Sqlite {
-  if (driver) return driver;
-  let Driver;
-  try {
-    Driver = createRequire(import.meta.url)("better-sqlite3") as typeof Sqlite;
-  } catch (cause) {
-    throw unusable("is not installed", "npm install better-sqlite3@12", cause);
-  }
-  try {
-    // Its native part is loaded by the first connection.
-    new Driver(":memory:").close();
-  } catch (cause) {
-    const reason = messageOf(cause).split("\n")[0];
-    throw unusable(`is not built for this version of Node (${reason})`, "npm rebuild better-sqlite3", cause);
-  }
-  return (driver = Driver);
+export interface OpenOptions {
+  readonly readOnly?: boolean;
+  /** How long to wait for another connection's lock. */
+  readonly timeoutMs?: number;
 }
 
-function unusable(problem: string, command: string, cause: unknown): FlowError {
-  const message = `a journal needs the package better-sqlite3, which ${problem}. Run: ${command}`;
-  return new FlowError("JOURNAL_FAILED", message, { cause });
+/** Extended result codes, from sqlite3.h. The low byte of each is its primary code. */
+const RESULT_CODES = {
+  BUSY: 5,
+  CORRUPT: 11,
+  FULL: 13,
+  TOOBIG: 18,
+  NOTADB: 26,
+  IOERR_WRITE: 778,
+  IOERR_SHMSIZE: 4874,
+};
+
+/** Whether SQLite threw one of these codes, or an extended form of one. */
+export function hasSqliteCode(thrown: unknown, ...names: (keyof typeof RESULT_CODES)[]): boolean {
+  const code = (thrown as { errcode?: number } | undefined)?.errcode ?? 0;
+  return names.some((name) => RESULT_CODES[name] === code || RESULT_CODES[name] === (code & 0xff));
+}
+
+let sqlite: Sqlite | undefined;
+
+export class Database {
+  private readonly connection: DatabaseSyncInstance;
+  private readonly statements = new Map<string, Statement<unknown>>();
+
+  /** Opens a file that exists. SQLite gives the files that it makes beside one the same permissions. */
+  constructor(file: string, { readOnly = false, timeoutMs = 5000 }: OpenOptions = {}) {
+    const url = `${pathToFileURL(file).href}?mode=${readOnly ? "ro" : "rw"}`;
+    this.connection = new (sqlite ??= loadSqlite()).DatabaseSync(url, { readOnly, timeout: timeoutMs });
+  }
+
+  get inTransaction(): boolean {
+    return this.connection.isTransaction;
+  }
+
+  exec(sql: string): void {
+    this.connection.exec(sql);
+  }
+
+  /** Each text is compiled once and kept until `close`, so values belong in parameters. Those are plain `?`s. */
+  prepare<Row = Record<string, Column>>(sql: string): Statement<Row> {
+    let statement = this.statements.get(sql);
+    if (!statement) this.statements.set(sql, (statement = this.compile(sql)));
+    return statement as Statement<Row>;
+  }
+
+  /** The first column of each row. */
+  column<Value extends Column>(sql: string, ...parameters: Column[]): Value[] {
+    const rows = this.prepare<Record<string, Value>>(sql).all(...parameters);
+    return rows.map((row) => Object.values(row)[0]);
+  }
+
+  /** Releases the file's locks and descriptors at once. It may be called again. */
+  close(): void {
+    if (this.connection.isOpen) this.connection.close();
+  }
+
+  private compile(sql: string): Statement<unknown> {
+    const compiled = this.connection.prepare(sql);
+    const call = (method: keyof Statement<unknown>, parameters: Column[]): unknown => {
+      if (!parameters.some(hasNul)) return compiled[method](...parameters);
+      // The addon would cut such a string short, so it is bound as bytes.
+      let index = 0;
+      const casting = sql.replaceAll("?", () => (hasNul(parameters[index++]) ? "CAST(? AS TEXT)" : "?"));
+      return this.prepare(casting)[method](...parameters.map((value) => (hasNul(value) ? Buffer.from(value) : value)));
+    };
+    return {
+      run: (...parameters) => call("run", parameters),
+      get: (...parameters) => call("get", parameters),
+      all: (...parameters) => call("all", parameters),
+      iterate: (...parameters) => call("iterate", parameters),
+    } as Statement<unknown>;
+  }
+}
+
+function hasNul(value: Column): value is string {
+  return typeof value === "string" && value.includes("\0");
+}
+
+/**
+ * `node:sqlite` is missing from Node 20, and prints a warning before 24.15. There the addon of @photostructure/sqlite,
+ * which has the same interface, stands in. The build copies its binaries, which need only Node-API 8, to dist/sqlite.
+ */
+export function loadSqlite(): Sqlite {
+  const require = createRequire(import.meta.url);
+  const [major, minor] = process.versions.node.split(".").map(Number);
+  if (major >= 26 || (major === 24 && minor >= 15)) return require("node:sqlite") as Sqlite;
+  try {
+    return (require("node-gyp-build") as (folder: string) => Sqlite)(ownFile("sqlite"));
+  } catch (cause) {
+    throw new Error("SQLite does not load on this system. Use Node 24.15 or later, which has it built in", { cause });
+  }
 }

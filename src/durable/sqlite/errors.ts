@@ -1,5 +1,6 @@
 import { FlowError } from "../../errors/flow-error.js";
 import { messageOf } from "../../errors/message.js";
+import { hasSqliteCode } from "./driver.js";
 
 export function notAJournal(path: string): FlowError {
   return new FlowError("JOURNAL_INVALID", `${path} is not a Millrace journal. It was left as it is; name another file`);
@@ -17,26 +18,22 @@ export function unguarded(path: string): FlowError {
   return new FlowError("JOURNAL_LOCKED", message);
 }
 
-/** Whether SQLite threw this code, or one of its extended forms. */
-export function hasCode(thrown: unknown, code: string): boolean {
-  return String((thrown as { code?: unknown } | undefined)?.code).startsWith(code);
-}
-
 /** Turns what SQLite or the file system threw into an error that says what to do. */
 export function explain(path: string, cause: unknown): FlowError {
   if (cause instanceof FlowError) return cause;
-  if (hasCode(cause, "SQLITE_NOTADB")) return notAJournal(path);
-  if (hasCode(cause, "SQLITE_CORRUPT")) return damaged(path, messageOf(cause), cause);
-  if (hasCode(cause, "SQLITE_BUSY")) {
+  if (hasSqliteCode(cause, "NOTADB")) return notAJournal(path);
+  if (hasSqliteCode(cause, "CORRUPT")) return damaged(path, messageOf(cause), cause);
+  if (hasSqliteCode(cause, "BUSY")) {
     return new FlowError("JOURNAL_LOCKED", `${path} is locked by another program. Close that and try again`, { cause });
   }
-  // The driver's own check comes before SQLite's, and has no code.
-  if (hasCode(cause, "SQLITE_TOOBIG") || (cause instanceof RangeError && cause.message.endsWith("is too big"))) {
+  if (hasSqliteCode(cause, "TOOBIG")) {
     const advice = "Write a larger one to a file and pass on its name, or mark its step as pure, and resume";
     return new FlowError("JOURNAL_FAILED", `${path} holds values of up to 500 MB. ${advice}`, { cause });
   }
   // SQLite reports a quota or a limit on file size as a failed write.
-  const isFull = ["SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE", "ENOSPC"].some((c) => hasCode(cause, c));
+  const isFull =
+    hasSqliteCode(cause, "FULL", "IOERR_WRITE", "IOERR_SHMSIZE") ||
+    (cause as NodeJS.ErrnoException | undefined)?.code === "ENOSPC";
   const message = isFull
     ? `${path} could not be written (${messageOf(cause)}). Its last commit is intact: free some space, and resume`
     : `${path} could not be used as a journal: ${messageOf(cause)}`;

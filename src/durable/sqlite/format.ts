@@ -2,8 +2,8 @@
 import { closeSync, existsSync, openSync, readSync, statSync } from "node:fs";
 import { crc32 } from "node:zlib";
 import { FlowError } from "../../errors/flow-error.js";
-import { connect, type Database } from "./driver.js";
-import { damaged, hasCode, notAJournal } from "./errors.js";
+import { Database, hasSqliteCode, type Column } from "./driver.js";
+import { damaged, notAJournal } from "./errors.js";
 
 /** "Mill" in ASCII. */
 const APPLICATION_ID = 0x4d696c6c;
@@ -28,8 +28,6 @@ export const SCHEMA = `
   INSERT INTO failure_counts VALUES (0, 0), (1, 0);
 `;
 
-export type Column = number | string | Uint8Array | null;
-
 /** SQLite checks its own structure but not what rows hold, so each row that a resume relies on has a checksum. */
 export function checksum(...columns: Column[]): number {
   let sum = 0;
@@ -45,7 +43,7 @@ export function checksum(...columns: Column[]): number {
  * alone, and only a writable one removes the log that it had to make for itself.
  */
 export function connectToRead(file: string): Database {
-  return connect(file, { readonly: existsSync(`${file}-wal`) || existsSync(`${file}-journal`) });
+  return new Database(file, { readOnly: existsSync(`${file}-wal`) || existsSync(`${file}-journal`) });
 }
 
 /**
@@ -60,8 +58,8 @@ export function checkPath(path: string): void {
 
 /** Whether the database is a journal, and not blank, as a kill before the first commit leaves one. Else it throws. */
 export function holdsRun(path: string, db: Database): boolean {
-  const [id, version] = ["application_id", "user_version"].map((name) => db.pragma(name, { simple: true }) as number);
-  if (id === 0 && version === 0 && (db.pragma("page_count", { simple: true }) as number) <= 1) return false;
+  const [id, version] = ["application_id", "user_version"].map((name) => db.column<number>(`PRAGMA ${name}`)[0]);
+  if (id === 0 && version === 0 && db.column<number>("PRAGMA page_count")[0] <= 1) return false;
   if (id !== APPLICATION_ID) throw notAJournal(path);
   if (version === FORMAT_VERSION) return true;
   if (version < 1) throw damaged(path, "it has no format version");
@@ -73,9 +71,9 @@ export function holdsRun(path: string, db: Database): boolean {
 export function isMarkedAsJournal(file: string): boolean {
   const db = connectToRead(file);
   try {
-    return db.pragma("application_id", { simple: true }) === APPLICATION_ID;
+    return db.column("PRAGMA application_id")[0] === APPLICATION_ID;
   } catch (thrown) {
-    if (!hasCode(thrown, "SQLITE_CORRUPT") && !hasCode(thrown, "SQLITE_NOTADB")) throw thrown;
+    if (!hasSqliteCode(thrown, "CORRUPT", "NOTADB")) throw thrown;
   } finally {
     db.close();
   }
@@ -88,15 +86,15 @@ export function isMarkedAsJournal(file: string): boolean {
 
 /** Reads the whole journal, so that damage is found before anything runs on it. */
 export function verify(path: string, db: Database): void {
-  const tables = db.prepare<[], string>("SELECT sql || ';' FROM sqlite_schema WHERE sql IS NOT NULL").pluck().all();
+  const tables = db.column<string>("SELECT sql || ';' FROM sqlite_schema WHERE sql IS NOT NULL");
   if (tables.length !== SCHEMA.split("CREATE").length - 1 || !tables.every((sql) => SCHEMA.includes(sql))) {
     throw damaged(path, "its tables are not those of its format");
   }
-  const verdict = db.pragma("integrity_check(1)", { simple: true }) as string;
+  const verdict = db.column<string>("PRAGMA integrity_check(1)")[0];
   if (verdict !== "ok") throw damaged(path, verdict.split("\n").at(-1)!);
   for (const table of ["meta", "log", "lists", "keys", "states", "files"]) {
-    for (const row of db.prepare<[], Column[]>(`SELECT * FROM ${table}`).raw().iterate()) {
-      if (row.pop() !== checksum(...row)) throw damaged(path, `a row of its ${table} fails its checksum`);
+    for (const { crc, ...row } of db.prepare(`SELECT * FROM ${table}`).iterate()) {
+      if (crc !== checksum(...Object.values(row))) throw damaged(path, `a row of its ${table} fails its checksum`);
     }
   }
 }

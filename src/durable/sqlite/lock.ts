@@ -6,8 +6,7 @@
  * So the file names its holder's process, and Linux can say whether that still has the file open.
  */
 import { closeSync, existsSync, lstatSync, openSync, readdirSync, readlinkSync, rmSync, statSync } from "node:fs";
-import { connect, type Database } from "./driver.js";
-import { hasCode } from "./errors.js";
+import { Database, hasSqliteCode } from "./driver.js";
 
 /** Outlasts a reader's look at the lock. */
 const PATIENCE_MS = 100;
@@ -33,14 +32,14 @@ export class WriterLock {
       const before = inodeOf(path);
       let holder;
       try {
-        holder = connect(path, { timeout: PATIENCE_MS });
+        holder = new Database(path, { timeoutMs: PATIENCE_MS });
         holder.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
         // A writer that was just leaving may have deleted the file that this one has locked.
         if (before !== undefined && inodeOf(path) === before) return WriterLock.sign(path, holder);
         holder.close();
       } catch (thrown) {
         holder?.close();
-        if (hasCode(thrown, "SQLITE_BUSY")) return undefined;
+        if (hasSqliteCode(thrown, "BUSY")) return undefined;
         if (inodeOf(path) === before && before !== undefined) throw thrown;
       }
     }
@@ -51,10 +50,10 @@ export class WriterLock {
     let probe;
     try {
       if (!existsSync(path)) return "free";
-      probe = connect(path, { readonly: true, timeout: 0 });
+      probe = new Database(path, { readOnly: true, timeoutMs: 0 });
       return isSignerAlive(path, probe) ? "dropped" : "free";
     } catch (thrown) {
-      return hasCode(thrown, "SQLITE_BUSY") ? "held" : "free";
+      return hasSqliteCode(thrown, "BUSY") ? "held" : "free";
     } finally {
       probe?.close();
     }
@@ -62,7 +61,7 @@ export class WriterLock {
 
   private static sign(path: string, holder: Database): WriterLock | undefined {
     if (isSignerAlive(path, holder)) return void holder.close();
-    const ownsFile = statSync(path).size === 0 || holder.pragma("application_id", { simple: true }) === APPLICATION_ID;
+    const ownsFile = statSync(path).size === 0 || holder.column("PRAGMA application_id")[0] === APPLICATION_ID;
     // In this mode a commit keeps the lock.
     const signature = `PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${process.pid}`;
     if (ownsFile) holder.exec(`PRAGMA locking_mode = EXCLUSIVE; ${signature}; COMMIT`);
@@ -78,7 +77,7 @@ export class WriterLock {
 
 /** A process id may have been used again, but not by a process that has this very file open. */
 function isSignerAlive(path: string, lock: Database): boolean {
-  const pid = lock.pragma("user_version", { simple: true }) as number;
+  const [pid] = lock.column<number>("PRAGMA user_version");
   const folder = `/proc/${pid}/fd`;
   const descriptors = pid === process.pid ? [] : unlessGone(() => readdirSync(folder));
   return descriptors?.some((name) => unlessGone(() => readlinkSync(`${folder}/${name}`)) === path) ?? false;
@@ -100,7 +99,7 @@ export function createPrivately(path: string): void {
   try {
     closeSync(openSync(path, "wx", 0o600));
   } catch (thrown) {
-    if (!hasCode(thrown, "EEXIST")) throw thrown;
+    if ((thrown as NodeJS.ErrnoException).code !== "EEXIST") throw thrown;
   }
 }
 

@@ -2,7 +2,7 @@ import { chmodSync, existsSync, mkdirSync, realpathSync, rmSync } from "node:fs"
 import { basename, dirname, join } from "node:path";
 import type { JournalStore } from "../../engine/durable/store.js";
 import { FlowError } from "../../errors/flow-error.js";
-import { connect, loadDriver, type Database } from "./driver.js";
+import { Database } from "./driver.js";
 import { explain } from "./errors.js";
 import { checkPath, connectToRead, holdsRun, isMarkedAsJournal, SCHEMA, verify } from "./format.js";
 import { createPrivately, WriterLock } from "./lock.js";
@@ -27,7 +27,6 @@ const SETTINGS = `
 
 /** Locks a journal, making it if need be. Unless `fresh`, nothing that was there changes before the first commit. */
 export function openStore(path: string, fresh: boolean): JournalStore {
-  loadDriver();
   /** Undone last first. */
   const cleanups: (() => unknown)[] = [];
   const cleanUp = (): void => cleanups.reverse().forEach((cleanup) => cleanup());
@@ -47,7 +46,7 @@ export function openStore(path: string, fresh: boolean): JournalStore {
     if (isUsed) verify(path, witness);
     else witness.close();
 
-    const db = connect(file);
+    const db = new Database(file);
     cleanups.push(() => db.close());
     if (isUsed) db.exec(`${SETTINGS} BEGIN IMMEDIATE`);
     else create(db, file);

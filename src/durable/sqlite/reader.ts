@@ -47,7 +47,7 @@ export class JournalReader {
       const header = this.meta(db, "run") as Header | undefined;
       if (!header) throw damaged(this.path, "it has no header");
       const stats = this.meta(db, "stats") as RunStats | undefined;
-      const count = (sql: string): number => db.prepare<[], number>(sql).pluck().get()!;
+      const count = (sql: string): number => db.column<number>(sql)[0];
       const stored = count("SELECT count(*) FROM failures");
       const failures = { stored, omitted: count("SELECT sum(count) FROM failure_counts") - stored };
       const live = wasLive || WriterLock.stateOf(file) === "held";
@@ -66,12 +66,12 @@ export class JournalReader {
   /** Oldest first. */
   failures({ after = 0, limit = 100, node }: FailurePage = {}): StoredFailure[] {
     const sql = "SELECT * FROM failures WHERE id > ? AND node = coalesce(?, node) ORDER BY id LIMIT ?";
-    const rows = this.read((db) => db.prepare<unknown[], StoredFailure>(sql).all(after, node ?? null, limit));
+    const rows = this.read((db) => db.prepare<StoredFailure>(sql).all(after, node ?? null, limit));
     return rows.map((row) => ({ ...row, handled: Boolean(row.handled) }));
   }
 
   private meta(db: Database, name: string): unknown {
-    const row = db.prepare<[string], { value: Buffer; crc: number }>("SELECT * FROM meta WHERE name = ?").get(name);
+    const row = db.prepare<{ value: Uint8Array; crc: number }>("SELECT * FROM meta WHERE name = ?").get(name);
     if (row && row.crc !== checksum(name, row.value)) throw damaged(this.path, "its header fails its checksum");
     return row && decode(row.value);
   }

@@ -1,9 +1,8 @@
-import type Sqlite from "better-sqlite3";
 import type { EntryRow, FailureRow, JournalStore } from "../../engine/durable/store.js";
-import type { Database } from "./driver.js";
+import type { Column, Database } from "./driver.js";
 import { EntryLog, type Segment } from "./entry-log.js";
 import { explain } from "./errors.js";
-import { checksum, type Column } from "./format.js";
+import { checksum } from "./format.js";
 import { StateLog } from "./state-log.js";
 import { removeWorkingFiles } from "./working-files.js";
 
@@ -29,7 +28,6 @@ interface Lifecycle {
 
 /** A journal in a SQLite file. A write transaction is always open, and `commit` begins the next. */
 export class SqliteStore implements JournalStore {
-  private readonly statements = new Map<string, Sqlite.Statement<Column[]>>();
   private readonly entries: EntryLog;
   private readonly states: StateLog;
   private commits = 0;
@@ -42,9 +40,9 @@ export class SqliteStore implements JournalStore {
     private readonly db: Database,
     private readonly lifecycle: Lifecycle,
   ) {
-    db.pragma(`wal_autocheckpoint = ${WAL_PAGES.atFirst}`);
-    this.fileOwners = new Set(db.prepare<[], number>("SELECT owner FROM files").pluck().all());
-    const log = db.prepare<[], Segment>("SELECT sequence, value FROM log ORDER BY sequence");
+    db.exec(`PRAGMA wal_autocheckpoint = ${WAL_PAGES.atFirst}`);
+    this.fileOwners = new Set(db.column<number>("SELECT owner FROM files"));
+    const log = db.prepare<Segment>("SELECT sequence, value FROM log ORDER BY sequence");
     this.entries = new EntryLog(log.iterate(), {
       append: ({ sequence, value }) =>
         this.run("INSERT INTO log VALUES (?, ?, ?)", sequence, value, checksum(sequence, value)),
@@ -158,8 +156,8 @@ export class SqliteStore implements JournalStore {
   }
 
   private keepUp(): void {
-    this.db.pragma(`wal_autocheckpoint = ${WAL_PAGES.later}`);
-    const free = this.db.pragma("freelist_count", { simple: true }) as number;
+    this.db.exec(`PRAGMA wal_autocheckpoint = ${WAL_PAGES.later}`);
+    const [free] = this.db.column<number>("PRAGMA freelist_count");
     if (free > 2 * SPARE_PAGES) this.db.exec(`PRAGMA incremental_vacuum(${free - SPARE_PAGES})`);
   }
 
@@ -167,7 +165,7 @@ export class SqliteStore implements JournalStore {
     try {
       if (this.db.inTransaction) this.run("ROLLBACK");
       // Closing does the same, but not if a reader happens to be there.
-      if (this.commits > 0) this.db.pragma("wal_checkpoint(TRUNCATE)");
+      if (this.commits > 0) this.db.exec("PRAGMA wal_checkpoint(TRUNCATE)");
     } catch {
       // Every commit is safe in the write-ahead log, which then stays beside the file.
     }
@@ -177,7 +175,7 @@ export class SqliteStore implements JournalStore {
   /** Returns how many rows changed. */
   private run(sql: string, ...parameters: Column[]): number {
     try {
-      return this.statement(sql).run(...parameters).changes;
+      return this.db.prepare(sql).run(...parameters).changes;
     } catch (thrown) {
       throw explain(this.path, thrown);
     }
@@ -185,18 +183,9 @@ export class SqliteStore implements JournalStore {
 
   private values(sql: string, ...parameters: Column[]): Uint8Array[] {
     try {
-      return this.statement(sql).all(...parameters) as Uint8Array[];
+      return this.db.column<Uint8Array>(sql, ...parameters);
     } catch (thrown) {
       throw explain(this.path, thrown);
     }
-  }
-
-  private statement(sql: string): Sqlite.Statement<Column[]> {
-    let statement = this.statements.get(sql);
-    if (!statement) {
-      this.statements.set(sql, (statement = this.db.prepare<Column[]>(sql)));
-      if (statement.reader) statement.pluck();
-    }
-    return statement;
   }
 }

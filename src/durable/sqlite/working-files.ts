@@ -5,7 +5,7 @@ import { checksum } from "./format.js";
 
 /** Deletes the working files of one entry, or of all. Their rows are left to the caller, so a kill leaks nothing. */
 export function removeWorkingFiles(db: Database, of: number | "all"): void {
-  const query = db.prepare<number[], { owner: number; path: string; crc: number }>(
+  const query = db.prepare<{ owner: number; path: string; crc: number }>(
     `SELECT * FROM files ${of === "all" ? "" : "WHERE owner = ?"}`,
   );
   for (const { owner, path, crc } of of === "all" ? query.all() : query.all(of)) {
