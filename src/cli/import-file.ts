@@ -3,7 +3,7 @@ import { messageOf } from "../errors/message.js";
 import { compile } from "../flow/compile.js";
 import { isFlow } from "../flow/flow.js";
 import type { Program } from "../flow/program.js";
-import { loadModule, type ModuleExports } from "../run/load-module.js";
+import { loadModule, type ModuleExports } from "../workers/module-loader/load-module.js";
 import { guardRuns, runsOnImport } from "../run/run-guard.js";
 import { UsageError } from "./exit.js";
 

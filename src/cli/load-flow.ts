@@ -4,7 +4,7 @@ import { resolve } from "../flow/children.js";
 import { compile } from "../flow/compile.js";
 import type { Runnable } from "../flow/node.js";
 import type { Program } from "../flow/program.js";
-import { modulePath, type ModuleExports } from "../run/load-module.js";
+import { modulePath, type ModuleExports } from "../workers/module-loader/load-module.js";
 import { UsageError } from "./exit.js";
 import { importFile } from "./import-file.js";
 

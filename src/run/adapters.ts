@@ -28,7 +28,8 @@ export async function openRemote(execution: Execution, program: Program, options
   if (cluster !== undefined) {
     if (module !== undefined) await (await import("./error-classes.js")).learnErrorClasses(module);
     const { openCluster } = await import("../workers/redis/coordinator/cluster.js");
-    const file = module === undefined ? undefined : (await import("./load-module.js")).modulePath(module);
+    const file =
+      module === undefined ? undefined : (await import("../workers/module-loader/load-module.js")).modulePath(module);
     return openCluster(typeof cluster === "string" ? { url: cluster } : cluster, { program, file, params, host });
   }
   if (module === undefined) {

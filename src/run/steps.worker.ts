@@ -7,7 +7,7 @@ import { messageOf } from "../errors/message.js";
 import { Board } from "../workers/board.js";
 import { Executor } from "../workers/executor.js";
 import { findProgram } from "../workers/find-program.js";
-import { loadModule, type ModuleExports } from "./load-module.js";
+import { loadModule, type ModuleExports } from "../workers/module-loader/load-module.js";
 import { guardRuns } from "./run-guard.js";
 import type { ParamsAnswer, ThreadSetup, ToThread } from "./thread-protocol.js";
 

@@ -6,7 +6,7 @@ import { Batcher, type BatcherHost } from "../workers/batcher.js";
 import { identityOf, type FlowIdentity } from "../workers/find-program.js";
 import type { Link, LinkListener, Transport } from "../workers/transport.js";
 import { learnErrorClasses } from "./error-classes.js";
-import { modulePath } from "./load-module.js";
+import { modulePath } from "../workers/module-loader/load-module.js";
 import { ThreadDepot } from "./thread-depot.js";
 import { ThreadLink, type ThreadRun } from "./thread-link.js";
 

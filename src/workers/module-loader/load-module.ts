@@ -4,7 +4,7 @@ import { homedir } from "node:os";
 import { dirname, extname, join, resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import type * as JitiModule from "jiti";
-import { registerErrorClasses } from "../codec/error-classes.js";
+import { registerErrorClasses } from "../../codec/error-classes.js";
 
 export type ModuleExports = Record<string, unknown>;
 
