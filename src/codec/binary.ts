@@ -1,3 +1,5 @@
+import { inspect, type InspectOptions } from "node:util";
+
 /** The classes whose content is bytes. A position in this list is written into encoded values: only append. */
 const BINARY_CLASSES = [
   Buffer,
@@ -53,4 +55,30 @@ export function binaryOver(kind: number, bytes: Uint8Array): Binary {
 /** A value of that kind with its own copy of `bytes`. */
 export function binaryFrom(kind: number, bytes: Uint8Array): Binary {
   return kind === BUFFER_KIND ? Buffer.from(bytes) : binaryOver(kind, new Uint8Array(bytes));
+}
+
+/** Up to this length, counting an array's values is cheaper than inspecting it. */
+const SHORT_ARRAY = 256;
+/** Prints a heading, a line that stands for all the elements, a line for each other property, and "]". */
+const OUTLINE: InspectOptions = {
+  maxArrayLength: 0,
+  maxStringLength: 0,
+  depth: 0,
+  compact: false,
+  customInspect: false,
+  showHidden: false,
+  colors: false,
+};
+
+/** The names of the properties that were added to it. */
+export function addedKeys(value: Binary): string[] {
+  if (!ArrayBuffer.isView(value) || value instanceof DataView) return Object.keys(value);
+  const { length } = value as Uint8Array;
+  if (length > SHORT_ARRAY) {
+    // `Object.keys` makes a string of every index. Only `inspect` lists the other keys alone.
+    const lines = inspect(value, OUTLINE).split("\n");
+    const names = lines.slice(2, -1).map((line) => /^ {2}(\w+): /.exec(line)?.[1]);
+    if (lines.length > 2 && names.every((name): name is string => !!name && Object.hasOwn(value, name))) return names;
+  } else if (Object.values(value).length === length) return [];
+  return Object.keys(value).slice(length);
 }

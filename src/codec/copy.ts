@@ -1,4 +1,4 @@
-import { binaryFrom, binaryKind, bytesOf, isShared, type Binary } from "./binary.js";
+import { addedKeys, binaryFrom, binaryKind, bytesOf, isShared, type Binary } from "./binary.js";
 import { blankError, defineField, errorFields } from "./error-fields.js";
 import { Visits } from "./visits.js";
 
@@ -61,7 +61,9 @@ class Copier {
       for (const key of Object.getOwnPropertySymbols(original)) {
         Object.defineProperty(target, key, Object.getOwnPropertyDescriptor(original, key)!);
       }
-    } else if (binaryKind(prototype) === undefined) {
+    } else if (binaryKind(prototype) !== undefined) {
+      this.copyProperties(original, target, addedKeys(original as Binary));
+    } else {
       if (target instanceof Map) {
         for (const [key, value] of original as typeof target) target.set(this.member(key), this.member(value));
       } else if (target instanceof Set) {
@@ -79,8 +81,8 @@ class Copier {
     for (let index = 0; index < original.length; index++) target.push(this.member(original[index]));
   }
 
-  private copyProperties(original: object, target: object): void {
-    for (const key of Object.keys(original)) defineField(target, key, this.member((original as Fields)[key]));
+  private copyProperties(original: object, target: object, keys = Object.keys(original)): void {
+    for (const key of keys) defineField(target, key, this.member((original as Fields)[key]));
   }
 }
 

@@ -72,14 +72,14 @@ class WireReader {
         return set;
       }
       case Tag.binary:
-        return this.begin(binaryFrom(first as number, second as Uint8Array));
+        return this.pairs(binaryFrom(first as number, second as Uint8Array), wire, PARTS + 2);
       case Tag.sharedBinary: {
         const shared = new Uint8Array(new SharedArrayBuffer((second as Uint8Array).length));
         shared.set(second as Uint8Array);
-        return this.begin(binaryOver(first as number, shared));
+        return this.pairs(binaryOver(first as number, shared), wire, PARTS + 2);
       }
       case Tag.attachedBinary:
-        return this.begin(binaryOver(first as number, this.attached[second as number] as Uint8Array));
+        return this.pairs(binaryOver(first as number, this.attached[second as number] as Uint8Array), wire, PARTS + 2);
       case Tag.attached:
         return this.begin(this.attached[first as number]);
       case Tag.error:

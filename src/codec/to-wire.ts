@@ -1,7 +1,7 @@
 import { isNativeError } from "node:util/types";
 import { MessagePort } from "node:worker_threads";
 import { messageOf } from "../errors/message.js";
-import { binaryKind, bytesOf, isShared, type Binary } from "./binary.js";
+import { addedKeys, binaryKind, bytesOf, isShared, type Binary } from "./binary.js";
 import { isDense } from "./copy.js";
 import { errorClassNames } from "./error-classes.js";
 import { errorFields } from "./error-fields.js";
@@ -116,7 +116,7 @@ export class WireWriter {
     if (prototype === Object.prototype || prototype === null) return this.record(value as Fields, prototype, depth);
     if (prototype === Array.prototype) return this.array(value as unknown[], depth);
     const kind = binaryKind(prototype);
-    if (kind !== undefined) return this.binary(value as Binary, kind);
+    if (kind !== undefined) return this.binary(value as Binary, kind, depth);
     return this.builtIn(value, prototype, depth) ?? this.instance(value, depth);
   }
 
@@ -177,15 +177,19 @@ export class WireWriter {
     return tree;
   }
 
-  private binary(value: Binary, kind: number): Wire {
+  private binary(value: Binary, kind: number, depth: number): Wire {
+    if (!this.cargo && value.byteLength > MAX_STORED_BYTES) {
+      const advice = `The most is ${MAX_STORED_BYTES / 1e6} MB: write it to a file, and pass the path.`;
+      return this.refuseVisited(value, new Refusal(`${Math.ceil(value.byteLength / 1e6)} MB of bytes`, advice));
+    }
+    return this.pairs(this.bytes(value, kind), value, addedKeys(value), depth);
+  }
+
+  private bytes(value: Binary, kind: number): unknown[] {
     const { cargo } = this;
     const bytes = bytesOf(value);
     const shared = isShared(value);
     if (cargo && shared) return this.tag(Tag.attachedBinary, kind, cargo.attached.push(bytes) - 1);
-    if (!cargo && bytes.length > MAX_STORED_BYTES) {
-      const advice = `The most is ${MAX_STORED_BYTES / 1e6} MB: write it to a file, and pass the path.`;
-      return this.refuseVisited(value, new Refusal(`${Math.ceil(bytes.length / 1e6)} MB of bytes`, advice));
-    }
     this.size += bytes.length;
     if (!cargo || bytes.length < MIN_TRANSFER_BYTES) {
       return this.tag(shared ? Tag.sharedBinary : Tag.binary, kind, Buffer.from(bytes));

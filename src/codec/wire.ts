@@ -31,7 +31,7 @@ export const Tag = {
   regExp: 8,
   map: 9,
   set: 10,
-  /** Kind, little-endian bytes. */
+  /** Kind, little-endian bytes, then key, value… of any properties that were added. */
   binary: 11,
   /** The same, to come back in shared memory. */
   sharedBinary: 12,
@@ -39,7 +39,7 @@ export const Tag = {
   error: 13,
   /** Name, data. */
   registered: 14,
-  /** Between threads only: kind, position in `attached`. */
+  /** Between threads only: kind, position in `attached`, then key, value… */
   attachedBinary: 15,
   /** Between threads only: position in `attached`. */
   attached: 16,

@@ -1,9 +1,10 @@
-import { isDeepStrictEqual } from "node:util";
+import { copy } from "../codec/copy.js";
 import { preview } from "../errors/message.js";
 import { notAwaitable } from "../support/thenable.js";
 import { checkProperties, type Properties } from "./columns.js";
 import { GraphError, StateError } from "./errors.js";
 import { type AnyGraph, Graph } from "./graph.js";
+import { copyValues, type Fields, isAlike, setFields, sharesAnObject, traitsOf } from "./isolation.js";
 import type { VertexOrder } from "./order.js";
 import { runProcessor } from "./runner.js";
 import type { VertexStream } from "./stream.js";
@@ -58,11 +59,15 @@ export abstract class Processor<State extends object = Properties, Result extend
 
   /** The order in which it needs the vertices. */
   readonly order: VertexOrder = "topological";
-  readonly #configuration: Graph;
+  #configuration: Graph;
   #session: Session<State> | undefined;
   /** Set for as long as a cycle lasts. */
   #unsubscribe: (() => void) | undefined;
-  #endedElsewhere: Session<State> | undefined;
+  #endedElsewhere = false;
+  /** What `result` and `reset` put back. From the first stream until then, the hooks see only copies of these. */
+  #original: { readonly configuration: Graph; readonly fields: Fields } | undefined;
+  #receiver: this = this;
+  #hasRun = false;
 
   /** `configuration` holds the options and the initial state. It is not the graph that the processor runs on. */
   constructor(configuration: AnyGraph = empty()) {
@@ -125,10 +130,11 @@ export abstract class Processor<State extends object = Properties, Result extend
   /** Subscribes to the stream of one cycle, which lasts until its sink closes. */
   execute(stream: VertexStream): this {
     if (this.#unsubscribe) throw this.#stateError("is in a cycle already: close its sink, or use one processor a run");
+    this.#isolate();
     if (stream.graph) this.#open(stream.graph);
     this.#unsubscribe = stream.subscribe({
       order: this.order,
-      batch: (indexes, graph) => this.visitBatch(indexes, this.#open(graph).state, graph as Graph),
+      batch: (indexes, graph) => this.#receiver.visitBatch(indexes, this.#open(graph).state, graph as Graph),
       closing: () => this.#endCycle(stream),
     });
     return this;
@@ -139,29 +145,42 @@ export abstract class Processor<State extends object = Properties, Result extend
     if (this.#unsubscribe) throw this.#stateError("has no result until its sink is closed");
     if (!this.#session) throw this.#stateError("has no result: it has not been run, or its result has been taken");
     const { state, graph } = this.#session;
-    this.#session = undefined;
-    const result: unknown = this.finish(state, graph as Graph);
-    if (result instanceof Graph) return result as Result;
-    throw this.#invalid(`finish must return a Graph, not ${preview(result)}`);
+    try {
+      this.#isolate();
+      const result: unknown = this.#receiver.finish(state, graph as Graph);
+      if (result instanceof Graph) return result as Result;
+      throw this.#invalid(`finish must return a Graph, not ${preview(result)}`);
+    } finally {
+      this.reset();
+    }
   }
 
   /** Restores the state from before the stream, and leaves an open one. */
   reset(): void {
     this.#leaveStream();
     this.#session = undefined;
+    if (!this.#original) return;
+    this.#configuration = this.#original.configuration;
+    setFields(this, this.#original.fields);
+    this.#receiver = this;
+    this.#original = undefined;
   }
 
   /** The processor as bytes: its configuration and, after a cycle, its state and the graph that it ran on. */
   serialize(): Uint8Array {
     if (this.#unsubscribe) throw this.#stateError("cannot be serialized until its sink is closed");
-    this.freshCopy();
-    const { configuration, session } = this;
-    return Processor.format.write({ name: this.constructor.name, configuration, session });
+    const { configuration } = this.freshCopy();
+    return Processor.format.write({ name: this.constructor.name, configuration, session: this.#session });
   }
 
   /** What `flow.step(name, processor)` calls. It runs a fresh copy, so any number of flows can be in the step. */
   async runAsStep(graph: AnyGraph, context: { readonly signal: AbortSignal }): Promise<Result> {
     return runProcessor(this.freshCopy(), graph, { signal: context.signal });
+  }
+
+  /** @internal The instance whose hooks are called: this one, or a new one that stands in for it until `reset`. */
+  get receiver(): this {
+    return this.#receiver;
   }
 
   /** @internal */
@@ -177,20 +196,23 @@ export abstract class Processor<State extends object = Properties, Result extend
   /** @internal Takes over from a copy that has run this cycle to its end elsewhere. */
   adopt(session: Session<State>): void {
     this.#session = session;
-    this.#endedElsewhere = session;
+    this.#endedElsewhere = true;
   }
 
   /** @internal A copy made from the configuration alone. It would silently lack any other field, so those are refused. */
   freshCopy(): this {
-    const copy = construct(this.constructor as ProcessorClass<this>, this.#configuration);
-    for (const key of ["configuration", ...Object.keys(this)] as (keyof this & string)[]) {
-      if (isAlike(this[key], copy[key])) continue;
+    const fresh = construct(
+      this.constructor as ProcessorClass<this>,
+      this.#original?.configuration ?? this.#configuration,
+    );
+    for (const key of ["configuration", ...Object.keys(this.#receiver)] as (keyof this & string)[]) {
+      if (isAlike(this.#receiver[key], fresh[key])) continue;
       const remedy = "Keep options in the configuration graph, and what changes in the state that start returns";
       throw this.#invalid(
         `${key} would be lost in a copy made by new ${this.constructor.name}(configuration). ${remedy}`,
       );
     }
-    return copy;
+    return fresh;
   }
 
   /** @internal */
@@ -202,7 +224,44 @@ export abstract class Processor<State extends object = Properties, Result extend
 
   #leaveStream(): void {
     this.#unsubscribe?.();
-    this.#unsubscribe = this.#endedElsewhere = undefined;
+    this.#unsubscribe = undefined;
+    this.#endedElsewhere = false;
+  }
+
+  /**
+   * Swaps the configuration and the fields for copies. Private fields and class instances cannot be copied, so a class
+   * that has them is constructed anew, if that takes nothing but the configuration.
+   */
+  #isolate(): void {
+    if (this.#original) return;
+    const fields = { ...this } as Fields;
+    const copies = copy(fields);
+    this.#original = { configuration: this.#configuration, fields };
+    this.#configuration = copyValues(this.#configuration);
+    const { takesArguments, hasPrivateFields } = traitsOf(this.constructor, Processor);
+    if (!takesArguments && ((hasPrivateFields && this.#hasRun) || sharesAnObject(fields, copies))) {
+      this.#receiver = construct(this.constructor as ProcessorClass<this>, this.#configuration);
+      // Only what was assigned after construction is carried over.
+      const fresh = this.#receiver as Fields;
+      for (const key in fields) if (isAlike(fields[key], fresh[key])) copies[key] = fresh[key];
+    }
+    setFields(this.#receiver, copies);
+    this.#hasRun = true;
+  }
+
+  /** The state is a copy, since `start` may return what outlives the stream: a constant, or a property of a graph. */
+  #start(graph: Graph): State {
+    const receiver = this.#receiver;
+    const before = { ...receiver } as Fields;
+    const state: unknown = receiver.start(graph);
+    this.refusePromise(state, "start");
+    if (typeof state !== "object" || !state) throw this.#invalid(`start must return an object, not ${preview(state)}`);
+    // A field that `start` has pointed into the state must point into the copy.
+    const assigned = Object.entries(receiver).filter(([key, value]) => value !== before[key]);
+    if (assigned.length === 0) return copy(state) as State;
+    const copied = copy({ state, assigned });
+    Object.assign(receiver, Object.fromEntries(copied.assigned));
+    return copied.state as State;
   }
 
   #open(graph: AnyGraph): Session<State> {
@@ -211,15 +270,18 @@ export abstract class Processor<State extends object = Properties, Result extend
     if (session && !session.graph.structure.equals(graph.structure)) {
       throw this.#stateError("holds state from another graph: call result() or reset() first");
     }
-    const state: unknown = session ? session.state : this.start(graph as Graph);
-    this.refusePromise(state, "start");
-    if (typeof state !== "object" || !state) throw this.#invalid(`start must return an object, not ${preview(state)}`);
-    return (this.#session = { graph, state: state as State });
+    if (session) return (this.#session = { graph, state: session.state });
+    try {
+      return (this.#session = { graph, state: this.#start(graph as Graph) });
+    } catch (error) {
+      this.reset();
+      throw error;
+    }
   }
 
   *#endCycle(stream: VertexStream): Work {
     const { state, graph } = this.#open(stream.graph ?? this.#session?.graph ?? empty());
-    const rest = this.#endedElsewhere ? undefined : this.endCycle?.(state, graph as Graph);
+    const rest = this.#endedElsewhere ? undefined : this.#receiver.endCycle?.(state, graph as Graph);
     this.refusePromise(rest, "endCycle");
     if (typeof rest === "object") yield* rest;
     this.#leaveStream();
@@ -236,10 +298,4 @@ export abstract class Processor<State extends object = Properties, Result extend
 
 export function construct<P extends AnyProcessor>(Class: ProcessorClass<P>, configuration: AnyGraph): P {
   return new Class(configuration as Graph<never, never, never>);
-}
-
-/** Two runs of one constructor make different closures, so functions are compared by their text. */
-function isAlike(first: unknown, second: unknown): boolean {
-  if (typeof first === "function") return typeof second === "function" && String(first) === String(second);
-  return isDeepStrictEqual(first, second);
 }

@@ -191,7 +191,9 @@ class Run<State extends object> {
     const { state } = this.processor.session!;
     this.options.signal?.throwIfAborted();
     return Boolean(
-      this.options.until?.(state, this.cycle) || this.cycle >= this.maxCycles || this.processor.isDone?.(state),
+      this.options.until?.(state, this.cycle) ||
+      this.cycle >= this.maxCycles ||
+      this.processor.receiver.isDone?.(state),
     );
   }
 }

@@ -2,7 +2,7 @@ import { Socket } from "node:net";
 import { isDeepStrictEqual } from "node:util";
 import { MessageChannel, receiveMessageOnPort } from "node:worker_threads";
 import fc from "fast-check";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import { decode, decodeMessage, encode, encodeMessage, portableError } from "../../src/codec/codec.js";
 import { copy } from "../../src/codec/copy.js";
 import { registerErrorClasses } from "../../src/codec/error-classes.js";
@@ -74,6 +74,31 @@ describe.each([
     ["a long string with a byte order mark", `\ufeff${"é😀".repeat(9000)}`],
   ])("can be %s", (_, value) => {
     expect(isDeepStrictEqual(travel(value), value)).toBe(true);
+  });
+
+  it.each([0, 3, 300, 40_000])("keeps the properties added to %i binary elements", (length) => {
+    const binaries = () => [Buffer.alloc(length), new Float32Array(length), new ArrayBuffer(length)];
+    for (const added of [
+      { unit: "m", shape: [length, 1] },
+      { "odd key": 1 },
+      { é: "a\n  b: c", failure: new Error("x\n  y: z") },
+    ]) {
+      for (const binary of binaries()) {
+        const value = Object.assign(binary, added);
+        const [arrived, shape] = travel([value, added.shape]);
+        expect(isDeepStrictEqual(arrived, value)).toBe(true);
+        expect(arrived.shape).toBe(shape);
+      }
+    }
+  });
+
+  it("lists no key for each element of a long array with a property", () => {
+    const samples = Object.assign(new Uint8Array(100_000), { rate: 44_100 });
+    const listings = [vi.spyOn(Object, "keys"), vi.spyOn(Object, "values")];
+    expect(travel(samples).rate).toBe(44_100);
+    const listed = listings.flatMap((listing) => listing.mock.calls.flat());
+    vi.restoreAllMocks();
+    expect(listed.includes(samples)).toBe(false);
   });
 
   it("can be an invalid date", () => {

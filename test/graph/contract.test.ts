@@ -13,6 +13,7 @@ import {
   runCycles,
   runProcessor,
   StateError,
+  type Vertex,
   VertexStream,
   verticesInOrder,
   WeakComponents,
@@ -161,6 +162,89 @@ test("a configuration holds initial state, and vertices of unwanted types come t
   expect((await runProcessor(processor, project)).get("total")).toBe(107);
   expect((await runProcessor(processor, project, { cycles: 3 })).get("total")).toBe(121);
   expect((await runProcessor(new Recorder(), project)).get("visits")).toContain("review");
+});
+
+describe("nothing of a stream is left", () => {
+  type Tally = { seen: unknown[] };
+  class Tallying extends Processor<Tally> {
+    start(): Tally {
+      return { seen: [] };
+    }
+    tallyIn(state: Tally): Tally {
+      return state;
+    }
+    override visit(vertex: Vertex, state: Tally) {
+      this.tallyIn(state).seen.push(vertex.id);
+    }
+    override isDone(state: Tally) {
+      return this.tallyIn(state).seen.length > 0;
+    }
+    finish(state: Tally, graph: Graph) {
+      return graph.withProperties({ count: this.tallyIn(state).seen.length });
+    }
+  }
+  class Box {
+    seen = [];
+  }
+  const CONSTANT = { seen: [] };
+  const classes = {
+    "initial state from the configuration": class extends Tallying {
+      override start = () => this.configuration.get("initial") as Tally;
+    },
+    "initial state from a vertex of the configuration": class extends Tallying {
+      override start = () => this.configuration.vertex("first").get("tally") as Tally;
+    },
+    "a constant": class extends Tallying {
+      override start = () => CONSTANT;
+    },
+    "the configuration itself": class extends Tallying {
+      override tallyIn = () => this.configuration.get("initial") as Tally;
+    },
+    "a field": class extends Tallying {
+      tally = this.configuration.get("initial") as Tally;
+      override tallyIn = () => this.tally;
+    },
+    "a field that is made on first use": class extends Tallying {
+      declare tally?: Tally;
+      override tallyIn = () => (this.tally ??= { seen: [] });
+    },
+    "a field that points at the state": class extends Tallying {
+      tally?: Tally;
+      override start = () => (this.tally = { seen: [] });
+      override visit(vertex: Vertex) {
+        this.tally!.seen.push(vertex.id);
+      }
+    },
+    "a field that a constructor sets": class extends Tallying {
+      tally: Tally;
+      constructor(settings: Graph) {
+        super(settings);
+        this.tally = { seen: [] };
+      }
+      override tallyIn = () => this.tally;
+    },
+    "a private field": class extends Tallying {
+      #tally = { seen: [] };
+      override tallyIn = () => this.#tally;
+    },
+    "an instance in a field": class extends Tallying {
+      box = new Box();
+      override tallyIn = () => this.box;
+    },
+  };
+
+  test.each(Object.entries(classes))("in %s", async (_, Class) => {
+    const initial = { seen: [] };
+    const settings = Graph.builder({ properties: { initial } }).addVertex("first", { tally: initial });
+    const processor = new Class(settings.build() as never);
+    const count = async () => (await runProcessor(processor, graphOf([[1, 2]]))).get("count");
+    expect([await count(), await count()]).toEqual([2, 2]);
+    begin(processor);
+    processor.reset();
+    expect([await count(), initial, CONSTANT]).toEqual([2, { seen: [] }, { seen: [] }]);
+    const step = () => processor.runAsStep(graphOf([[1, 2]]), { signal: new AbortController().signal });
+    expect((await Promise.all([step(), step()])).map((result) => result.get("count"))).toEqual([2, 2]);
+  });
 });
 
 test("a processor goes to another process, runs there, and comes back for its result", async () => {
