@@ -4,6 +4,8 @@ export type { Bottleneck, ItemCounts, NodeStats, RunStats, WaitReason } from "./
 export { FlowError, type FlowErrorCode, type FlowErrorDetails } from "./errors/flow-error.js";
 export type { Collection, Collector, CollectorContext, CollectorParts, InferredCollector } from "./flow/collector.js";
 export { count, reduce, toArray } from "./flow/collectors.js";
+/** @internal */
+export { countPart } from "./flow/collectors.js";
 export {
   resource,
   type Context,

@@ -2,10 +2,14 @@ export type { CsvOptions } from "../text/csv-table.js";
 export { FileError, type FileErrorCode } from "../text/file-error.js";
 export type { FileCursor } from "../text/lines.js";
 export type { TextOptions } from "../text/text-input.js";
-export type { WrittenFile } from "./file-collector.js";
+export type { WrittenFile } from "./file-collection.js";
 export { glob, type GlobOptions } from "./glob.js";
 export { readCsv, type ReadCsvOptions } from "./read-csv.js";
 export { readJsonl, type ReadJsonlOptions } from "./read-jsonl.js";
 export { readLines, type ReadLinesOptions } from "./read-lines.js";
 export { writeCsv, type WriteCsvOptions } from "./write-csv.js";
 export { writeJsonl } from "./write-jsonl.js";
+/** @internal */
+export { csvPart } from "./write-csv.js";
+/** @internal */
+export { jsonlPart } from "./write-jsonl.js";

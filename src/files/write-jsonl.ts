@@ -1,23 +1,17 @@
-import type { OutputBuffer } from "../text/output-buffer.js";
 import type { Collector } from "../index.js";
-import { fileCollector, type RowEncoder, type WrittenFile } from "./file-collector.js";
 import { toJson, Unwritable } from "../text/json-text.js";
-import { JsonLineEncoder } from "./json-bytes.js";
+import type { WrittenFile } from "./file-collection.js";
 import { checkOptions, toPath } from "./options.js";
+import { encodePart, textCollector, type RowEncoder, type TextPart } from "./text-collector.js";
 
-class JsonlEncoder implements RowEncoder<null> {
-  readonly opening = "";
-  private readonly plainData = new JsonLineEncoder();
-
-  encode(row: unknown, buffer: OutputBuffer): void {
+const ENCODER: RowEncoder = {
+  layout: { columns: null, style: { format: "jsonl" } },
+  opening: () => "",
+  encode(row) {
     if (row === undefined) throw new Unwritable("it is undefined. Does the last step return its result?");
-    if (!buffer.tryEncode(this.plainData, row)) buffer.append(`${toJson(row)}\n`);
-  }
-
-  state(): null {
-    return null;
-  }
-}
+    return `${toJson(row)}\n`;
+  },
+};
 
 /**
  * Writes each result as one line of JSON. The file appears, or replaces the old one, only if the join succeeds.
@@ -26,5 +20,14 @@ class JsonlEncoder implements RowEncoder<null> {
 export function writeJsonl(path: string | URL): Collector<unknown, WrittenFile>;
 export function writeJsonl(path: string | URL, options: object = {}): Collector<unknown, WrittenFile> {
   checkOptions("writeJsonl", options, {});
-  return fileCollector(toPath("writeJsonl", path), () => new JsonlEncoder());
+  return textCollector(toPath("writeJsonl", path), {
+    style: ENCODER.layout.style,
+    encoder: () => ENCODER,
+    parts: { collect: jsonlPart, exported: { module: "millrace/files", name: "jsonlPart" } },
+  });
+}
+
+/** @internal */
+export function jsonlPart(rows: readonly unknown[]): TextPart | undefined {
+  return encodePart(rows, ENCODER);
 }

@@ -35,8 +35,8 @@ export interface CollectorContext<Checkpoint = unknown> {
 /** An open collector. No method is called while a promise from another is pending. */
 export interface Collection<Item, Result, Checkpoint = unknown> {
   /**
-   * Takes one result. Return a promise only to slow the join down. To refuse this result alone, throw a `BadItem` at
-   * once, having kept nothing of it: its `error` goes to the join's `onError`, or else fails the join.
+   * Takes one result. Return a promise only to slow the join down. To refuse this result alone, throw a `BadItem` or
+   * reject with one, having kept nothing of it: its `error` goes to the join's `onError`, or else fails the join.
    */
   add(item: Item): Awaitable<void>;
   /** Plain data that `parts.collect` needs from the items so far, such as a table's columns. */
@@ -45,6 +45,11 @@ export interface Collection<Item, Result, Checkpoint = unknown> {
   merge?(part: unknown): Awaitable<void>;
   /** Turns true when no more items are wanted, as with a closed pipe. The join then starts no more children. */
   readonly closed?: boolean;
+  /**
+   * Does all of `finish` that is likely to fail, and shows nothing yet. Where several collections end together, each is
+   * prepared before any is finished. Only `finish` or `abort` follows, and `finish` may come without it.
+   */
+  prepare?(): Awaitable<void>;
   finish(): Awaitable<Result>;
   /** Called instead of `finish`, or after a `finish` that threw, when the join fails or is cancelled. */
   abort?(): Awaitable<void>;
@@ -59,7 +64,8 @@ export interface Collection<Item, Result, Checkpoint = unknown> {
 export interface CollectorParts<Item> {
   /**
    * Makes plain data for `merge` from neighbouring results, and leaves them unchanged. It may run on another machine.
-   * If it gives `undefined` or throws, the results travel instead and go to `add`.
+   * If it gives `undefined` or throws, the results travel instead and go to `add`. `layout` is `undefined` until the
+   * collection is open.
    */
   collect(results: readonly Item[], layout: unknown): Awaitable<unknown>;
   /** Where `collect` is exported, if it uses none of the caller's code. It can then move without its join's `offload`. */

@@ -1,4 +1,5 @@
-import { andThen, notAwaitable, type Awaitable } from "../support/thenable.js";
+import { preview } from "../errors/message.js";
+import { andThen, isThenable, notAwaitable, type Awaitable } from "../support/thenable.js";
 import {
   inferred,
   type Collection,
@@ -15,28 +16,78 @@ export function groupBy<Item, GroupKey, Result = Item[]>(
   collectorFor: (key: GroupKey) => Collector<NoInfer<Item>, Result> = () =>
     toArray<Item>() as Collector<Item, unknown> as Collector<Item, Result>,
 ): InferredCollector<Item, Map<GroupKey, Result>> {
+  const groupOf = (item: Item): GroupKey =>
+    checkedKey(notAwaitable(keyOf(item), "the key of groupBy"), "the key of groupBy") as GroupKey;
+
+  /** Gives a part only if every group does, since a merge has no way to refuse a single result. */
+  async function collect(results: readonly Item[], layouts: unknown): Promise<Map<GroupKey, unknown> | undefined> {
+    const groups = new Map<GroupKey, Item[]>();
+    for (const item of results) {
+      const key = groupOf(item);
+      const group = groups.get(key);
+      if (group) group.push(item);
+      else groups.set(key, [item]);
+    }
+    const parts = new Map<GroupKey, unknown>();
+    for (const [key, items] of groups) {
+      const collecting = collectorFor(key).parts?.collect(items, (layouts as Map<GroupKey, unknown>)?.get(key));
+      const part = isThenable(collecting) ? await collecting : collecting;
+      if (part === undefined) return undefined;
+      parts.set(key, part);
+    }
+    return parts;
+  }
+
   return inferred({
-    open(context: CollectorContext<SavedGroup<Item, GroupKey>[]>) {
-      const groups = new Groups(keyOf, collectorFor, context);
+    open(context: CollectorContext<SavedGroup<GroupKey>[]>) {
+      const groups = new Groups(groupOf, collectorFor, context);
       return context.checkpoint ? groups.restore(context.checkpoint) : groups;
     },
+    parts: { collect },
+    reopenable: true,
   });
 }
 
-interface Group<Item, Result> {
-  readonly collection: Collection<Item, Result>;
-  /** Under a journal, the items of a collection that cannot checkpoint: they stand in for its checkpoint. */
-  readonly items: Item[] | undefined;
+/** All that a collection was given, in order. Under a journal it stands in for a checkpoint that it cannot make. */
+interface History {
+  readonly items: unknown[];
+  /** The indexes of the `items` that are parts. */
+  readonly merged: number[];
 }
 
-interface SavedGroup<Item, GroupKey> {
+interface SavedGroup<GroupKey> extends Partial<History> {
   readonly key: GroupKey;
   readonly checkpoint: unknown;
-  readonly items: Item[] | undefined;
+}
+
+class Group<Item, Result> {
+  constructor(
+    readonly collection: Collection<Item, Result>,
+    readonly history: History | undefined,
+  ) {}
+
+  add(item: Item): Awaitable<void> {
+    const adding = this.collection.add(item);
+    // An item that was refused must not be given again on resume.
+    return this.history ? andThen(adding, () => void this.history!.items.push(item)) : adding;
+  }
+
+  merge(part: unknown): Awaitable<void> {
+    this.history?.merged.push(this.history.items.push(part) - 1);
+    return this.collection.merge!(part);
+  }
+
+  async replay({ items = [], merged }: Partial<History>): Promise<void> {
+    const parts = new Set(merged);
+    for (const [index, item] of items.entries()) await (parts.has(index) ? this.merge(item) : this.add(item as Item));
+  }
 }
 
 class Groups<Item, GroupKey, Result> implements Collection<Item, Map<GroupKey, Result>> {
   private readonly unfinished = new Map<GroupKey, Group<Item, Result>>();
+  /** Kept apart so that `layout` costs nothing for the many groups of a count or a sum. */
+  private readonly withLayout: [GroupKey, Collection<Item, Result>][] = [];
+  private prepared: Promise<void> | undefined;
 
   constructor(
     private readonly keyOf: (item: Item) => GroupKey,
@@ -45,12 +96,29 @@ class Groups<Item, GroupKey, Result> implements Collection<Item, Map<GroupKey, R
   ) {}
 
   add(item: Item): Awaitable<void> {
-    const key = checkedKey(notAwaitable(this.keyOf(item), "the key of groupBy"), "the key of groupBy") as GroupKey;
+    const key = this.keyOf(item);
     const group = this.unfinished.get(key);
-    return group ? addTo(group, item) : andThen(this.open(key), (opened) => addTo(opened, item));
+    return group ? group.add(item) : andThen(this.open(key), (opened) => opened.add(item));
   }
 
+  layout(): Map<GroupKey, unknown> {
+    return new Map(this.withLayout.map(([key, collection]) => [key, collection.layout!()]));
+  }
+
+  async merge(parts: unknown): Promise<void> {
+    for (const [key, part] of parts as Map<GroupKey, unknown>) {
+      const merging = andThen(this.unfinished.get(key) ?? this.open(key), (group) => group.merge(part));
+      if (isThenable(merging)) await merging;
+    }
+  }
+
+  prepare(): Promise<void> {
+    return (this.prepared ??= this.callAll("prepare"));
+  }
+
+  /** No group shows its result until all are prepared, so a full disk leaves every old file in place. */
   async finish(): Promise<Map<GroupKey, Result>> {
+    await this.prepare();
     const results = new Map<GroupKey, Result>();
     for (const [key, { collection }] of this.unfinished) {
       results.set(key, await collection.finish());
@@ -59,24 +127,21 @@ class Groups<Item, GroupKey, Result> implements Collection<Item, Map<GroupKey, R
     return results;
   }
 
-  async abort(): Promise<void> {
-    await Promise.all([...this.unfinished.values()].map(async ({ collection }) => collection.abort?.()));
+  abort(): Promise<void> {
+    return this.callAll("abort");
   }
 
-  async checkpoint(): Promise<SavedGroup<Item, GroupKey>[]> {
+  async checkpoint(): Promise<SavedGroup<GroupKey>[]> {
     const saved = [];
-    for (const [key, { collection, items }] of this.unfinished) {
-      saved.push({ key, items, checkpoint: await collection.checkpoint?.() });
+    for (const [key, { collection, history }] of this.unfinished) {
+      saved.push({ key, ...history, checkpoint: await collection.checkpoint?.() });
     }
     return saved;
   }
 
-  async restore(saved: SavedGroup<Item, GroupKey>[]): Promise<this> {
+  async restore(saved: SavedGroup<GroupKey>[]): Promise<this> {
     try {
-      for (const { key, checkpoint, items = [] } of saved) {
-        const group = await this.open(key, checkpoint);
-        for (const item of items) await addTo(group, item);
-      }
+      for (const group of saved) await (await this.open(group.key, group)).replay(group);
       return this;
     } catch (error) {
       await this.abort();
@@ -84,25 +149,33 @@ class Groups<Item, GroupKey, Result> implements Collection<Item, Map<GroupKey, R
     }
   }
 
-  private open(key: GroupKey, checkpoint?: unknown): Awaitable<Group<Item, Result>> {
-    const { id, durable, registerWorkingFile } = this.context;
-    const finishing = this.context.finishing && checkpoint !== undefined;
-    const opening = this.collectorFor(key).open({
-      id: `${id}-${this.unfinished.size}`,
-      durable,
+  /** Calls the groups side by side, and waits for all of them even if one fails. */
+  private async callAll(method: "prepare" | "abort"): Promise<void> {
+    const collections = [...this.unfinished.values()].map((group) => group.collection).filter((each) => method in each);
+    const outcomes = await Promise.allSettled(collections.map(async (collection) => collection[method]?.()));
+    for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
+  }
+
+  private open(key: GroupKey, saved?: SavedGroup<GroupKey>): Awaitable<Group<Item, Result>> {
+    const { context } = this;
+    const collector = this.collectorFor(key);
+    if (saved && context.reopened && !collector.reopenable) {
+      throw new TypeError(`the collector of the group ${preview(key)} has finished, and is not \`reopenable\``);
+    }
+    const checkpoint = saved?.checkpoint;
+    const opening = collector.open({
+      ...context,
+      id: `${context.id}-${this.unfinished.size}`,
       checkpoint,
-      finishing,
-      registerWorkingFile,
+      finishing: context.finishing && checkpoint !== undefined,
+      reopened: context.reopened && checkpoint !== undefined,
     });
     return andThen(opening, (collection) => {
-      const group = { collection, items: durable && !collection.checkpoint ? [] : undefined };
+      const history = context.durable && !collection.checkpoint ? { items: [], merged: [] } : undefined;
+      const group = new Group(collection, history);
       this.unfinished.set(key, group);
+      if (collection.layout) this.withLayout.push([key, collection]);
       return group;
     });
   }
-}
-
-function addTo<Item>(group: Group<Item, unknown>, item: Item): Awaitable<void> {
-  group.items?.push(item);
-  return group.collection.add(item);
 }

@@ -11,6 +11,8 @@ export type FileErrorCode =
   | "BAD_FORMAT"
   | "BAD_VALUE"
   | "TARGET_IN_USE"
+  | "TARGET_CHANGED"
+  | "WRITER_CHANGED"
   | "PARTIAL_LOST";
 
 /** A file could not be read or written. The message starts with `file:line:`. */

@@ -2,7 +2,12 @@ import { types } from "node:util";
 import { preview } from "../errors/message.js";
 
 /** A value has no faithful written form. The message says which and why. */
-export class Unwritable extends Error {}
+export class Unwritable extends Error {
+  static halfCharacter(path: string): Unwritable {
+    const problem = "has half of a character, as when `slice` cuts an emoji, which UTF-8 cannot hold";
+    return new Unwritable(`${path} ${problem}. \`toWellFormed()\` replaces it`);
+  }
+}
 
 const MAX_DEPTH = 1000;
 /** Deeper values take the slow path, which is the one that notices a cycle. */
@@ -11,6 +16,14 @@ const MAX_PLAIN_DEPTH = 32;
 /** JSON for any value that has a sensible one. Where `JSON.stringify` would write `{}` or `null`, this does not. */
 export function toJson(value: unknown, path = "row"): string {
   return isPlainJson(value, 0) ? JSON.stringify(value) : write(value, path, new Set());
+}
+
+/** The text that stands for a value in a cell of a table. */
+export function toText(value: unknown, path: string): string {
+  if (typeof value === "number" || typeof value === "boolean" || typeof value === "bigint") return String(value);
+  if (value instanceof Error) return errorText(value).toWellFormed();
+  const plain = typeof value === "object" && value !== null ? simplify(value, path) : value;
+  return typeof plain === "string" ? plain : toJson(plain, path);
 }
 
 function toBase64(bytes: Uint8Array): string {
@@ -25,15 +38,18 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
   );
 }
 
+/** Whether `JSON.stringify` writes a value faithfully. */
 function isPlainJson(value: unknown, depth: number): boolean {
   if (typeof value === "string" || typeof value === "boolean" || value === null) return true;
+  if (value === undefined) return depth > 0;
   if (typeof value === "number") return Math.abs(value) <= Number.MAX_SAFE_INTEGER;
   if (typeof value !== "object" || depth > MAX_PLAIN_DEPTH) return false;
   if (Array.isArray(value)) {
     for (let index = 0; index < value.length; index++) if (!isPlainJson(value[index], depth + 1)) return false;
     return true;
   }
-  if (Object.getPrototypeOf(value) !== Object.prototype) return false;
+  const prototype: unknown = Object.getPrototypeOf(value);
+  if (prototype !== Object.prototype) return prototype === Date.prototype && !Number.isNaN((value as Date).getTime());
   for (const key in value) if (!isPlainJson((value as Record<string, unknown>)[key], depth + 1)) return false;
   return true;
 }
@@ -112,7 +128,7 @@ function describeError(error: unknown, depth: number): unknown {
 }
 
 /** An error's message, with whatever its causes add: "fetch failed" alone says little. */
-export function errorText(error: Error): string {
+function errorText(error: Error): string {
   let text = error.message || error.name;
   for (let { cause } = error, depth = 0; cause instanceof Error && depth < MAX_CAUSES; cause = cause.cause, depth++) {
     if (!text.includes(cause.message)) text += `: ${cause.message}`;

@@ -1,94 +1,141 @@
+import { resolve } from "node:path";
 import { FileError, ioError } from "./file-error.js";
-import { GzipEncoder, isGzip, type GzipState } from "./gzip.js";
-import { OutputBuffer } from "./output-buffer.js";
+import { extendCrc, GzipEncoder, isGzip, type GzipState } from "./gzip.js";
 import { PartialFile, statIfExists, type Durability } from "./partial-file.js";
 import { StreamSink, type Sink, type Written } from "./sink.js";
 
 /** Plain data from which an {@link Output} can carry on. */
 export interface OutputCheckpoint extends Written {
   readonly gzip?: GzipState;
+  /** What comes next, in base64: too little to be worth a write and a sync. */
+  readonly buffered?: string;
 }
 
-/** Ties an output to a journalled run. */
-export interface OutputDurability extends Durability {
-  readonly written: OutputCheckpoint | undefined;
+/** Ties an output to a journalled run. The members mean what they do in a collector's context. */
+export interface OutputContext extends Pick<Durability, "id" | "finishing" | "reopened" | "registerWorkingFile"> {
+  readonly checkpoint: OutputCheckpoint | undefined;
+  readonly writes?: (path: string) => void;
+  readonly streamed?: (path: string, bytes: Uint8Array) => void;
 }
 
 /** These name an open descriptor, even when it leads to a regular file. */
 const DESCRIPTOR_PATH = /^\/(?:dev|proc\/self)\/fd\/\d+$/;
 
-/** Text on its way to a file. One buffer is written while the next fills. */
+/** Joined strings take several times the memory of their bytes, and are slow to encode once they leave the cache. */
+const TEXT_CHARACTERS = 8 * 1024;
+/** Large writes are faster, but a job may have thousands of outputs open. They share one allowance. */
+const BUFFER_BYTES = { least: 16 * 1024, most: 256 * 1024, shared: 16 * 1024 * 1024 };
+const openOutputs = new Set<Output>();
+
+/** Text and bytes on their way to a file. One buffer is written while the next fills. */
 export class Output {
-  /** Whoever adds to this directly calls {@link drain} next. */
-  readonly buffer = new OutputBuffer();
+  /** The buffer is `chunks`, followed by `text`. */
+  private chunks: Uint8Array[] = [];
+  private chunkBytes = 0;
+  private text = "";
   /** Ends when every write so far has. It never rejects: the next call reports `failure`. */
   private writing: Promise<void> = Promise.resolve();
   private writesPending = 0;
   private failure: FileError | undefined;
   private idleFlush: NodeJS.Immediate | undefined;
+  private prepared: Promise<void> | undefined;
+  /** Whether {@link checkpoint} can be used. What went to a stream cannot be taken back. */
+  readonly resumable: boolean;
 
   private constructor(
     readonly name: string,
     private readonly sink: Sink,
     private readonly gzip: GzipEncoder | undefined,
-  ) {}
+  ) {
+    this.resumable = sink instanceof PartialFile;
+    openOutputs.add(this);
+  }
 
-  static async open(path: string, durability?: OutputDurability): Promise<Output> {
+  static async open(path: string, context?: OutputContext): Promise<Output> {
     const name = path === "-" ? "stdout" : path;
     try {
-      const gzip = isGzip(path) ? new GzipEncoder(durability?.written?.gzip) : undefined;
-      return new Output(name, await openSink(path, durability), gzip);
+      const gzip = isGzip(path) ? new GzipEncoder(context?.checkpoint?.gzip) : undefined;
+      const output = new Output(name, await openSink(path, context), gzip);
+      output.append(bufferedAt(context?.checkpoint));
+      return output;
     } catch (error) {
       throw ioError("WRITE_FAILED", name, error);
     }
   }
 
-  /** Whether {@link checkpoint} can be used. What went to a stream cannot be taken back. */
-  get resumable(): boolean {
-    return this.sink.sync !== undefined;
-  }
-
-  /** Whether the reader of a pipe has gone, so that text is discarded. */
+  /** Whether the reader of a pipe has gone, so that what is written is discarded. */
   get closed(): boolean {
     return this.sink.closed;
   }
 
-  write(text: string): Promise<void> | undefined {
-    this.buffer.append(text);
-    return this.drain();
-  }
-
-  /** Sends the buffer on if it is time to. Returns a promise, to be awaited, only when the disk has fallen behind. */
-  drain(): Promise<void> | undefined {
+  /** Returns a promise, to be awaited, only when the disk has fallen behind. Bytes must not be changed afterwards. */
+  write(content: string | Uint8Array): Promise<void> | undefined {
     if (this.failure) throw this.failure;
-    if (this.buffer.full) {
+    if (typeof content !== "string") this.append(content);
+    else if ((this.text += content).length >= TEXT_CHARACTERS) this.encodeText();
+    if (this.isFull()) {
       const earlier = this.writesPending > 0 ? this.writing : undefined;
       this.flush(false);
       return earlier;
     }
     // Someone may be watching a stream, so its rows do not wait for a full buffer.
     if (!this.resumable) this.idleFlush ??= setImmediate(() => this.flush(false));
-    return this.writesPending > 2 ? this.writing : undefined;
+    return undefined;
   }
 
+  /** A small buffer goes into the checkpoint, so that the syncs of many files follow their bytes and not their number. */
   async checkpoint(): Promise<OutputCheckpoint> {
-    const written = await this.afterFlush(false, () => this.sink.sync!());
-    return this.gzip ? { ...written, gzip: this.gzip.state() } : written;
+    this.encodeText();
+    if (this.chunkBytes >= BUFFER_BYTES.least) this.flush(false);
+    const written = await this.afterWrites(() => (this.sink as PartialFile).checkpoint());
+    const buffered = Buffer.concat(this.chunks).toString("base64");
+    return { ...written, buffered, ...(this.gzip && { gzip: this.gzip.state() }) };
+  }
+
+  /** Completes the file on disk, and leaves only the rename to {@link finish}. Nothing can be written after this. */
+  prepare(): Promise<void> {
+    if (!this.prepared) this.flush(true);
+    return (this.prepared ??= this.afterWrites(() => this.sink.prepare()));
   }
 
   /** Puts the file in place. If this throws, call {@link abort}. */
-  finish(): Promise<void> {
-    return this.afterFlush(true, () => this.sink.commit());
+  async finish(): Promise<void> {
+    await this.prepare();
+    await this.afterWrites(() => this.sink.commit());
+    openOutputs.delete(this);
   }
 
   async abort(): Promise<void> {
+    openOutputs.delete(this);
     if (this.idleFlush) this.flush(false);
     await this.writing;
     await this.sink.abort();
   }
 
-  private async afterFlush<Result>(last: boolean, action: () => Promise<Result>): Promise<Result> {
-    this.flush(last);
+  /** Ends a resumed output without putting it in place. Gives the path of a file with all that its checkpoint covers. */
+  async setAside(): Promise<string> {
+    await this.prepare().finally(() => this.abort());
+    return (this.sink as PartialFile).path;
+  }
+
+  private isFull(): boolean {
+    const { least, most, shared } = BUFFER_BYTES;
+    return this.chunkBytes >= least && (this.chunkBytes >= most || this.chunkBytes * openOutputs.size >= shared);
+  }
+
+  private encodeText(): void {
+    const { text } = this;
+    this.text = "";
+    if (text !== "") this.append(Buffer.from(text));
+  }
+
+  private append(bytes: Uint8Array): void {
+    this.encodeText();
+    this.chunks.push(bytes);
+    this.chunkBytes += bytes.length;
+  }
+
+  private async afterWrites<Result>(action: () => Promise<Result>): Promise<Result> {
     await this.writing;
     if (this.failure) throw this.failure;
     try {
@@ -101,7 +148,10 @@ export class Output {
   private flush(last: boolean): void {
     clearImmediate(this.idleFlush);
     this.idleFlush = undefined;
-    const bytes = this.buffer.take();
+    this.encodeText();
+    const bytes = Buffer.concat(this.chunks);
+    this.chunks = [];
+    this.chunkBytes = 0;
     this.writesPending++;
     this.writing = this.writing.then(() => this.send(bytes, last));
   }
@@ -117,15 +167,35 @@ export class Output {
   }
 }
 
-async function openSink(path: string, durability: Durability | undefined): Promise<Sink> {
-  if (path === "-" || path === "/dev/stdout") return StreamSink.standard(process.stdout);
-  if (path === "/dev/stderr") return StreamSink.standard(process.stderr);
-  const existing = await statIfExists(path);
+function bufferedAt(checkpoint: OutputCheckpoint | undefined): Buffer {
+  return Buffer.from(checkpoint?.buffered ?? "", "base64");
+}
+
+/** What the file holds if it was finished straight after this checkpoint. */
+async function finishedAt(checkpoint: OutputCheckpoint): Promise<Written> {
+  const buffered = bufferedAt(checkpoint);
+  const ending = checkpoint.gzip ? await new GzipEncoder(checkpoint.gzip).encode(buffered, true) : buffered;
+  return { length: checkpoint.length + ending.length, crc: extendCrc(checkpoint.crc, ending) };
+}
+
+async function openSink(path: string, context: OutputContext | undefined): Promise<Sink> {
+  const onWrite = (bytes: Buffer): void => context?.streamed?.(path, bytes);
+  const checkpoint = context?.checkpoint;
+  const standard = path === "-" || path === "/dev/stdout" ? "stdout" : path === "/dev/stderr" && "stderr";
+  const existing = standard ? undefined : await statIfExists(path);
   if (existing?.isDirectory() || path.endsWith("/")) {
     throw new FileError("WRITE_FAILED", path, undefined, "cannot write: it is a folder");
   }
-  if (existing && (!existing.isFile() || DESCRIPTOR_PATH.test(path))) return StreamSink.device(path);
-  return PartialFile.open(path, existing, durability);
+  const isStream = standard || (existing && (!existing.isFile() || DESCRIPTOR_PATH.test(path)));
+  if (checkpoint && (isStream || isGzip(path) !== (checkpoint.gzip !== undefined))) {
+    const problem =
+      "cannot resume: the rows so far went to another file. Change the path back, or start the run afresh";
+    throw new FileError("PARTIAL_LOST", path, undefined, problem);
+  }
+  if (isStream) return standard ? StreamSink.standard(process[standard], onWrite) : StreamSink.device(path, onWrite);
+  context?.writes?.(resolve(path));
+  const earlier = checkpoint && { written: checkpoint, finished: () => finishedAt(checkpoint) };
+  return PartialFile.open(path, existing, context && { ...context, earlier });
 }
 
 /** Writes a whole file. If anything fails, the file that was there stays as it was. */

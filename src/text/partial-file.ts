@@ -1,18 +1,22 @@
 import { createHash, randomUUID } from "node:crypto";
 import { constants, createReadStream, type Stats } from "node:fs";
-import { access, mkdir, open, readlink, realpath, rename, rm, stat, type FileHandle } from "node:fs/promises";
+import { access, mkdir, readlink, realpath, rename, rm, stat, type FileHandle } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { FileError, systemCode } from "./file-error.js";
 import { extendCrc } from "./gzip.js";
 import type { Sink, Written } from "./sink.js";
+import { withFile } from "./with-file.js";
 
-/** Ties an output to a journalled run. */
+/** Ties a partial file to a journalled run. */
 export interface Durability {
   /** The same on every resume. */
   readonly id: string;
-  readonly written: Written | undefined;
+  /** What the file held at the last checkpoint, and what it would hold if that was followed by the end. */
+  readonly earlier: { readonly written: Written; finished(): Promise<Written> } | undefined;
   /** Whether the rename may already have happened. */
   readonly finishing: boolean;
+  /** Whether it has happened, and more is to be written. */
+  readonly reopened?: boolean;
   /** Has the journal delete the partial file, should the run have no more use for it. */
   readonly registerWorkingFile?: (path: string) => Promise<void>;
 }
@@ -22,26 +26,25 @@ const claims = new Map<string, string>();
 
 /** After this many bytes the disk is asked to catch up, so that the sync at the end has little left to wait for. */
 const WRITE_BACK_BYTES = 4 * 1024 * 1024;
+/** Never creates the file, nor writes through a link that someone has left under its name. */
+const WRITE = constants.O_WRONLY | constants.O_NOFOLLOW;
 
 /** A hidden file beside the target that takes its place on `commit`. Until then the target is untouched. */
 export class PartialFile implements Sink {
   readonly closed = false;
-  /** Missing if an earlier process has already renamed the file, which `commit` then verifies. */
-  private handle: FileHandle | undefined;
-  private written: Written;
-  private folderSynced = false;
-  private unsynced = 0;
+  private written: Written = { length: 0, crc: 0 };
+  /** The length at the last checkpoint, and when the last write-back began. */
+  private syncedLength = 0;
+  private writeBackLength = 0;
   /** Stays set if it fails, since the system reports a failed sync only once. */
   private writeBack: Promise<void> | undefined;
 
   private constructor(
     private readonly name: string,
     private readonly target: string,
-    private readonly path: string,
+    readonly path: string,
     private readonly durability: Durability | undefined,
-  ) {
-    this.written = durability?.written ?? { length: 0, crc: 0 };
-  }
+  ) {}
 
   /** `existing` describes the file now at `name`, whose permissions and owner the new one keeps. */
   static async open(name: string, existing: Stats | undefined, durability?: Durability): Promise<PartialFile> {
@@ -59,7 +62,7 @@ export class PartialFile implements Sink {
     claims.set(target, path);
     const file = new PartialFile(name, target, path, durability);
     try {
-      await (durability?.written ? file.reopen() : file.create(existing));
+      await file.start(existing);
       return file;
     } catch (error) {
       await file.abort();
@@ -68,67 +71,79 @@ export class PartialFile implements Sink {
   }
 
   async write(bytes: Buffer): Promise<void> {
-    await this.handle?.appendFile(bytes);
+    await withFile(this.path, WRITE | constants.O_APPEND, (handle) => handle.appendFile(bytes));
     // Only a resumed run needs the checksum.
     const crc = this.durability ? extendCrc(this.written.crc, bytes) : 0;
     this.written = { length: this.written.length + bytes.length, crc };
-    if ((this.unsynced += bytes.length) < WRITE_BACK_BYTES || this.writeBack) return;
-    this.unsynced = 0;
-    this.writeBack = this.handle?.datasync();
-    this.writeBack?.then(
+    if (this.written.length - this.writeBackLength < WRITE_BACK_BYTES || this.writeBack) return;
+    this.writeBackLength = this.written.length;
+    this.writeBack = withFile(this.path, WRITE, (handle) => handle.datasync());
+    this.writeBack.then(
       () => (this.writeBack = undefined),
       () => {},
     );
   }
 
-  async sync(): Promise<Written> {
+  /** Makes what was written durable. */
+  async checkpoint(): Promise<Written> {
+    if (this.written.length === this.syncedLength) return this.written;
     await this.writeBack;
-    await this.handle?.datasync();
-    this.unsynced = 0;
-    if (!this.folderSynced) await syncFolder(dirname(this.path));
-    this.folderSynced = true;
+    await withFile(this.path, WRITE, (handle) => handle.datasync());
+    if (this.syncedLength === 0) await syncFolder(dirname(this.path));
+    this.syncedLength = this.writeBackLength = this.written.length;
     return this.written;
   }
 
+  async prepare(): Promise<void> {
+    await this.writeBack;
+    await withFile(this.path, WRITE, (handle) => handle.sync());
+  }
+
   async commit(): Promise<void> {
-    if (this.handle) {
-      await this.writeBack;
-      await this.handle.sync();
-      await this.handle.close();
-      await rename(this.path, this.target);
-    } else if (!(await holds(this.target, this.written))) {
-      throw this.lost("is missing");
-    }
+    await rename(this.path, this.target);
     if (this.durability) await syncFolder(dirname(this.target));
     this.release();
   }
 
   async abort(): Promise<void> {
     this.release();
-    // A close can report a full disk, and whatever went wrong first has been reported already.
-    await this.handle?.close().catch(() => {});
-    if (this.handle && !this.durability) await rm(this.path, { force: true });
+    if (!this.durability) await rm(this.path, { force: true });
+  }
+
+  private async start(existing: Stats | undefined): Promise<void> {
+    const { earlier, finishing, reopened } = this.durability ?? {};
+    if (!earlier) return this.create(existing);
+    const { length } = earlier.written;
+    const size = (await statIfExists(this.path))?.size;
+    // While finishing, a short file is a copy of the target that was interrupted.
+    if (reopened || (finishing && length > (size ?? 0))) {
+      if (await holds(this.target, await earlier.finished())) return this.copyTarget(existing, length);
+      if (reopened) {
+        const problem = `cannot add rows: the file has been ${existing ? "changed" : "removed"} since the run wrote it`;
+        throw new FileError("TARGET_CHANGED", this.name, undefined, `${problem}. Put it back, or start the run afresh`);
+      }
+    }
+    if (length === 0) return this.create(existing);
+    if (size === undefined) throw this.lost("is missing");
+    if (size < length) throw this.lost(`has ${size} of its ${length} bytes`);
+    // Windows does not truncate a file that was opened for appending.
+    await withFile(this.path, WRITE, (handle) => handle.truncate(length));
+    this.written = { length, crc: earlier.written.crc };
+    this.syncedLength = this.writeBackLength = length;
   }
 
   private async create(existing: Stats | undefined): Promise<void> {
     await this.durability?.registerWorkingFile?.(this.path);
-    // Creating it afresh means never writing through a link that someone has left under this name.
     if (this.durability) await rm(this.path, { force: true });
-    this.handle = await open(this.path, "ax", existing ? 0o600 : 0o666);
-    if (!existing) return;
-    // Only root may give a file away, and some file systems have neither owners nor modes.
-    const { handle } = this;
-    await handle.chown(existing.uid, existing.gid).catch(() => handle.chown(-1, existing.gid).catch(() => {}));
-    await handle.chmod(existing.mode & 0o7777).catch(() => {});
+    await withFile(this.path, "wx", (handle) => copyOwnership(existing, handle), existing ? 0o600 : 0o666);
   }
 
-  private async reopen(): Promise<void> {
-    const stats = await statIfExists(this.path);
-    if (!stats && this.durability?.finishing) return;
-    if (!stats) throw this.lost("is missing");
-    if (stats.size < this.written.length) throw this.lost(`has ${stats.size} of its ${this.written.length} bytes`);
-    this.handle = await open(this.path, "a");
-    await this.handle.truncate(this.written.length);
+  private async copyTarget(existing: Stats | undefined, length: number): Promise<void> {
+    await this.create(existing);
+    if (length === 0) return;
+    for await (const chunk of createReadStream(this.target, { end: length - 1, highWaterMark: 1 << 20 })) {
+      await this.write(chunk as Buffer);
+    }
   }
 
   private release(): void {
@@ -136,9 +151,17 @@ export class PartialFile implements Sink {
   }
 
   private lost(state: string): FileError {
-    const problem = `cannot resume: the rows written so far were in ${this.path}, which ${state}. Put it back, or start the run afresh`;
-    return new FileError("PARTIAL_LOST", this.name, undefined, problem);
+    const problem = `cannot resume: the rows written so far should be in ${this.path}, which ${state}`;
+    const advice = "Put it back, or the writer's path if you changed that, or start the run afresh";
+    return new FileError("PARTIAL_LOST", this.name, undefined, `${problem}. ${advice}`);
   }
+}
+
+/** Only root may give a file away, and some file systems have neither owners nor modes. */
+async function copyOwnership(from: Stats | undefined, to: FileHandle): Promise<void> {
+  if (!from) return;
+  await to.chown(from.uid, from.gid).catch(() => to.chown(-1, from.gid).catch(() => {}));
+  await to.chmod(from.mode & 0o7777).catch(() => {});
 }
 
 export async function statIfExists(path: string): Promise<Stats | undefined> {
@@ -168,12 +191,9 @@ async function holds(path: string, { length, crc }: Written): Promise<boolean> {
 /** Makes a file's name durable. Windows cannot sync a folder, nor can some network file systems. */
 async function syncFolder(path: string): Promise<void> {
   if (process.platform === "win32") return;
-  const folder = await open(path);
   try {
-    await folder.sync();
+    await withFile(path, "r", (folder) => folder.sync());
   } catch (error) {
     if (systemCode(error) !== "EINVAL") throw error;
-  } finally {
-    await folder.close();
   }
 }

@@ -12,13 +12,15 @@ export interface Written {
 /** Where an output's bytes go. No method is called while another is pending. */
 export interface Sink {
   write(bytes: Buffer): Promise<void>;
-  /** Makes what was written durable. Only a sink that can be reopened there has this method. */
-  sync?(): Promise<Written>;
+  /** Does all of `commit` that a full disk can make fail. */
+  prepare(): Promise<void>;
   commit(): Promise<void>;
   abort(): Promise<void>;
   /** Whether the reader at the other end has gone. */
   readonly closed: boolean;
 }
+
+type WriteListener = (bytes: Buffer) => void;
 
 /** Standard output, a pipe or a device: written in place, as there is nothing to rename. */
 export class StreamSink implements Sink {
@@ -26,15 +28,16 @@ export class StreamSink implements Sink {
 
   private constructor(
     private readonly send: (bytes: Buffer) => Promise<void>,
+    private readonly onWrite: WriteListener,
     private readonly handle?: FileHandle,
   ) {}
 
-  static standard(stream: NodeJS.WriteStream & { fd?: number }): StreamSink {
+  static standard(stream: NodeJS.WriteStream & { fd?: number }, onWrite: WriteListener): StreamSink {
     const { fd } = stream;
     if (fd !== undefined) claimedStreams.add(fd);
     // Redirected to a file, the stream ignores a short write, which is how a disk that has just filled up answers.
     if (fd !== undefined && fstatSync(fd).isFile()) {
-      return new StreamSink((bytes) => Promise.resolve(writeFileSync(fd, bytes)));
+      return new StreamSink((bytes) => Promise.resolve(writeFileSync(fd, bytes)), onWrite);
     }
     return new StreamSink(
       (bytes) =>
@@ -46,23 +49,28 @@ export class StreamSink implements Sink {
             reject(error);
           });
         }),
+      onWrite,
     );
   }
 
-  static async device(path: string): Promise<StreamSink> {
+  static async device(path: string, onWrite: WriteListener): Promise<StreamSink> {
     const handle = await open(path, "a");
-    return new StreamSink((bytes) => handle.appendFile(bytes), handle);
+    return new StreamSink((bytes) => handle.appendFile(bytes), onWrite, handle);
   }
 
   async write(bytes: Buffer): Promise<void> {
+    if (this.closed) return;
+    this.onWrite(bytes);
     try {
-      if (!this.closed) await this.send(bytes);
+      await this.send(bytes);
     } catch (error) {
       // Where a parent process reads through a socket pair, leaving with data unread is a reset.
       if (systemCode(error) !== "EPIPE" && systemCode(error) !== "ECONNRESET") throw error;
       this.closed = true;
     }
   }
+
+  async prepare(): Promise<void> {}
 
   async commit(): Promise<void> {
     await this.handle?.close();

@@ -66,8 +66,8 @@ export async function collect(collector: Collector<any, any>, rows: unknown[], c
     for (const row of rows) await collection.add(row);
     return await collection.finish();
   } catch (error) {
-    await collection.abort!();
-    throw error;
+    await collection.abort?.();
+    throw error instanceof BadItem ? error.error : error;
   }
 }
 

@@ -157,7 +157,7 @@ describe.each(["out.csv", "out.csv.gz"])("resuming %s", (name) => {
     await collection.finish();
     const other = bytes().reverse();
     file(name, other);
-    await expect((await open(checkpoint, true)).finish()).rejects.toMatchObject({ code: "PARTIAL_LOST" });
+    await expect(open(checkpoint, true)).rejects.toMatchObject({ code: "PARTIAL_LOST" });
     expect(bytes().equals(other)).toBe(true);
   });
 
