@@ -40,7 +40,7 @@ export class GraphBuilder<V = Properties, E = Properties, G = Properties> {
   }
 
   get vertexCount(): number {
-    this.ends.settle();
+    this.ends.flush();
     return this.index.ids.length;
   }
 
@@ -49,7 +49,7 @@ export class GraphBuilder<V = Properties, E = Properties, G = Properties> {
   }
 
   has(id: Id): boolean {
-    this.ends.settle();
+    this.ends.flush();
     return isId(id) && this.index.find(id) >= 0;
   }
 
@@ -57,7 +57,7 @@ export class GraphBuilder<V = Properties, E = Properties, G = Properties> {
   addVertex(id: Id, properties?: V, options?: { readonly type?: string }): this {
     checkId(id);
     if (properties !== undefined) checkProperties(properties);
-    this.ends.settle();
+    this.ends.flush();
     const vertex = this.index.intern(id);
     if (properties !== undefined) this.vertexColumns.set(vertex, properties as Properties);
     if (options?.type !== undefined) this.types[vertex] = options.type;

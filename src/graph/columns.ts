@@ -1,6 +1,6 @@
 import { preview } from "../errors/message.js";
 import { GraphError } from "./errors.js";
-import { filled, sharedFloats } from "./shared.js";
+import { filled, sharedFloats } from "./shared-memory.js";
 
 /** The properties of a vertex, an edge or a graph, when nothing more is known of them. */
 export type Properties = Record<string, unknown>;

@@ -1,7 +1,7 @@
 import { GraphError } from "./errors.js";
 import { type IdIndex, IDS_AT_ONCE } from "./id-index.js";
 import type { Id } from "./ids.js";
-import { sharedInts } from "./shared.js";
+import { sharedInts } from "./shared-memory.js";
 
 /** An undirected edge takes two entries of an adjacency, whose offsets are 32-bit integers. */
 const MAX_EDGES = 2 ** 30 - 1;
@@ -29,11 +29,11 @@ export class EdgeEnds {
     const { waiting, waitingCount } = this;
     waiting[waitingCount] = from;
     waiting[waitingCount + 1] = to;
-    if ((this.waitingCount = waitingCount + 2) === IDS_AT_ONCE) this.settle();
+    if ((this.waitingCount = waitingCount + 2) === IDS_AT_ONCE) this.flush();
   }
 
   /** Brings the index up to date. */
-  settle(): void {
+  flush(): void {
     if (this.waitingCount === 0) return;
     this.index.internAll(this.waiting, this.waitingCount, this.block, this.used - this.waitingCount);
     this.waitingCount = 0;
@@ -41,7 +41,7 @@ export class EdgeEnds {
 
   /** A copy in shared memory. */
   seal(): { sources: Int32Array; targets: Int32Array } {
-    this.settle();
+    this.flush();
     const sources = sharedInts(this.edgeCount);
     const targets = sharedInts(this.edgeCount);
     let edge = 0;
@@ -57,7 +57,7 @@ export class EdgeEnds {
   private addBlock(): void {
     const room = MAX_EDGES - this.edgeCount;
     if (room === 0) throw new GraphError("INVALID_GRAPH", `A graph holds at most ${MAX_EDGES} edges`);
-    this.settle();
+    this.flush();
     this.fullBlocks.push(this.block);
     this.block = new Int32Array(Math.min(this.block.length * 2, LARGEST_BLOCK, room * 2));
     this.used = 0;

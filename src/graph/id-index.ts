@@ -3,7 +3,7 @@ import { GraphError } from "./errors.js";
 import { IdTable } from "./id-table.js";
 import { type Id, keyOf } from "./ids.js";
 import { keepRead } from "./prefetch.js";
-import { filled } from "./shared.js";
+import { filled } from "./shared-memory.js";
 
 /** The most ids that `internAll` takes. */
 export const IDS_AT_ONCE = 512;

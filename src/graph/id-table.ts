@@ -1,6 +1,6 @@
 import { type Id, keyOf } from "./ids.js";
 import { keepRead } from "./prefetch.js";
-import { filled } from "./shared.js";
+import { filled } from "./shared-memory.js";
 
 /** Random, so that no file can be made of ids that all collide. */
 const SEED = (Math.random() * 2 ** 32) | 0;

@@ -39,7 +39,7 @@ export function allIndexes(count: number): Int32Array {
 }
 
 /** Kahn's algorithm. `order` is also its queue: the vertices from `done` to `ready` wait for their turn. */
-class Sort {
+class TopologicalSort {
   readonly order: Int32Array;
   /** How many of each vertex's predecessors have not had their turn. */
   readonly waiting: Int32Array;
@@ -75,7 +75,7 @@ class Sort {
 }
 
 function* sortTopologically(graph: AnyGraph): Work<Int32Array> {
-  const sort = new Sort(graph.outgoing);
+  const sort = new TopologicalSort(graph.outgoing);
   while (sort.done < sort.ready) yield sort.advance(graph.outgoing);
   if (sort.ready === graph.vertexCount) return sort.order;
   const hint = graph.directed

@@ -34,7 +34,7 @@ export interface Session<State = object> {
 }
 
 /** All that there is to a processor outside a cycle. */
-export interface Snapshot {
+export interface StoredProcessor {
   readonly name: string;
   readonly configuration: AnyGraph;
   readonly session: Session | undefined;
@@ -55,7 +55,7 @@ const empty = (): Graph => (emptyGraph ??= Graph.builder().build());
  */
 export abstract class Processor<State extends object = Properties, Result extends AnyGraph = Graph> {
   /** @internal Set by `millrace/graph`, so that checking a flow, which runs processors too, loads no encoder. */
-  static format: { write(snapshot: Snapshot): Uint8Array; read(bytes: Uint8Array): Snapshot };
+  static format: { write(stored: StoredProcessor): Uint8Array; read(bytes: Uint8Array): StoredProcessor };
 
   /** The order in which it needs the vertices. */
   readonly order: VertexOrder = "topological";

@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
 import { decode, encode } from "../codec/codec.js";
 import { GraphError } from "./errors.js";
-import { Processor, type Snapshot } from "./processor.js";
+import { Processor, type StoredProcessor } from "./processor.js";
 
 /*
- * A serialized processor is the four bytes "MRPR", one byte of version, the SHA-256 of the rest, and a `Snapshot` in
+ * A serialized processor is the four bytes "MRPR", one byte of version, the SHA-256 of the rest, and a `StoredProcessor` in
  * the codec's stored form. The states of the built-ins are part of it: to change one, raise the version and convert.
  */
 const MAGIC = Buffer.from("MRPR");
@@ -14,12 +14,12 @@ const BODY_AT = DIGEST_AT + 32;
 
 const digestOf = (body: Uint8Array): Buffer => createHash("sha256").update(body).digest();
 
-function write(snapshot: Snapshot): Uint8Array {
-  const body = encode(snapshot, snapshot.name);
+function write(stored: StoredProcessor): Uint8Array {
+  const body = encode(stored, stored.name);
   return Buffer.concat([MAGIC, Uint8Array.of(VERSION), digestOf(body), body]);
 }
 
-function read(bytes: Uint8Array): Snapshot {
+function read(bytes: Uint8Array): StoredProcessor {
   if (!(bytes instanceof Uint8Array) || bytes.length < DIGEST_AT || !MAGIC.equals(bytes.subarray(0, MAGIC.length))) {
     throw new GraphError("INVALID_BYTES", "This is not a serialized processor: pass the bytes that serialize() gave");
   }
@@ -31,7 +31,7 @@ function read(bytes: Uint8Array): Snapshot {
   if (!digestOf(body).equals(bytes.subarray(DIGEST_AT, BODY_AT))) {
     throw new GraphError("INVALID_BYTES", "This serialized processor is cut short or damaged");
   }
-  return decode(body) as Snapshot;
+  return decode(body) as StoredProcessor;
 }
 
 Processor.format = { write, read };

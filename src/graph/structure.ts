@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Column } from "./columns.js";
 import { IdIndex } from "./id-index.js";
 import type { Id } from "./ids.js";
-import { sharedInts } from "./shared.js";
+import { sharedInts } from "./shared-memory.js";
 
 /**
  * Neighbours in compressed sparse rows: those of the vertex with index `v` are `neighbors[offsets[v]]` up to, but not

@@ -4,7 +4,7 @@ import { TextInput } from "../text/text-input.js";
 import { BadItem, FlowError, Source, type SourceReader } from "../index.js";
 import { DEFAULT_MAX_BYTES, detailsOf, type Command, type CommandDetails } from "./command.js";
 import { CommandError } from "./errors.js";
-import { Running } from "./running.js";
+import { RunningCommand } from "./running-command.js";
 
 /**
  * The lines that a program writes to standard output, as they come and without their ends. It starts when the source
@@ -31,7 +31,7 @@ class CommandSource extends Source<string, undefined> {
 
   async open(): Promise<SourceReader<string, undefined>> {
     const { command, encoding, maxBytes: maxRowBytes = DEFAULT_MAX_BYTES } = this.details;
-    const running = new Running(this.details);
+    const running = new RunningCommand(this.details);
     const stream = running.stdout.pipe(new PassThrough(), { end: false });
     // The last line needs no line end, unless the command was cut off in the middle of it.
     running.exitCode.then(

@@ -2,7 +2,7 @@ import { node, resource, type Context, type Node } from "../index.js";
 import { callable } from "../support/callable.js";
 import { DEFAULT_MAX_BYTES, detailsOf, type Command } from "./command.js";
 import { CommandError } from "./errors.js";
-import { Running } from "./running.js";
+import { RunningCommand } from "./running-command.js";
 
 /** What {@link exec} gives. */
 export interface ExecResult {
@@ -16,7 +16,7 @@ export interface ExecResult {
 /** A step's timeout does not wait for its function, so the run itself waits for the processes that are still ending. */
 const commands = resource(
   "commands",
-  () => new Set<Running>(),
+  () => new Set<RunningCommand>(),
   (all) => Promise.all([...all].map((running) => running.cancel())),
 );
 
@@ -26,7 +26,7 @@ async function execute(command: Command, context?: Context): Promise<ExecResult>
   const signal = context?.signal;
   signal?.throwIfAborted();
   const started = performance.now();
-  const running = new Running(details, details.maxBytes ?? DEFAULT_MAX_BYTES);
+  const running = new RunningCommand(details, details.maxBytes ?? DEFAULT_MAX_BYTES);
   const cancel = (): void => void running.cancel(signal!.reason);
   all?.add(running);
   signal?.addEventListener("abort", cancel);

@@ -40,18 +40,18 @@ export class ProcessTree {
   }
 
   private send(signal: NodeJS.Signals): void {
-    if (this.survey()) for (const group of this.groups) signalGroup(group, signal);
+    if (this.isRunning()) for (const group of this.groups) signalGroup(group, signal);
   }
 
   private async goneWithin(ms: number): Promise<boolean> {
-    for (const due = performance.now() + ms; this.survey(); await sleep(POLL_MS)) {
+    for (const due = performance.now() + ms; this.isRunning(); await sleep(POLL_MS)) {
       if (performance.now() >= due) return false;
     }
     return true;
   }
 
   /** Takes in the groups of descendants, and returns whether any process of the tree is running. */
-  private survey(): boolean {
+  private isRunning(): boolean {
     const { groups } = this;
     // An empty group's number may be given to a stranger.
     for (const group of groups) if (!signalGroup(group, 0)) groups.delete(group);

@@ -1,7 +1,7 @@
 import type { Graph } from "../graph.js";
 import { allIndexes } from "../order.js";
 import { Processor } from "../processor.js";
-import { sharedInts } from "../shared.js";
+import { sharedInts } from "../shared-memory.js";
 import type { WithVertexProperty } from "./results.js";
 import { scratchFor } from "./scratch.js";
 

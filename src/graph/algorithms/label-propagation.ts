@@ -3,7 +3,7 @@ import { compareIds, type Id } from "../ids.js";
 import { checkOptions, COUNT } from "../options.js";
 import { allIndexes } from "../order.js";
 import { configuration, Processor } from "../processor.js";
-import { filled, sharedInts } from "../shared.js";
+import { filled, sharedInts } from "../shared-memory.js";
 import { idsAt, type WithVertexProperty } from "./results.js";
 import { scratchFor } from "./scratch.js";
 

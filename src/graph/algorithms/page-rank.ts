@@ -3,7 +3,7 @@ import { GraphError } from "../errors.js";
 import type { Graph } from "../graph.js";
 import { checkOptions, COUNT } from "../options.js";
 import { configuration, Processor } from "../processor.js";
-import { sharedFloats } from "../shared.js";
+import { sharedFloats } from "../shared-memory.js";
 import type { WithVertexProperty } from "./results.js";
 
 /** Options of {@link pageRank}. */

@@ -1,7 +1,7 @@
 import { preview } from "../../errors/message.js";
 import type { Id } from "../ids.js";
 import type { Cell } from "./cells.js";
-import type { Draft } from "./draft.js";
+import type { GraphImporter } from "./importer.js";
 import { idOf, type Table } from "./table.js";
 
 /** Rows of a vertex and its successors. */
@@ -9,15 +9,15 @@ export class AdjacencyTable implements Table {
   /** For an undirected graph: how often each vertex has been listed by each other one, and not yet listed it back. */
   private readonly listedBy = new Map<Id, Map<Id, number>>();
 
-  constructor(private readonly draft: Draft) {}
+  constructor(private readonly importer: GraphImporter) {}
 
   add(row: readonly Cell[]): void {
-    const { draft } = this;
-    if (row[0] === "") throw draft.error("BAD_ROW", `the row ${preview(row)} does not start with a vertex`);
+    const { importer } = this;
+    if (row[0] === "") throw importer.error("BAD_ROW", `the row ${preview(row)} does not start with a vertex`);
     const [from, ...successors] = row.filter((cell) => cell !== "").map(idOf);
-    const directed = draft.options.directed ?? draft.directed;
-    if (successors.length === 0) draft.builder.addVertex(from);
-    for (const to of successors) if (directed || !this.isRepeat(from, to)) draft.addEdge(from, to);
+    const directed = importer.options.directed ?? importer.directed;
+    if (successors.length === 0) importer.builder.addVertex(from);
+    for (const to of successors) if (directed || !this.isRepeat(from, to)) importer.addEdge(from, to);
   }
 
   finish(): void {}

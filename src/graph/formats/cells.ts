@@ -1,7 +1,7 @@
 import { preview } from "../../errors/message.js";
 import { FileError } from "../../text/file-error.js";
 import { type Column, ColumnBuilder } from "../columns.js";
-import type { Draft } from "./draft.js";
+import type { GraphImporter } from "./importer.js";
 import type { ColumnType } from "./options.js";
 import { parseBoolean, parseExactNumber, parseNumber } from "./values.js";
 
@@ -18,13 +18,13 @@ export class CellColumn {
   private readonly type: ColumnType | undefined;
 
   constructor(
-    private readonly draft: Draft,
+    private readonly importer: GraphImporter,
     readonly key: string,
     /** Where its cell is in a row. */
     readonly position: number,
     defaultType?: ColumnType,
   ) {
-    const { types = {} } = draft.options;
+    const { types = {} } = importer.options;
     this.type = Object.hasOwn(types, key) ? types[key] : defaultType;
   }
 
@@ -49,7 +49,7 @@ export class CellColumn {
 
   /** A number that prints as the cell again takes less room, and can still become text. */
   private compact(cell: Cell): Cell {
-    if (typeof cell === "number" || this.draft.options.decimal === ",") return cell;
+    if (typeof cell === "number" || this.importer.options.decimal === ",") return cell;
     const number = Number(cell);
     return Math.abs(number) <= Number.MAX_SAFE_INTEGER && String(number) === cell ? number : cell;
   }
@@ -63,22 +63,22 @@ export class CellColumn {
     const advice = DECIMAL_COMMA.test(text)
       ? 'Set `decimal: ","` if that is a decimal comma, or remove it if it separates thousands'
       : "Correct it, or set `types` to read the column as text";
-    throw this.draft.error("BAD_VALUE", `${this.key} must be a ${this.type}, but is ${preview(text)}. ${advice}`);
+    throw this.importer.error("BAD_VALUE", `${this.key} must be a ${this.type}, but is ${preview(text)}. ${advice}`);
   }
 
   /** Between semicolons, `1,5` is more likely a number than text, but `1,500` could be either of two numbers. */
   private checkDecimalMark(cells: Cell[]): void {
-    const { draft } = this;
-    if (draft.options.decimal !== undefined || !draft.delimiter?.startsWith(";")) return;
+    const { importer } = this;
+    if (importer.options.decimal !== undefined || !importer.delimiter?.startsWith(";")) return;
     const example = cells.find((cell) => typeof cell === "string" && DECIMAL_COMMA.test(cell));
     if (example === undefined || !cells.every((cell) => /^-?[\d.,\s]+$/.test(String(cell)))) return;
     const problem = `${this.key} has values such as ${preview(example)}. Set \`decimal: ","\` if that is a decimal comma, or \`types\` to read the column as text`;
-    throw new FileError("BAD_VALUE", draft.file, undefined, problem);
+    throw new FileError("BAD_VALUE", importer.file, undefined, problem);
   }
 
   /** Swaps the marks, so that under a decimal comma `1.234` is not taken for a fraction. */
   private withDecimalPoint(text: string): string {
-    return this.draft.options.decimal === "," ? text.replace(/[.,]/g, (mark) => (mark === "," ? "." : ",")) : text;
+    return this.importer.options.decimal === "," ? text.replace(/[.,]/g, (mark) => (mark === "," ? "." : ",")) : text;
   }
 }
 

@@ -1,6 +1,6 @@
 import { type Column, sealColumn } from "../columns.js";
 import { Graph } from "../graph.js";
-import { filled, sharedInts } from "../shared.js";
+import { filled, sharedInts } from "../shared-memory.js";
 import { Structure } from "../structure.js";
 
 /** The values of the `Type` column in Gephi's tables. */
@@ -11,7 +11,7 @@ export const DIRECTIONS = new Map([
 ]);
 
 /** Adds the opposite of each of `edges`, with the same properties, so that they can be followed both ways. */
-export function withReversed(graph: Graph, edges: number[]): Graph {
+export function withReversedEdges(graph: Graph, edges: number[]): Graph {
   const { ids, sources, targets } = graph.structure;
   const added = edges.filter((edge) => sources[edge] !== targets[edge]);
   const total = graph.edgeCount + added.length;

@@ -4,7 +4,7 @@ import type { Properties } from "../columns.js";
 import type { Id } from "../ids.js";
 import { type Cell, CellColumn } from "./cells.js";
 import { DIRECTIONS } from "./directions.js";
-import type { Draft } from "./draft.js";
+import type { GraphImporter } from "./importer.js";
 import { findColumn, findUsualEnds, isNumeric, plainName, propertyColumns } from "./header.js";
 import { hasCellsPast, idOf, type Table } from "./table.js";
 
@@ -28,11 +28,11 @@ export class EdgeTable implements Table {
   private doubtful: { readonly row: Cell[]; readonly line: number | undefined } | undefined;
 
   constructor(
-    private readonly draft: Draft,
+    private readonly importer: GraphImporter,
     /** CSV files usually have a header, and edge lists usually have none. */
     private readonly expectsHeader: boolean,
   ) {
-    const { header, columns, source, target } = draft.options;
+    const { header, columns, source, target } = importer.options;
     this.header = header ?? (columns ? false : (source ?? target) === undefined ? undefined : true);
   }
 
@@ -40,40 +40,40 @@ export class EdgeTable implements Table {
     if (!this.layout) {
       if (this.takeHeader(row)) return;
     } else if (this.doubtful) this.settleDoubt(row);
-    const { draft } = this;
+    const { importer } = this;
     const { names, source, target } = this.layout!;
     const columns = (this.columns ??= this.chooseColumns(row));
     if (hasCellsPast(row, names.length)) throw this.tooWide(row);
     const from = this.end(row, source);
     const to = this.end(row, target);
-    for (const column of columns) column.set(draft.builder.edgeCount, row[column.position]);
-    draft.addEdge(from, to, properties, this.direction < 0 ? undefined : this.directionOf(row[this.direction]));
+    for (const column of columns) column.set(importer.builder.edgeCount, row[column.position]);
+    importer.addEdge(from, to, properties, this.direction < 0 ? undefined : this.directionOf(row[this.direction]));
   }
 
   finish(): void {
-    for (const column of this.columns ?? []) this.draft.edgeColumns.set(column.key, column.finish());
+    for (const column of this.columns ?? []) this.importer.edgeColumns.set(column.key, column.finish());
   }
 
   /** Sets the layout from the first row, and returns whether that was a header. */
   private takeHeader(row: readonly Cell[]): boolean {
-    const { draft } = this;
+    const { importer } = this;
     const isHeader = this.header ?? findUsualEnds(row) !== undefined;
     if (this.header === undefined && !isHeader && row.length > 1 && !isNumeric(row[0]) && !isNumeric(row[1])) {
       if (this.expectsHeader || (row.length > 2 && plainName(row[2]) === "weight")) throw this.unclearHeader(row);
-      if (!this.untitled) this.doubtful = { row: [...row], line: draft.line };
+      if (!this.untitled) this.doubtful = { row: [...row], line: importer.line };
     }
-    const names = draft.options.columns ?? (isHeader ? [...row] : DEFAULT_COLUMNS);
+    const names = importer.options.columns ?? (isHeader ? [...row] : DEFAULT_COLUMNS);
     const [source, target] = findUsualEnds(names) ?? [0, 1];
     const named = (name: string | undefined, usual: number): number =>
-      name === undefined ? usual : findColumn(draft, names, name);
+      name === undefined ? usual : findColumn(importer, names, name);
     this.layout = {
       names,
-      line: draft.line,
-      source: named(draft.options.source, source),
-      target: named(draft.options.target, target),
+      line: importer.line,
+      source: named(importer.options.source, source),
+      target: named(importer.options.target, target),
     };
     if (this.layout.source === this.layout.target) {
-      throw draft.error("BAD_HEADER", "both ends of an edge would come from one column. Set `source` and `target`");
+      throw importer.error("BAD_HEADER", "both ends of an edge would come from one column. Set `source` and `target`");
     }
     return (this.header = isHeader);
   }
@@ -82,27 +82,27 @@ export class EdgeTable implements Table {
     const { row, line } = this.doubtful!;
     this.doubtful = undefined;
     if (!(isNumeric(second[0]) && isNumeric(second[1])) && !findUsualEnds(second)) return;
-    this.draft.line = line;
+    this.importer.line = line;
     throw this.unclearHeader(row);
   }
 
   private chooseColumns(first: readonly Cell[]): CellColumn[] {
     const { names, source, target, line } = this.layout!;
     this.direction = names.findIndex((name, at) => plainName(name) === "type" && DIRECTIONS.has(plainName(first[at])));
-    const columns = propertyColumns(this.draft, names, [source, target, this.direction], line);
+    const columns = propertyColumns(this.importer, names, [source, target, this.direction], line);
     return Array.from(
       columns,
-      ([key, at]) => new CellColumn(this.draft, key, at, key === "weight" ? "number" : undefined),
+      ([key, at]) => new CellColumn(this.importer, key, at, key === "weight" ? "number" : undefined),
     );
   }
 
   private end(row: readonly Cell[], position: number): Id {
-    const { draft } = this;
+    const { importer } = this;
     const cell = row[position];
     if (cell === undefined || cell === "") {
       const advice =
         "Correct it, or set `delimiter` if fields are separated another way, or `skipLines` if it is a title";
-      throw draft.error("BAD_ROW", `an edge needs two ends, but the row is ${preview(row)}. ${advice}`);
+      throw importer.error("BAD_ROW", `an edge needs two ends, but the row is ${preview(row)}. ${advice}`);
     }
     return idOf(cell);
   }
@@ -110,13 +110,13 @@ export class EdgeTable implements Table {
   private directionOf(cell: Cell = ""): boolean | undefined {
     const directed = DIRECTIONS.get(String(cell).toLowerCase());
     if (directed !== undefined || cell === "") return directed;
-    throw this.draft.error("BAD_VALUE", `the type must be Directed or Undirected, but is ${preview(cell)}`);
+    throw this.importer.error("BAD_VALUE", `the type must be Directed or Undirected, but is ${preview(cell)}`);
   }
 
   private unclearHeader(row: readonly Cell[]): FileError {
     const advice =
       "Name the columns of the two ends with `source` and `target`, or set `header: false` if it is an edge, or `skipLines` if it is a title";
-    return this.draft.error("BAD_HEADER", `cannot tell whether ${preview(row)} is a header. ${advice}`);
+    return this.importer.error("BAD_HEADER", `cannot tell whether ${preview(row)} is a header. ${advice}`);
   }
 
   private tooWide(row: readonly Cell[]): FileError {
@@ -125,7 +125,7 @@ export class EdgeTable implements Table {
       names === DEFAULT_COLUMNS
         ? 'Name them with `columns`, or set `format: "adjacency"` if a line lists all neighbours, or `skipLines` if it is a title'
         : "Put quotes around a field that holds the separator";
-    return this.draft.error(
+    return this.importer.error(
       "BAD_ROW",
       `the row has ${row.length} fields for the columns ${names.join(", ")}. ${advice}`,
     );

@@ -1,7 +1,7 @@
 import { preview } from "../../errors/message.js";
 import { FileError } from "../../text/file-error.js";
 import type { Cell } from "./cells.js";
-import type { Draft } from "./draft.js";
+import type { GraphImporter } from "./importer.js";
 import { parseNumber } from "./values.js";
 
 /** What the columns of an edge's ends are called, as {@link plainName} gives them. The first pair that fits wins. */
@@ -52,18 +52,18 @@ export function findUsualId(row: readonly Cell[]): number | undefined {
 }
 
 /** Where the column is that an option names. */
-export function findColumn(draft: Draft, row: readonly Cell[], name: string): number {
+export function findColumn(importer: GraphImporter, row: readonly Cell[], name: string): number {
   const position = row.includes(name) ? row.indexOf(name) : row.map(plainName).indexOf(plainName(name));
   if (position >= 0) return position;
-  throw draft.error("BAD_HEADER", `there is no column ${preview(name)}, only ${row.map(preview).join(", ")}`);
+  throw importer.error("BAD_HEADER", `there is no column ${preview(name)}, only ${row.map(preview).join(", ")}`);
 }
 
 /** The property that each column outside `taken` becomes, with its position. */
 export function propertyColumns(
-  draft: Draft,
+  importer: GraphImporter,
   row: readonly Cell[],
   taken: number[],
-  line = draft.line,
+  line = importer.line,
 ): Map<string, number> {
   const columns = new Map<string, number>();
   row.forEach((cell, position) => {
@@ -73,7 +73,7 @@ export function propertyColumns(
     const lower = name.toLowerCase();
     const key = (lower === "weight" || lower === "label") && !row.includes(lower) ? lower : name;
     if (columns.has(key))
-      throw new FileError("BAD_HEADER", draft.file, line, `two columns are called ${preview(key)}. Rename one`);
+      throw new FileError("BAD_HEADER", importer.file, line, `two columns are called ${preview(key)}. Rename one`);
     columns.set(key, position);
   });
   return columns;

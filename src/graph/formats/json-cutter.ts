@@ -3,7 +3,7 @@ import type { FileError } from "../../text/file-error.js";
 import { parseJson } from "../../text/json-exact.js";
 import { countOf } from "../../text/lines.js";
 import type { Properties } from "../columns.js";
-import type { Draft } from "./draft.js";
+import type { GraphImporter } from "./importer.js";
 import { MAX_DEPTH } from "./values.js";
 
 const [LF, SPACE, QUOTE, COMMA, BACKSLASH, OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = Array.from(
@@ -14,7 +14,7 @@ const [LF, SPACE, QUOTE, COMMA, BACKSLASH, OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT,
 const LONGEST_PART = 2 ** 28;
 const ITEMS_AT_ONCE = 256;
 
-/** Hears the parts of a JSON object, with `draft.line` at the start of each. */
+/** Hears the parts of a JSON object, with `importer.line` at the start of each. */
 export interface JsonParts {
   /** Whether the array of this name is given an item at a time. As a member it is then empty. */
   isList(name: string): boolean;
@@ -40,7 +40,7 @@ export class JsonCutter {
   private waitingLines: number[] = [];
 
   constructor(
-    private readonly draft: Draft,
+    private readonly importer: GraphImporter,
     private readonly parts: JsonParts,
   ) {}
 
@@ -124,7 +124,7 @@ export class JsonCutter {
       if (this.waiting.push(part) === ITEMS_AT_ONCE) this.handOnItems();
     } else {
       this.members++;
-      this.draft.line = this.partLine;
+      this.importer.line = this.partLine;
       this.parts.member(...Object.entries(this.parse(`{${part.trimStart()}}`) as Properties)[0]);
     }
     this.earlier = "";
@@ -143,7 +143,7 @@ export class JsonCutter {
       values = waiting.map((part, at) => this.parse(part, waitingLines[at]));
     }
     values.forEach((value, at) => {
-      this.draft.line = waitingLines[at];
+      this.importer.line = waitingLines[at];
       this.parts.item(list.name, list.items - values.length + at, value);
     });
   }
@@ -172,7 +172,7 @@ export class JsonCutter {
   }
 
   private error(problem: string, line = this.line, cause?: unknown): FileError {
-    this.draft.line = line;
-    return this.draft.error("BAD_FORMAT", problem, cause);
+    this.importer.line = line;
+    return this.importer.error("BAD_FORMAT", problem, cause);
   }
 }

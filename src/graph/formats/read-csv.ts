@@ -1,7 +1,7 @@
 import { Readable } from "node:stream";
 import { unguardFormula } from "../../text/csv-field.js";
 import { readCsvRecords } from "../../text/csv-table.js";
-import type { Draft, Text } from "./draft.js";
+import type { GraphImporter, Text } from "./importer.js";
 import { findUsualEnds, findUsualId } from "./header.js";
 import type { ReadGraphOptions } from "./options.js";
 import type { Table } from "./table.js";
@@ -30,20 +30,20 @@ async function* withoutOpeningComments(text: Text): AsyncGenerator<Buffer> {
 /** Gives `table` every record of a CSV file. */
 export async function readCsvRows(
   text: Text,
-  draft: Draft,
+  importer: GraphImporter,
   table: Table,
   { delimiter, skipLines }: RowLayout,
 ): Promise<void> {
-  const { escapeFormulas = true } = draft.options;
-  const input = { name: draft.file, stream: Readable.from(withoutOpeningComments(text)) };
+  const { escapeFormulas = true } = importer.options;
+  const input = { name: importer.file, stream: Readable.from(withoutOpeningComments(text)) };
   for await (const { records, lines, delimiter: found } of readCsvRecords(input, { delimiter, skipLines })) {
-    draft.delimiter = found;
+    importer.delimiter = found;
     records.forEach((record, index) => {
       for (let field = 0; field < record.length; field++) {
         const cell = record[field].trim();
         record[field] = escapeFormulas ? unguardFormula(cell) : cell;
       }
-      draft.line = lines[index];
+      importer.line = lines[index];
       table.add(record);
     });
   }

@@ -2,19 +2,19 @@ import { preview } from "../../errors/message.js";
 import type { Properties } from "../columns.js";
 import { idFromText } from "../ids.js";
 import { DIRECTIONS } from "./directions.js";
-import { type Declaration, XmlDialect, type XmlElement } from "./xml-dialect.js";
+import { type PropertyType, XmlReader, type XmlElement } from "./xml-reader.js";
 
 /** Attributes of nodes and edges that are kept as text. */
 const TEXT_ATTRIBUTES = ["label", "kind", "start", "end", "timestamp"];
-const WEIGHT: Declaration = { name: "weight", type: "double" };
+const WEIGHT: PropertyType = { name: "weight", type: "double" };
 const LIST = /^list(.+)/;
 
 /** GEXF 1.1 to 1.3, with Gephi's positions, sizes and colours. A hierarchy is flattened. */
-export class GexfDialect extends XmlDialect {
-  private readonly declared = { node: new Map<string, Declaration>(), edge: new Map<string, Declaration>() };
-  private readonly defaults = { node: new Set<Declaration>(), edge: new Set<Declaration>() };
+export class GexfReader extends XmlReader {
+  private readonly declared = { node: new Map<string, PropertyType>(), edge: new Map<string, PropertyType>() };
+  private readonly defaults = { node: new Set<PropertyType>(), edge: new Set<PropertyType>() };
   /** The declaration that a `<default>` would belong to. */
-  private latest: { readonly owner: "node" | "edge"; readonly declaration: Declaration } | undefined;
+  private latest: { readonly owner: "node" | "edge"; readonly declaration: PropertyType } | undefined;
 
   open(element: XmlElement): void {
     const { name, attributes, parent } = element;
@@ -27,7 +27,7 @@ export class GexfDialect extends XmlDialect {
       if (attributes.weight !== undefined) {
         properties.weight = this.typed(WEIGHT, attributes.weight);
         // Gephi leaves out a weight of 1, the format's default. A graph with no weight at all is left without.
-        this.draft.defaultWeight = 1;
+        this.importer.defaultWeight = 1;
       }
       if (attributes.pid !== undefined) properties.parent = idFromText(attributes.pid);
     } else if (name === "attribute") {
@@ -37,8 +37,8 @@ export class GexfDialect extends XmlDialect {
       this.declared[owner].set(id, declaration);
       this.latest = { owner, declaration };
     } else if (name === "graph") {
-      this.draft.directed = this.choice(element, "defaultedgetype", DIRECTIONS) ?? false;
-      if (attributes.name) this.draft.builder.setProperties({ name: attributes.name });
+      this.importer.directed = this.choice(element, "defaultedgetype", DIRECTIONS) ?? false;
+      if (attributes.name) this.importer.builder.setProperties({ name: attributes.name });
     } else if (parent === this.items.at(-1)?.element && parent)
       this.readDrawing(element, this.items.at(-1)!.properties);
   }
@@ -53,10 +53,10 @@ export class GexfDialect extends XmlDialect {
       declaration.fallback = this.typed(declaration, text);
       this.defaults[owner].add(declaration);
     } else if (parent?.name === "meta" && text.trim() !== "")
-      this.draft.builder.setProperties({ [name.toLowerCase()]: text });
+      this.importer.builder.setProperties({ [name.toLowerCase()]: text });
   }
 
-  protected override typed(declaration: Declaration, text: string): unknown {
+  protected override typed(declaration: PropertyType, text: string): unknown {
     const type = LIST.exec(declaration.type)?.[1];
     if (type === undefined) return super.typed(declaration, text);
     // Version 1.3 writes `[a, b]`, and earlier ones `a|b`.
@@ -73,7 +73,7 @@ export class GexfDialect extends XmlDialect {
     const key = element.attributes.for ?? id;
     const declaration =
       this.declared[item.element.name as "node" | "edge"].get(key) ?? (key === "weight" ? WEIGHT : undefined);
-    if (!declaration) throw this.draft.error("BAD_FORMAT", `no <attribute> above declares ${preview(key)}`);
+    if (!declaration) throw this.importer.error("BAD_FORMAT", `no <attribute> above declares ${preview(key)}`);
     const value = this.typed(declaration, this.required(element, "value"));
     if ((start ?? end ?? timestamp) === undefined) {
       if (value !== undefined) item.properties[declaration.name] = value;

@@ -1,7 +1,7 @@
 import { preview } from "../../errors/message.js";
-import { type Declaration, emptyProperties, XmlDialect, type XmlElement } from "./xml-dialect.js";
+import { type PropertyType, emptyProperties, XmlReader, type XmlElement } from "./xml-reader.js";
 
-interface Key extends Declaration {
+interface Key extends PropertyType {
   /** What it is for: `node`, `edge`, `graph` or `all`, among others. */
   readonly domain: string;
   /** Whether its data is yEd's drawing, not a value. */
@@ -20,7 +20,7 @@ function isInData({ parent }: XmlElement): boolean {
 }
 
 /** GraphML, with the labels and positions that yEd keeps in its drawing. Nested graphs are flattened. */
-export class GraphmlDialect extends XmlDialect {
+export class GraphmlReader extends XmlReader {
   private readonly keys = new Map<string, Key>();
   private readonly defaults: Record<string, Key[]> = { node: [], edge: [], graph: [] };
   private readonly graphProperties = emptyProperties();
@@ -39,17 +39,17 @@ export class GraphmlDialect extends XmlDialect {
       });
     } else if (name === "graph") {
       this.directions.push(this.choice(element, "edgedefault", EDGE_DEFAULTS) ?? this.directions.at(-1) ?? true);
-      this.draft.directed = this.directions[0];
+      this.importer.directed = this.directions[0];
     } else if (parent?.name === "graph") {
       if (ITEMS.includes(name)) {
         const properties = this.openItem(element);
         for (const key of PORTS) if (attributes[key] !== undefined) properties[key] = attributes[key];
       }
       if (name === "hyperedge")
-        throw this.draft.error("BAD_FORMAT", "a graph cannot hold a hyperedge. Replace it with a node and edges");
+        throw this.importer.error("BAD_FORMAT", "a graph cannot hold a hyperedge. Replace it with a node and edges");
     } else if (name === "port") this.append("ports", this.required(element, "name"));
     else if (ITEMS.includes(name) && !isInData(element)) {
-      throw this.draft.error("BAD_FORMAT", `<${name}> must be directly inside a <graph>`);
+      throw this.importer.error("BAD_FORMAT", `<${name}> must be directly inside a <graph>`);
     }
   }
 
@@ -59,13 +59,13 @@ export class GraphmlDialect extends XmlDialect {
     else if (name === "node") this.closeItem(element, this.defaults.node, undefined);
     else if (name === "edge") {
       const directed = this.choice(element, "directed", BOOLEANS) ?? this.directions.at(-1);
-      this.closeItem(element, this.defaults.edge, directed === this.draft.directed ? undefined : directed);
+      this.closeItem(element, this.defaults.edge, directed === this.importer.directed ? undefined : directed);
     } else if (name === "graph") this.directions.pop();
     else if (name === "default" && parent?.name === "key") this.readDefault(parent, element.text);
     else if (parent) this.readDrawing(element);
     else {
       for (const { name, fallback } of this.defaults.graph) this.graphProperties[name] ??= fallback;
-      this.draft.builder.setProperties(this.graphProperties);
+      this.importer.builder.setProperties(this.graphProperties);
     }
   }
 
@@ -81,7 +81,7 @@ export class GraphmlDialect extends XmlDialect {
   private readData(element: XmlElement): void {
     const id = this.required(element, "key");
     const key = this.keys.get(id);
-    if (!key) throw this.draft.error("BAD_FORMAT", `no <key> above declares ${preview(id)}`);
+    if (!key) throw this.importer.error("BAD_FORMAT", `no <key> above declares ${preview(id)}`);
     const value = key.isDrawing ? undefined : this.typed(key, element.text);
     if (value === undefined) return;
     const item = this.items.at(-1);

@@ -1,7 +1,7 @@
 import { preview } from "../../errors/message.js";
 import type { Properties } from "../columns.js";
 import { type Id, idFromText, isId } from "../ids.js";
-import type { Draft, Text } from "./draft.js";
+import type { GraphImporter, Text } from "./importer.js";
 import { JsonCutter, type JsonParts } from "./json-cutter.js";
 import { jsonText } from "./values.js";
 
@@ -21,7 +21,7 @@ class NodeLinkReader implements JsonParts {
   /** Known from the first node: graphology's have a `key`, and keep their properties under `attributes`. */
   private isGraphology: boolean | undefined;
 
-  constructor(private readonly draft: Draft) {}
+  constructor(private readonly importer: GraphImporter) {}
 
   isList(name: string): boolean {
     return LISTS.includes(name);
@@ -30,35 +30,36 @@ class NodeLinkReader implements JsonParts {
   item(list: string, index: number, value: unknown): void {
     this.list = list;
     if (!isObject(value))
-      throw this.draft.error("BAD_VALUE", `${list}[${index}] must be an object, but is ${preview(value)}`);
+      throw this.importer.error("BAD_VALUE", `${list}[${index}] must be an object, but is ${preview(value)}`);
     if (list === "nodes") this.readNode(value, index);
     else this.readEdge(value, index);
   }
 
   member(name: string, value: unknown): void {
-    const { draft } = this;
+    const { importer } = this;
     if (this.isList(name)) {
-      if (!Array.isArray(value)) throw draft.error("BAD_FORMAT", `"${name}" must be an array`);
+      if (!Array.isArray(value)) throw importer.error("BAD_FORMAT", `"${name}" must be an array`);
       this.hasEdges ||= name !== "nodes";
     } else if (name === "directed") {
       if (typeof value !== "boolean")
-        throw draft.error("BAD_VALUE", `"directed" must be true or false, but is ${preview(value)}`);
-      draft.directed = value;
+        throw importer.error("BAD_VALUE", `"directed" must be true or false, but is ${preview(value)}`);
+      importer.directed = value;
     } else if (isObject(value)) {
-      if (name === "graph" || name === "attributes") draft.builder.setProperties(value);
-      else if (name === "options" && value.type === "undirected") draft.directed = false;
+      if (name === "graph" || name === "attributes") importer.builder.setProperties(value);
+      else if (name === "options" && value.type === "undirected") importer.directed = false;
     }
   }
 
   private readNode(node: Properties, index: number): void {
     this.isGraphology ??=
       !("id" in node) && "key" in node && Object.keys(node).every((field) => field === "key" || field === "attributes");
-    if (this.isGraphology) return this.draft.declareVertex(this.idOf(node.key, index, "key"), this.attributesOf(node));
+    if (this.isGraphology)
+      return this.importer.declareVertex(this.idOf(node.key, index, "key"), this.attributesOf(node));
     // In D3's older files nodes have no id, and links give their positions.
     const { id = index } = node;
     // What is left undefined is no property, which spares a copy.
     node.id = undefined;
-    this.draft.declareVertex(this.idOf(id, index, "id"), node);
+    this.importer.declareVertex(this.idOf(id, index, "id"), node);
   }
 
   private readEdge(edge: Properties, index: number): void {
@@ -68,15 +69,15 @@ class NodeLinkReader implements JsonParts {
     const isGraphology =
       this.isGraphology ??
       (isObject(edge.attributes) && Object.keys(edge).every((field) => GRAPHOLOGY_EDGE_FIELDS.includes(field)));
-    if (!isGraphology) return this.draft.declareEdge(from, to, edge);
+    if (!isGraphology) return this.importer.declareEdge(from, to, edge);
     // graphology makes up a key of this form for an edge that was given none.
     const id = isId(edge.key) && !String(edge.key).startsWith("geid_") ? edge.key : undefined;
-    this.draft.declareEdge(from, to, this.attributesOf(edge), edge.undirected === true ? false : undefined, id);
+    this.importer.declareEdge(from, to, this.attributesOf(edge), edge.undirected === true ? false : undefined, id);
   }
 
   private attributesOf({ attributes = {} }: Properties): Properties {
     if (isObject(attributes)) return attributes;
-    throw this.draft.error("BAD_VALUE", `"attributes" must be an object, but is ${preview(attributes)}`);
+    throw this.importer.error("BAD_VALUE", `"attributes" must be an object, but is ${preview(attributes)}`);
   }
 
   private idOf(value: unknown, index: number, field: string): Id {
@@ -87,18 +88,18 @@ class NodeLinkReader implements JsonParts {
     if (typeof value === "bigint" || Array.isArray(value)) return jsonText(value);
     // D3's simulation replaces the ends of a link with the nodes themselves.
     if (isObject(value) && isId(value.id)) return value.id;
-    throw this.draft.error(
+    throw this.importer.error(
       "BAD_VALUE",
       `${this.list}[${index}].${field} must be a string or a number, but is ${preview(value)}`,
     );
   }
 }
 
-export async function readJson(text: Text, draft: Draft): Promise<void> {
-  const reader = new NodeLinkReader(draft);
-  const cutter = new JsonCutter(draft, reader);
+export async function readJson(text: Text, importer: GraphImporter): Promise<void> {
+  const reader = new NodeLinkReader(importer);
+  const cutter = new JsonCutter(importer, reader);
   for await (const piece of text) cutter.write(piece);
   cutter.end();
-  draft.line ??= 1;
-  if (!reader.hasEdges) throw draft.error("BAD_FORMAT", `this is not node-link JSON, which is ${SHAPE}`);
+  importer.line ??= 1;
+  if (!reader.hasEdges) throw importer.error("BAD_FORMAT", `this is not node-link JSON, which is ${SHAPE}`);
 }

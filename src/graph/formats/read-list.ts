@@ -2,7 +2,7 @@ import { preview } from "../../errors/message.js";
 import { parseRecords } from "../../text/csv-parser.js";
 import type { Properties } from "../columns.js";
 import type { Cell } from "./cells.js";
-import type { Draft, Text } from "./draft.js";
+import type { GraphImporter, Text } from "./importer.js";
 import { isNumeric } from "./header.js";
 import {
   BLANKS,
@@ -37,16 +37,16 @@ class ListReader {
   private plainSeparator: number | undefined;
 
   constructor(
-    private readonly draft: Draft,
+    private readonly importer: GraphImporter,
     private readonly table: Table,
     private readonly layout: RowLayout,
   ) {
-    draft.delimiter = layout.delimiter;
+    importer.delimiter = layout.delimiter;
   }
 
   read(text: string): void {
     for (let start = 0; start < text.length;) {
-      this.draft.line = ++this.line;
+      this.importer.line = ++this.line;
       let end = this.plainSeparator === undefined ? -1 : this.readPlainLine(text, start, this.plainSeparator);
       if (end < 0) {
         LINE.lastIndex = start;
@@ -98,7 +98,7 @@ class ListReader {
     if (!this.started && /^[\s,;|]*$/.test(line)) return;
     if (!this.started) this.hasTabs = line.trim().includes("\t");
     this.started = true;
-    const separator = (this.draft.delimiter ??= guessSeparator(line.trim()));
+    const separator = (this.importer.delimiter ??= guessSeparator(line.trim()));
     if (/^[ \t,;|]$/.test(separator)) this.plainSeparator = separator.charCodeAt(0);
     const cells = this.split(line, separator);
     if (cells.some((cell) => cell !== ""))
@@ -108,7 +108,7 @@ class ListReader {
   private readComment(comment: string): void {
     const match = this.started ? null : DIRECTION_COMMENT.exec(comment);
     if (!match) return;
-    this.draft.directed = (match[1] ?? match[2]) === undefined;
+    this.importer.directed = (match[1] ?? match[2]) === undefined;
     this.table.untitled = true;
   }
 
@@ -139,7 +139,7 @@ class ListReader {
         }).records.at(0)
       : line.split(delimiter);
     if (record) return record.map((field) => field.trim());
-    throw this.draft.error(
+    throw this.importer.error(
       "BAD_ROW",
       `the quotes in ${preview(line)} do not match. Double a quote that is inside a field`,
     );
@@ -148,7 +148,7 @@ class ListReader {
   private propertiesIn(dictionary: string): Properties {
     const properties = parsePythonDict(dictionary);
     if (properties) return properties;
-    throw this.draft.error(
+    throw this.importer.error(
       "BAD_VALUE",
       `cannot read the properties ${preview(dictionary)}. Save the graph as GraphML or JSON`,
     );
@@ -156,7 +156,12 @@ class ListReader {
 }
 
 /** Gives `table` every row of a list, without comments and empty lines. */
-export async function readListRows(text: Text, draft: Draft, table: Table, layout: RowLayout): Promise<void> {
-  const reader = new ListReader(draft, table, layout);
+export async function readListRows(
+  text: Text,
+  importer: GraphImporter,
+  table: Table,
+  layout: RowLayout,
+): Promise<void> {
+  const reader = new ListReader(importer, table, layout);
   for await (const piece of text) reader.read(piece);
 }

@@ -5,7 +5,7 @@ import { GraphError } from "../errors.js";
 import type { Graph } from "../graph.js";
 import { checkOptions } from "../options.js";
 import { AdjacencyTable } from "./adjacency-table.js";
-import { Draft, type Text } from "./draft.js";
+import { GraphImporter, type Text } from "./importer.js";
 import { EdgeTable } from "./edge-table.js";
 import { checkFormat, formatOf, READABLE_FORMATS } from "./extensions.js";
 import type { ReadableGraphFormat, ReadGraphOptions, VertexFile } from "./options.js";
@@ -21,13 +21,14 @@ const OTHER_LANGUAGE = /^\s*(?:(?:strict\s+)?(?:di)?graph\b[^\r\n]{0,200}\s{0,20
 export async function read(path: string, options: ReadGraphOptions): Promise<Graph> {
   if (typeof path !== "string") throw new GraphError("INVALID_OPTION", `readGraph takes a path, not ${preview(path)}`);
   checkOptions("readGraph", options, READ_RULES);
-  const draft = new Draft(options);
+  const importer = new GraphImporter(options);
   const { vertices } = options;
-  if (vertices !== undefined) await readVertices(typeof vertices === "string" ? { path: vertices } : vertices, draft);
+  if (vertices !== undefined)
+    await readVertices(typeof vertices === "string" ? { path: vertices } : vertices, importer);
   const named = options.format ?? formatOf(path);
   const format = named === undefined ? undefined : checkFormat(named, READABLE_FORMATS, "read");
-  await withText(path, draft, (text, start) => readEdges(format ?? guessFormat(start), text, start, draft));
-  return draft.finish();
+  await withText(path, importer, (text, start) => readEdges(format ?? guessFormat(start), text, start, importer));
+  return importer.finish();
 }
 
 function guessFormat(start: string): ReadableGraphFormat {
@@ -35,36 +36,41 @@ function guessFormat(start: string): ReadableGraphFormat {
   return /^\s*\{\s*(?:"|$)/.test(start) ? "json" : "edgelist";
 }
 
-async function readEdges(format: ReadableGraphFormat, text: Text, start: string, draft: Draft): Promise<void> {
-  if (format === "csv") return fill(new EdgeTable(draft, true), readCsvRows, text, draft);
-  if (format === "adjacency") return fill(new AdjacencyTable(draft), readListRows, text, draft);
+async function readEdges(
+  format: ReadableGraphFormat,
+  text: Text,
+  start: string,
+  importer: GraphImporter,
+): Promise<void> {
+  if (format === "csv") return fill(new EdgeTable(importer, true), readCsvRows, text, importer);
+  if (format === "adjacency") return fill(new AdjacencyTable(importer), readListRows, text, importer);
   if (format === "edgelist") {
     if (OTHER_LANGUAGE.test(start)) {
-      throw draft.error(
+      throw importer.error(
         "BAD_FORMAT",
         `this is DOT, GML, Pajek or Matrix Market. Convert it to one of: ${READABLE_FORMATS.join(", ")}`,
       );
     }
-    return fill(new EdgeTable(draft, false), readListRows, text, draft);
+    return fill(new EdgeTable(importer, false), readListRows, text, importer);
   }
   const misplaced = Object.keys(TABLE_RULES).find(
-    (name) => draft.options[name as keyof typeof TABLE_RULES] !== undefined,
+    (name) => importer.options[name as keyof typeof TABLE_RULES] !== undefined,
   );
   if (misplaced)
     throw new GraphError(
       "INVALID_OPTION",
-      `\`${misplaced}\` is for CSV files and edge lists, and ${draft.file} is neither`,
+      `\`${misplaced}\` is for CSV files and edge lists, and ${importer.file} is neither`,
     );
-  if (format === "json" || format === "graphology") return (await import("./read-json.js")).readJson(text, draft);
-  return (await import("./read-xml.js")).readXml(text, draft);
+  if (format === "json" || format === "graphology") return (await import("./read-json.js")).readJson(text, importer);
+  return (await import("./read-xml.js")).readXml(text, importer);
 }
 
-function readVertices(file: VertexFile, draft: Draft): Promise<void> {
+function readVertices(file: VertexFile, importer: GraphImporter): Promise<void> {
   const { path, id } = checkOptions<VertexFile>("vertices", file, VERTEX_FILE_RULES, "path");
-  draft.vertexFile = path;
+  importer.vertexFile = path;
   const isCsv = formatOf(path) === "csv";
-  return withText(path, draft, (text) =>
-    fill(new VertexTable(draft, isCsv, id), isCsv ? readCsvRows : readListRows, text, draft, file),
+  return withText(path, importer, (text) =>
+    fill(new VertexTable(importer, isCsv, id), isCsv ? readCsvRows : readListRows, text, importer, file),
   );
 }
 
@@ -72,19 +78,23 @@ async function fill(
   table: Table,
   readRows: typeof readCsvRows,
   text: Text,
-  draft: Draft,
-  layout: RowLayout = draft.options,
+  importer: GraphImporter,
+  layout: RowLayout = importer.options,
 ): Promise<void> {
-  await readRows(text, draft, table, layout);
+  await readRows(text, importer, table, layout);
   table.finish();
 }
 
 /** Opens a file once, so that a pipe works too, and shows `use` how it starts. */
-async function withText(path: string, draft: Draft, use: (text: Text, start: string) => Promise<void>): Promise<void> {
-  const { encoding, signal } = draft.options;
+async function withText(
+  path: string,
+  importer: GraphImporter,
+  use: (text: Text, start: string) => Promise<void>,
+): Promise<void> {
+  const { encoding, signal } = importer.options;
   signal?.throwIfAborted();
-  draft.file = path === "-" ? "stdin" : path;
-  draft.line = undefined;
+  importer.file = path === "-" ? "stdin" : path;
+  importer.line = undefined;
   const pieces = readText(path, { encoding });
   try {
     let start = "";

@@ -1,6 +1,6 @@
 import { preview } from "../../errors/message.js";
 import { type Cell, CellColumn } from "./cells.js";
-import type { Draft } from "./draft.js";
+import type { GraphImporter } from "./importer.js";
 import { findColumn, findUsualId, isNumeric, propertyColumns } from "./header.js";
 import { hasCellsPast, idOf, type Table } from "./table.js";
 
@@ -10,34 +10,34 @@ export class VertexTable implements Table {
   private layout: { readonly id: number; readonly width: number; readonly columns: CellColumn[] } | undefined;
 
   constructor(
-    private readonly draft: Draft,
+    private readonly importer: GraphImporter,
     private readonly expectsHeader: boolean,
     private readonly idColumn: string | undefined,
   ) {}
 
   add(row: readonly Cell[]): void {
     if (!this.layout && this.takeHeader(row)) return;
-    const { draft } = this;
+    const { importer } = this;
     const { id, width, columns } = this.layout!;
     if (hasCellsPast(row, width)) {
       const problem = `the row has ${row.length} fields, not ${width}. Properties need a header that names them, such as "id,label"`;
-      throw draft.error("BAD_ROW", problem);
+      throw importer.error("BAD_ROW", problem);
     }
-    if ((row[id] ?? "") === "") throw draft.error("BAD_ROW", `the row ${preview(row)} has no id`);
-    for (const column of columns) column.set(draft.builder.vertexCount, row[column.position]);
-    draft.declareVertex(idOf(row[id]));
+    if ((row[id] ?? "") === "") throw importer.error("BAD_ROW", `the row ${preview(row)} has no id`);
+    for (const column of columns) column.set(importer.builder.vertexCount, row[column.position]);
+    importer.declareVertex(idOf(row[id]));
   }
 
   finish(): void {
-    for (const column of this.layout?.columns ?? []) this.draft.vertexColumns.set(column.key, column.finish());
+    for (const column of this.layout?.columns ?? []) this.importer.vertexColumns.set(column.key, column.finish());
   }
 
   private takeHeader(row: readonly Cell[]): boolean {
-    const { draft } = this;
-    const id = this.idColumn === undefined ? findUsualId(row) : findColumn(draft, row, this.idColumn);
+    const { importer } = this;
+    const id = this.idColumn === undefined ? findUsualId(row) : findColumn(importer, row, this.idColumn);
     if (id === undefined) {
       if (this.expectsHeader && !isNumeric(row[0])) {
-        throw draft.error(
+        throw importer.error(
           "BAD_HEADER",
           `none of the columns ${preview(row)} is called id. Name the one to use: \`vertices: { path, id }\``,
         );
@@ -45,7 +45,7 @@ export class VertexTable implements Table {
       this.layout = { id: 0, width: 1, columns: [] };
       return (this.header = false);
     }
-    const columns = Array.from(propertyColumns(draft, row, [id]), ([key, at]) => new CellColumn(draft, key, at));
+    const columns = Array.from(propertyColumns(importer, row, [id]), ([key, at]) => new CellColumn(importer, key, at));
     this.layout = { id, width: row.length, columns };
     return (this.header = true);
   }

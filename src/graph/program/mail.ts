@@ -1,4 +1,4 @@
-import { sharedFloats, sharedInts } from "../shared.js";
+import { sharedFloats, sharedInts } from "../shared-memory.js";
 
 /** The built-in ways to fold many numbers into one. They run on typed arrays, several times as fast as a function. */
 export type Reducer = "sum" | "min" | "max";

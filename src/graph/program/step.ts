@@ -33,7 +33,7 @@ export interface Superstep<Value = number, Message = number> {
 }
 
 /** A program's declarations, checked and laid out for the inner loop. */
-export interface Rules<Message> {
+export interface ProgramSpec<Message> {
   readonly program: string;
   readonly reducer: Reducer | undefined;
   readonly combine: ((a: Message, b: Message) => Message) | undefined;
@@ -52,7 +52,7 @@ export class Step<Value, Message> implements Superstep<Value, Message> {
   readonly round: number;
   readonly vertexCount: number;
   private readonly values: Float64Array;
-  private readonly heard: Float64Array;
+  private readonly inbox: Float64Array;
   private readonly isSum: boolean;
   /** Whether every value was a number when this step was made, and has been since. */
   private onlyNumbers: boolean;
@@ -60,7 +60,7 @@ export class Step<Value, Message> implements Superstep<Value, Message> {
   private waiting = 0;
 
   constructor(
-    private readonly rules: Rules<Message>,
+    private readonly spec: ProgramSpec<Message>,
     private readonly state: ProgramState,
     private readonly graph: Graph,
     /** Room for pairs of a sender and a number for its successors, which a loop of their own delivers much faster. */
@@ -69,8 +69,8 @@ export class Step<Value, Message> implements Superstep<Value, Message> {
     this.round = state.round;
     this.vertexCount = state.numbers.length;
     this.values = state.numbers;
-    this.heard = state.inbox.numbers;
-    this.isSum = rules.reducer === "sum";
+    this.inbox = state.inbox.numbers;
+    this.isSum = spec.reducer === "sum";
     this.onlyNumbers = state.others.size === 0;
   }
 
@@ -84,14 +84,14 @@ export class Step<Value, Message> implements Superstep<Value, Message> {
   }
 
   get messages(): readonly Message[] {
-    if (!this.rules.reducer) return (this.state.inbox.lists.get(this.index) ?? []) as Message[];
+    if (!this.spec.reducer) return (this.state.inbox.lists.get(this.index) ?? []) as Message[];
     const { message } = this;
     return message === undefined ? [] : [message];
   }
 
   get message(): Message | undefined {
     if (!this.isSum) return this.anyMessage();
-    const number = this.heard[this.index];
+    const number = this.inbox[this.index];
     return number === 0 ? this.anyMessage() : (number as Message);
   }
 
@@ -101,7 +101,7 @@ export class Step<Value, Message> implements Superstep<Value, Message> {
   }
 
   sendToSuccessors(message: Message): void {
-    if (!this.rules.reducer || typeof message !== "number" || Number.isNaN(message)) {
+    if (!this.spec.reducer || typeof message !== "number" || Number.isNaN(message)) {
       return this.postAlong(this.graph.outgoing, message);
     }
     this.broadcasts[this.waiting++] = this.index;
@@ -116,7 +116,7 @@ export class Step<Value, Message> implements Superstep<Value, Message> {
     const slot = this.slotOf(name);
     const { totals } = this.state;
     if (typeof value !== "number") throw this.invalid(`gave ${preview(value)} to ${name}, which takes numbers`);
-    totals[slot] = reduce(this.rules.reducers[slot], totals[slot], value);
+    totals[slot] = reduce(this.spec.reducers[slot], totals[slot], value);
   }
 
   aggregated(name: string): number {
@@ -132,7 +132,7 @@ export class Step<Value, Message> implements Superstep<Value, Message> {
     const { broadcasts, waiting } = this;
     const { offsets, neighbors } = this.graph.outgoing;
     const { outbox } = this.state;
-    const reducer = this.rules.reducer!;
+    const reducer = this.spec.reducer!;
     this.waiting = 0;
     for (let at = 0; at < waiting; at += 2) {
       const sender = broadcasts[at] | 0;
@@ -146,9 +146,9 @@ export class Step<Value, Message> implements Superstep<Value, Message> {
   }
 
   private anyMessage(): Message | undefined {
-    const { reducer } = this.rules;
+    const { reducer } = this.spec;
     if (!reducer) return this.state.inbox.lists.get(this.index)?.[0] as Message | undefined;
-    const number = this.heard[this.index];
+    const number = this.inbox[this.index];
     return holdsNumber(number, reducer) ? (number as Message) : undefined;
   }
 
@@ -159,7 +159,7 @@ export class Step<Value, Message> implements Superstep<Value, Message> {
   }
 
   private post(targets: Int32Array, start: number, end: number, message: Message): void {
-    const { reducer, combine } = this.rules;
+    const { reducer, combine } = this.spec;
     const { outbox } = this.state;
     if (!reducer) {
       for (let at = start; at < end; at++) postListed(outbox, targets[at], message, combine);
@@ -173,13 +173,13 @@ export class Step<Value, Message> implements Superstep<Value, Message> {
   }
 
   private slotOf(name: string): number {
-    const { names } = this.rules;
+    const { names } = this.spec;
     for (let slot = 0; slot < names.length; slot++) if (names[slot] === name) return slot;
     throw this.invalid(`used the aggregator ${preview(name)}, which is not among its aggregators`);
   }
 
   private invalid(problem: string): GraphError {
-    const place = `${this.rules.program}, at vertex ${preview(this.graph.structure.idAt(this.index))},`;
+    const place = `${this.spec.program}, at vertex ${preview(this.graph.structure.idAt(this.index))},`;
     return new GraphError("INVALID_PROCESSOR", `${place} ${problem}`);
   }
 }

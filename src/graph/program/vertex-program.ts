@@ -4,7 +4,7 @@ import { GraphError } from "../errors.js";
 import type { Graph } from "../graph.js";
 import { allIndexes } from "../order.js";
 import { Processor, type Share } from "../processor.js";
-import { filled, sharedFloats, sharedInts, sharedMemory } from "../shared.js";
+import { filled, sharedFloats, sharedInts, sharedMemory } from "../shared-memory.js";
 import { Vertex } from "../vertex.js";
 import {
   clearMail,
@@ -17,7 +17,7 @@ import {
   type Reducer,
 } from "./mail.js";
 import { NEUTRAL, type ProgramState, reduce, setValue, valueAt } from "./state.js";
-import { type Rules, Step, type Superstep } from "./step.js";
+import { type ProgramSpec, Step, type Superstep } from "./step.js";
 
 type Result<Value, Output extends string> = Graph<Properties & Record<Output, Value>>;
 
@@ -41,7 +41,7 @@ export abstract class VertexProgram<Value = number, Message = number, Output ext
   declare readonly combiner?: Reducer | ((a: Message, b: Message) => Message);
   /** Totals over the whole graph, by name. Those of the last round become properties of the result. */
   readonly aggregators: Readonly<Record<string, Reducer>> = {};
-  #checkedRules: Rules<Message> | undefined;
+  #checkedSpec: ProgramSpec<Message> | undefined;
   readonly #broadcasts: number[] = [];
   /** Each thread's outbox. It is empty between rounds, and so no part of the state. */
   readonly #outboxes = new WeakMap<ProgramState, Mail[]>();
@@ -54,7 +54,7 @@ export abstract class VertexProgram<Value = number, Message = number, Output ext
 
   start(graph: Graph): ProgramState {
     const count = graph.vertexCount;
-    const { reducer } = this.#rules;
+    const { reducer } = this.#spec;
     const state: ProgramState = {
       round: 0,
       numbers: sharedFloats(count),
@@ -77,7 +77,7 @@ export abstract class VertexProgram<Value = number, Message = number, Output ext
   }
 
   override visitBatch(indexes: Int32Array, state: ProgramState, graph: Graph): void {
-    const step = new Step<Value, Message>(this.#rules, state, graph, this.#broadcasts);
+    const step = new Step<Value, Message>(this.#spec, state, graph, this.#broadcasts);
     const { awake } = state;
     for (let at = 0; at < indexes.length; at++) {
       const index = indexes[at];
@@ -97,14 +97,14 @@ export abstract class VertexProgram<Value = number, Message = number, Output ext
       vertices,
       others: pick(state.others, vertices),
       inbox: { ...state.inbox, lists: pick(state.inbox.lists, vertices) },
-      outbox: (outboxes[index] ??= emptyMail(state.numbers.length, this.#rules.reducer)),
+      outbox: (outboxes[index] ??= emptyMail(state.numbers.length, this.#spec.reducer)),
       totals: this.#neutralTotals(),
     };
     return part;
   }
 
   override merge(state: ProgramState, part: ProgramState): void {
-    const { reducer, combine, reducers } = this.#rules;
+    const { reducer, combine, reducers } = this.#spec;
     if (state.others.size > 0 || part.others.size > 0) {
       for (const vertex of (part as Part).vertices) setValue(state, vertex, valueAt(part, vertex));
     }
@@ -116,7 +116,7 @@ export abstract class VertexProgram<Value = number, Message = number, Output ext
   }
 
   override endCycle(state: ProgramState): void {
-    const { reducer } = this.#rules;
+    const { reducer } = this.#spec;
     // A cycle that comes after all have halted leaves the last round's totals as they are.
     if (state.activeCount === 0) return;
     if (reducer && !isSparse(state.outbox)) wakeByScan(state, reducer);
@@ -135,17 +135,17 @@ export abstract class VertexProgram<Value = number, Message = number, Output ext
   finish(state: ProgramState, graph: Graph): Result<Value, Output> {
     const { numbers, others, lastTotals } = state;
     const values = others.size === 0 ? numbers : Array.from(numbers, (_, vertex) => valueAt(state, vertex));
-    const totals = Object.fromEntries(this.#rules.names.map((name, slot) => [name, lastTotals[slot]]));
+    const totals = Object.fromEntries(this.#spec.names.map((name, slot) => [name, lastTotals[slot]]));
     return graph.withVertexProperty(this.output, values as ArrayLike<Value>).withProperties(totals);
   }
 
   #neutralTotals(): number[] {
-    return this.#rules.reducers.map((reducer) => NEUTRAL[reducer]);
+    return this.#spec.reducers.map((reducer) => NEUTRAL[reducer]);
   }
 
   /** Read on first use, since a subclass sets its fields after this constructor has run. */
-  get #rules(): Rules<Message> {
-    if (this.#checkedRules) return this.#checkedRules;
+  get #spec(): ProgramSpec<Message> {
+    if (this.#checkedSpec) return this.#checkedSpec;
     const { combiner, aggregators } = this;
     const program = this.constructor.name;
     const [reducer, combine] = typeof combiner === "function" ? [undefined, combiner] : [combiner, undefined];
@@ -154,7 +154,7 @@ export abstract class VertexProgram<Value = number, Message = number, Output ext
       if (Object.hasOwn(NEUTRAL, kind)) continue;
       throw new GraphError("INVALID_PROCESSOR", `${program} names ${preview(kind)}; use "sum", "min" or "max"`);
     }
-    return (this.#checkedRules = { program, reducer, combine, names: Object.keys(aggregators), reducers });
+    return (this.#checkedSpec = { program, reducer, combine, names: Object.keys(aggregators), reducers });
   }
 }
 

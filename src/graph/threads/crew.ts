@@ -8,7 +8,7 @@ import { GraphError } from "../errors.js";
 import type { AnyGraph, Graph } from "../graph.js";
 import type { AnyProcessor } from "../processor.js";
 import { PROGRESS_MS } from "../runner.js";
-import { filled, sharedInts } from "../shared.js";
+import { filled, sharedInts } from "../shared-memory.js";
 import type { Assignment, Briefing, Reply } from "./protocol.js";
 
 interface CrewOptions {

@@ -1,7 +1,7 @@
 import { preview } from "../../errors/message.js";
 import type { Properties } from "../columns.js";
 import { type Id, idFromText } from "../ids.js";
-import type { Draft } from "./draft.js";
+import type { GraphImporter } from "./importer.js";
 import { parseBoolean, parseExactNumber, parseNumber } from "./values.js";
 
 /** An open element. Its name has no namespace prefix: the formats' versions differ in little but their namespaces. */
@@ -15,7 +15,7 @@ export interface XmlElement {
 }
 
 /** A property as its file declares it. */
-export interface Declaration {
+export interface PropertyType {
   readonly name: string;
   readonly type: string;
   fallback?: unknown;
@@ -36,11 +36,11 @@ export function emptyProperties(): Properties {
 }
 
 /** What GraphML and GEXF have in common: nodes that nest, edges, and properties with declared types and defaults. */
-export abstract class XmlDialect {
+export abstract class XmlReader {
   /** The open nodes and edges, innermost last. */
   protected readonly items: Item[] = [];
 
-  constructor(protected readonly draft: Draft) {}
+  constructor(protected readonly importer: GraphImporter) {}
 
   abstract open(element: XmlElement): void;
   abstract close(element: XmlElement): void;
@@ -51,23 +51,23 @@ export abstract class XmlDialect {
       const outer = this.items.at(-1)?.element;
       if (outer?.name === "node") properties.parent = this.idIn(outer, "id");
       // Declared now, so that a node comes before those inside it.
-      this.draft.declareVertex(this.idIn(element, "id"));
+      this.importer.declareVertex(this.idIn(element, "id"));
     }
     this.items.push({ element, properties });
     return properties;
   }
 
   /** Ends the innermost node or edge if `element` is that. */
-  protected closeItem(element: XmlElement, declarations: Iterable<Declaration>, directed: boolean | undefined): void {
+  protected closeItem(element: XmlElement, declarations: Iterable<PropertyType>, directed: boolean | undefined): void {
     if (this.items.at(-1)?.element !== element) return;
     const { properties } = this.items.pop()!;
     for (const { name, fallback } of declarations) if (fallback !== undefined) properties[name] ??= fallback;
     if (element.name === "node") {
-      this.draft.builder.addVertex(this.idIn(element, "id"), properties);
+      this.importer.builder.addVertex(this.idIn(element, "id"), properties);
       return;
     }
     const id = element.attributes.id === undefined ? undefined : idFromText(element.attributes.id);
-    this.draft.declareEdge(this.idIn(element, "source"), this.idIn(element, "target"), properties, directed, id);
+    this.importer.declareEdge(this.idIn(element, "source"), this.idIn(element, "target"), properties, directed, id);
   }
 
   /** Adds to a list that is a property of the innermost node or edge. */
@@ -81,7 +81,7 @@ export abstract class XmlDialect {
 
   protected required({ name, attributes }: XmlElement, attribute: string): string {
     const value = attributes[attribute];
-    if (value === undefined) throw this.draft.error("BAD_FORMAT", `<${name}> needs the attribute "${attribute}"`);
+    if (value === undefined) throw this.importer.error("BAD_FORMAT", `<${name}> needs the attribute "${attribute}"`);
     return value;
   }
 
@@ -90,20 +90,20 @@ export abstract class XmlDialect {
     const word = attributes[attribute];
     const meaning = word === undefined ? undefined : meanings.get(word.toLowerCase());
     if (word === undefined || meaning !== undefined) return meaning;
-    throw this.draft.error(
+    throw this.importer.error(
       "BAD_VALUE",
       `${attribute} must be ${[...meanings.keys()].join(" or ")}, but is ${preview(word)}`,
     );
   }
 
   /** Reads a value of a declared type. An empty number or boolean is not set, and an unknown type is text. */
-  protected typed({ name, type }: Declaration, text: string): unknown {
+  protected typed({ name, type }: PropertyType, text: string): unknown {
     const parse = parserOf(type);
     if (!parse) return text;
     const trimmed = text.trim();
     const value = parse(trimmed);
     if (value !== undefined || trimmed === "") return value;
-    throw this.draft.error("BAD_VALUE", `${name} is declared as ${type}, but is ${preview(text)}`);
+    throw this.importer.error("BAD_VALUE", `${name} is declared as ${type}, but is ${preview(text)}`);
   }
 
   private idIn(element: XmlElement, attribute: string): Id {

@@ -6,8 +6,8 @@ import { GraphError } from "../errors.js";
 import { Graph } from "../graph.js";
 import { IdIndex } from "../id-index.js";
 import type { Id } from "../ids.js";
-import { Declarations } from "./declarations.js";
-import { withReversed } from "./directions.js";
+import { DeclaredVertices } from "./declared-vertices.js";
+import { withReversedEdges } from "./directions.js";
 import type { ReadGraphOptions } from "./options.js";
 import { TYPE_KEY, valueText } from "./values.js";
 
@@ -18,7 +18,7 @@ export type Text = AsyncIterable<string>;
  * A graph while its file is being read, and the place that has been reached. It holds the rules that all formats
  * share: a vertex is declared once, a file that declares vertices declares them all, and edges may differ in direction.
  */
-export class Draft {
+export class GraphImporter {
   file = "";
   line: number | undefined;
   /** The file that listed all vertices beforehand, if there was one. */
@@ -34,7 +34,7 @@ export class Draft {
   readonly edgeColumns = new Map<string, Column>();
   private readonly index = new IdIndex(ownCopy);
   readonly builder = new GraphBuilder({}, this.index);
-  private readonly declarations = new Declarations(this.builder, this.index);
+  private readonly declared = new DeclaredVertices(this.builder, this.index);
   /** 1 for each edge that says it is directed, and 0 for each that says it is not. */
   private readonly directions = new ColumnBuilder();
   private readonly edgeIds = new ColumnBuilder();
@@ -47,7 +47,7 @@ export class Draft {
   }
 
   declareVertex(id: Id, properties?: Properties): void {
-    if (!this.declarations.declare(id)) throw this.error("BAD_VALUE", `the vertex ${preview(id)} is declared twice`);
+    if (!this.declared.declare(id)) throw this.error("BAD_VALUE", `the vertex ${preview(id)} is declared twice`);
     if (properties) this.builder.addVertex(id, properties);
   }
 
@@ -55,7 +55,7 @@ export class Draft {
   declareEdge(from: Id, to: Id, properties: Properties, directed?: boolean, id?: Id): void {
     if (id !== undefined) this.edgeIds.set(this.builder.edgeCount, id);
     this.addEdge(from, to, properties, directed);
-    this.declarations.mention(from, to, this.line);
+    this.declared.mention(from, to, this.line);
   }
 
   /** Adds an edge, and with it any end that is new. */
@@ -63,13 +63,13 @@ export class Draft {
     if (directed !== undefined) this.directions.set(this.builder.edgeCount, Number(directed));
     this.builder.addEdge(from, to, properties);
     if (this.vertexFile === undefined) return;
-    this.declarations.mention(from, to, this.line);
-    if (this.declarations.awaitsAny) this.checkDeclarations();
+    this.declared.mention(from, to, this.line);
+    if (this.declared.awaitsAny) this.checkDeclarations();
   }
 
   finish(): Graph {
-    if (this.declarations.count > 0 || this.vertexFile !== undefined) this.checkDeclarations();
-    const twoWay = this.settleDirection();
+    if (this.declared.count > 0 || this.vertexFile !== undefined) this.checkDeclarations();
+    const twoWay = this.resolveDirection();
     const built = this.builder.build();
     const vertexColumns = withColumns(built.vertexColumns, this.vertexColumns, built.vertexCount);
     const edgeColumns = withColumns(built.edgeColumns, this.edgeColumns, built.edgeCount);
@@ -84,11 +84,11 @@ export class Draft {
       edgeColumns.set("id", sealColumn<unknown>(ids, built.edgeCount));
     }
     const graph = new Graph({ ...built, types: this.takeTypes(vertexColumns), vertexColumns, edgeColumns });
-    return twoWay.length === 0 ? graph : withReversed(graph, twoWay);
+    return twoWay.length === 0 ? graph : withReversedEdges(graph, twoWay);
   }
 
   private checkDeclarations(): void {
-    const missing = this.declarations.firstMissing();
+    const missing = this.declared.firstMissing();
     if (!missing) return;
     this.line = missing.line;
     const id = preview(missing.id);
@@ -97,7 +97,7 @@ export class Draft {
   }
 
   /** Returns the undirected edges of a graph that also has directed ones. */
-  private settleDirection(): number[] {
+  private resolveDirection(): number[] {
     const { builder, directed } = this;
     const directions = this.directions.values;
     builder.directed = this.options.directed ?? directed;

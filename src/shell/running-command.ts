@@ -3,7 +3,7 @@ import { onExit } from "signal-exit";
 import { LONGEST_DELAY_MS } from "../components/arguments.js";
 import type { CommandDetails } from "./command.js";
 import { CommandError, type CommandErrorCode } from "./errors.js";
-import { Output } from "./output.js";
+import { CapturedOutput } from "./captured-output.js";
 import { launch, type Outcome } from "./launch.js";
 import { HAS_GROUPS, ProcessTree } from "./process-tree.js";
 
@@ -11,10 +11,10 @@ import { HAS_GROUPS, ProcessTree } from "./process-tree.js";
 type Interruption = { readonly code: CommandErrorCode; readonly problem: string } | { readonly reason: unknown };
 
 /** A command under way. However it ends, no process of its tree is left once `exitCode` settles. */
-export class Running {
+export class RunningCommand {
   /** Whoever starts the command reads this. */
   readonly stdout: Readable;
-  readonly output: { readonly stdout: Output; readonly stderr: Output };
+  readonly output: { readonly stdout: CapturedOutput; readonly stderr: CapturedOutput };
   /** Rejects unless the command ends by itself with a code that it may have. */
   readonly exitCode: Promise<number>;
   private readonly tree: ProcessTree | undefined;
@@ -31,7 +31,7 @@ export class Running {
     this.tree = child.pid === undefined ? undefined : new ProcessTree(child.pid);
     this.stdout = child.stdout;
     this.stderr = child.stderr;
-    this.output = { stdout: new Output(maxBytes ?? 0), stderr: new Output(maxBytes ?? 0) };
+    this.output = { stdout: new CapturedOutput(maxBytes ?? 0), stderr: new CapturedOutput(maxBytes ?? 0) };
     this.keep("stderr", maxBytes);
     if (maxBytes !== undefined) this.keep("stdout", maxBytes);
     this.exitCode = this.supervise(child.outcome);
@@ -75,13 +75,13 @@ export class Running {
       const outcome = await child;
       clearTimeout(timer);
       if (HAS_GROUPS) await this.endTree();
-      return this.judge(outcome);
+      return this.exitCodeOf(outcome);
     } finally {
       forget();
     }
   }
 
-  private judge({ exitCode, signal, whyNotStarted }: Outcome): number {
+  private exitCodeOf({ exitCode, signal, whyNotStarted }: Outcome): number {
     const { command, exitCodes = [0] } = this.details;
     const { interruption, output } = this;
     if (interruption && "reason" in interruption) throw interruption.reason;

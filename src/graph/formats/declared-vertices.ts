@@ -5,7 +5,7 @@ import type { Id } from "../ids.js";
 const EDGES_AT_ONCE = 256;
 
 /** Which vertices a file has declared, and where its edges name one that it has not. */
-export class Declarations {
+export class DeclaredVertices {
   count = 0;
   /** The line of the first edge at each vertex that is still to be declared, by the vertex's index. */
   private readonly awaited: (number | undefined)[] = [];
@@ -29,7 +29,7 @@ export class Declarations {
 
   /** Adds a vertex, and returns false if it has been declared before. */
   declare(id: Id): boolean {
-    this.settle();
+    this.flush();
     const vertex = this.index.intern(id);
     this.count++;
     if (vertex === this.accounted) {
@@ -47,17 +47,17 @@ export class Declarations {
     this.ends[2 * this.waiting] = from;
     this.ends[2 * this.waiting + 1] = to;
     this.lines[this.waiting++] = line;
-    if (this.waiting === EDGES_AT_ONCE) this.settle();
+    if (this.waiting === EDGES_AT_ONCE) this.flush();
   }
 
   firstMissing(): { id: Id; line: number } | undefined {
-    this.settle();
+    this.flush();
     if (!this.awaitsAny) return undefined;
     const vertex = this.awaited.findIndex((line) => line !== undefined);
     return { id: this.index.ids[vertex], line: this.awaited[vertex]! };
   }
 
-  private settle(): void {
+  private flush(): void {
     const { vertexCount } = this.builder;
     // Indexes are given in order, so each new vertex is the next one when its first edge is reached.
     for (let at = 0; at < 2 * this.waiting && this.accounted < vertexCount; at++) {

@@ -3,7 +3,7 @@ import { isUtf8 } from "node:buffer";
 const TAIL_BYTES = 8 * 1024;
 
 /** What a stream has given: all of it up to a limit, and past that only its end. */
-export class Output {
+export class CapturedOutput {
   private chunks: Buffer[] = [];
   private size = 0;
 
