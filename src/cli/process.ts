@@ -56,6 +56,7 @@ export function processCommand(): Command {
     .option("--types <types>", "types of columns, such as zip=string,size=number", types)
     .option("--delimiter <text>", "what separates fields", (text) => (text === "\\t" ? "\t" : text))
     .option("--decimal <mark>", "the decimal mark: . or ,")
+    .option("--escape-formulas", "remove the apostrophe that guards a formula in a CSV file")
     .option("--skip-lines <n>", "how many lines of title come before the edges", wholeNumber)
     .action(
       action(async (algorithm: string, graph: string, flags: ProcessFlags) => {

@@ -121,7 +121,12 @@ describe("GraphML", () => {
     ["broken XML", graphml('<node id="a">\n</edge>'), 4, /not well-formed/],
     ["an unknown vertex", graphml('<node id="a"/>\n<edge source="a" target="b"/>'), 4, /unknown vertex 'b'/],
     ["a node without an id", graphml("<node/>"), 3, /needs the attribute "id"/],
-    ["an undeclared key", graphml('<node id="a"><data key="k"/></node>'), 3, /declares 'k'/],
+    [
+      "a key declared after its use",
+      graphml('<node id="a"><data key="k"/></node>').replace("</graphml>", '<key id="k"/></graphml>'),
+      4,
+      /'k' is used above/,
+    ],
     ["a wrong type", graphml('<data key="k">x</data>', '<key id="k" attr.type="int"/>'), 3, /declared as int/],
     ["a hyperedge", graphml("<hyperedge/>"), 3, /hyperedge/],
     ["two graphs", graphml("</graph><graph>"), 3, /second graph/],
@@ -183,5 +188,36 @@ describe("GEXF", () => {
   it("is directed if every edge says so", async () => {
     const graph = await read("g.gexf", gexf('<edges><edge source="a" target="b" type="directed"/></edges>'));
     expect([graph.directed, graph.edgeCount]).toEqual([true, 1]);
+  });
+});
+
+describe("what other tools write", () => {
+  it("reads Neo4j's GraphML, with keys that are undeclared, declared twice, or lists", async () => {
+    const keys = `<key id="since" for="node" attr.name="since"/><key id="since" for="edge" attr.name="since" attr.type="long"/>
+      <key id="roles" for="edge" attr.name="roles" attr.type="long" attr.list="long"/>`;
+    const body = `<node id="n0" labels=":Person"><data key="name">Ada</data><data key="since">May</data></node><node id="n1"/>
+      <edge source="n0" target="n1" label="KNOWS"><data key="since">1843</data><data key="roles">[1,2]</data></edge>`;
+    const graph = await read("g.graphml", graphml(body, keys));
+    expect(verticesOf(graph)).toEqual([["n0", { labels: ":Person", name: "Ada", since: "May" }], ["n1"]]);
+    expect(edgesOf(graph)).toEqual([["n0", "n1", { label: "KNOWS", since: 1843, roles: [1, 2] }]]);
+  });
+
+  it.each([
+    ["double", "null", undefined],
+    ["boolean", "null", undefined],
+    ["liststring", "null", undefined],
+    ["string", "null", "null"],
+    ["listinteger", "[1, null, 3]", [1, null, 3]],
+    ["liststring", "<empty>", []],
+    [
+      "liststring",
+      String.raw`["Lund, Sweden", 'a, b' , it's, "say \"hi\"\n", "", 'tis]`,
+      ["Lund, Sweden", "a, b", "it's", 'say "hi"\n', "", "'tis"],
+    ],
+  ])("reads GEXF's %s %s", async (type, text, value) => {
+    const escaped = text.replaceAll('"', "&quot;").replaceAll("<", "&lt;");
+    const body = `<attributes class="node"><attribute id="0" title="x" type="${type}"/></attributes>
+      <nodes><node id="a"><attvalues><attvalue for="0" value="${escaped}"/></attvalues></node></nodes>`;
+    expect((await read("g.gexf", gexf(body))).vertex("a").get("x")).toEqual(value);
   });
 });

@@ -90,7 +90,9 @@ describe.each(FORMATS)("%s", (format, arbitrary) => {
     fc.assert(
       fc.asyncProperty(arbitrary, async (graph) => {
         await writeGraph(pathTo("graph"), graph, options);
-        expect(contentOf(await readGraph(pathTo("graph"), options))).toEqual(contentOf(graph));
+        expect(contentOf(await readGraph(pathTo("graph"), { ...options, escapeFormulas: true }))).toEqual(
+          contentOf(graph),
+        );
       }),
       SEED,
     ));
@@ -154,10 +156,16 @@ describe("writeGraph", () => {
 `);
   });
 
+  it("gives DOT no edge attribute called key, by which Graphviz merges edges", async () => {
+    await writeGraph(pathTo("g.dot"), Graph.builder().addEdge(1, 2, { key: "a", key_: "b" }).build());
+    expect(readFileSync(pathTo("g.dot"), "utf8")).toContain('["key__"="a", "key_"="b"]');
+  });
+
   it("keeps a spreadsheet from running an id, unless told not to", async () => {
     const graph = Graph.builder().addEdge("=1+1", -2).build();
     await writeGraph(pathTo("g.csv"), graph);
     expect(readFileSync(pathTo("g.csv"), "utf8")).toBe("source,target\n'=1+1,-2\n");
+    expect(edgesOf(await readGraph(pathTo("g.csv")))).toEqual([["'=1+1", -2]]);
     await writeGraph(pathTo("g.tsv"), graph, { escapeFormulas: false });
     expect(readFileSync(pathTo("g.tsv"), "utf8")).toBe("source\ttarget\n=1+1\t-2\n");
   });

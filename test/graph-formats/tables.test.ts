@@ -74,7 +74,19 @@ describe("edge lists", () => {
   it.each([
     ["one end", "1 2\n\n3\n", 3, /needs two ends/],
     ["a weight that is no number", "1 2\r\n1 3 heavy\r\n", 2, /weight must be a number.*heavy/],
-    ["a decimal comma", "1 2 0,5\n", 1, /decimal/],
+    ["a comma that may separate thousands", "1 2 7\n2 3 1,500\n", 2, /1,500.*decimal/],
+    ["both decimal marks", "1;2;0,5\n2;3;1.500\n", 1, /both '0,5' and '1.500'/],
+    ["an unknown header above words", "caller callee\nann bob\nbob cy\n", 1, /whether.*header/],
+    ["an unknown header above addresses", "page link\n/a /b\n/c /d\n", 1, /whether.*header/],
+    ["an unknown header above mixed ids", "user film\nann 12\nbob 12\n", 1, /whether.*header/],
+    ["a line of counts", "4 3\n1 2\n2 3\n3 4\n", 1, /whether.*header/],
+    ["totals", "a b 1\nb c 2\nTotal 3\n", 3, /line of totals/],
+    ["totals in other words", "1 2\n2 3\n2 Kanten\n\n", 3, /line of totals/],
+    ["totals with an empty end", "1;2;5\nTotal;;5\n", 2, /line of totals/],
+    ["a matrix as wide as an edge", "0 1 0\n0 0 1\n1 0 0\n", 1, /adjacency matrix/],
+    ["a matrix of weights", "0 2.5 0 1\n2.5 0 1 0\n0 1 0 0\n1 0 0 0\n", 1, /adjacency matrix/],
+    ["a large matrix", `${"0 1 ".repeat(20)}\n`.repeat(40), 1, /adjacency matrix/],
+    ["a matrix with names", "  a b\na 0 1\nb 1 0\n", 1, /adjacency matrix/],
     ["too many fields", "1 2\n1 2 3 4\n", 2, /columns.*adjacency/],
     ["an unknown header", "caller callee\n1 2\n", 1, /whether.*header/],
     ["a title above a header", "My graph\nfrom to\na b\n", 1, /skipLines/],
@@ -84,6 +96,15 @@ describe("edge lists", () => {
   ])("refuses %s, naming the line", (_, text, line, message) =>
     expect(read("g.txt", text)).rejects.toEqual(faultAt(line, message)),
   );
+
+  it.each([
+    ["a first edge apart, of the same series", "n1 n2\nn3 n4\nn4 n5\n", {}],
+    ["only edges apart", "ann bob\ncy di\ned flo\n", {}],
+    ["a vertex called Total", "a Total\nb c\nTotal 3\n", {}],
+    ["totals that were moved up", "a b\nTotal 3\nb c\n", {}],
+    ["a doubtful first row, when told", "caller callee\nann bob\nbob cy\n", { header: false }],
+    ["what looks like a matrix, when told", "0 1 0\n0 0 1\n1 0 0\n", { header: false }],
+  ])("takes for edges %s", async (_, text, options) => expect((await read("g.txt", text, options)).edgeCount).toBe(3));
 
   it("counts lines across the chunks of a large file", async () => {
     await expect(read("g.txt", `${"10 20\r\n".repeat(50_000)}oops\r\n`)).rejects.toEqual(faultAt(50_001, /oops/));
@@ -115,6 +136,9 @@ describe("adjacency lists", () => {
     ]);
   });
 
+  it("refuses a matrix", () =>
+    expect(read("g.adj", "0 1 1 0\n1 0 0 0\n1 0 0 1\n0 0 1 0\n")).rejects.toEqual(faultAt(1, /adjacency matrix/)));
+
   it.each(["1 2 2 1\n2 3\n", "1 2 2 1\n2 1 1 3\n3 2\n"])(
     "counts an undirected edge once, at one end or both",
     async (text) => {
@@ -133,6 +157,7 @@ describe("CSV", () => {
     ["a header in any case", "Source,TARGET,Weight\n1,2,0.5\n2,3,4\n"],
     ["columns in any order", "weight;to;from\r\n0.5;2;1\r\n;;\r\n4;3;2\r\n"],
     ["Neo4j's names", ':START_ID,:END_ID,weight\n"1","2",0.5\n 2 , 3 ,4\n'],
+    ["decimal commas", "from;to;weight\n1;2;0,5\n2;3;4,000\n"],
     ["no header", "1,2,0.5\n2,3,4\n"],
     ["opening comments", "# made today, by hand\n\n# src,dst,weight\n1,2,0.5\n2,3,4\n"],
   ])("reads %s", async (_, text) => expect(edgesOf(await read("g.csv", text))).toEqual(WEIGHTED));
@@ -172,6 +197,9 @@ describe("CSV", () => {
 
   it.each([
     ["a first row that may be a header", "alice,bob\nbob,carol\n", 1, /header: false/],
+    ["a matrix", ",a,b,c\na,0,1,0\nb,0,0,1\nc,1,0,0\n", 1, /adjacency matrix/],
+    ["a matrix of numbered vertices", "id,1,2\n1,0,1\n2,1,0\n", 1, /adjacency matrix/],
+    ["a bare matrix", "0,1,0\n0,0,1\n1,0,0\n", 1, /adjacency matrix/],
     ["a missing end", 'from,to,note\na,b,"two\nlines"\nc,,x\n', 4, /needs two ends/],
     ["a row that is too wide", "from,to\na,b\nb,c\na,b,c\n", 4, /3 fields/],
     ["a repeated column", "from,to,a,a\n1,2,3,4\n", 1, /two columns/],
@@ -193,7 +221,9 @@ describe("a file of vertices", () => {
 
   it("has its own id column and title, and is never taken for text because of its decimal commas", async () => {
     const vertices = { path: save("v.csv", "Tasks\ntask;seconds\na;1,5\nb;2\n"), id: "task", skipLines: 1 };
-    await expect(read("g.txt", "a b\n", { vertices })).rejects.toThrow(/seconds.*'1,5'.*decimal/);
+    expect((await read("g.txt", "a b\n", { vertices })).vertex("a").get("seconds")).toBe(1.5);
+    save("v.csv", "Tasks\ntask;seconds\na;1,500\nb;2\n");
+    await expect(read("g.txt", "a b\n", { vertices })).rejects.toEqual(faultAt(3, /seconds.*'1,500'.*decimal/));
     expect((await read("g.txt", "a b\n", { vertices, decimal: "," })).vertex("a").get("seconds")).toBe(1.5);
   });
 

@@ -16,7 +16,8 @@ import { inFlagTerms, reportText } from "./print.js";
 import { prepareOut } from "./save.js";
 import { usageError } from "./usage.js";
 
-type SharedWithReader = "format" | "encoding" | "header" | "columns" | "types" | "delimiter" | "decimal" | "skipLines";
+type SharedWithReader =
+  "format" | "encoding" | "header" | "columns" | "types" | "delimiter" | "decimal" | "skipLines" | "escapeFormulas";
 
 export interface ProcessFlags extends AlgorithmFlags, Pick<ReadGraphOptions, SharedWithReader> {
   readonly top: number;
@@ -34,13 +35,13 @@ export interface ProcessFlags extends AlgorithmFlags, Pick<ReadGraphOptions, Sha
 }
 
 function readOptions(flags: ProcessFlags): ReadGraphOptions {
-  const { format, encoding, header, columns, types, delimiter, decimal, skipLines, vertices } = flags;
+  const { format, encoding, header, columns, types, delimiter, decimal, skipLines, escapeFormulas, vertices } = flags;
   if (flags.directed && flags.undirected) throw usageError("Give --directed or --undirected, not both");
   if (vertices === undefined && (flags.idColumn ?? flags.vertexSkipLines) !== undefined) {
     throw usageError("--id-column and --vertex-skip-lines need --vertices");
   }
   return {
-    ...{ format, encoding, header, columns, types, delimiter, decimal, skipLines },
+    ...{ format, encoding, header, columns, types, delimiter, decimal, skipLines, escapeFormulas },
     directed: flags.undirected ? false : flags.directed,
     source: flags.sourceColumn,
     target: flags.targetColumn,

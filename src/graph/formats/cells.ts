@@ -10,12 +10,26 @@ export type Cell = string | number;
 
 /** A leading zero or plus marks a code, such as a postcode or a phone number, that only looks like a number. */
 const CODE = /^(?:\+|-?0\d)/;
-const DECIMAL_COMMA = /^-?\d[\d.\s]*,\d+$/;
+const DECIMAL_COMMA = /^[+-]?\d+,\d+(?:e[+-]?\d+)?$/i;
+/** Its comma may as well separate thousands. */
+const AMBIGUOUS_COMMA = /^[+-]?[1-9]\d{0,2},\d{3}$/;
+/** Digits with any marks between them. */
+const NUMBER_LIKE = /^[+-]?\d[\d.,\s]*(?:e[+-]?\d+)?$/i;
+
+interface Example {
+  readonly text: string;
+  readonly line: number | undefined;
+}
 
 /** One column of a table, on its way to becoming a property. */
 export class CellColumn {
   private readonly column = new ColumnBuilder();
   private readonly type: ColumnType | undefined;
+  /** The first cell with each decimal mark, if the option `decimal` leaves the mark open. */
+  private comma: Example | undefined;
+  private point: Example | undefined;
+  /** Whether some cell's comma cannot be one that separates thousands. */
+  private isCommaDecimal = false;
 
   constructor(
     private readonly importer: GraphImporter,
@@ -30,15 +44,20 @@ export class CellColumn {
 
   set(row: number, cell: Cell | undefined): void {
     if (cell === undefined || cell === "") return;
+    if (typeof cell === "string" && this.importer.options.decimal === undefined) this.noteDecimalMark(cell);
     this.column.set(row, this.type === undefined ? this.compact(cell) : this.convert(cell));
   }
 
   /** The values by row. A column's type is known only now: a last cell of text makes text of all. */
   finish(): Column {
     const { values } = this.column;
+    if (this.type === "number") this.checkDecimalMark();
     if (this.type !== undefined || !Array.isArray(values)) return values;
     const cells = values as Cell[];
-    this.checkDecimalMark(cells);
+    // Between semicolons `1,5` is a number. Elsewhere it may as well be a list.
+    if (!this.importer.delimiter?.startsWith(";") || !cells.every((cell) => NUMBER_LIKE.test(String(cell))))
+      this.comma = undefined;
+    this.checkDecimalMark();
     const asNumber = (cell: Cell): unknown => {
       if (typeof cell === "number") return cell;
       const number = CODE.test(cell) ? undefined : parseExactNumber(this.withDecimalPoint(cell));
@@ -60,25 +79,39 @@ export class CellColumn {
     if (this.type === "string") return text;
     const value = this.type === "number" ? parseNumber(this.withDecimalPoint(text)) : parseBoolean(text);
     if (value !== undefined) return value;
-    const advice = DECIMAL_COMMA.test(text)
-      ? 'Set `decimal: ","` if that is a decimal comma, or remove it if it separates thousands'
+    const advice = NUMBER_LIKE.test(text)
+      ? "Remove any mark that separates thousands, and see that `decimal` fits the file"
       : "Correct it, or set `types` to read the column as text";
     throw this.importer.error("BAD_VALUE", `${this.key} must be a ${this.type}, but is ${preview(text)}. ${advice}`);
   }
 
-  /** Between semicolons, `1,5` is more likely a number than text, but `1,500` could be either of two numbers. */
-  private checkDecimalMark(cells: Cell[]): void {
-    const { importer } = this;
-    if (importer.options.decimal !== undefined || !importer.delimiter?.startsWith(";")) return;
-    const example = cells.find((cell) => typeof cell === "string" && DECIMAL_COMMA.test(cell));
-    if (example === undefined || !cells.every((cell) => /^-?[\d.,\s]+$/.test(String(cell)))) return;
-    const problem = `${this.key} has values such as ${preview(example)}. Set \`decimal: ","\` if that is a decimal comma, or \`types\` to read the column as text`;
-    throw new FileError("BAD_VALUE", importer.file, undefined, problem);
+  private noteDecimalMark(text: string): void {
+    if (text.includes(",")) {
+      if (!NUMBER_LIKE.test(text)) return;
+      this.comma ??= { text, line: this.importer.line };
+      this.isCommaDecimal ||= DECIMAL_COMMA.test(text) && !AMBIGUOUS_COMMA.test(text);
+    } else if (!this.point && text.includes(".")) this.point = { text, line: this.importer.line };
+  }
+
+  /** A comma is taken for a decimal mark only if the column shows that it is one. */
+  private checkDecimalMark(): void {
+    const { comma, point, key } = this;
+    if (!comma || (this.isCommaDecimal && !point)) return;
+    const problem = point
+      ? `${key} has both ${preview(comma.text)} and ${preview(point.text)}. Use one decimal mark, and none for thousands`
+      : `${key} has values such as ${preview(comma.text)}. Set \`decimal: ","\` if that is a decimal comma, remove it if it separates thousands`;
+    throw new FileError(
+      "BAD_VALUE",
+      this.importer.file,
+      comma.line,
+      `${problem}, or set \`types\` to read the column as text`,
+    );
   }
 
   /** Swaps the marks, so that under a decimal comma `1.234` is not taken for a fraction. */
   private withDecimalPoint(text: string): string {
-    return this.importer.options.decimal === "," ? text.replace(/[.,]/g, (mark) => (mark === "," ? "." : ",")) : text;
+    const isComma = this.importer.options.decimal === "," || (this.comma && text.includes(","));
+    return isComma ? text.replace(/[.,]/g, (mark) => (mark === "," ? "." : ",")) : text;
   }
 }
 

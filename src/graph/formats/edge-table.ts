@@ -1,11 +1,13 @@
 import { preview } from "../../errors/message.js";
 import type { FileError } from "../../text/file-error.js";
 import type { Properties } from "../columns.js";
+import type { Graph } from "../graph.js";
 import type { Id } from "../ids.js";
 import { type Cell, CellColumn } from "./cells.js";
 import { DIRECTIONS } from "./directions.js";
 import type { GraphImporter } from "./importer.js";
 import { findColumn, findUsualEnds, isNumeric, plainName, propertyColumns } from "./header.js";
+import { endsWithTotals, isTotalsRow, startsWithHeader, totalsProblem } from "./not-edges.js";
 import { hasCellsPast, idOf, type Table } from "./table.js";
 
 const DEFAULT_COLUMNS = ["source", "target", "weight"];
@@ -20,12 +22,12 @@ interface EdgeLayout {
 /** Rows that are edges. */
 export class EdgeTable implements Table {
   header: boolean | undefined;
-  untitled = false;
   private layout: EdgeLayout | undefined;
   private columns: CellColumn[] | undefined;
   private direction = -1;
-  /** The first row, while it may yet turn out to be a header or a title. */
-  private doubtful: { readonly row: Cell[]; readonly line: number | undefined } | undefined;
+  /** The first row, if it was taken for an edge without the user's word for it. */
+  private presumedEdge: Cell[] | undefined;
+  private lastLine: number | undefined;
 
   constructor(
     private readonly importer: GraphImporter,
@@ -39,11 +41,12 @@ export class EdgeTable implements Table {
   add(row: readonly Cell[], properties?: Properties): void {
     if (!this.layout) {
       if (this.takeHeader(row)) return;
-    } else if (this.doubtful) this.settleDoubt(row);
+    } else if (this.presumedEdge && this.importer.builder.edgeCount === 1) this.checkSecondRow(row);
     const { importer } = this;
     const { names, source, target } = this.layout!;
     const columns = (this.columns ??= this.chooseColumns(row));
     if (hasCellsPast(row, names.length)) throw this.tooWide(row);
+    this.lastLine = importer.line;
     const from = this.end(row, source);
     const to = this.end(row, target);
     for (const column of columns) column.set(importer.builder.edgeCount, row[column.position]);
@@ -52,6 +55,8 @@ export class EdgeTable implements Table {
 
   finish(): void {
     for (const column of this.columns ?? []) this.importer.edgeColumns.set(column.key, column.finish());
+    if (!this.importer.hasBanner && this.importer.vertexFile === undefined)
+      this.importer.verify = (graph) => this.verify(graph);
   }
 
   /** Sets the layout from the first row, and returns whether that was a header. */
@@ -60,8 +65,8 @@ export class EdgeTable implements Table {
     const isHeader = this.header ?? findUsualEnds(row) !== undefined;
     if (this.header === undefined && !isHeader && row.length > 1 && !isNumeric(row[0]) && !isNumeric(row[1])) {
       if (this.expectsHeader || (row.length > 2 && plainName(row[2]) === "weight")) throw this.unclearHeader(row);
-      if (!this.untitled) this.doubtful = { row: [...row], line: importer.line };
     }
+    if (this.header === undefined && !isHeader && !importer.hasBanner) this.presumedEdge = [...row];
     const names = importer.options.columns ?? (isHeader ? [...row] : DEFAULT_COLUMNS);
     const [source, target] = findUsualEnds(names) ?? [0, 1];
     const named = (name: string | undefined, usual: number): number =>
@@ -78,12 +83,22 @@ export class EdgeTable implements Table {
     return (this.header = isHeader);
   }
 
-  private settleDoubt(second: readonly Cell[]): void {
-    const { row, line } = this.doubtful!;
-    this.doubtful = undefined;
-    if (!(isNumeric(second[0]) && isNumeric(second[1])) && !findUsualEnds(second)) return;
-    this.importer.line = line;
-    throw this.unclearHeader(row);
+  /** Words above numbers, or above a header, are a header or a title themselves. */
+  private checkSecondRow(second: readonly Cell[]): void {
+    const first = this.presumedEdge!;
+    if (isNumeric(first[0]) || isNumeric(first[1])) return;
+    if ((isNumeric(second[0]) && isNumeric(second[1])) || findUsualEnds(second))
+      throw this.unclearHeader(first, this.layout!.line);
+  }
+
+  private verify(graph: Graph): void {
+    const { importer, presumedEdge } = this;
+    if (presumedEdge && startsWithHeader(graph, presumedEdge))
+      throw this.unclearHeader(presumedEdge, this.layout!.line);
+    if (!endsWithTotals(graph, !this.header)) return;
+    const { ids, sources, targets } = graph.structure;
+    importer.line = this.lastLine;
+    throw importer.error("BAD_ROW", totalsProblem([ids[sources.at(-1)!], ids[targets.at(-1)!]]));
   }
 
   private chooseColumns(first: readonly Cell[]): CellColumn[] {
@@ -100,6 +115,8 @@ export class EdgeTable implements Table {
     const { importer } = this;
     const cell = row[position];
     if (cell === undefined || cell === "") {
+      if (isTotalsRow(row))
+        throw importer.error("BAD_ROW", `${preview(row)} is a line of totals, not an edge. Remove it`);
       const advice =
         "Correct it, or set `delimiter` if fields are separated another way, or `skipLines` if it is a title";
       throw importer.error("BAD_ROW", `an edge needs two ends, but the row is ${preview(row)}. ${advice}`);
@@ -113,7 +130,8 @@ export class EdgeTable implements Table {
     throw this.importer.error("BAD_VALUE", `the type must be Directed or Undirected, but is ${preview(cell)}`);
   }
 
-  private unclearHeader(row: readonly Cell[]): FileError {
+  private unclearHeader(row: readonly Cell[], line = this.importer.line): FileError {
+    this.importer.line = line;
     const advice =
       "Name the columns of the two ends with `source` and `target`, or set `header: false` if it is an edge, or `skipLines` if it is a title";
     return this.importer.error("BAD_HEADER", `cannot tell whether ${preview(row)} is a header. ${advice}`);

@@ -15,7 +15,7 @@ import { TYPE_KEY, valueText } from "./values.js";
 export type Text = AsyncIterable<string>;
 
 /**
- * A graph while its file is being read, and the place that has been reached. It holds the rules that all formats
+ * Builds a graph from a file, and knows the line that is being read. It holds the rules that all formats
  * share: a vertex is declared once, a file that declares vertices declares them all, and edges may differ in direction.
  */
 export class GraphImporter {
@@ -27,11 +27,15 @@ export class GraphImporter {
   delimiter: string | undefined;
   /** The direction of edges that state none. A file may give it after its edges. */
   directed = true;
+  /** Whether an edge list opens with a comment that states its direction. Programs write those, and only edges follow. */
+  hasBanner = false;
   /** The weight of edges that state none, if the format has one. */
   defaultWeight: number | undefined;
   /** Properties given a column at a time, by index, as tables have them. */
   readonly vertexColumns = new Map<string, Column>();
   readonly edgeColumns = new Map<string, Column>();
+  /** A test that needs the whole graph. */
+  verify: ((graph: Graph) => void) | undefined;
   private readonly index = new IdIndex(ownCopy);
   readonly builder = new GraphBuilder({}, this.index);
   private readonly declared = new DeclaredVertices(this.builder, this.index);
@@ -71,6 +75,7 @@ export class GraphImporter {
     if (this.declared.count > 0 || this.vertexFile !== undefined) this.checkDeclarations();
     const twoWay = this.resolveDirection();
     const built = this.builder.build();
+    this.verify?.(built);
     const vertexColumns = withColumns(built.vertexColumns, this.vertexColumns, built.vertexCount);
     const edgeColumns = withColumns(built.edgeColumns, this.edgeColumns, built.edgeCount);
     const weights = edgeColumns.get("weight");

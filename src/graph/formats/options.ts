@@ -48,7 +48,7 @@ export interface ReadGraphOptions {
   readonly delimiter?: string;
   /** How many lines, such as a title, come before the edges. */
   readonly skipLines?: number;
-  /** Whether to remove the apostrophe that `writeGraph` puts before a formula in a CSV file. True by default. */
+  /** Whether to remove the apostrophe that `writeGraph` puts before a formula in a CSV file. False by default. */
   readonly escapeFormulas?: boolean;
 }
 

@@ -2,7 +2,7 @@ import { parseJson } from "../../text/json-exact.js";
 import type { Properties } from "../columns.js";
 
 /** An escape, a quote mark, or one of the words and marks that JSON spells another way. */
-const TOKEN = /\\(?:x[\da-f]{2}|U[\da-f]{8}|.)|['"]|np\.\w+\(([^()'"\\]*)\)|True|False|None|inf|,?\)|\(/g;
+const TOKEN = /\\(?:x[\da-f]{2}|U[\da-f]{8}|.)|['"]|np\.\w+\(([^()'"\\]*)\)|True|False|None|inf|nan|,?\)|\(/g;
 /** Translating takes many times the memory of the text. */
 const LONGEST = 2 ** 20;
 const JSON_WORDS: Partial<Record<string, string>> = {
@@ -10,6 +10,7 @@ const JSON_WORDS: Partial<Record<string, string>> = {
   False: "false",
   None: "null",
   inf: "1e999",
+  nan: "NaN",
   "(": "[",
   ")": "]",
   ",)": "]",

@@ -4,7 +4,7 @@ import { readCsvRecords } from "../../text/csv-table.js";
 import type { GraphImporter, Text } from "./importer.js";
 import { findUsualEnds, findUsualId } from "./header.js";
 import type { ReadGraphOptions } from "./options.js";
-import type { Table } from "./table.js";
+import type { RowSink } from "./table.js";
 
 /** What the row readers need to know of one file. */
 export type RowLayout = Pick<ReadGraphOptions, "delimiter" | "skipLines">;
@@ -31,10 +31,10 @@ async function* withoutOpeningComments(text: Text): AsyncGenerator<Buffer> {
 export async function readCsvRows(
   text: Text,
   importer: GraphImporter,
-  table: Table,
+  table: RowSink,
   { delimiter, skipLines }: RowLayout,
 ): Promise<void> {
-  const { escapeFormulas = true } = importer.options;
+  const { escapeFormulas } = importer.options;
   const input = { name: importer.file, stream: Readable.from(withoutOpeningComments(text)) };
   for await (const { records, lines, delimiter: found } of readCsvRecords(input, { delimiter, skipLines })) {
     importer.delimiter = found;

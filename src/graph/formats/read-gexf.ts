@@ -8,6 +8,18 @@ import { type PropertyType, XmlReader, type XmlElement } from "./xml-reader.js";
 const TEXT_ATTRIBUTES = ["label", "kind", "start", "end", "timestamp"];
 const WEIGHT: PropertyType = { name: "weight", type: "double" };
 const LIST = /^list(.+)/;
+/** An item in either kind of quotes, where a backslash escapes, or a bare one. */
+const LIST_ITEM = /(["'])((?:\\.|(?!\1)[^\\])*)\1(?=\s*(?:,|$))|[^,\s][^,]*/gs;
+const ESCAPES: Partial<Record<string, string>> = { n: "\n", r: "\r", t: "\t" };
+
+/** Version 1.3 writes `[a, "b, c"]`, and earlier ones `a|b`. Gephi writes an empty list as `<empty>`. */
+function listItems(text: string): string[] {
+  if (text === "<empty>") return [];
+  if (!/^\[.*\]$/s.test(text)) return text.split("|").flatMap((item) => item.trim() || []);
+  return Array.from(text.slice(1, -1).matchAll(LIST_ITEM), ([item, quote, quoted]) =>
+    quote ? quoted.replace(/\\([nrt"'\\])/g, (_, letter: string) => ESCAPES[letter] ?? letter) : item.trim(),
+  );
+}
 
 /** GEXF 1.1 to 1.3, with Gephi's positions, sizes and colours. A hierarchy is flattened. */
 export class GexfReader extends XmlReader {
@@ -57,12 +69,11 @@ export class GexfReader extends XmlReader {
   }
 
   protected override typed(declaration: PropertyType, text: string): unknown {
+    // Gephi writes "null" for a value that is not set. Where text is declared, it may as well be the word.
+    if (text === "null" && declaration.type !== "string") return undefined;
     const type = LIST.exec(declaration.type)?.[1];
     if (type === undefined) return super.typed(declaration, text);
-    // Version 1.3 writes `[a, b]`, and earlier ones `a|b`.
-    const items = /^\[.*\]$/s.test(text) ? text.slice(1, -1).split(",") : text.split("|");
-    const present = items.map((item) => item.trim()).filter((item) => item !== "");
-    return present.map((item) => super.typed({ name: declaration.name, type }, item));
+    return listItems(text).map((item) => this.typed({ name: declaration.name, type }, item) ?? null);
   }
 
   private readValue(element: XmlElement): void {

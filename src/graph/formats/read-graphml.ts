@@ -1,4 +1,5 @@
 import { preview } from "../../errors/message.js";
+import { parseJson } from "../../text/json-exact.js";
 import { type PropertyType, emptyProperties, XmlReader, type XmlElement } from "./xml-reader.js";
 
 interface Key extends PropertyType {
@@ -6,12 +7,15 @@ interface Key extends PropertyType {
   readonly domain: string;
   /** Whether its data is yEd's drawing, not a value. */
   readonly isDrawing: boolean;
+  /** Whether its data is a JSON array, as Neo4j writes lists. */
+  readonly isList: boolean;
 }
 
 const EDGE_DEFAULTS = new Map(Object.entries({ directed: true, undirected: false }));
 const BOOLEANS = new Map(Object.entries({ true: true, false: false, 1: true, 0: false }));
 const ITEMS = ["node", "edge"];
-const PORTS = ["sourceport", "targetport"];
+/** Attributes of nodes and edges that are kept as text. The last two are Neo4j's. */
+const TEXT_ATTRIBUTES = ["sourceport", "targetport", "labels", "label"];
 const GEOMETRY = ["x", "y", "width", "height"];
 
 /** Data may hold XML of any other kind. */
@@ -21,7 +25,10 @@ function isInData({ parent }: XmlElement): boolean {
 
 /** GraphML, with the labels and positions that yEd keeps in its drawing. Nested graphs are flattened. */
 export class GraphmlReader extends XmlReader {
-  private readonly keys = new Map<string, Key>();
+  /** By id. Neo4j declares one id twice if both nodes and edges have that property. */
+  private readonly keys = new Map<string, Key[]>();
+  /** The ids that data has used without a declaration. */
+  private readonly undeclared = new Set<string>();
   private readonly defaults: Record<string, Key[]> = { node: [], edge: [], graph: [] };
   private readonly graphProperties = emptyProperties();
   /** The direction of edges in each open graph, innermost last. */
@@ -31,19 +38,27 @@ export class GraphmlReader extends XmlReader {
     const { name, attributes, parent } = element;
     if (name === "key" && parent?.name === "graphml") {
       const id = this.required(element, "id");
-      this.keys.set(id, {
+      if (this.undeclared.has(id)) {
+        throw this.importer.error(
+          "BAD_FORMAT",
+          `the key ${preview(id)} is used above. Move its <key> before the <graph>`,
+        );
+      }
+      const key = {
         name: attributes["attr.name"] ?? id,
         type: attributes["attr.type"]?.toLowerCase() ?? "string",
         domain: attributes.for ?? "all",
         isDrawing: attributes["yfiles.type"] !== undefined,
-      });
+        isList: attributes["attr.list"] !== undefined,
+      };
+      this.keys.set(id, [key, ...(this.keys.get(id) ?? [])]);
     } else if (name === "graph") {
       this.directions.push(this.choice(element, "edgedefault", EDGE_DEFAULTS) ?? this.directions.at(-1) ?? true);
       this.importer.directed = this.directions[0];
     } else if (parent?.name === "graph") {
       if (ITEMS.includes(name)) {
         const properties = this.openItem(element);
-        for (const key of PORTS) if (attributes[key] !== undefined) properties[key] = attributes[key];
+        for (const key of TEXT_ATTRIBUTES) if (attributes[key] !== undefined) properties[key] = attributes[key];
       }
       if (name === "hyperedge")
         throw this.importer.error("BAD_FORMAT", "a graph cannot hold a hyperedge. Replace it with a node and edges");
@@ -70,7 +85,7 @@ export class GraphmlReader extends XmlReader {
   }
 
   private readDefault(declaring: XmlElement, text: string): void {
-    const key = this.keys.get(this.required(declaring, "id"));
+    const key = this.keys.get(this.required(declaring, "id"))?.[0];
     // yEd gives keys an empty default.
     if (!key || key.isDrawing || text === "") return;
     key.fallback = this.typed(key, text);
@@ -79,10 +94,8 @@ export class GraphmlReader extends XmlReader {
   }
 
   private readData(element: XmlElement): void {
-    const id = this.required(element, "key");
-    const key = this.keys.get(id);
-    if (!key) throw this.importer.error("BAD_FORMAT", `no <key> above declares ${preview(id)}`);
-    const value = key.isDrawing ? undefined : this.typed(key, element.text);
+    const key = this.keyOf(element);
+    const value = key.isDrawing ? undefined : key.isList ? this.list(key, element.text) : this.typed(key, element.text);
     if (value === undefined) return;
     const item = this.items.at(-1);
     const { name, attributes } = element.parent!;
@@ -90,6 +103,23 @@ export class GraphmlReader extends XmlReader {
     else if (item.element === element.parent) item.properties[key.name] = value;
     // A port or a nested graph is no vertex, so its data goes to the node around it.
     else item.properties[`${attributes.name ?? name}.${key.name}`] = value;
+  }
+
+  /** Neo4j leaves keys undeclared. Their data is text, under the key's id. */
+  private keyOf(data: XmlElement): Key {
+    const id = this.required(data, "key");
+    const keys = this.keys.get(id);
+    if (keys) return keys.find(({ domain }) => domain === data.parent!.name) ?? keys[0];
+    this.undeclared.add(id);
+    return { name: id, type: "string", domain: "all", isDrawing: false, isList: false };
+  }
+
+  private list({ name }: Key, text: string): unknown {
+    try {
+      return text.trim() === "" ? undefined : parseJson(text);
+    } catch (error) {
+      throw this.importer.error("BAD_VALUE", `${name} is declared as a list, but is ${preview(text)}`, error);
+    }
   }
 
   private readDrawing({ name, attributes, text }: XmlElement): void {

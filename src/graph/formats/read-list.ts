@@ -14,7 +14,7 @@ import {
 } from "./list-syntax.js";
 import { parsePythonDict } from "./python-dict.js";
 import type { RowLayout } from "./read-csv.js";
-import type { Table } from "./table.js";
+import type { RowSink } from "./table.js";
 
 const [TAB, LF, CR, SPACE, QUOTE, HASH, PERCENT, SLASH, ZERO, BRACE] = Array.from('\t\n\r "#%/0{', (mark) =>
   mark.charCodeAt(0),
@@ -38,7 +38,7 @@ class ListReader {
 
   constructor(
     private readonly importer: GraphImporter,
-    private readonly table: Table,
+    private readonly table: RowSink,
     private readonly layout: RowLayout,
   ) {
     importer.delimiter = layout.delimiter;
@@ -109,7 +109,7 @@ class ListReader {
     const match = this.started ? null : DIRECTION_COMMENT.exec(comment);
     if (!match) return;
     this.importer.directed = (match[1] ?? match[2]) === undefined;
-    this.table.untitled = true;
+    this.importer.hasBanner = true;
   }
 
   private split(line: string, separator: string): string[] {
@@ -159,7 +159,7 @@ class ListReader {
 export async function readListRows(
   text: Text,
   importer: GraphImporter,
-  table: Table,
+  table: RowSink,
   layout: RowLayout,
 ): Promise<void> {
   const reader = new ListReader(importer, table, layout);

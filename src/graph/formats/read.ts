@@ -8,6 +8,7 @@ import { AdjacencyTable } from "./adjacency-table.js";
 import { GraphImporter, type Text } from "./importer.js";
 import { EdgeTable } from "./edge-table.js";
 import { checkFormat, formatOf, READABLE_FORMATS } from "./extensions.js";
+import { MatrixGuard } from "./not-edges.js";
 import type { ReadableGraphFormat, ReadGraphOptions, VertexFile } from "./options.js";
 import { readCsvRows, type RowLayout } from "./read-csv.js";
 import { readListRows } from "./read-list.js";
@@ -81,7 +82,12 @@ async function fill(
   importer: GraphImporter,
   layout: RowLayout = importer.options,
 ): Promise<void> {
-  await readRows(text, importer, table, layout);
+  const guard = new MatrixGuard(table, importer);
+  try {
+    await readRows(text, importer, guard, layout);
+  } finally {
+    guard.check();
+  }
   table.finish();
 }
 

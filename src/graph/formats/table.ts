@@ -3,12 +3,14 @@ import { type Id, idFromText } from "../ids.js";
 import type { Cell } from "./cells.js";
 
 /** Takes the rows of a CSV file or an edge list. `row` may be reused once `add` returns. */
-export interface Table {
-  /** Whether the first row names the columns; `undefined` leaves it to the row. */
-  header?: boolean | undefined;
-  /** Set when the file describes itself in a comment, and so is unlikely to have a title as well. */
-  untitled?: boolean;
+export interface RowSink {
+  /** Whether the first row names the columns, once that is known. */
+  readonly header?: boolean | undefined;
   add(row: readonly Cell[], properties?: Properties): void;
+}
+
+/** Gives its rows to an importer, as vertices or edges. */
+export interface Table extends RowSink {
   finish(): void;
 }
 

@@ -51,8 +51,8 @@ export function jsonText(value: unknown, depth = 0): string {
   switch (typeof value) {
     case "number":
       if (Number.isFinite(value)) return numberText(value);
-      // JSON has no word for infinity, but JavaScript and Python both round this to it.
-      return Number.isNaN(value) ? "null" : value > 0 ? "1e999" : "-1e999";
+      // JavaScript and Python both round 1e999 to infinity. No JSON stands for NaN, so it is written as Python does.
+      return Number.isNaN(value) ? "NaN" : value > 0 ? "1e999" : "-1e999";
     case "bigint":
     case "boolean":
       return String(value);

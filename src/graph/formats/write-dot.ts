@@ -28,13 +28,19 @@ function attributeWriter(columns: Columns): (row: number) => string {
   };
 }
 
+/** Graphviz merges edges that have the same ends and the same `key`, so that property is written as `key_`. */
+function withKeyRenamed(columns: Columns): Columns {
+  let name = "key_";
+  while (columns.has(name)) name += "_";
+  return new Map(Array.from(columns, ([key, column]) => [key === "key" ? name : key, column]));
+}
+
 /** Graphviz's language. Properties become attributes, so `label`, `color` and `shape` change the drawing. */
 export function* dot(graph: AnyGraph): Generator<string> {
   const { sources, targets } = graph.structure;
   const ids = Array.from(graph.structure.ids, (id) => quoted(String(id)));
-  const [ofGraph, ofVertex, ofEdge] = [ownColumns(graph), vertexColumnsOf(graph), graph.edgeColumns].map(
-    attributeWriter,
-  );
+  const columns = [ownColumns(graph), vertexColumnsOf(graph), withKeyRenamed(graph.edgeColumns)];
+  const [ofGraph, ofVertex, ofEdge] = columns.map(attributeWriter);
   const own = ofGraph(0);
   const arrow = graph.directed ? "->" : "--";
   yield `${graph.directed ? "digraph" : "graph"} {\n${own && `  graph${own};\n`}`;
