@@ -37,12 +37,45 @@ export function forEachEdge(add, { vertices = VERTICES, acyclic = false } = {}) 
   }
 }
 
+/** Like the web: a few vertices get most of the edges, the numbers of edges vary widely, and some lead nowhere. */
+function forEachSkewedEdge(add, { vertices = VERTICES }) {
+  const below = randomNumbers(1999);
+  const ends = [0];
+  let latest = new Set();
+  for (let from = 1; from < vertices; from++) {
+    const degree = from % 7 === 0 ? 0 : Math.min(Math.floor(2 / Math.sqrt((1 + below(1e6)) / 1e6)), 500);
+    const chosen = new Set(
+      Array.from({ length: degree }, () => (below(4) ? ends[below(ends.length)] : below(vertices))),
+    );
+    chosen.delete(from);
+    for (const to of chosen) (add(from, to), ends.push(to));
+    if (chosen.size === 0 && !latest.has(from)) add(from - 1, from);
+    latest = chosen;
+  }
+}
+
+/** Like roads: a grid with edges to near neighbours only, some of them one-way. */
+function forEachGridEdge(add, { vertices = VERTICES }) {
+  const below = randomNumbers(1856);
+  const width = Math.floor(Math.sqrt(vertices));
+  for (let one = 1; one < vertices; one++) {
+    for (const other of [one - 1, one - width]) {
+      if (other < 0) continue;
+      const ways = below(8);
+      if (ways !== 0) add(one, other);
+      if (ways !== 1) add(other, one);
+    }
+  }
+}
+
+export const SHAPES = { random: forEachEdge, skewed: forEachSkewedEdge, grid: forEachGridEdge };
+
 export function edgeList(options = {}) {
-  const count = (options.vertices ?? VERTICES) * EDGES_PER_VERTEX;
-  const [sources, targets] = [new Int32Array(count), new Int32Array(count)];
-  let edge = 0;
-  forEachEdge((from, to) => ((sources[edge] = from), (targets[edge++] = to)), options);
-  return { sources, targets };
+  const room = (options.vertices ?? VERTICES) * EDGES_PER_VERTEX;
+  const [sources, targets] = [new Int32Array(room), new Int32Array(room)];
+  let count = 0;
+  SHAPES[options.shape ?? "random"]((from, to) => ((sources[count] = from), (targets[count++] = to)), options);
+  return { sources: sources.subarray(0, count), targets: targets.subarray(0, count) };
 }
 
 /** For each library, a function that loads it and gives a function from an edge list to its graph. */
@@ -76,8 +109,8 @@ export const builders = {
 export const graphOf = async (library, options) => (await builders[library]())(edgeList(options));
 
 /** The plainest PageRank, to check the others by: the ranks, and their summed change in each round. */
-export function referenceRanks(rounds, vertices = VERTICES) {
-  const { sources, targets } = edgeList({ vertices });
+export function referenceRanks(rounds, vertices = VERTICES, shape) {
+  const { sources, targets } = edgeList({ vertices, shape });
   const degrees = new Int32Array(vertices);
   for (const source of sources) degrees[source]++;
   let ranks = new Float64Array(vertices).fill(1 / vertices);

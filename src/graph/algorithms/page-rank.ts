@@ -16,6 +16,7 @@ export interface PageRankOptions {
   readonly tolerance?: number;
 }
 
+/** Its names are part of the stored format. */
 interface State {
   readonly ranks: Float64Array;
   /** What each vertex gives to each of its successors in this round, and in the next. */
@@ -59,26 +60,12 @@ export class PageRank extends Processor<State, WithVertexProperty<"rank", number
   /** Each vertex pulls from its predecessors and writes only its own entries, so threads need no locks. */
   override visitBatch(indexes: Int32Array, state: State, graph: Graph): void {
     if (this.iterations === 0) return;
-    const { damping } = this;
-    const { ranks, gifts, nextGifts } = state;
-    const { offsets, neighbors } = graph.incoming;
-    const leaving = graph.outgoing.offsets;
-    const floor = (1 - damping + damping * state.stranded) / ranks.length;
-    let { change, nextStranded } = state;
-    for (let at = 0; at < indexes.length; at++) {
-      const vertex = indexes[at];
-      const end = offsets[vertex + 1];
-      let received = 0;
-      for (let entry = offsets[vertex]; entry < end; entry++) received += gifts[neighbors[entry]];
-      const rank = floor + damping * received;
-      const degree = leaving[vertex + 1] - leaving[vertex];
-      change += Math.abs(rank - ranks[vertex]);
-      ranks[vertex] = rank;
-      if (degree === 0) nextStranded += rank;
-      else nextGifts[vertex] = rank / degree;
+    for (let at = 0; at < indexes.length;) {
+      const first = indexes[at++];
+      let end = first + 1;
+      for (; at < indexes.length && indexes[at] === end; at++) end++;
+      rankRange(first, end, state, graph, this.damping);
     }
-    state.change = change;
-    state.nextStranded = nextStranded;
   }
 
   override fork(state: State): State {
@@ -111,6 +98,32 @@ export class PageRank extends Processor<State, WithVertexProperty<"rank", number
   finish(state: State, graph: Graph): WithVertexProperty<"rank", number> {
     return graph.withVertexProperty("rank", state.ranks);
   }
+}
+
+/**
+ * Ranks the vertices from `first` up to `end`. The end of each vertex's edges is a mispredicted branch, from which the
+ * CPU recovers sooner when the next vertex and its first edge need not be loaded.
+ */
+function rankRange(first: number, end: number, state: State, graph: Graph, damping: number): void {
+  const { ranks, gifts, nextGifts } = state;
+  const { offsets, neighbors } = graph.incoming;
+  const leaving = graph.outgoing.offsets;
+  const floor = (1 - damping + damping * state.stranded) / ranks.length;
+  // The plus keeps V8 from boxing these sums at each vertex.
+  let change = +state.change;
+  let stranded = +state.nextStranded;
+  for (let vertex = first, entry = offsets[first]; vertex < end; vertex++) {
+    let received = 0;
+    for (const stop = offsets[vertex + 1]; entry < stop; entry++) received += gifts[neighbors[entry]];
+    const rank = floor + damping * received;
+    const degree = leaving[vertex + 1] - leaving[vertex];
+    change += Math.abs(rank - ranks[vertex]);
+    ranks[vertex] = rank;
+    if (degree === 0) stranded += rank;
+    else nextGifts[vertex] = rank / degree;
+  }
+  state.change = change;
+  state.nextStranded = stranded;
 }
 
 /** Writes each vertex's PageRank as `rank`. The ranks sum to 1; weights are ignored. */
