@@ -47,6 +47,13 @@ const library = defineConfig({
   ],
 });
 
+// On its own, so that the thread in which Node 20 runs module hooks loads one small file.
+const hooks = defineConfig({
+  input: { "module-hooks": "src/workers/module-loader/hooks.ts" },
+  platform: "node",
+  output: { dir: "dist" },
+});
+
 const page = defineConfig({
   input: { page: "ui/main.ts" },
   platform: "browser",
@@ -64,4 +71,4 @@ const page = defineConfig({
 });
 
 // In this order, since the first empties dist/.
-export default [library, page];
+export default [library, hooks, page];

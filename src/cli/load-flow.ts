@@ -10,6 +10,8 @@ import { importFile } from "./import-file.js";
 
 /** A flow file, imported. */
 export interface FlowFile {
+  /** As the user named it. */
+  readonly file: string;
   /** Absolute. */
   readonly path: string;
   readonly exports: ModuleExports;
@@ -24,7 +26,7 @@ export async function loadFlow(file: string): Promise<FlowFile> {
   const { path, exports } = await importFlowFile(file);
   const flow = exports.default;
   if (!resolve(flow)) throw new UsageError(whyNoFlow(file, exports));
-  return { path, exports, flow: flow as FlowFile["flow"], program: compile(flow) };
+  return { file, path, exports, flow: flow as FlowFile["flow"], program: compile(flow) };
 }
 
 /** Like {@link loadFlow}, for a file that need have no default export. */

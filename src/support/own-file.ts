@@ -1,7 +1,35 @@
+/** Finds what is shipped with this package, or installed for it. A bundler that inlines the package leaves both behind. */
+import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 
-/** The path of a file that is shipped in this package's dist/. */
+let folder: string | undefined;
+
+/** The path of a file in this package's dist/. */
 export function ownFile(name: string): string {
-  return join(dirname(createRequire(import.meta.url).resolve("millrace")), name);
+  // The build is flat, so that is this module's own folder, unless a test has imported it from src/.
+  folder ??= ["./", "../../dist/"]
+    .map((path) => fileURLToPath(new URL(path, ownUrl())))
+    .find((path) => existsSync(join(path, "module-hooks.js")));
+  if (folder === undefined) throw inlined();
+  return join(folder, name);
+}
+
+/** Loads a dependency when it is first needed. It is required, since `import` would first scan it for its exports. */
+export function requireDependency<Exports>(name: string): Exports {
+  return createRequire(ownUrl())(name) as Exports;
+}
+
+/** A CommonJS bundle has none. */
+function ownUrl(): string {
+  if (!import.meta.url) throw inlined();
+  return import.meta.url;
+}
+
+function inlined(): Error {
+  return new Error(
+    "Millrace has been bundled into this program, where it cannot find its own files. " +
+      "Leave it out of the bundle (with esbuild: --external:millrace), and install it where the program runs",
+  );
 }

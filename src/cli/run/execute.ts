@@ -3,10 +3,10 @@ import type { RunStats } from "../../engine/watch/stats.js";
 import { leavesOf } from "../../errors/combine.js";
 import type { FlowError } from "../../errors/flow-error.js";
 import { start } from "../../run/run.js";
-import { runGuard } from "../../run/run-guard.js";
 import { claimedStreams, STDOUT } from "../../support/claimed-streams.js";
 import { EXIT, UsageError } from "../exit.js";
 import { loadFlow, type FlowFile } from "../load-flow.js";
+import { startSoleRun } from "../own-run.js";
 import { exitCodeOf } from "../report/errors.js";
 import { jsonReporter, textReporter, type Reporter } from "../report/reporter.js";
 import type { RunFlags } from "../run.js";
@@ -48,9 +48,11 @@ async function runFlow(
   if (cluster && !file.program.offloads && !flags.quiet) {
     reporter.tell("notice", "No step has offload: true, so the cluster is not used.");
   }
-  // From here on a run may be the doing of a step.
-  runGuard.holdsBack = undefined;
-  const handle = start(file.flow, input, { module: file.path, threads, journal, fresh, cluster, observer: observers });
+  const handle = startSoleRun(
+    file,
+    () => start(file.flow, input, { module: file.path, threads, journal, fresh, cluster, observer: observers }),
+    (message) => reporter.tell("notice", message),
+  );
   const fail = (error: FlowError): void =>
     reporter.fail(error, { path: file.path, verbose, inputOf: narrator.inputOf });
   const ending = await supervise(handle, {

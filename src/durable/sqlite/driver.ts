@@ -1,8 +1,8 @@
 /** The little of SQLite that is used here, the same on every version of Node. */
-import { createRequire } from "node:module";
 import { pathToFileURL } from "node:url";
 import type { DatabaseSync, DatabaseSyncInstance } from "@photostructure/sqlite";
-import { ownFile } from "../../support/own-file.js";
+import { isNodeAtLeast } from "../../support/node-version.js";
+import { ownFile, requireDependency } from "../../support/own-file.js";
 
 type Sqlite = { DatabaseSync: typeof DatabaseSync };
 
@@ -104,11 +104,10 @@ function hasNul(value: Column): value is string {
  * which has the same interface, stands in. The build copies its binaries, which need only Node-API 8, to dist/sqlite.
  */
 export function loadSqlite(): Sqlite {
-  const require = createRequire(import.meta.url);
-  const [major, minor] = process.versions.node.split(".").map(Number);
-  if (major >= 26 || (major === 24 && minor >= 15)) return require("node:sqlite") as Sqlite;
+  if (isNodeAtLeast(24, 15)) return process.getBuiltinModule("node:sqlite") as Sqlite;
+  const folder = ownFile("sqlite");
   try {
-    return (require("node-gyp-build") as (folder: string) => Sqlite)(ownFile("sqlite"));
+    return requireDependency<(folder: string) => Sqlite>("node-gyp-build")(folder);
   } catch (cause) {
     throw new Error("SQLite does not load on this system. Use Node 24.15 or later, which has it built in", { cause });
   }

@@ -1,20 +1,27 @@
-import { existsSync, mkdirSync, readFileSync, realpathSync } from "node:fs";
-import { createRequire, register } from "node:module";
-import { homedir } from "node:os";
-import { dirname, extname, join, resolve } from "node:path";
+import { existsSync, realpathSync } from "node:fs";
+import Module, { createRequire } from "node:module";
+import { resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import type * as JitiModule from "jiti";
 import { registerErrorClasses } from "../../codec/error-classes.js";
+import { isNodeAtLeast } from "../../support/node-version.js";
+import { ownFile } from "../../support/own-file.js";
+import { compile } from "./compile.js";
+import { entryPoint, isOwnSpecifier } from "./entry-points.js";
+import * as hooks from "./hooks.js";
+import { isTypeScript } from "./project.js";
+import { sourceFiles, type SourceFile } from "./source-files.js";
 
 export type ModuleExports = Record<string, unknown>;
 
-const OWN_SPECIFIER = /^millrace(\/|$)/;
-/** Names that `await` and module interop look for. */
-const PROBED = new Set(["then", "default", "__esModule", "toJSON"]);
+/** Parts of `node:module` that its types for Node 20 lack. */
+const NodeModule = Module as unknown as {
+  registerHooks(hooks: object): void;
+  _resolveFilename: (specifier: string, parent?: { filename?: string }, ...rest: unknown[]) => string;
+  _extensions: Record<string, (module: { _compile(code: string, path: string): void }, path: string) => void>;
+};
 
-const require = createRequire(import.meta.url);
 const loaded = new Map<string, Promise<ModuleExports>>();
-let jiti: JitiModule.Jiti | undefined;
+let hasHooks = false;
 
 /** The absolute path of a module given as a path, a file URL or the text of one. */
 export function modulePath(module: string | URL): string {
@@ -42,91 +49,52 @@ async function importFile(path: string): Promise<ModuleExports> {
   if (!existsSync(path)) {
     throw Object.assign(new Error(`There is no file ${path}`), { code: "ERR_MODULE_NOT_FOUND" });
   }
-  const installed = installedCopy(path);
-  const isOwnCopy = installed === require.resolve("millrace/package.json");
-  if (installed !== undefined && !isOwnCopy) redirectNativeImports();
-  const exports = await (isOwnCopy && isNativeModule(path) ? importNatively(path) : importWithJiti(path));
+  if (!hasHooks) installHooks(path);
+  const namespace = (await import(pathToFileURL(path).href)) as ModuleExports;
+  // Node makes a default export of all that CommonJS exports. What was compiled from an ES module says so.
+  const isCompiled = (namespace.default as ModuleExports | undefined)?.__esModule === true;
+  const exports = isCompiled ? (namespace.default as ModuleExports) : namespace;
   registerErrorClasses(exports, path);
   return exports;
 }
 
-/** Spares each thread the time that jiti takes to load, unless the file imports something that only jiti finds. */
-async function importNatively(path: string): Promise<ModuleExports> {
-  try {
-    return (await import(pathToFileURL(path).href)) as ModuleExports;
-  } catch (error) {
-    const code = (error as NodeJS.ErrnoException | undefined)?.code;
-    if (code === "ERR_UNKNOWN_FILE_EXTENSION" || code === "ERR_MODULE_NOT_FOUND") return importWithJiti(path);
-    // Node does not say where a syntax error is, and jiti does. With no file on the stack, no code has run yet.
-    if (error instanceof SyntaxError && !error.stack?.includes("file:")) return importWithJiti(path);
-    throw error;
-  }
+function installHooks(path: string): void {
+  // Earlier versions of `registerHooks` change how CommonJS packages load.
+  if (isNodeAtLeast(24, 15)) NodeModule.registerHooks(hooks);
+  // The hooks' thread takes about as long to start as Node does.
+  else if (isTypeScript(path) || !sourceFiles(path).every(loadsWithoutHooks)) installHooksOnThread();
+  else return;
+  hasHooks = true;
+  // So that stacks give the lines of TypeScript files.
+  process.setSourceMapsEnabled(true);
 }
 
-function importWithJiti(path: string): Promise<ModuleExports> {
-  // Required, not imported: importing makes Node scan all of jiti's source for its exports.
-  jiti ??= (require("jiti") as typeof JitiModule).createJiti(import.meta.url, {
-    fsCache: cacheFolder(),
-    // It would put a proxy, 24 times as slow, on every call from one of the user's files to another.
-    interopDefault: false,
-    sourceMaps: true,
-    // A package may import itself by name, so each subpath is this copy's, and loads only when it is asked for.
-    virtualModules: new Proxy<ModuleExports>(
-      {},
-      { has: (_, id) => OWN_SPECIFIER.test(id as string), get: (_, id) => importOwn(id as string) },
-    ),
+function installHooksOnThread(): void {
+  Module.register(pathToFileURL(ownFile("module-hooks.js")));
+  // `require` does not go through them.
+  const next = NodeModule._resolveFilename;
+  NodeModule._resolveFilename = (specifier, parent, ...rest) => {
+    if (isOwnSpecifier(specifier)) return entryPoint(specifier);
+    const source = parent?.filename?.endsWith(".cts") ? hooks.findSource(specifier, parent.filename) : undefined;
+    return next.call(Module, source ?? specifier, parent, ...rest);
+  };
+  NodeModule._extensions[".cts"] = (module, path) => module._compile(compile(path), path);
+}
+
+function loadsWithoutHooks({ path, imports }: SourceFile): boolean {
+  if (hooks.needsLoadHook(path) || installedCopy(path) !== entryPoint("millrace")) return false;
+  return imports.every(({ specifier, path: target }) => {
+    if (specifier === undefined || (target !== undefined && isTypeScript(target))) return false;
+    if (isOwnSpecifier(specifier) || !hooks.isRelative(specifier))
+      return target !== undefined || !specifier.startsWith("#");
+    return fileURLToPath(new URL(specifier, pathToFileURL(path))) === target;
   });
-  return jiti.import(path);
-}
-
-/** jiti turns an import into a property read, so a name that is not exported would pass as `undefined`. */
-async function importOwn(specifier: string): Promise<ModuleExports> {
-  const { exports } = require("millrace/package.json") as { exports: object };
-  const entries = Object.keys(exports).flatMap((path) => (path.includes(".json") ? [] : `millrace${path.slice(1)}`));
-  const missing = (problem: string): SyntaxError =>
-    new SyntaxError(`${problem}. The entry points are ${entries.join(", ")}`);
-  if (!entries.includes(specifier)) throw missing(`There is no "${specifier}"`);
-  const refuseOthers = new Proxy(Object.prototype, {
-    get(inherited, name, receiver): unknown {
-      if (typeof name === "symbol" || name in inherited || PROBED.has(name))
-        return Reflect.get(inherited, name, receiver);
-      throw missing(`"${specifier}" has no export named "${name}"`);
-    },
-  });
-  return Object.setPrototypeOf({ ...((await import(specifier)) as ModuleExports) }, refuseOthers) as ModuleExports;
-}
-
-/** What is cached is later run, so it is kept in the user's own folder, and never in the shared temporary one. */
-function cacheFolder(): string | false {
-  try {
-    const folder = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "millrace");
-    mkdirSync(folder, { recursive: true, mode: 0o700 });
-    return folder;
-  } catch {
-    return false;
-  }
 }
 
 function installedCopy(path: string): string | undefined {
   try {
-    return createRequire(path).resolve("millrace/package.json");
+    return createRequire(path).resolve("millrace");
   } catch {
     return undefined;
   }
-}
-
-function isNativeModule(path: string): boolean {
-  if (extname(path) !== ".js") return extname(path) === ".mjs";
-  for (let folder = dirname(path); folder !== dirname(folder); folder = dirname(folder)) {
-    const manifest = join(folder, "package.json");
-    if (existsSync(manifest)) return /"type"\s*:\s*"module"/.test(readFileSync(manifest, "utf8"));
-  }
-  return false;
-}
-
-/** jiti leaves plain ES modules to Node, which would find the other copy. A hook costs a thread, so only then. */
-function redirectNativeImports(): void {
-  const hook = `export const resolve = (id, context, next) =>
-    next(id, ${String(OWN_SPECIFIER)}.test(id) ? { ...context, parentURL: ${JSON.stringify(import.meta.url)} } : context);`;
-  register(`data:text/javascript,${encodeURIComponent(hook)}`);
 }

@@ -1,0 +1,83 @@
+/** Tells a flow file that runs its own flow, which a command must not let it do, from one that runs another. */
+import type { Debugger } from "node:inspector";
+import { pathToFileURL } from "node:url";
+import { compile } from "../flow/compile.js";
+import { isFlow } from "../flow/flow.js";
+import type { Program } from "../flow/program.js";
+import { runGuard, runsOnImport } from "../run/run-guard.js";
+import { isOwnSpecifier } from "../workers/module-loader/entry-points.js";
+import { readSourceFile, sourceFiles } from "../workers/module-loader/source-files.js";
+
+export function isProgramOf(flow: unknown, { fingerprint }: Program): boolean {
+  return isFlow(flow) && compile(flow).fingerprint === fingerprint;
+}
+
+/**
+ * Whether a run that starts while the file loads is its work: it has no default export, or that is the flow. A module
+ * that awaits a run has no exports until the run is over, so the variable that it will export is read instead.
+ */
+export function isWorkOfLoadingFile(path: string, program: Program): boolean {
+  const { text, exports, isEsModule } = readSourceFile(path);
+  const exported = exports.find((each) => each.type !== "reexport-all" && each.name === "default");
+  if (!exported) return isEsModule;
+  if (exported.type !== "direct") return false;
+  // The lexer gives no name for `export default name`.
+  const name = exported.localName ?? /^\s+([\w$]+)(?![\w$]|\s*[.(<])/.exec(text.slice(exported.end))?.[1];
+  return name !== undefined && isProgramOf(variableOfCaller(path, name), program);
+}
+
+/** A variable as the outermost call from this file on the stack sees it. */
+function variableOfCaller(path: string, name: string): unknown {
+  if (!process.features.inspector) return undefined;
+  const session = new (process.getBuiltinModule("node:inspector").Session)();
+  const scripts = new Set<string>();
+  const outlet = globalThis as { millraceVariable?: unknown };
+  session.connect();
+  session.on("Debugger.scriptParsed", ({ params }) => {
+    if (params.url === pathToFileURL(path).href) scripts.add(params.scriptId);
+  });
+  session.on("Debugger.paused", ({ params }) => {
+    const frame = params.callFrames.findLast(({ location }: Debugger.CallFrame) => scripts.has(location.scriptId));
+    const expression = `globalThis.millraceVariable = ${name}`;
+    if (frame) session.post("Debugger.evaluateOnCallFrame", { callFrameId: frame.callFrameId, expression });
+    session.post("Debugger.resume");
+  });
+  session.post("Debugger.enable");
+  session.post("Debugger.pause");
+  session.disconnect();
+  const value = outlet.millraceVariable;
+  delete outlet.millraceVariable;
+  return value;
+}
+
+/**
+ * Starts the command's run of a file's flow. A step may run that flow again, but what the file left pending as it
+ * loaded, such as an un-awaited `main()`, may not: that run is held back, and `tell` hears of it.
+ */
+export function startSoleRun<Result>(
+  { file, path, flow }: { file: string; path: string; flow: unknown },
+  start: () => Result,
+  tell: (message: string) => void,
+): Result {
+  // It slows every promise on Node 20, so it is turned on only for files that could need it.
+  const inRun = mayStartRuns(path) ? new (process.getBuiltinModule("node:async_hooks").AsyncLocalStorage)() : undefined;
+  let hasStarted = false;
+  runGuard.holdsBack = (program) => {
+    if (!hasStarted) return !(hasStarted = true);
+    if (inRun?.getStore() || !isProgramOf(flow, program)) return false;
+    tell(`${runsOnImport(file).message} Only the command's run is made.`);
+    return true;
+  };
+  return inRun ? inRun.run(true, start) : start();
+}
+
+function mayStartRuns(path: string): boolean {
+  return sourceFiles(path).some(
+    ({ path, isEsModule, imports }) =>
+      (!isEsModule && !path.endsWith(".json")) ||
+      imports.some(
+        ({ specifier, statement }) =>
+          specifier === undefined || (isOwnSpecifier(specifier) && /\b(run|start|stream|serve)\b|[*(]/.test(statement)),
+      ),
+  );
+}

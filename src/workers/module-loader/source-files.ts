@@ -1,0 +1,73 @@
+/** The user's own files that a module imports, found without running it. */
+import { existsSync, readFileSync, realpathSync } from "node:fs";
+import { createRequire, isBuiltin } from "node:module";
+import type * as Lexer from "es-module-lexer";
+import { requireDependency } from "../../support/own-file.js";
+import { compile } from "./compile.js";
+import { isOwnSpecifier } from "./entry-points.js";
+import { findSource } from "./hooks.js";
+import { isInstalled } from "./project.js";
+
+export interface SourceFile {
+  readonly path: string;
+  readonly text: string;
+  readonly imports: readonly Import[];
+  readonly exports: readonly Lexer.Export[];
+  readonly isEsModule: boolean;
+}
+
+export interface Import {
+  /** Missing if it is computed. */
+  readonly specifier: string | undefined;
+  readonly statement: string;
+  /** The file that it leads to, if that is known. */
+  readonly path: string | undefined;
+}
+
+/**
+ * The module at `entry`, then all that it reaches outside node_modules, by `import` or `import()`. A `require` or a
+ * computed specifier is not followed.
+ */
+export function sourceFiles(entry: string): SourceFile[] {
+  const paths = new Set(existsSync(entry) ? [entry] : []);
+  const files = [];
+  for (const path of paths) {
+    const file = readSourceFile(path);
+    files.push(file);
+    for (const { path } of file.imports) if (path !== undefined && !isInstalled(path)) paths.add(path);
+  }
+  return files;
+}
+
+export function readSourceFile(path: string): SourceFile {
+  // The lexer reads TypeScript, but not JSX.
+  const text = /\.[jt]sx$/.test(path) ? compile(path) : readFileSync(path, "utf8");
+  const [found, exports, , isEsModule] = lex(text);
+  const imports = found.flatMap((each) => {
+    if (each.type === "import-meta" || (each.type !== "dynamic" && each.typeOnly)) return [];
+    const specifier = each.type === "dynamic" && each.glob ? undefined : each.specifier;
+    const statement = text.slice(each.importStart, each.importEnd);
+    return { specifier, statement, path: specifier === undefined ? undefined : locate(specifier, path) };
+  });
+  return { path, text, imports, exports, isEsModule };
+}
+
+function lex(text: string): ReturnType<typeof Lexer.parse> {
+  const { parse } = requireDependency<typeof Lexer>("es-module-lexer");
+  try {
+    return parse(text);
+  } catch {
+    // Importing it reports the mistake.
+    return [[], [], false, false];
+  }
+}
+
+function locate(specifier: string, importer: string): string | undefined {
+  if (isBuiltin(specifier) || isOwnSpecifier(specifier)) return undefined;
+  try {
+    // A package of the same workspace is a link out of node_modules.
+    return realpathSync(findSource(specifier, importer) ?? createRequire(importer).resolve(specifier));
+  } catch {
+    return undefined;
+  }
+}
