@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { run } from "millrace";
 import { describe, expect, it } from "vitest";
 import { failureOf } from "../conformance/trial.js";
+import { scratch } from "../offload/scratch.js";
 import { wide } from "./fixtures/flows.js";
 import { command, fixture, FLOWS, openSite, squaresTo } from "./site.js";
 import { hasRedis, until } from "./support.js";
@@ -127,6 +128,28 @@ describe.skipIf(!hasRedis)("workers (redis-server; also the conformance suite on
     await until(() => site.warnings.join().includes("flows.js is not the same as the run's"));
     await site.worker();
     expect(await handle.result).toEqual(squaresTo(5));
+  });
+
+  it.each([
+    ["lib/deep.ts", 'import "./lib/near.js";', { "lib/near.ts": 'export * from "./deep.js";' }],
+    ["lib/deep.mjs", 'export const later = () => import("./lib/deep.mjs");', {}],
+    ["lib/deep.cjs", 'import "./lib/near.cjs";', { "lib/near.cjs": 'require("./deep.cjs");' }],
+  ])("take no work if they loaded another version of %s, which the flow file imports", async (deep, head, files) => {
+    const site = await openSite();
+    const project = (version: string) =>
+      scratch({ "flows.mjs": `${head}\n${readFileSync(FLOWS, "utf8")}`, [deep]: `// ${version}`, ...files });
+    const [old, current] = [project("old"), project("new")];
+    const input = [`trace=${site.files.trace}`, "count=5"];
+    await site.worker([], { file: join(old, "flows.mjs") });
+    const coordinator = command(["run", join(current, "flows.mjs"), ...input, "--cluster", site.redis.url]);
+    await coordinator.says(`its ${deep} is not the same as the run's`);
+    expect(site.events("start")).toEqual([]);
+
+    writeFileSync(join(old, deep), "// new");
+    const again = command(["run", join(old, "flows.mjs"), ...input, "--cluster", site.redis.url]);
+    await again.says(`${deep} has changed since it was imported`);
+    await site.worker([], { file: join(old, "flows.mjs") });
+    await site.untilStarted(10);
   });
 
   it("are missed with a clear message, and a run that waits for them can be cancelled", async () => {

@@ -2,7 +2,7 @@ import { messageOf } from "../../../errors/message.js";
 import type { Program } from "../../../flow/program.js";
 import type { Batcher, BatcherHost } from "../../batcher.js";
 import { findProgram, programsOf } from "../../find-program.js";
-import { editionOf, type Edition } from "../edition.js";
+import { differingFile, editionOf, type Edition } from "../edition.js";
 import type { Manifest } from "../protocol.js";
 
 const RESTART = "Start the worker again with the same version of the flow.";
@@ -14,7 +14,7 @@ export interface Trade {
   readonly file: string;
   readonly path: string;
   /** As it was imported. */
-  readonly edition: Edition | undefined;
+  readonly edition: Edition;
   readonly exports: object;
   readonly threads: number;
   openThreads(program: Program, params: () => Promise<{ value: unknown }>, host: BatcherHost): Promise<Batcher>;
@@ -38,12 +38,9 @@ export function programFor({ file, path, edition, exports }: Trade, manifest: Ma
     return { refusal: messageOf(error), isNamesake };
   }
   // Threads that are kept would run the old text, and new ones the new.
-  if (editionOf(path)?.digest !== edition?.digest) {
-    return { refusal: `${file} has changed since it was imported. ${RESTART}`, isNamesake: true };
-  }
-  // Under another name it may be a build of the same source, or a file that gathers several flows.
-  if (manifest.edition?.name === edition?.name && manifest.edition?.digest !== edition?.digest) {
-    return { refusal: `its ${file} is not the same as the run's. ${RESTART}`, isNamesake: true };
-  }
+  const edited = differingFile(edition, editionOf(path));
+  if (edited) return { refusal: `${edited} has changed since it was imported. ${RESTART}`, isNamesake: true };
+  const other = differingFile(edition, manifest.edition);
+  if (other) return { refusal: `its ${other} is not the same as the run's. ${RESTART}`, isNamesake: true };
   return program;
 }
