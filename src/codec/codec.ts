@@ -1,5 +1,5 @@
 import { Packr } from "msgpackr";
-import { fromWire } from "./from-wire.js";
+import { copyFromWire, fromWire } from "./from-wire.js";
 import { WireWriter } from "./to-wire.js";
 import { MIN_TRANSFER_BYTES, type Cargo, type Wire } from "./wire.js";
 
@@ -19,7 +19,7 @@ const batchFormat = new Packr({ useRecords: true });
 
 /** Bytes to store or to send to another machine. Throws a `NotSerializableError`, whose path starts with `root`. */
 export function encode(value: unknown, root = "value"): Uint8Array {
-  return Buffer.from(pack(storedFormat, new WireWriter().write(value, root)));
+  return packPlain(snapshot(value, root)[1]);
 }
 
 export function decode(bytes: Uint8Array): unknown {
@@ -46,7 +46,7 @@ export function snapshot(value: unknown, root = "value"): Snapshot {
 
 /** A new copy of the value, which shares nothing with the snapshot. */
 export function revive([, wire]: Snapshot): unknown {
-  return decode(packPlain(wire));
+  return copyFromWire(wire);
 }
 
 /** Bytes to store, for any arrangement of snapshots, arrays and numbers. */

@@ -121,22 +121,33 @@ export class WireWriter {
   }
 
   private record(value: Fields, prototype: object | null, depth: number): Wire {
-    for (const symbol of Object.getOwnPropertySymbols(value)) {
+    const symbols = Object.getOwnPropertySymbols(value);
+    for (const symbol of symbols) {
       if (this.lenient || !Object.prototype.propertyIsEnumerable.call(value, symbol)) continue;
       throw new Refusal(`an object with the key ${symbol.toString()}`, "Use string keys.");
     }
     const keys = Object.keys(value);
     if (prototype === null) return this.pairs(this.tag(Tag.nullPrototypeRecord), value, keys, depth);
-    if (keys.length > MAX_SHAPE_KEYS || !this.arePlain(keys)) {
+    if (symbols.length > 0 || keys.length > MAX_SHAPE_KEYS || !this.arePlain(keys))
+      return this.pairs(this.tag(Tag.record), value, keys, depth);
+    this.size += keys.length * SLOT_BYTES;
+    // Cloning a shape, and reading it with `for…in`, spares a lookup by name for each field.
+    let tree: Fields;
+    try {
+      tree = { ...value };
+    } catch {
+      // A getter threw, and this finds out which.
       return this.pairs(this.tag(Tag.record), value, keys, depth);
     }
-    this.size += keys.length * SLOT_BYTES;
-    const tree: Fields = {};
-    let index = 0;
-    try {
-      for (; index < keys.length; index++) tree[keys[index]] = this.node(value[keys[index]], depth);
-    } catch (thrown) {
-      throw Refusal.at(segmentFor(keys[index]), thrown);
+    for (const key in tree) {
+      if (!Object.prototype.hasOwnProperty.call(tree, key)) continue;
+      const field = tree[key];
+      try {
+        const node = this.node(field, depth);
+        if (node !== field) tree[key] = node;
+      } catch (thrown) {
+        throw Refusal.at(segmentFor(key), thrown);
+      }
     }
     return tree;
   }

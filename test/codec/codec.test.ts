@@ -3,7 +3,15 @@ import { isDeepStrictEqual } from "node:util";
 import { MessageChannel, receiveMessageOnPort } from "node:worker_threads";
 import fc from "fast-check";
 import { describe, expect, it, vi } from "vitest";
-import { decode, decodeMessage, encode, encodeMessage, portableError } from "../../src/codec/codec.js";
+import {
+  decode,
+  decodeMessage,
+  encode,
+  encodeMessage,
+  portableError,
+  revive,
+  snapshot,
+} from "../../src/codec/codec.js";
 import { copy } from "../../src/codec/copy.js";
 import { registerErrorClasses } from "../../src/codec/error-classes.js";
 import { registerType } from "../../src/codec/types.js";
@@ -51,6 +59,7 @@ registerErrorClasses({ QuotaError, other: 1 });
 describe.each([
   ["stored", store],
   ["sent to a thread", post],
+  ["revived from a snapshot", (value: unknown): any => revive(snapshot(value))],
   ["copied", copy as (value: unknown) => any],
 ])("a value that is %s", (_, travel) => {
   it("arrives as it left", () => {
@@ -217,6 +226,15 @@ describe("the codec", () => {
     port2.close();
   });
 
+  it("revives a snapshot as it was, however often", () => {
+    const value = { rows: [{ n: 1 }], at: new Date(0), bytes: Buffer.from("a") };
+    for (const given of [value, value.rows]) {
+      const [taken, expected] = [snapshot(given), copy(given)];
+      for (const each of [given, revive(taken)] as any[]) ((each.rows ?? each)[0].n++, each.bytes?.fill(0));
+      expect(revive(taken)).toEqual(expected);
+    }
+  });
+
   it("carries a registered type", () => {
     class Box {
       constructor(public content: unknown) {}
@@ -247,7 +265,8 @@ describe("the codec", () => {
 
     const { proxy, revoke } = Proxy.revocable({}, {});
     revoke();
-    for (const thrown of [proxy, nested(5000), Symbol("s")]) expect(() => encode(portableError(thrown))).not.toThrow();
+    for (const thrown of [proxy, nested(5000), Symbol("s"), { [Symbol("s")]: socket }])
+      expect(() => encode(portableError(thrown))).not.toThrow();
   });
 });
 
