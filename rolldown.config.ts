@@ -29,7 +29,7 @@ const library = defineConfig({
         { name: "codec", test: /src[\\/]codec[\\/]codec\.ts$/, priority: 1 },
         {
           name: "steps",
-          test: /src[\\/](workers[\\/](executor|find-program|module-loader[\\/]load-module)|run[\\/]thread-protocol)\.ts$/,
+          test: /src[\\/]workers[\\/](executor|find-program|module-loader[\\/]load-module)\.ts$/,
         },
       ],
     },

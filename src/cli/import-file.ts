@@ -1,6 +1,6 @@
 import type { Program } from "../flow/program.js";
 import { loadModule, type ModuleExports } from "../workers/module-loader/load-module.js";
-import { guardRuns, runsOnImport } from "../run/run-guard.js";
+import { guardRuns, runsOnImport } from "../workers/run-guard.js";
 import { UsageError } from "./exit.js";
 import { loadError } from "./load-error.js";
 import { isProgramOf, isWorkOfLoadingFile } from "./own-run.js";

@@ -4,7 +4,7 @@ import { pathToFileURL } from "node:url";
 import { compile } from "../flow/compile.js";
 import { isFlow } from "../flow/flow.js";
 import type { Program } from "../flow/program.js";
-import { runGuard, runsOnImport } from "../run/run-guard.js";
+import { runGuard, runsOnImport } from "../workers/run-guard.js";
 import { isOwnSpecifier } from "../workers/module-loader/entry-points.js";
 import { readSourceFile, sourceFiles } from "../workers/module-loader/source-files.js";
 

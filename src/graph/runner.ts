@@ -7,7 +7,7 @@ import { checkOptions, COUNT, type Rules, SIGNAL } from "./options.js";
 import { sortVertices } from "./order.js";
 import type { AnyProcessor, Processor } from "./processor.js";
 import { VertexStream } from "./stream.js";
-import type { Crew } from "./threads/crew.js";
+import type { ProcessorThreads } from "./threads/processor-threads.js";
 import { drain, inSlices, type Work } from "./work.js";
 
 /** How far a run has come. */
@@ -95,18 +95,22 @@ async function runThen<State extends object, Outcome>(
   const run = new Run(processor, graph, options);
   signal?.throwIfAborted();
   if (threads && (builtIns ??= await import("./algorithms/index.js")).gainsFromThreads(processor, graph)) {
-    run.crew = new (await import("./threads/crew.js")).Crew(processor, graph, { threads, module, signal });
+    run.threads = new (await import("./threads/processor-threads.js")).ProcessorThreads(processor, graph, {
+      threads,
+      module,
+      signal,
+    });
   }
   try {
     return await inSlices(run.all(conclude), signal);
   } finally {
-    await run.crew?.dismiss();
+    await run.threads?.close();
   }
 }
 
 /** One run of a processor. It pauses only while a stream is open, when the processor refuses any other run. */
 class Run<State extends object> {
-  crew: Crew | undefined;
+  threads: ProcessorThreads | undefined;
   private readonly processor: Processor<State, AnyGraph>;
   private readonly graph: AnyGraph;
   private readonly options: ProcessorRunOptions<State>;
@@ -149,7 +153,7 @@ class Run<State extends object> {
   }
 
   private *oneCycle(stream: VertexStream): Generator<Promise<void> | void, void, void> {
-    const { processor, crew } = this;
+    const { processor, threads } = this;
     this.cycle++;
     const vertices =
       processor.activeVertices?.(processor.session!.state) ??
@@ -157,7 +161,7 @@ class Run<State extends object> {
     const total = vertices.length;
     stream.subscribe({ close: () => this.report(total, total) });
     yield;
-    if (crew?.isWorthSending(vertices)) yield crew.runCycle(vertices, (visited) => this.report(visited, total));
+    if (threads?.isWorthSending(vertices)) yield threads.runCycle(vertices, (visited) => this.report(visited, total));
     else yield* this.feed(stream, vertices);
     yield* stream.closing();
   }

@@ -9,7 +9,8 @@ import type { RunOptions } from "./options.js";
 
 export async function openJournal(execution: Execution, input: unknown, options: RunOptions): Promise<Journal> {
   const { startJournal } = await import("../durable/sqlite/start.js");
-  if (options.module !== undefined) await (await import("./error-classes.js")).learnErrorClasses(options.module);
+  if (options.module !== undefined)
+    await (await import("../workers/threads/error-classes.js")).learnErrorClasses(options.module);
   return startJournal(execution, input, options.journal!, options.fresh === true);
 }
 
@@ -26,7 +27,7 @@ export async function openRemote(execution: Execution, program: Program, options
   };
   const { params } = execution;
   if (cluster !== undefined) {
-    if (module !== undefined) await (await import("./error-classes.js")).learnErrorClasses(module);
+    if (module !== undefined) await (await import("../workers/threads/error-classes.js")).learnErrorClasses(module);
     const { openCluster } = await import("../workers/redis/coordinator/cluster.js");
     const file =
       module === undefined ? undefined : (await import("../workers/module-loader/load-module.js")).modulePath(module);
@@ -39,7 +40,7 @@ export async function openRemote(execution: Execution, program: Program, options
       "or threads: 0 to run offloaded steps in place";
     throw new FlowError("INVALID_OPTION", message, { node });
   }
-  const { depotOfProcess, openThreads } = await import("./threads.js");
+  const { depotOfProcess, openThreads } = await import("../workers/threads/transport.js");
   const depot = options.keepThreads ? depotOfProcess() : undefined;
   return openThreads({ program, module, threads, host, depot, params: () => ({ value: params }) });
 }

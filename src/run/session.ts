@@ -13,7 +13,7 @@ import { andThen, type Awaitable } from "../support/thenable.js";
 import { needsRemote, openJournal, openRemote } from "./adapters.js";
 import { checkOptions, type RunOptions } from "./options.js";
 import { paramsOf } from "./params.js";
-import { runGuard } from "./run-guard.js";
+import { runGuard } from "../workers/run-guard.js";
 
 const DEFAULT_GRACE_MS = 5000;
 const NOBODY = new Audience([]);

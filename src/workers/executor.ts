@@ -165,7 +165,7 @@ export class Executor {
       const { at } = batch;
       const slot = calls[at] as number;
       const wire = calls[at + 3];
-      batch.terms = (calls[at + 2] as CallTerms | null) ?? batch.terms;
+      if (calls[at + 2] !== null) batch.terms = fromWire(calls[at + 2], attached) as CallTerms;
       batch.at += FIELDS_PER_CALL;
       if ((this.unwanted.size > 0 && this.unwanted.delete(slot)) || board?.start(slot) === false) {
         outbox.report(slot, Outcome.skipped);

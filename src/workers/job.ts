@@ -40,7 +40,7 @@ export class Job implements ContextOwner, ContextHost {
   ) {}
 
   get family(): string {
-    return this.terms.family;
+    return this.terms.origin.family;
   }
 
   get host(): this {

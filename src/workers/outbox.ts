@@ -1,19 +1,19 @@
 import { packMessage, type Message } from "../codec/codec.js";
 import type { CodecMode } from "../codec/types.js";
 import type { LogEntry } from "../flow/context.js";
-import { Draft } from "./draft.js";
-import { MESSAGE_BYTES, Outcome, type Reply, type Stint } from "./protocol.js";
+import { MessageWriter } from "./message-writer.js";
+import { MESSAGE_BYTES, Outcome, type Reply, type WorkSample } from "./protocol.js";
 
 /** Gathers a worker's next reply. Values are written as they come, so later calls cannot change them. */
 export class Outbox {
   private reply = emptyReply();
-  private draft: Draft;
+  private draft: MessageWriter;
 
   constructor(
     private readonly mode: CodecMode,
     private readonly send: (message: Message) => void,
   ) {
-    this.draft = new Draft(mode);
+    this.draft = new MessageWriter(mode);
   }
 
   get isFull(): boolean {
@@ -37,8 +37,8 @@ export class Outbox {
     this.reply.outcomes.push(slot, outcome, offset);
   }
 
-  addStint(stint: Stint): void {
-    this.reply.stints.push(stint);
+  addStint(sample: WorkSample): void {
+    this.reply.samples.push(sample);
   }
 
   addTiming(step: number, ms: number): void {
@@ -46,28 +46,28 @@ export class Outbox {
   }
 
   /** Passes on what another worker measured, of batches that are not the receiver's. */
-  addMeasures({ stints, timings }: Reply): void {
-    for (const stint of stints) this.reply.stints.push({ ...stint, endsBatch: false });
+  addMeasures({ samples, timings }: Reply): void {
+    for (const sample of samples) this.reply.samples.push({ ...sample, endsBatch: false });
     this.reply.timings.push(...timings);
   }
 
   /** Sent at once: the last line before a crash or an endless loop is the one that matters. */
   log(entry: LogEntry): void {
-    const draft = new Draft(this.mode);
+    const draft = new MessageWriter(this.mode);
     this.send(packMessage({ ...emptyReply(), logs: [draft.writer.writeLeniently(entry)] }, draft));
   }
 
   flush(): void {
     const { reply, draft } = this;
-    if (reply.outcomes.length === 0 && reply.stints.length === 0) return;
+    if (reply.outcomes.length === 0 && reply.samples.length === 0) return;
     this.reply = emptyReply();
-    this.draft = new Draft(this.mode);
+    this.draft = new MessageWriter(this.mode);
     this.send(packMessage(reply, draft));
   }
 }
 
 function emptyReply(): Reply {
-  return { outcomes: [], stints: [], timings: [], sizes: [], logs: [] };
+  return { outcomes: [], samples: [], timings: [], sizes: [], logs: [] };
 }
 
 function tally(rows: [number, number, number][], id: number, amount: number): void {

@@ -1,8 +1,9 @@
 import type { Wire } from "../codec/wire.js";
+import type { CallOrigin } from "../engine/remote.js";
 import { FlowError } from "../errors/flow-error.js";
 import { messageOf } from "../errors/message.js";
 
-// What the batcher and an executor say to each other. A call is known by its slot, a small number that is free again
+// What the balancer and an executor say to each other. A call is known by its slot, a small number that is free again
 // once the call's one final outcome is back. Lists with an entry for each call are flat, to spare an array for each.
 
 export type Request = BatchRequest | AbortRequest;
@@ -13,7 +14,7 @@ export interface BatchRequest {
   readonly steps: readonly number[];
   /** How many calls of this route the worker may have under way. */
   readonly width: number;
-  /** For each call: slot, index, `CallTerms` or null for those of the call before, value. */
+  /** For each call: slot, index, `CallTerms` or null for those of the call before, value. The last two need `fromWire`. */
   readonly calls: Wire[];
 }
 
@@ -21,10 +22,11 @@ export const FIELDS_PER_CALL = 4;
 
 /** What neighbouring calls mostly have in common. */
 export interface CallTerms {
-  readonly family: string;
+  readonly origin: CallOrigin;
   readonly attempt: number;
   readonly timeoutMs: number;
   readonly reportsStart: boolean;
+  readonly divisible: boolean;
 }
 
 export interface AbortRequest {
@@ -43,14 +45,14 @@ export const Outcome = {
   /** With `[offset, error]`. */
   failed: 3,
   timedOut: 4,
-  /** It never started: it had been withdrawn or aborted. */
+  /** It never started: it was withdrawn, aborted or handed back. Unless it was aborted, it is sent again. */
   skipped: 5,
   /** Not final. */
   idle: 6,
 } as const;
 
 /** A stretch of time in which a worker started calls of one batch. */
-export interface Stint {
+export interface WorkSample {
   readonly route: number;
   readonly calls: number;
   /** How many of the calls were then left waiting for a timer or for I/O. */
@@ -63,7 +65,7 @@ export interface Stint {
 export interface Reply {
   /** For each: slot, `Outcome`, payload. */
   readonly outcomes: Wire[];
-  readonly stints: Stint[];
+  readonly samples: WorkSample[];
   /** For each step that was timed: id, calls, their total milliseconds. */
   readonly timings: [number, number, number][];
   /** For each route that has results here: id, their number, their rough size in bytes. */
@@ -76,5 +78,6 @@ export interface Reply {
 export const MESSAGE_BYTES = 512 * 1024;
 
 export function refusalError(side: "input" | "result", refusal: unknown): FlowError {
-  return new FlowError("NOT_SERIALIZABLE", `in its ${side}, ${messageOf(refusal)}`, { cause: refusal });
+  const problem = messageOf(refusal).replace("terms.origin.params.value", "params()");
+  return new FlowError("NOT_SERIALIZABLE", `in its ${side}, ${problem}`, { cause: refusal });
 }

@@ -1,6 +1,6 @@
 import type { RemoteCall } from "../engine/remote.js";
 import { Queue } from "../support/queue.js";
-import { MESSAGE_BYTES, type Stint } from "./protocol.js";
+import { MESSAGE_BYTES, type WorkSample } from "./protocol.js";
 
 /** One batch runs, one waits behind it, and one covers the time that the coordinator takes to answer. */
 export const BATCHES_IN_FLIGHT = 3;
@@ -31,6 +31,8 @@ export class Route {
   private readonly fresh = new Queue<RemoteCall>();
   /** Taken back from a worker. These are older, so they go first. */
   private readonly returned = new Queue<RemoteCall>();
+  /** Those that said `mayWait` when their turn came. */
+  private held: RemoteCall[] = [];
   private readonly past = { calls: 0, ms: 0, waiting: 0 };
   private totalMs = 0;
   private inputBytes = 0;
@@ -61,12 +63,22 @@ export class Route {
   }
 
   take(): RemoteCall | undefined {
-    return this.returned.size > 0 ? this.returned.shift() : this.fresh.shift();
+    for (;;) {
+      const call = this.returned.size > 0 ? this.returned.shift() : this.fresh.shift();
+      if (!call?.mayWait) return call;
+      this.held.push(call);
+    }
+  }
+
+  /** Queues the held calls that may wait no longer. */
+  releaseHeld(): void {
+    if (this.held.length > 0) this.held = this.held.filter((call) => call.mayWait || this.putBack(call));
   }
 
   /** Removes the queued calls that pass the test, and returns them. */
   extract(test: (call: RemoteCall) => boolean): RemoteCall[] {
-    const extracted: RemoteCall[] = [];
+    const extracted = this.held.filter(test);
+    this.held = this.held.filter((call) => !test(call));
     for (const queue of [this.returned, this.fresh]) {
       for (let left = queue.size; left > 0; left--) {
         const call = queue.shift()!;
@@ -100,7 +112,7 @@ export class Route {
     return this.peakDemand === 0 ? this.maxWidth : Math.ceil(this.unaskedPeak / workers);
   }
 
-  recordStint({ calls, ms, waiting }: Stint): void {
+  recordSample({ calls, ms, waiting }: WorkSample): void {
     if (calls === 0) return;
     const { past } = this;
     past.calls = past.calls * MEMORY + calls;

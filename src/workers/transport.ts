@@ -2,7 +2,7 @@ import type { Message } from "../codec/codec.js";
 import type { CodecMode } from "../codec/types.js";
 import type { Board } from "./board.js";
 
-/** How messages reach workers. Batching, balancing and what follows a loss are the batcher's, and the same for all. */
+/** How messages reach workers. Batching, balancing and what follows a loss are the balancer's, and the same for all. */
 export interface Transport {
   /** How many workers can be connected at once. It may change during a run. */
   readonly workers: number;

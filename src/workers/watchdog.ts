@@ -1,5 +1,5 @@
 import { CallState, NO_SLOT } from "./board.js";
-import type { Lane } from "./lane.js";
+import type { WorkerProxy } from "./worker-proxy.js";
 
 /** A worker that can answer reports its own timeouts. This is its head start. */
 const HEAD_START_MS = 10;
@@ -16,35 +16,35 @@ const FINE: Verdict = { stuck: false };
 
 /** Finds the timeouts that a worker cannot report, because a function does not give its thread back. */
 export class Watchdog {
-  private readonly doubts = new WeakMap<Lane, { since: number; checks: number }>();
+  private readonly doubts = new WeakMap<WorkerProxy, { since: number; checks: number }>();
 
-  check(lane: Lane, now: number): Verdict {
-    const { board } = lane.link;
+  check(proxy: WorkerProxy, now: number): Verdict {
+    const { board } = proxy.link;
     if (!board) return FINE;
     const time = now - HEAD_START_MS;
     const { running } = board;
     if (running !== NO_SLOT) {
       // Other calls that are late now are late through no fault of their own.
-      this.doubts.delete(lane);
+      this.doubts.delete(proxy);
       return board.isOverdue(running, time) ? { timedOut: running, stuck: true } : FINE;
     }
-    const started = lane.slotsThatAre(CallState.started);
-    const isOverdue = lane.calls.some((_, slot) => board.isOverdue(slot, time));
-    const isBlockedByStraggler = lane.hasStragglers && lane.backlog > 0 && started.length === 0;
+    const started = proxy.slotsThatAre(CallState.started);
+    const isOverdue = proxy.calls.some((_, slot) => board.isOverdue(slot, time));
+    const isBlockedByStraggler = proxy.hasStragglers && proxy.backlog > 0 && started.length === 0;
     if (!isOverdue && !isBlockedByStraggler) {
-      this.doubts.delete(lane);
+      this.doubts.delete(proxy);
       return FINE;
     }
     // A function spins after an `await`, or the worker is slow. With several under way, nobody knows which one.
-    const isAlone = started.length === 1 && !lane.calls.some((call, slot) => !call && board.isOverdue(slot, time));
+    const isAlone = started.length === 1 && !proxy.calls.some((call, slot) => !call && board.isOverdue(slot, time));
     const timedOut = isAlone && board.isOverdue(started[0], time) ? started[0] : undefined;
-    return { timedOut, stuck: this.doubt(lane) >= STUCK_CHECKS };
+    return { timedOut, stuck: this.doubt(proxy) >= STUCK_CHECKS };
   }
 
-  private doubt(lane: Lane): number {
-    const before = this.doubts.get(lane);
-    const checks = before?.since === lane.silentSince ? before.checks + 1 : 1;
-    this.doubts.set(lane, { since: lane.silentSince, checks });
+  private doubt(proxy: WorkerProxy): number {
+    const before = this.doubts.get(proxy);
+    const checks = before?.since === proxy.silentSince ? before.checks + 1 : 1;
+    this.doubts.set(proxy, { since: proxy.silentSince, checks });
     return checks;
   }
 }

@@ -1,10 +1,10 @@
 import { availableParallelism } from "node:os";
 import { editionOf } from "../../workers/redis/edition.js";
-import type { Trade } from "../../workers/redis/worker/trade.js";
+import type { FlowFile } from "../../workers/redis/worker/flow-file.js";
 import { ClusterWorker } from "../../workers/redis/worker/worker.js";
 import { programsOf } from "../../workers/find-program.js";
-import { ThreadDepot } from "../../run/thread-depot.js";
-import { openThreads } from "../../run/threads.js";
+import { ThreadDepot } from "../../workers/threads/thread-pool.js";
+import { openThreads } from "../../workers/threads/transport.js";
 import { EXIT, onInterrupt, say, UsageError } from "../exit.js";
 import { importFlowFile } from "../load-flow.js";
 import { plural } from "../text.js";
@@ -19,7 +19,7 @@ export async function execute(file: string, flags: WorkerFlags): Promise<number>
   if (!programs.some(({ offloads }) => offloads)) say(`No step in ${file} has offload: true, so no work will come.`);
   const names = new Set(programs.map(({ root }) => `"${root.address}"`));
   const depot = new ThreadDepot(threads);
-  const trade: Trade = {
+  const flowFile: FlowFile = {
     file,
     path,
     edition: editionOf(path),
@@ -29,7 +29,7 @@ export async function execute(file: string, flags: WorkerFlags): Promise<number>
     openThreads: (program, params, host) => openThreads({ program, module: path, threads, params, host, depot }),
   };
   const interrupted = new Promise((resolve) => onInterrupt(resolve));
-  const worker = await ClusterWorker.start(cluster, trade, concurrency);
+  const worker = await ClusterWorker.start(cluster, flowFile, concurrency);
   say(
     `Worker ${worker.name} is ready at ${worker.server.address.shown}, with ${plural(threads, "thread")}, for ${[...names].join(", ")}`,
   );

@@ -17,7 +17,7 @@ const LULL_MS = 10;
 
 const watched = new Set<Probed>();
 let sends = 0;
-let vigil: NodeJS.Timeout | "probing" | undefined;
+let lullCheck: NodeJS.Timeout | "probing" | undefined;
 
 /** One round of probes. */
 export async function areQuiet(workers: readonly Probed[]): Promise<boolean> {
@@ -45,23 +45,23 @@ export function watch(worker: Probed): void {
 
 export function unwatch(worker: Probed): void {
   watched.delete(worker);
-  if (watched.size > 0 || typeof vigil !== "object") return;
-  clearTimeout(vigil);
-  vigil = undefined;
+  if (watched.size > 0 || typeof lullCheck !== "object") return;
+  clearTimeout(lullCheck);
+  lullCheck = undefined;
 }
 
 export function noteSend(): void {
   sends++;
-  if (vigil === undefined) awaitLull();
+  if (lullCheck === undefined) awaitLull();
 }
 
 function awaitLull(): void {
   const seen = sends;
-  vigil = watched.size === 0 ? undefined : setTimeout(() => void checkLull(seen), LULL_MS);
+  lullCheck = watched.size === 0 ? undefined : setTimeout(() => void checkLull(seen), LULL_MS);
 }
 
 async function checkLull(seen: number): Promise<void> {
-  vigil = "probing";
-  if (sends === seen && (await areQuiet([...watched])) && sends === seen) vigil = undefined;
+  lullCheck = "probing";
+  if (sends === seen && (await areQuiet([...watched])) && sends === seen) lullCheck = undefined;
   else awaitLull();
 }

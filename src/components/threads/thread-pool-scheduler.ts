@@ -26,9 +26,9 @@ export interface ThreadPoolOptions extends SchedulerOptions {
 }
 
 /** A module task that has not ended. */
-interface Job {
+interface PendingTask {
   readonly call: Call;
-  /** For a scheduled job, what queues it for a worker. */
+  /** For a scheduled task, what queues it for a worker. */
   readonly admit: Task | undefined;
   resolve(result: unknown): void;
   reject(error: unknown): void;
@@ -46,9 +46,9 @@ export class ThreadPoolScheduler extends QueueScheduler {
   private readonly slots: (PoolWorker | undefined)[] = [];
   /** Also holds workers that have lost their slot and have yet to end. */
   private readonly living = new Set<PoolWorker>();
-  private readonly slotsWithJob = new Set<number>();
-  private readonly jobs = new Set<Job>();
-  private readonly ready = new Queue<Job>();
+  private readonly slotsWithTask = new Set<number>();
+  private readonly tasks = new Set<PendingTask>();
+  private readonly ready = new Queue<PendingTask>();
   private readonly holds = new Set<NodeJS.Timeout>();
   private readonly owner: WorkerOwner;
   private readonly stopOnError: boolean;
@@ -125,9 +125,9 @@ export class ThreadPoolScheduler extends QueueScheduler {
     this.assertOpen();
     const call = toCall(task);
     const result = new Promise((resolve, reject) => {
-      const job: Job = { call, admit: () => this.admit(job), resolve, reject };
-      this.jobs.add(job);
-      super.schedule(job.admit!);
+      const pending: PendingTask = { call, admit: () => this.admit(pending), resolve, reject };
+      this.tasks.add(pending);
+      super.schedule(pending.admit!);
     });
     result.catch(() => {});
     return result;
@@ -138,9 +138,9 @@ export class ThreadPoolScheduler extends QueueScheduler {
   run<Result = unknown>(task: ModuleTask): Promise<Result> {
     return new Promise((resolve, reject) => {
       this.assertOpen();
-      const job: Job = { call: toCall(task), admit: undefined, resolve, reject };
-      this.jobs.add(job);
-      this.admit(job);
+      const pending: PendingTask = { call: toCall(task), admit: undefined, resolve, reject };
+      this.tasks.add(pending);
+      this.admit(pending);
     });
   }
 
@@ -200,9 +200,9 @@ export class ThreadPoolScheduler extends QueueScheduler {
   protected override halt(): void {
     for (const worker of this.living) worker.command("pause");
     const waiting = Array.from({ length: this.ready.size }, () => this.ready.shift()!);
-    for (const job of waiting) if (!job.admit) this.ready.push(job);
+    for (const pending of waiting) if (!pending.admit) this.ready.push(pending);
     this.active -= waiting.length - this.ready.size;
-    this.requeue(waiting.flatMap((job) => job.admit ?? []));
+    this.requeue(waiting.flatMap((pending) => pending.admit ?? []));
   }
 
   /** @internal */
@@ -212,9 +212,9 @@ export class ThreadPoolScheduler extends QueueScheduler {
 
   private async endWorkers(): Promise<void> {
     for (const hold of this.holds) hold.close();
-    for (const job of this.jobs)
-      job.reject(new ComponentError("CLOSED", "The pool was cleaned up before the task ended"));
-    this.jobs.clear();
+    for (const pending of this.tasks)
+      pending.reject(new ComponentError("CLOSED", "The pool was cleaned up before the task ended"));
+    this.tasks.clear();
     while (this.ready.shift());
     await Promise.all([...this.living].map((worker) => worker.terminate()));
     if (--openPools === 0 && !hasParent()) forgetResidents();
@@ -232,28 +232,28 @@ export class ThreadPoolScheduler extends QueueScheduler {
     return worker;
   }
 
-  private admit(job: Job): void {
+  private admit(pending: PendingTask): void {
     this.active++;
-    this.ready.push(job);
+    this.ready.push(pending);
     this.dispatch();
   }
 
   private dispatch(): void {
     for (let slot = 0; slot < this.threads && this.ready.size > 0; slot++) {
-      if (!this.slotsWithJob.has(slot)) void this.perform(this.ready.shift()!, slot);
+      if (!this.slotsWithTask.has(slot)) void this.perform(this.ready.shift()!, slot);
     }
   }
 
-  private async perform(job: Job, slot: number): Promise<void> {
-    this.slotsWithJob.add(slot);
+  private async perform(pending: PendingTask, slot: number): Promise<void> {
+    this.slotsWithTask.add(slot);
     try {
-      job.resolve(await this.workerIn(slot).ask({ ask: "task", call: job.call }));
+      pending.resolve(await this.workerIn(slot).ask({ ask: "task", call: pending.call }));
     } catch (error) {
-      job.reject(error);
-      if (job.admit && this.phase !== "closed") this.fail(error);
+      pending.reject(error);
+      if (pending.admit && this.phase !== "closed") this.fail(error);
     }
-    this.jobs.delete(job);
-    this.slotsWithJob.delete(slot);
+    this.tasks.delete(pending);
+    this.slotsWithTask.delete(slot);
     this.dispatch();
     this.finishOne();
   }

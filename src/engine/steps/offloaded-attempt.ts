@@ -1,10 +1,12 @@
 import type { StepSite } from "../../flow/program.js";
 import type { Errand } from "../fiber.js";
 import { DROPPED } from "../outcome.js";
-import type { RemoteCall } from "../remote.js";
+import type { CallOrigin, RemoteCall } from "../remote.js";
 import { park } from "../seats.js";
 import type { Stop } from "../stop.js";
 import type { Call } from "./call.js";
+
+let lastOrigin: CallOrigin = { family: "" };
 
 /** One attempt of a call, as a worker sees it. */
 export class OffloadedAttempt implements RemoteCall, Errand {
@@ -12,6 +14,8 @@ export class OffloadedAttempt implements RemoteCall, Errand {
   readonly value: unknown;
   readonly attempt: number;
   readonly index: number;
+  readonly divisible = false;
+  readonly mayWait = false;
 
   private endIdling: (() => void) | undefined = undefined;
 
@@ -26,8 +30,9 @@ export class OffloadedAttempt implements RemoteCall, Errand {
     return this.call.station.timeoutMs;
   }
 
-  get family(): string {
-    return this.call.fiber.contextOwner.family;
+  get origin(): CallOrigin {
+    const { family } = this.call.fiber.contextOwner;
+    return lastOrigin.family === family ? lastOrigin : (lastOrigin = { family });
   }
 
   get reportsStart(): boolean {

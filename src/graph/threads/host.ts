@@ -4,24 +4,24 @@ import { BUILT_INS } from "../algorithms/index.js";
 import { GraphError } from "../errors.js";
 import { type AnyProcessor, construct, Processor, type ProcessorClass } from "../processor.js";
 import { VertexStream } from "../stream.js";
-import type { Assignment, Briefing } from "./protocol.js";
+import type { Assignment, ProcessorSetup } from "./protocol.js";
 
 const BATCH = 1024;
 
 /** Lives on a worker, where it streams the vertices of each assignment to its own copy of the processor. */
 export class ProcessorHost extends BasicComponent<Assignment> {
-  private readonly briefing: Briefing;
+  private readonly setup: ProcessorSetup;
   private readonly processor: AnyProcessor;
 
-  /** `exports` are those of the briefing's module, if it has one. */
-  constructor(briefing: Briefing, exports: object = BUILT_INS) {
+  /** `exports` are those of the setup's module, if it has one. */
+  constructor(setup: ProcessorSetup, exports: object = BUILT_INS) {
     super();
-    this.briefing = briefing;
-    this.processor = construct(findClass(briefing, exports), briefing.configuration);
+    this.setup = setup;
+    this.processor = construct(findClass(setup, exports), setup.configuration);
   }
 
   override processEvent(assignment: Assignment): void {
-    const { replyTo } = this.briefing;
+    const { replyTo } = this.setup;
     try {
       replyTo.enqueueEvent({ slot: assignment.slot, state: this.carryOut(assignment) });
     } catch (error) {
@@ -33,7 +33,7 @@ export class ProcessorHost extends BasicComponent<Assignment> {
 
   private carryOut({ vertices, state, whole }: Assignment): object {
     const { processor } = this;
-    const { graph, visited } = this.briefing;
+    const { graph, visited } = this.setup;
     const stream = new VertexStream(graph);
     processor.session = state && { graph, state };
     processor.execute(stream);
@@ -47,7 +47,7 @@ export class ProcessorHost extends BasicComponent<Assignment> {
   }
 }
 
-function findClass({ className, module }: Briefing, exports: object): ProcessorClass {
+function findClass({ className, module }: ProcessorSetup, exports: object): ProcessorClass {
   const found = Object.values(exports).find(
     (value: unknown) => typeof value === "function" && value.prototype instanceof Processor && value.name === className,
   ) as ProcessorClass | undefined;

@@ -2,7 +2,7 @@ import type { Component } from "../../components/component.js";
 import type { AnyGraph } from "../graph.js";
 
 /** What a worker is told once. */
-export interface Briefing {
+export interface ProcessorSetup {
   readonly className: string;
   /** The file that exports the class; none for a built-in. */
   readonly module: string | undefined;

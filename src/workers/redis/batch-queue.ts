@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Job, Queue, QueueOptions, Worker } from "bullmq";
 import type { Redis } from "ioredis";
-import { KEY_PREFIX, type TermKeys } from "./keys.js";
+import { KEY_PREFIX, type EpochKeys } from "./keys.js";
 import { asBuffer, type BatchJob } from "./protocol.js";
 import type { Server } from "./server.js";
 import { beatMs } from "./time.js";
@@ -9,13 +9,13 @@ import { beatMs } from "./time.js";
 /** A job's data is JSON, and passes through Lua twice. Beyond this size, to fetch the bytes separately costs less. */
 const INLINE_BYTES = 8 * 1024;
 
-/** The coordinator's end of a term's BullMQ queue. */
+/** The coordinator's end of an epoch's BullMQ queue. */
 export class BatchProducer {
   private readonly queue: Queue<BatchJob, void, string, BatchJob, void, string>;
 
   constructor(
     private readonly server: Server,
-    private readonly keys: TermKeys,
+    private readonly keys: EpochKeys,
   ) {
     this.queue = new server.bullmq.Queue(keys.queueName, {
       ...sharedOptions(server),
@@ -58,20 +58,20 @@ export interface Lease {
   readonly job: Job<BatchJob>;
 }
 
-/** A worker's end of a term's BullMQ queue. */
+/** A worker's end of an epoch's BullMQ queue. */
 export class BatchConsumer {
   private readonly worker: Worker<BatchJob>;
 
   constructor(
     private readonly server: Server,
-    private readonly keys: TermKeys,
+    private readonly keys: EpochKeys,
     private readonly leaseMs: number,
   ) {
     this.worker = new server.bullmq.Worker<BatchJob>(keys.queueName, null, {
       ...sharedOptions(server),
       lockDuration: leaseMs,
       stalledInterval: Math.ceil(beatMs(leaseMs)),
-      // The batcher counts deaths, for each call and not for each job.
+      // The balancer counts deaths, for each call and not for each job.
       maxStalledCount: 2 ** 31 - 1,
       // A paused worker swallows the wake-up meant for another, which this bounds. In seconds.
       drainDelay: 1,

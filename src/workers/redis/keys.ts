@@ -1,9 +1,9 @@
 export const KEY_PREFIX = "millrace";
-/** A term's id is so many hexadecimal digits. */
-export const TERM_ID_LENGTH = 16;
+/** An epoch's id is so many hexadecimal digits. */
+export const EPOCH_ID_LENGTH = 16;
 
-/** Where Redis keeps the parts of one term. Each key starts with `millrace:ID:`. */
-export interface TermKeys {
+/** Where Redis keeps the parts of one epoch. Each key starts with `millrace:ID:`. */
+export interface EpochKeys {
   readonly manifest: string;
   readonly params: string;
   /** A hash of the batches that are too large for their jobs. */
@@ -14,13 +14,13 @@ export interface TermKeys {
   readonly queueName: string;
 }
 
-export function keysOf(term: string): TermKeys {
-  const key = (name: string): string => `${KEY_PREFIX}:${term}:${name}`;
+export function keysOf(epoch: string): EpochKeys {
+  const key = (name: string): string => `${KEY_PREFIX}:${epoch}:${name}`;
   return {
     manifest: key("flow"),
     params: key("params"),
     payloads: key("payloads"),
     reports: key("reports"),
-    queueName: term,
+    queueName: epoch,
   };
 }

@@ -2,12 +2,12 @@ import { FlowError } from "../../errors/flow-error.js";
 import type { FlowIdentity } from "../find-program.js";
 import type { Edition } from "./edition.js";
 
-// Work travels as BullMQ jobs, and its results as reports in a stream. Both belong to one term of one run. Who is there,
+// Work travels as BullMQ jobs, and its results as reports in a stream. Both belong to one epoch of one run. Who is there,
 // and what is no longer wanted, is published. Such a message can be missed, so each holds its sender's whole state, and
 // is repeated with every heartbeat.
 
-/** Changes whenever these messages, those of the batcher or the codec's bytes do. */
-export const PROTOCOL = 1;
+/** Changes whenever these messages, those of the balancer or the codec's bytes do. */
+export const PROTOCOL = 2;
 
 /** The largest value. Redis drops a connection that sends it 512 MB, and the client would send that again for ever. */
 const MAX_VALUE_MB = 256;
@@ -19,12 +19,12 @@ export const CHANNEL = {
   runs: "runs",
   /** A new worker asks for announcements. */
   rollCall: "roll-call",
-  presence: (term: string): string => `${term}:presence`,
+  presence: (epoch: string): string => `${epoch}:presence`,
   /** Says that a report has been added. */
-  reports: (term: string): string => `${term}:reports`,
+  reports: (epoch: string): string => `${epoch}:reports`,
 };
 
-/** What a term runs. */
+/** What an epoch runs. */
 export interface Manifest {
   readonly flow: FlowIdentity;
   /** Of the coordinator's flow file, if it knows one. */
@@ -34,12 +34,12 @@ export interface Manifest {
 /** From a coordinator to all workers. */
 export interface Announcement {
   readonly protocol: number;
-  readonly term: string;
+  readonly epoch: string;
   readonly leaseMs: number;
   readonly hasEnded: boolean;
   /** Whether the run's input can now be fetched. */
   readonly hasParams: boolean;
-  /** By the id of a job that is still open, the batcher's abort requests for it. */
+  /** By the id of a job that is still open, the balancer's abort requests for it. */
   readonly aborts: ReadonlyMap<string, readonly Uint8Array[]>;
 }
 

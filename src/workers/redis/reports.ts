@@ -1,22 +1,22 @@
 import { asBuffer, CHANNEL, type Note, type Report } from "./protocol.js";
 import type { Server } from "./server.js";
-import type { TermStore } from "./term-store.js";
+import type { EpochStore } from "./epoch-store.js";
 
-// A term's reports are the entries of a stream. The first field of each is the worker's name, and each further one is a
+// An epoch's reports are the entries of a stream. The first field of each is the worker's name, and each further one is a
 // note. Adding, reading and deleting are all safe to repeat, as the client does after a dropped connection.
 
 const REPORTS_AT_ONCE = 64;
 
 /** Resolves once the report is in Redis. */
-export async function addReport({ redis, channels }: Server, term: TermStore, report: Report): Promise<void> {
+export async function addReport({ redis, channels }: Server, epoch: EpochStore, report: Report): Promise<void> {
   const fields = report.notes.flatMap(({ kind, job, reply }) => [`${kind} ${job}`, reply ? asBuffer(reply) : ""]);
   await Promise.all([
-    redis.xadd(term.keys.reports, "*", "worker", report.worker, ...fields),
-    channels.publish(CHANNEL.reports(term.id), {}),
+    redis.xadd(epoch.keys.reports, "*", "worker", report.worker, ...fields),
+    channels.publish(CHANNEL.reports(epoch.id), {}),
   ]);
 }
 
-/** Hands a term's reports to the coordinator, oldest first, and deletes them. */
+/** Hands an epoch's reports to the coordinator, oldest first, and deletes them. */
 export class ReportReader {
   private state: "idle" | "reading" | "behind" | "closed" = "idle";
 

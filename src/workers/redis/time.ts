@@ -19,7 +19,7 @@ export function beatMs(leaseMs: number): number {
 }
 
 /** Lets loops wait until a condition may have changed. */
-export class Bell {
+export class Condition {
   private next: Promise<void> | undefined;
   private wake: (() => void) | undefined;
 
@@ -27,7 +27,7 @@ export class Bell {
     while (!condition()) await (this.next ??= new Promise((resolve) => (this.wake = resolve)));
   }
 
-  ring(): void {
+  notify(): void {
     this.wake?.();
     this.next = this.wake = undefined;
   }

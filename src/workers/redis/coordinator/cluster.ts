@@ -5,20 +5,20 @@ import { FlowError } from "../../../errors/flow-error.js";
 import { numberProblem } from "../../../flow/numeric.js";
 import type { Program } from "../../../flow/program.js";
 import { unknownOptions } from "../../../errors/option-rules.js";
-import { Batcher } from "../../batcher.js";
+import { Balancer } from "../../balancer.js";
 import { identityOf } from "../../find-program.js";
 import { Address } from "../address.js";
 import { editionOf } from "../edition.js";
 import type { ClusterOptions } from "../options.js";
 import type { Manifest, Presence, Report } from "../protocol.js";
 import type { Server } from "../server.js";
-import { beatMs, Bell, within } from "../time.js";
-import { JobFleet, type JobQueue } from "./job-fleet.js";
-import { Patience } from "./patience.js";
+import { beatMs, Condition, within } from "../time.js";
+import { JobSet, type JobQueue } from "./job-set.js";
+import { WaitLimit } from "./wait-limit.js";
 import { Roster } from "./roster.js";
 import { SharedServer } from "./shared-server.js";
-import { Term } from "./term.js";
-import { Ticket } from "./ticket.js";
+import { Epoch } from "./epoch.js";
+import { JobLink } from "./job-link.js";
 
 const DEFAULT_LEASE_MS = 10_000;
 /** How long the end of a run waits for a server that does not answer. */
@@ -44,25 +44,25 @@ export async function openCluster(options: ClusterOptions, run: ClusterRun): Pro
   const leaseMs = Math.ceil(options.leaseMs ?? DEFAULT_LEASE_MS);
   const cluster = new Cluster(shared, await shared.opened, run, leaseMs, options.waitMs);
   cluster.open();
-  return cluster.batcher;
+  return cluster.balancer;
 }
 
-/** The coordinator's transport. It keeps a term going, and starts another whenever Redis may have lost part of one. */
+/** The coordinator's transport. It keeps an epoch going, and starts another whenever Redis may have lost part of one. */
 class Cluster implements JobQueue {
   readonly mode = "stored";
   readonly batchMs = 10;
   readonly forgivesOneDeath = true;
-  readonly batcher: Batcher;
+  readonly balancer: Balancer;
   private readonly roster = new Roster();
-  private readonly rosterChanged = new Bell();
-  private readonly patience: Patience;
+  private readonly rosterChanged = new Condition();
+  private readonly waitLimit: WaitLimit;
   private readonly closeErrors: FlowError[] = [];
   private readonly manifest: Manifest;
-  private fleet!: JobFleet;
-  private term!: Term;
+  private workerSet!: JobSet;
+  private epoch!: Epoch;
   private heart: NodeJS.Timeout | undefined;
   private state: "open" | "failed" | "closing" = "open";
-  private tickets = 0;
+  private jobsMade = 0;
   private isRenewing = false;
   private isAnnouncementDue = false;
 
@@ -73,12 +73,12 @@ class Cluster implements JobQueue {
     private readonly leaseMs: number,
     waitMs: number | undefined,
   ) {
-    this.batcher = new Batcher(this, run.host, (batcher) => (this.fleet = new JobFleet(this, batcher)));
+    this.balancer = new Balancer(this, run.host, (balancer) => (this.workerSet = new JobSet(this, balancer)));
     this.manifest = {
       flow: identityOf(run.program),
       edition: run.file === undefined ? undefined : editionOf(run.file),
     };
-    this.patience = new Patience(run.host, run.program.root.address, waitMs);
+    this.waitLimit = new WaitLimit(run.host, run.program.root.address, waitMs);
   }
 
   get workers(): number {
@@ -98,18 +98,18 @@ class Cluster implements JobQueue {
   }
 
   open(): void {
-    this.beginTerm();
+    this.beginEpoch();
     this.heart = setInterval(() => this.beat(), beatMs(this.leaseMs));
   }
 
-  /** A ticket stands for whichever worker takes its job. */
-  connect(): Ticket {
+  /** A link stands for whichever worker takes its job. */
+  connect(): JobLink {
     // BullMQ refuses an id that is all digits.
-    return new Ticket(`b${this.tickets++}`, () => this.fleet);
+    return new JobLink(`b${this.jobsMade++}`, () => this.workerSet);
   }
 
   post(jobId: string, batch: Uint8Array, alone: boolean): void {
-    this.guard(this.term.batches.post(jobId, batch, alone));
+    this.guard(this.epoch.batches.post(jobId, batch, alone));
   }
 
   /** Ends the run, which then waits for no answer to its jobs. */
@@ -120,7 +120,7 @@ class Cluster implements JobQueue {
   }
 
   withdraw(jobId: string): Promise<boolean> {
-    return this.term.batches.withdraw(jobId).catch(() => false);
+    return this.epoch.batches.withdraw(jobId).catch(() => false);
   }
 
   announceSoon(): void {
@@ -128,94 +128,94 @@ class Cluster implements JobQueue {
     this.isAnnouncementDue = true;
     queueMicrotask(() => {
       this.isAnnouncementDue = false;
-      if (this.state === "open") this.guard(this.term.announce(this.fleet.aborts));
+      if (this.state === "open") this.guard(this.epoch.announce(this.workerSet.aborts));
     });
   }
 
   async close(): Promise<void> {
-    const { server, term, roster } = this;
+    const { server, epoch, roster } = this;
     const hasFailed = this.state === "failed";
     let isErased = false;
     this.state = "closing";
     try {
       // A worker makes itself known before it reads the manifest, so after this all that have read it are known.
-      const ended = term.end().then(() => server.channels.caughtUp());
+      const ended = epoch.end().then(() => server.channels.caughtUp());
       if (await within(server.isOnline ? FAREWELL_MS : 0, ended)) {
         await this.rosterChanged.until(() => roster.thatAre("joining", "working", "leaving").length === 0);
-        isErased = await within(FAREWELL_MS, term.store.erase());
+        isErased = await within(FAREWELL_MS, epoch.store.erase());
       }
     } catch {
       // What could not be erased expires, and the run's results stand.
     }
     clearInterval(this.heart);
-    term.forget();
+    epoch.forget();
     this.shared.release(isErased && !hasFailed);
     if (this.closeErrors.length > 0) throw combine(this.closeErrors);
   }
 
-  private beginTerm(): void {
-    this.term = new Term(this.server, this.leaseMs, {
+  private beginEpoch(): void {
+    this.epoch = new Epoch(this.server, this.leaseMs, {
       onReport: (report) => this.hearReport(report),
       onPresence: (presence) => this.hearPresence(presence),
       onRollCall: () => this.announceSoon(),
       onRefused: (error) => this.refused(error),
     });
     this.isRenewing = true;
-    const begun = this.term.begin(this.manifest);
+    const begun = this.epoch.begin(this.manifest);
     this.guard(begun.then(() => ((this.isRenewing = false), this.announceSoon())));
   }
 
-  private replaceTerm(why: string): void {
+  private replaceEpoch(why: string): void {
     if (this.state !== "open") return;
     this.warn(`Redis at ${this.server.address.shown} ${why}. Unfinished items run again.`);
-    this.guard(this.term.end());
-    this.term.forget();
+    this.guard(this.epoch.end());
+    this.epoch.forget();
     this.roster.clear();
-    this.beginTerm();
-    this.fleet.recallAll();
+    this.beginEpoch();
+    this.workerSet.recallAll();
   }
 
   private beat(): void {
     const { roster, server, leaseMs } = this;
     const beatsInLease = leaseMs / beatMs(leaseMs);
     roster.beat(beatsInLease);
-    this.rosterChanged.ring();
+    this.rosterChanged.notify();
     if (this.state !== "open") return;
-    if (server.isOnline && roster.thatAre("working", "leaving").length > 0) this.patience.reset();
-    else if (this.fleet.lanes.length > 0) this.patience.wait(beatMs(leaseMs), this.problem());
+    if (server.isOnline && roster.thatAre("working", "leaving").length > 0) this.waitLimit.reset();
+    else if (this.workerSet.proxies.length > 0) this.waitLimit.wait(beatMs(leaseMs), this.problem());
     if (server.isOnline && !this.isRenewing) this.guard(this.renew());
   }
 
   private async renew(): Promise<void> {
     this.isRenewing = true;
-    const trouble = await this.term.renew().finally(() => (this.isRenewing = false));
-    if (trouble) this.replaceTerm(trouble);
+    const trouble = await this.epoch.renew().finally(() => (this.isRenewing = false));
+    if (trouble) this.replaceEpoch(trouble);
     else this.announceSoon();
   }
 
   private hearReport(report: Report): void {
     try {
-      this.fleet.hear(report);
+      this.workerSet.hear(report);
     } catch (error) {
       this.fail(error);
     }
   }
 
   private hearPresence(presence: Presence): void {
-    const { term, run } = this;
+    const { epoch, run } = this;
     const before = this.roster.hear(presence);
     if (presence.closeError instanceof FlowError) this.closeErrors.push(presence.closeError);
-    this.rosterChanged.ring();
+    this.rosterChanged.notify();
     if (this.state !== "open") return;
     if (presence.failure) return run.host.fail(presence.failure);
     if (presence.state === "working" && before !== "working") {
-      this.patience.reset();
-      this.fleet.workerJoined();
+      this.waitLimit.reset();
+      this.workerSet.workerJoined();
     }
     if (presence.isNamesake && presence.state === "refused" && before !== "refused") this.warn(refusalOf(presence));
-    if (!presence.wantsParams || term.params !== "unwanted") return;
-    term.params = "wanted";
-    this.guard(term.store.saveParams(run.params).then(() => ((term.params = "stored"), this.announceSoon())));
+    if (!presence.wantsParams || epoch.params !== "unwanted") return;
+    epoch.params = "wanted";
+    this.guard(epoch.store.saveParams(run.params).then(() => ((epoch.params = "stored"), this.announceSoon())));
   }
 
   private problem(): string {

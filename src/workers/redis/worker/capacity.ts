@@ -1,17 +1,17 @@
 import { Queue } from "../../../support/queue.js";
-import { Bell } from "../time.js";
+import { Condition } from "../time.js";
 
 /** A call that waits for a place. `start` returns false if it no longer wants one. */
-export interface Applicant {
+export interface WaitingCall {
   start(): boolean;
 }
 
 /** What one worker process may have under way, across all runs. */
 export class Capacity {
-  /** Rings when `hasRoom`, or anything else that an intake waits for, may have changed. */
-  readonly changed = new Bell();
+  /** Notified when `hasRoom`, or anything else that a job runner waits for, may have changed. */
+  readonly changed = new Condition();
   private calls = 0;
-  private readonly applicants = new Queue<Applicant>();
+  private readonly waitingCalls = new Queue<WaitingCall>();
   /** Jobs that have entered: how many, or one that must be alone. */
   private inside: number | "one alone" = 0;
   private readonly outside: { alone: boolean; enter: () => void }[] = [];
@@ -33,18 +33,18 @@ export class Capacity {
   leave(): void {
     this.inside = this.inside === "one alone" ? 0 : this.inside - 1;
     this.letIn();
-    this.changed.ring();
+    this.changed.notify();
   }
 
   /** Starts the call now or later. If it does start, `release` must follow. */
-  apply(applicant: Applicant): void {
-    if (this.calls >= this.limit) this.applicants.push(applicant);
-    else if (applicant.start()) this.calls++;
+  apply(call: WaitingCall): void {
+    if (this.calls >= this.limit) this.waitingCalls.push(call);
+    else if (call.start()) this.calls++;
   }
 
   release(): void {
-    while (this.applicants.size > 0) if (this.applicants.shift()!.start()) return;
-    if (this.calls-- === this.limit) this.changed.ring();
+    while (this.waitingCalls.size > 0) if (this.waitingCalls.shift()!.start()) return;
+    if (this.calls-- === this.limit) this.changed.notify();
   }
 
   private letIn(): void {

@@ -1,20 +1,20 @@
 import { messageOfBytes, unpackMessage } from "../../../codec/codec.js";
 import { fromWire } from "../../../codec/from-wire.js";
-import type { RemoteCall } from "../../../engine/remote.js";
+import type { CallOrigin, RemoteCall } from "../../../engine/remote.js";
 import { FlowError } from "../../../errors/flow-error.js";
-import type { Program, StepSite } from "../../../flow/program.js";
-import type { Batcher } from "../../batcher.js";
+import type { Program, Site } from "../../../flow/program.js";
+import type { Balancer } from "../../balancer.js";
 import { Outbox } from "../../outbox.js";
 import { FIELDS_PER_CALL, Outcome, refusalError } from "../../protocol.js";
 import type { AbortRequest, BatchRequest, CallTerms } from "../../protocol.js";
 import { oversize } from "../protocol.js";
-import type { Applicant, Capacity } from "./capacity.js";
+import type { WaitingCall, Capacity } from "./capacity.js";
 import type { Reporter } from "./reporter.js";
 
 /** What the relays of one run share. */
-export interface Workshop {
+export interface RelayContext {
   readonly program: Program;
-  readonly threads: Batcher;
+  readonly threads: Balancer;
   readonly capacity: Capacity;
   readonly reporter: Reporter;
   /** Ends the run. */
@@ -25,7 +25,7 @@ export interface Workshop {
 export class Relay {
   /** Resolves when no call is under way any more. */
   readonly finished: Promise<void>;
-  readonly steps: readonly StepSite[];
+  readonly steps: readonly Site[];
   /** By slot, which counts from 0 in a job. */
   private readonly calls: RelayedCall[] = [];
   private readonly outbox: Outbox;
@@ -35,29 +35,29 @@ export class Relay {
   private finish!: () => void;
 
   constructor(
-    readonly shop: Workshop,
+    readonly context: RelayContext,
     job: string,
     batch: Uint8Array,
   ) {
     this.finished = new Promise((resolve) => (this.finish = resolve));
     this.outbox = new Outbox("stored", ({ bytes: reply }) => {
       const refusal = oversize(reply, "a result", this.steps.at(-1)!.address);
-      if (refusal) shop.fail(refusal);
-      else shop.reporter.note({ kind: "reply", job, reply });
+      if (refusal) context.fail(refusal);
+      else context.reporter.note({ kind: "reply", job, reply });
     });
     const { steps, width, calls } = unpackMessage(messageOfBytes(batch)) as BatchRequest;
-    this.steps = steps.map((id) => shop.program.sites[id] as StepSite);
-    shop.threads.limitWidth(this.steps, width);
+    this.steps = steps.map((id) => context.program.sites[id]);
+    context.threads.limitWidth(this.steps, width);
     let terms!: CallTerms;
     for (let at = 0; at < calls.length; at += FIELDS_PER_CALL, this.open++) {
       const slot = calls[at] as number;
-      terms = (calls[at + 2] as CallTerms | null) ?? terms;
+      if (calls[at + 2] !== null) terms = fromWire(calls[at + 2], []) as CallTerms;
       this.calls[slot] = new RelayedCall(this, slot, calls[at + 1] as number, terms, calls[at + 3]);
     }
   }
 
   start(): void {
-    for (const call of this.calls) this.shop.capacity.apply(call);
+    for (const call of this.calls) this.context.capacity.apply(call);
   }
 
   /** Takes all the abort requests that there have been for this job, and applies those that are new. */
@@ -90,7 +90,7 @@ export class Relay {
   write(): Outbox | undefined {
     if (this.isSilenced) return undefined;
     if (this.outbox.isFull) this.outbox.flush();
-    this.shop.reporter.collect(this.outbox);
+    this.context.reporter.collect(this.outbox);
     return this.outbox;
   }
 
@@ -99,10 +99,13 @@ export class Relay {
   }
 }
 
-class RelayedCall implements RemoteCall, Applicant {
+class RelayedCall implements RemoteCall, WaitingCall {
   state: "waiting" | "submitted" | "settled" = "waiting";
-  readonly steps: readonly StepSite[];
-  readonly family: string;
+  readonly steps: readonly Site[];
+  readonly origin: CallOrigin;
+  readonly divisible: boolean;
+  /** The coordinator has already held back the calls that may. */
+  readonly mayWait = false;
   readonly attempt: number;
   readonly timeoutMs: number;
   readonly reportsStart: boolean;
@@ -117,7 +120,8 @@ class RelayedCall implements RemoteCall, Applicant {
     public value: unknown,
   ) {
     this.steps = relay.steps;
-    this.family = terms.family;
+    this.origin = terms.origin;
+    this.divisible = terms.divisible;
     this.attempt = terms.attempt;
     this.timeoutMs = terms.timeoutMs;
     this.reportsStart = terms.reportsStart;
@@ -132,14 +136,14 @@ class RelayedCall implements RemoteCall, Applicant {
       return false;
     }
     this.state = "submitted";
-    this.relay.shop.threads.submit(this);
+    this.relay.context.threads.submit(this);
     return true;
   }
 
   abort(reason: unknown): void {
     this.abortReason ??= reason;
     if (this.state === "waiting") this.skip();
-    else if (this.state === "submitted") this.relay.shop.threads.abort(this, reason);
+    else if (this.state === "submitted") this.relay.context.threads.abort(this, reason);
   }
 
   skip(): void {
@@ -179,7 +183,7 @@ class RelayedCall implements RemoteCall, Applicant {
   private end(): void {
     const { state, relay } = this;
     this.state = "settled";
-    if (state === "submitted") relay.shop.capacity.release();
+    if (state === "submitted") relay.context.capacity.release();
     relay.settled();
   }
 }

@@ -4,7 +4,7 @@ import type { LogEntry } from "../../../flow/context.js";
 import { Outbox } from "../../outbox.js";
 import type { Reply } from "../../protocol.js";
 import type { Note } from "../protocol.js";
-import { Bell } from "../time.js";
+import { Condition } from "../time.js";
 
 /** A report is closed once it holds this many bytes. */
 const REPORT_BYTES = 4 * 1024 * 1024;
@@ -16,7 +16,7 @@ export class Reporter {
   private readonly news = new Outbox("stored", ({ bytes }) => this.note({ kind: "news", job: "", reply: bytes }));
   private readonly unflushed = new Set<Outbox>();
   private readonly notes: Note[] = [];
-  private readonly progress = new Bell();
+  private readonly progress = new Condition();
   /** How many notes there have been, and how many of them are in Redis. */
   private readonly count = { made: 0, sent: 0 };
   private sending: Promise<void> | undefined;
@@ -63,7 +63,7 @@ export class Reporter {
   async close(): Promise<void> {
     this.isClosed = true;
     clearTimeout(this.linger);
-    this.progress.ring();
+    this.progress.notify();
     await this.sending;
   }
 
@@ -89,11 +89,11 @@ export class Reporter {
         this.linger = undefined;
         if (notes.length > 0 && !this.isClosed) await this.addReport(notes);
         this.count.sent += notes.length;
-        this.progress.ring();
+        this.progress.notify();
       } while (this.isDue);
     } catch (error) {
       this.isClosed = true;
-      this.progress.ring();
+      this.progress.notify();
       this.onRefused(error);
     }
     this.sending = undefined;

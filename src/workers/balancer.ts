@@ -3,11 +3,11 @@ import { timeoutError } from "../engine/failures.js";
 import type { Remote, RemoteCall, RemoteHost } from "../engine/remote.js";
 import { FlowError } from "../errors/flow-error.js";
 import type { LogEntry } from "../flow/context.js";
-import type { StepSite } from "../flow/program.js";
+import type { Site } from "../flow/program.js";
 import { clock } from "./board.js";
-import { Draft } from "./draft.js";
-import { Fleet } from "./fleet.js";
-import type { Lane, LaneOwner } from "./lane.js";
+import { MessageWriter } from "./message-writer.js";
+import { WorkerSet } from "./worker-set.js";
+import type { WorkerProxy, ProxyOwner } from "./worker-proxy.js";
 import { Outcome, type Reply } from "./protocol.js";
 import { Route, USUAL_WIDTH } from "./route.js";
 import { MAX_DEATHS, Suspects } from "./suspects.js";
@@ -19,19 +19,19 @@ const CHECK_MS = { usually: 50, withTimeouts: 10 };
 /** Of the calls that have to queue, one in so many is weighed, to notice early that values have grown. */
 const WEIGH_EVERY = 64;
 
-/** A cluster's worker passes calls on to a batcher of its own, and needs to hear more of it than the engine does. */
-export interface BatcherHost extends RemoteHost {
+/** A cluster's worker passes calls on to a balancer of its own, and needs to hear more of it than the engine does. */
+export interface BalancerHost extends RemoteHost {
   measured?(reply: Reply): void;
   /** `isHungry` may have changed. */
   flushed?(): void;
 }
 
 /** Turns single calls into batches for a transport's workers, and sees to it that each call settles exactly once. */
-export class Batcher implements Remote, LaneOwner {
+export class Balancer implements Remote, ProxyOwner {
   /** By the id of the first step. */
   private readonly routes: (Route | undefined)[] = [];
   private readonly routeList: Route[] = [];
-  private readonly fleet: Fleet;
+  private readonly workerSet: WorkerSet;
   private readonly timings = new Map<number, { calls: number; ms: number }>();
   private readonly suspects: Suspects;
   private deathsSinceProgress = 0;
@@ -47,23 +47,27 @@ export class Batcher implements Remote, LaneOwner {
 
   constructor(
     private readonly transport: Transport,
-    private readonly host: BatcherHost,
-    fleetFor = (owner: Batcher): Fleet => new Fleet(transport, owner),
+    private readonly host: BalancerHost,
+    workerSetFor = (owner: Balancer): WorkerSet => new WorkerSet(transport, owner),
   ) {
-    this.fleet = fleetFor(this);
+    this.workerSet = workerSetFor(this);
     this.suspects = new Suspects(transport.forgivesOneDeath ? 1 : 0);
   }
 
+  get workers(): number {
+    return this.transport.workers;
+  }
+
   get isHungry(): boolean {
-    return this.suspects.isEmpty && this.fleet.isHungry(this.routeList);
+    return this.suspects.isEmpty && this.workerSet.isHungry(this.routeList);
   }
 
   /** Sets how many calls of these steps one worker may have under way. */
-  limitWidth(steps: readonly StepSite[], width: number): void {
+  limitWidth(steps: readonly Site[], width: number): void {
     this.routeOf(steps).maxWidth = width;
   }
 
-  demand(steps: readonly StepSite[]): number {
+  demand(steps: readonly Site[]): number {
     const { workers, capacity = 0 } = this.transport;
     // As many again wait their turn, so that no place stays empty for a round trip.
     return Math.max(this.routeOf(steps).demand(workers), 2 * capacity - USUAL_WIDTH);
@@ -80,7 +84,7 @@ export class Batcher implements Remote, LaneOwner {
     this.checker ??= setInterval(() => this.check(), this.watchdog ? CHECK_MS.withTimeouts : CHECK_MS.usually);
     // The engine may go on submitting for milliseconds, and workers should not wait for that.
     if (route.queued === route.batchSize && route.batchSize > 1) {
-      this.fleet.laneFor(route)?.send(route, route, route.batchSize);
+      this.workerSet.proxyFor(route)?.send(route, route, route.batchSize);
     }
     if (route.batchSize > 1 && route.queued % WEIGH_EVERY === WEIGH_EVERY - 1) this.weigh(route, call);
     if (!this.isFlushDue) this.flushSoon();
@@ -94,7 +98,7 @@ export class Batcher implements Remote, LaneOwner {
     this.newlyAborted.add(call);
   }
 
-  meanMs(step: StepSite): number | undefined {
+  meanMs(step: Site): number | undefined {
     const timing = this.timings.get(step.id);
     return timing && timing.ms / timing.calls;
   }
@@ -105,15 +109,15 @@ export class Batcher implements Remote, LaneOwner {
   }
 
   measured(reply: Reply): void {
-    const { stints, sizes, timings } = reply;
+    const { samples, sizes, timings } = reply;
     this.host.measured?.(reply);
-    for (const stint of stints) this.routes[stint.route]!.recordStint(stint);
+    for (const sample of samples) this.routes[sample.route]!.recordSample(sample);
     for (const [route, results, bytes] of sizes) this.routes[route]!.recordResult(bytes / results);
     for (const [step, calls, ms] of timings) {
       const before = this.timings.get(step) ?? { calls: 0, ms: 0 };
       this.timings.set(step, { calls: before.calls + calls, ms: before.ms + ms });
     }
-    if (stints.length > 0) this.deathsSinceProgress = 0;
+    if (samples.length > 0) this.deathsSinceProgress = 0;
   }
 
   log(entry: LogEntry): void {
@@ -128,7 +132,7 @@ export class Batcher implements Remote, LaneOwner {
       return call.started();
     }
     if (outcome === Outcome.idle) return call.idles();
-    if (outcome === Outcome.skipped) return this.reject(call, this.aborted.get(call));
+    if (outcome === Outcome.skipped) return this.putBack(call);
     if (outcome === Outcome.timedOut) return this.reject(call, timeoutError(call.timeoutMs));
     this.forget(call);
     if (outcome === Outcome.resolved) call.resolve(payload);
@@ -147,36 +151,38 @@ export class Batcher implements Remote, LaneOwner {
     if (!this.isFlushDue) this.flushSoon();
   }
 
-  /** `isNews` is false if the same death has cost another lane already. */
-  lost(lane: Lane, how: string, cause: unknown, isNews = true): void {
+  /** `isNews` is false if the same death has cost another proxy already. */
+  lost(proxy: WorkerProxy, how: string, cause: unknown, isNews = true): void {
     if (this.closing) return;
-    this.fleet.remove(lane);
-    const suspects = lane.suspects().flatMap((slot) => lane.detach(slot) ?? []);
-    const node = (suspects[0] ?? lane.calls.find(Boolean))?.steps[0].address ?? "";
+    this.workerSet.remove(proxy);
+    const suspects = proxy.suspects().flatMap((slot) => proxy.detach(slot) ?? []);
+    const node = (suspects[0] ?? proxy.calls.find(Boolean))?.steps[0].address ?? "";
     const message = `A worker ${how}. Its unfinished items run again.`;
     if (isNews) this.host.log({ level: "warn", node, message, data: cause });
     if (suspects.length === 0 && ++this.deathsSinceProgress > MAX_DEATHS * this.transport.workers) {
       return this.host.fail(new FlowError("WORKER_FAILED", `Workers keep dying idle: the last one ${how}`, { cause }));
     }
-    this.runAgain(lane);
+    this.runAgain(proxy);
     // Rejections wait a moment, or the calls that they set off would take the new worker from the other suspects.
     for (const call of suspects) {
       const deaths = this.suspects.accuse(call);
-      if (deaths < MAX_DEATHS || this.aborted.has(call)) this.putBack(call);
+      if (this.aborted.has(call)) this.putBack(call);
+      else if (call.divisible) this.refuse(call, new FlowError("WORKER_LOST", `its worker ${how}`, { cause }));
+      else if (deaths < MAX_DEATHS) this.putBack(call);
       else this.refuse(call, new FlowError("WORKER_LOST", `killed ${deaths} workers: the last ${how}`, { cause }));
     }
     this.replied();
   }
 
-  /** Takes back a lane's calls, none of which is to blame. */
-  recall(lane: Lane): void {
+  /** Takes back a proxy's calls, none of which is to blame. */
+  recall(proxy: WorkerProxy): void {
     if (this.closing) return;
-    this.fleet.remove(lane);
-    this.runAgain(lane);
+    this.workerSet.remove(proxy);
+    this.runAgain(proxy);
     this.replied();
   }
 
-  private routeOf(steps: readonly StepSite[]): Route {
+  private routeOf(steps: readonly Site[]): Route {
     const known = this.routes[steps[0].id];
     if (known) return known;
     const ids = steps.map(({ id }) => id);
@@ -186,7 +192,7 @@ export class Batcher implements Remote, LaneOwner {
   }
 
   private weigh(route: Route, call: RemoteCall): void {
-    const { writer } = new Draft(this.transport.mode);
+    const { writer } = new MessageWriter(this.transport.mode);
     writer.writeLeniently(call.value);
     route.recordInput(writer.size);
   }
@@ -204,37 +210,38 @@ export class Batcher implements Remote, LaneOwner {
     if (this.closing) return;
     this.sendSuspects();
     for (const route of this.routeList) this.sendBatches(route, 1);
-    for (const call of this.fleet.takeBackForIdle(this.routes)) this.routeOf(call.steps).putBack(call);
+    for (const call of this.workerSet.takeBackForIdle(this.routes)) this.routeOf(call.steps).putBack(call);
     for (const route of this.routeList) this.sendBatches(route, 1);
     this.host.flushed?.();
   }
 
   private sendBatches(route: Route, atLeast: number): void {
+    route.releaseHeld();
     const size = route.shareOf(this.transport.workers);
     while (route.queued >= atLeast) {
-      const lane = this.fleet.laneFor(route);
-      if (!lane) return;
-      lane.send(route, route, size);
+      const proxy = this.workerSet.proxyFor(route);
+      if (!proxy) return;
+      proxy.send(route, route, size);
     }
   }
 
   private sendSuspects(): void {
-    this.fleet.endTrials();
+    this.workerSet.endTrials();
     while (!this.suspects.isEmpty) {
-      const lane = this.fleet.emptyLane();
-      if (!lane) return;
+      const proxy = this.workerSet.emptyProxy();
+      if (!proxy) return;
       const call = this.suspects.take()!;
-      lane.send(this.routeOf(call.steps), { take: () => call }, 1);
-      lane.state = "trial";
+      proxy.send(this.routeOf(call.steps), { take: () => call }, 1);
+      proxy.state = "trial";
     }
   }
 
   private check(): void {
     const now = clock();
-    for (const lane of [...this.fleet.lanes]) {
-      const verdict = this.watchdog?.check(lane, now);
-      const late = verdict?.timedOut === undefined ? undefined : lane.detach(verdict.timedOut);
-      if (verdict?.stuck) this.replace(lane, late);
+    for (const proxy of [...this.workerSet.proxies]) {
+      const verdict = this.watchdog?.check(proxy, now);
+      const late = verdict?.timedOut === undefined ? undefined : proxy.detach(verdict.timedOut);
+      if (verdict?.stuck) this.replace(proxy, late);
       if (late?.reportsStart) this.settle(late, Outcome.started);
       if (late) this.settle(late, Outcome.timedOut);
     }
@@ -247,16 +254,16 @@ export class Batcher implements Remote, LaneOwner {
     this.checker = undefined;
   }
 
-  private replace(lane: Lane, culprit: RemoteCall | undefined): void {
-    lane.link.kill();
-    if (!culprit) return lane.lost("was stuck past a timeout");
-    this.fleet.remove(lane);
-    this.runAgain(lane);
+  private replace(proxy: WorkerProxy, culprit: RemoteCall | undefined): void {
+    proxy.link.kill();
+    if (!culprit) return proxy.lost("was stuck past a timeout");
+    this.workerSet.remove(proxy);
+    this.runAgain(proxy);
     this.sendSuspects();
   }
 
-  private runAgain(lane: Lane): void {
-    for (const call of lane.calls) if (call) this.putBack(call);
+  private runAgain(proxy: WorkerProxy): void {
+    for (const call of proxy.calls) if (call) this.putBack(call);
   }
 
   putBack(call: RemoteCall): void {
@@ -272,7 +279,7 @@ export class Batcher implements Remote, LaneOwner {
     const unstarted = [
       ...this.suspects.extract(isAborted),
       ...this.routeList.flatMap((route) => route.extract(isAborted)),
-      ...this.fleet.abort(calls, this.aborted),
+      ...this.workerSet.abort(calls, this.aborted),
     ];
     for (const call of unstarted) this.settle(call, Outcome.skipped);
   }

@@ -1,15 +1,15 @@
 import { decode, encode } from "../../codec/codec.js";
 import { messageOf } from "../../errors/message.js";
-import { KEY_PREFIX, keysOf, TERM_ID_LENGTH, type TermKeys } from "./keys.js";
+import { KEY_PREFIX, keysOf, EPOCH_ID_LENGTH, type EpochKeys } from "./keys.js";
 import { oversize, type Manifest, type StoredParams } from "./protocol.js";
 import type { Server } from "./server.js";
 
-/** A coordinator that is connected, but blocked or paused, keeps its term for so many leases. */
+/** A coordinator that is connected, but blocked or paused, keeps its epoch for so many leases. */
 const LEASES_TO_LIVE = 6;
 
 /**
  * Gives each of KEYS, and each job in the queue whose keys start with ARGV[2], ARGV[1] to live. 0 deletes, and so does
- * a manifest, KEYS[1], that is gone. With no ARGV[1] a term that stands is left alone. Returns whether it stood.
+ * a manifest, KEYS[1], that is gone. With no ARGV[1] an epoch that stands is left alone. Returns whether it stood.
  * Finished jobs are removed at once, so every job is in one of two lists.
  */
 const EXPIRE = `
@@ -28,21 +28,21 @@ for _, key in ipairs(KEYS) do
 end
 return stands`;
 
-/** Each of KEYS that has no time to live gets what its term's manifest has left, which may be nothing. */
+/** Each of KEYS that has no time to live gets what its epoch's manifest has left, which may be nothing. */
 const EXPIRE_STRAYS = `
 for _, key in ipairs(KEYS) do
-  local term = string.match(key, "^${KEY_PREFIX}:${"%x".repeat(TERM_ID_LENGTH)}:")
-  if term and redis.call("PTTL", key) == -1 then
-    redis.call("PEXPIRE", key, math.max(redis.call("PTTL", term .. "flow"), 0))
+  local epoch = string.match(key, "^${KEY_PREFIX}:${"%x".repeat(EPOCH_ID_LENGTH)}:")
+  if epoch and redis.call("PTTL", key) == -1 then
+    redis.call("PEXPIRE", key, math.max(redis.call("PTTL", epoch .. "flow"), 0))
   end
 end`;
 
 /**
- * All that Redis holds of one term. A run is one term, unless Redis may have lost some of it: the coordinator then
- * starts another, with new keys. A term lasts as long as its manifest, and never comes back.
+ * All that Redis holds of one epoch. A run is one epoch, unless Redis may have lost some of it: the coordinator then
+ * starts another, with new keys. An epoch lasts as long as its manifest, and never comes back.
  */
-export class TermStore {
-  readonly keys: TermKeys;
+export class EpochStore {
+  readonly keys: EpochKeys;
 
   constructor(
     private readonly server: Server,
@@ -56,7 +56,7 @@ export class TermStore {
     await this.server.redis.set(this.keys.manifest, encode(manifest) as Buffer, "PX", this.ttlMs);
   }
 
-  /** Undefined once the term is over. */
+  /** Undefined once the epoch is over. */
   async manifest(): Promise<Manifest | undefined> {
     const bytes = await this.server.redis.getBuffer(this.keys.manifest);
     return bytes ? (decode(bytes) as Manifest) : undefined;
@@ -74,7 +74,7 @@ export class TermStore {
     await this.server.redis.set(this.keys.params, encode(stored) as Buffer, "PX", this.ttlMs);
   }
 
-  /** Undefined once the term is over. */
+  /** Undefined once the epoch is over. */
   async params(): Promise<StoredParams | undefined> {
     const bytes = await this.server.redis.getBuffer(this.keys.params);
     if (!bytes) return undefined;
@@ -82,7 +82,7 @@ export class TermStore {
     return "bytes" in stored ? { value: decode(stored.bytes) } : stored;
   }
 
-  /** Gives every key its full time to live. Returns whether the term still stood. */
+  /** Gives every key its full time to live. Returns whether the epoch still stood. */
   renew(): Promise<boolean> {
     return this.expire(this.ttlMs);
   }
@@ -91,7 +91,7 @@ export class TermStore {
     await this.expire(0);
   }
 
-  /** Returns whether the term stands. If not, it erases what has been written since its end. */
+  /** Returns whether the epoch stands. If not, it erases what has been written since its end. */
   sweep(): Promise<boolean> {
     return this.expire("");
   }

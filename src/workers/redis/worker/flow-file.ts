@@ -1,6 +1,6 @@
 import { messageOf } from "../../../errors/message.js";
 import type { Program } from "../../../flow/program.js";
-import type { Batcher, BatcherHost } from "../../batcher.js";
+import type { Balancer, BalancerHost } from "../../balancer.js";
 import { findProgram, programsOf } from "../../find-program.js";
 import { differingFile, editionOf, type Edition } from "../edition.js";
 import type { Manifest } from "../protocol.js";
@@ -9,7 +9,7 @@ const RESTART = "Start the worker again with the same version of the flow.";
 const ADVICE = { differs: RESTART, missing: "Start a worker with the file that does." };
 
 /** A worker's flow file, and the means to run it. */
-export interface Trade {
+export interface FlowFile {
   /** As the user named it. */
   readonly file: string;
   readonly path: string;
@@ -17,7 +17,7 @@ export interface Trade {
   readonly edition: Edition;
   readonly exports: object;
   readonly threads: number;
-  openThreads(program: Program, params: () => Promise<{ value: unknown }>, host: BatcherHost): Promise<Batcher>;
+  openThreads(program: Program, params: () => Promise<{ value: unknown }>, host: BalancerHost): Promise<Balancer>;
   /** Tells whoever watches this worker. */
   say(message: string): void;
 }
@@ -29,7 +29,7 @@ export interface Refusal {
 }
 
 /** The worker's copy of a run's flow, or why it must take no work from that run. */
-export function programFor({ file, path, edition, exports }: Trade, manifest: Manifest): Program | Refusal {
+export function programFor({ file, path, edition, exports }: FlowFile, manifest: Manifest): Program | Refusal {
   let program;
   try {
     program = findProgram(exports, file, manifest.flow, ADVICE);

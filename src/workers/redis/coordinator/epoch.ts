@@ -1,12 +1,12 @@
 import { randomBytes } from "node:crypto";
 import { BatchProducer } from "../batch-queue.js";
-import { TERM_ID_LENGTH } from "../keys.js";
+import { EPOCH_ID_LENGTH } from "../keys.js";
 import { CHANNEL, PROTOCOL, type Announcement, type Manifest, type Presence, type Report } from "../protocol.js";
 import { ReportReader } from "../reports.js";
 import type { Server } from "../server.js";
-import { TermStore } from "../term-store.js";
+import { EpochStore } from "../epoch-store.js";
 
-export interface TermListener {
+export interface EpochListener {
   readonly onReport: (report: Report) => void;
   readonly onPresence: (presence: Presence) => void;
   /** A new worker wants to hear of the runs. */
@@ -14,10 +14,10 @@ export interface TermListener {
   readonly onRefused: (error: unknown) => void;
 }
 
-/** The coordinator's side of one term. */
-export class Term {
-  readonly id = randomBytes(TERM_ID_LENGTH / 2).toString("hex");
-  readonly store: TermStore;
+/** The coordinator's side of one epoch. */
+export class Epoch {
+  readonly id = randomBytes(EPOCH_ID_LENGTH / 2).toString("hex");
+  readonly store: EpochStore;
   readonly batches: BatchProducer;
   params: "unwanted" | "wanted" | "stored" = "unwanted";
   private readonly reports: ReportReader;
@@ -27,9 +27,9 @@ export class Term {
   constructor(
     private readonly server: Server,
     private readonly leaseMs: number,
-    listener: TermListener,
+    listener: EpochListener,
   ) {
-    this.store = new TermStore(server, this.id, leaseMs);
+    this.store = new EpochStore(server, this.id, leaseMs);
     this.batches = new BatchProducer(server, this.store.keys);
     this.reports = new ReportReader(server, this.store.keys.reports, listener.onReport, listener.onRefused);
     this.subscriptions = [
@@ -39,7 +39,7 @@ export class Term {
     ];
   }
 
-  /** Resolves once the term can be announced. Jobs may be posted before that. */
+  /** Resolves once the epoch can be announced. Jobs may be posted before that. */
   async begin(manifest: Manifest): Promise<void> {
     const { server } = this;
     [this.incarnation] = await Promise.all([
@@ -49,7 +49,7 @@ export class Term {
     ]);
   }
 
-  /** The heartbeat. Gives the reason if the term cannot go on, to complete "Redis …". */
+  /** The heartbeat. Gives the reason if the epoch cannot go on, to complete "Redis …". */
   async renew(): Promise<string | undefined> {
     // Word of a report can be missed.
     this.reports.wake();
@@ -59,9 +59,9 @@ export class Term {
   }
 
   async announce(aborts: Announcement["aborts"], hasEnded = false): Promise<void> {
-    const { id: term, leaseMs } = this;
+    const { id: epoch, leaseMs } = this;
     const hasParams = this.params === "stored";
-    const announcement: Announcement = { protocol: PROTOCOL, term, leaseMs, hasEnded, hasParams, aborts };
+    const announcement: Announcement = { protocol: PROTOCOL, epoch, leaseMs, hasEnded, hasParams, aborts };
     await this.server.channels.publish(CHANNEL.runs, announcement);
   }
 

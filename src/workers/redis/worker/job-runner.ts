@@ -1,9 +1,9 @@
 import type { BatchConsumer, Lease } from "../batch-queue.js";
 import type { Announcement } from "../protocol.js";
-import { Relay, type Workshop } from "./relay.js";
+import { Relay, type RelayContext } from "./relay.js";
 
 /** Takes one run's jobs from BullMQ while this worker has room for them, and holds their leases until they are done. */
-export class Intake {
+export class JobRunner {
   private aborts: Announcement["aborts"] = new Map();
   /** Jobs with calls under way, and those of them whose lease stands. */
   private readonly held = new Map<Lease, Relay>();
@@ -13,7 +13,7 @@ export class Intake {
   private state: "open" | "draining" | "closed" = "open";
 
   constructor(
-    private readonly shop: Workshop,
+    private readonly context: RelayContext,
     private readonly consumer: BatchConsumer,
     private readonly onError: (error: unknown) => void,
   ) {
@@ -32,14 +32,14 @@ export class Intake {
     for (const lease of leases) {
       if (!lost.has(lease.id) || !this.leased.delete(lease)) continue;
       this.held.get(lease)!.disown();
-      this.shop.reporter.note({ kind: "returned", job: lease.id });
+      this.context.reporter.note({ kind: "returned", job: lease.id });
     }
   }
 
   /** Takes no more jobs, and resolves when those that it has are done and reported. */
   async drain(): Promise<void> {
     if (this.state === "open") this.state = "draining";
-    this.shop.capacity.changed.ring();
+    this.context.capacity.changed.notify();
     await this.fetching;
     await Promise.all(this.handling);
   }
@@ -48,12 +48,12 @@ export class Intake {
   async close(): Promise<void> {
     this.state = "closed";
     for (const relay of this.held.values()) relay.abandon();
-    this.shop.capacity.changed.ring();
+    this.context.capacity.changed.notify();
     await this.consumer.close();
   }
 
   private async fetch(): Promise<void> {
-    const { capacity, threads } = this.shop;
+    const { capacity, threads } = this.context;
     await this.consumer.watchForStalls();
     for (;;) {
       await capacity.changed.until(() => this.state !== "open" || (capacity.hasRoom && threads.isHungry));
@@ -74,18 +74,18 @@ export class Intake {
   }
 
   private async handle(lease: Lease, counted: () => void): Promise<void> {
-    const { reporter } = this.shop;
+    const { reporter } = this.context;
     const { id, batch } = lease;
     if (this.state === "closed") return;
     if (typeof batch === "string") reporter.note({ kind: batch, job: id });
-    else await this.perform(lease, new Relay(this.shop, id, batch), counted);
+    else await this.perform(lease, new Relay(this.context, id, batch), counted);
     // A job is completed only once its outcomes are safe: a death in between must leave it to stall.
     await reporter.delivered();
     if ((this.state as string) !== "closed") await this.consumer.complete(lease);
   }
 
   private async perform(lease: Lease, relay: Relay, counted: () => void): Promise<void> {
-    const { capacity, reporter } = this.shop;
+    const { capacity, reporter } = this.context;
     this.held.set(lease, relay);
     this.leased.add(lease);
     relay.abort(this.aborts.get(lease.id) ?? []);

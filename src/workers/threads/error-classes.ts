@@ -1,7 +1,7 @@
 import { clearTimeout, setTimeout } from "node:timers";
 import { pathToFileURL } from "node:url";
-import { registerErrorClasses } from "../codec/error-classes.js";
-import { isLoaded, modulePath } from "../workers/module-loader/load-module.js";
+import { registerErrorClasses } from "../../codec/error-classes.js";
+import { isLoaded, modulePath } from "../module-loader/load-module.js";
 
 /** A module that awaits the run at its top level cannot be imported until the run ends. */
 const IMPORT_PATIENCE_MS = 100;

@@ -1,21 +1,21 @@
 import { clearTimeout, setTimeout } from "node:timers";
 import { MessageChannel } from "node:worker_threads";
-import { packMessage, type Message } from "../codec/codec.js";
-import { BasicComponent } from "../components/basic-component.js";
-import type { Component } from "../components/component.js";
-import { defaultScheduler } from "../components/schedulers/current.js";
-import { Parcel } from "../components/threads/payload.js";
-import type { WorkerExit } from "../components/threads/pool-worker.js";
-import { FlowError } from "../errors/flow-error.js";
-import { messageOf } from "../errors/message.js";
-import type { Board } from "../workers/board.js";
-import { Draft } from "../workers/draft.js";
-import type { FlowIdentity } from "../workers/find-program.js";
-import type { Link, LinkListener } from "../workers/transport.js";
-import type { Awaitable } from "../support/thenable.js";
+import { packMessage, type Message } from "../../codec/codec.js";
+import { BasicComponent } from "../../components/basic-component.js";
+import type { Component } from "../../components/component.js";
+import { defaultScheduler } from "../../components/schedulers/current.js";
+import { EncodedEvent } from "../../components/threads/payload.js";
+import type { WorkerExit } from "../../components/threads/pool-worker.js";
+import { FlowError } from "../../errors/flow-error.js";
+import { messageOf } from "../../errors/message.js";
+import type { Board } from "../board.js";
+import { MessageWriter } from "../message-writer.js";
+import type { FlowIdentity } from "../find-program.js";
+import type { Link, LinkListener } from "../transport.js";
+import type { Awaitable } from "../../support/thenable.js";
 import { knowsErrorClasses } from "./error-classes.js";
-import type { Lease, Tenant, ThreadDepot } from "./thread-depot.js";
-import type { FromThread, ParamsAnswer, ThreadSetup, ToThread } from "./thread-protocol.js";
+import type { Lease, Tenant, ThreadDepot } from "./thread-pool.js";
+import type { FromThread, ParamsAnswer, ThreadSetup, ToThread } from "./protocol.js";
 
 const STEP_HOST = new URL("./steps.worker.js", import.meta.url);
 /** How long a worker may take to hear that the run has ended. Closing its resources then has no limit. */
@@ -70,7 +70,7 @@ export class ThreadLink implements Link, Tenant {
 
   send(message: Message): void {
     if (this.state === "starting") this.unsent.push(message);
-    else this.host?.enqueueEvent(new Parcel(message));
+    else this.host?.enqueueEvent(new EncodedEvent(message));
   }
 
   kill(): void {
@@ -118,7 +118,7 @@ export class ThreadLink implements Link, Tenant {
 
   hear(event: Exclude<FromThread, { type: "output" }>): void {
     switch (event.type) {
-      case "parcel":
+      case "encoded":
         return this.listener.receive(event.message);
       case "wants-params":
         return void this.sendParams();
@@ -173,7 +173,7 @@ export class ThreadLink implements Link, Tenant {
     let answer: ParamsAnswer;
     try {
       const { value } = await this.shared.params();
-      const draft = new Draft("thread");
+      const draft = new MessageWriter("thread");
       answer = { message: packMessage(draft.writer.write(value, "params()"), draft) };
     } catch (refusal) {
       answer = { refusal: messageOf(refusal) };

@@ -1,14 +1,14 @@
 import type { MessagePort } from "node:worker_threads";
-import type { Message } from "../codec/codec.js";
-import type { Component } from "../components/component.js";
-import type { Parcel } from "../components/threads/payload.js";
-import type { FlowIdentity } from "../workers/find-program.js";
+import type { Message } from "../../codec/codec.js";
+import type { Component } from "../../components/component.js";
+import type { EncodedEvent } from "../../components/threads/payload.js";
+import type { FlowIdentity } from "../find-program.js";
 
 /** The events between the coordinator and the component that runs steps on a worker thread. */
-export type ToThread = Parcel | { readonly type: "close" };
+export type ToThread = EncodedEvent | { readonly type: "close" };
 
 export type FromThread =
-  | Parcel
+  | EncodedEvent
   | { readonly type: "output"; readonly stream: "stdout" | "stderr"; readonly bytes: Uint8Array }
   | { readonly type: "wants-params" }
   | { readonly type: "ready"; readonly exportsErrors: boolean }

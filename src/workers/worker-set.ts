@@ -1,6 +1,6 @@
 import type { RemoteCall } from "../engine/remote.js";
 import { CallState, clock } from "./board.js";
-import { Lane, type LaneOwner } from "./lane.js";
+import { WorkerProxy, type ProxyOwner } from "./worker-proxy.js";
 import { BATCHES_IN_FLIGHT, type Route } from "./route.js";
 import type { Transport } from "./transport.js";
 
@@ -10,19 +10,19 @@ const PATIENCE_BATCHES = 4;
 const HEAVY_MS = 20;
 
 /** The workers of one run, and the choice among them. A worker starts only when all the others have work. */
-export class Fleet {
-  readonly lanes: Lane[] = [];
+export class WorkerSet {
+  readonly proxies: WorkerProxy[] = [];
 
   constructor(
     protected readonly transport: Transport,
-    protected readonly owner: LaneOwner,
+    protected readonly owner: ProxyOwner,
   ) {}
 
-  /** The least busy lane with room for a batch of this route. */
-  laneFor(route: Route): Lane | undefined {
-    let best: Lane | undefined;
-    for (const lane of this.lanes) {
-      if (lane.accepts(route) && (!best || (lane.backlog - best.backlog || lane.held - best.held) < 0)) best = lane;
+  /** The least busy proxy with room for a batch of this route. */
+  proxyFor(route: Route): WorkerProxy | undefined {
+    let best: WorkerProxy | undefined;
+    for (const proxy of this.proxies) {
+      if (proxy.accepts(route) && (!best || (proxy.backlog - best.backlog || proxy.held - best.held) < 0)) best = proxy;
     }
     return best?.held === 0 ? best : (this.connect() ?? best);
   }
@@ -32,42 +32,42 @@ export class Fleet {
     if (routes.some(({ queued }) => queued > 0)) return false;
     // A heavy call that waits its turn here could be running on another machine.
     const isHeavy = routes.some(({ open, callMs }) => open > 0 && callMs > HEAVY_MS);
-    const backlog = this.lanes.reduce((sum, lane) => sum + lane.backlog, 0);
+    const backlog = this.proxies.reduce((sum, proxy) => sum + proxy.backlog, 0);
     return backlog < this.transport.workers * (isHeavy ? 1 : BATCHES_IN_FLIGHT);
   }
 
-  emptyLane(): Lane | undefined {
-    return this.lanes.find((lane) => lane.held === 0) ?? this.connect();
+  emptyProxy(): WorkerProxy | undefined {
+    return this.proxies.find((proxy) => proxy.held === 0) ?? this.connect();
   }
 
   endTrials(): void {
-    for (const lane of this.lanes) if (lane.held === 0) lane.state = "open";
+    for (const proxy of this.proxies) if (proxy.held === 0) proxy.state = "open";
   }
 
-  remove(lane: Lane): void {
-    lane.state = "gone";
-    this.lanes.splice(this.lanes.indexOf(lane), 1);
+  remove(proxy: WorkerProxy): void {
+    proxy.state = "gone";
+    this.proxies.splice(this.proxies.indexOf(proxy), 1);
   }
 
   /** If a worker has nothing to start, withdraws calls that wait behind slow ones on another, and returns them. */
   takeBackForIdle(routes: readonly (Route | undefined)[]): RemoteCall[] {
-    const idle = this.lanes.filter((lane) => lane.state === "open" && lane.backlog === 0);
-    if (idle.length === 0 && this.lanes.length >= this.transport.workers) return [];
+    const idle = this.proxies.filter((proxy) => proxy.state === "open" && proxy.backlog === 0);
+    if (idle.length === 0 && this.proxies.length >= this.transport.workers) return [];
     const { batchMs } = this.transport;
     const longAgo = clock() - PATIENCE_BATCHES * batchMs;
-    for (const lane of this.lanes) {
-      if (lane.state !== "open" || lane.backlog === 0) continue;
-      const isStarting = lane.silentSince === Infinity;
+    for (const proxy of this.proxies) {
+      if (proxy.state !== "open" || proxy.backlog === 0) continue;
+      const isStarting = proxy.silentSince === Infinity;
       // Calls that wait for I/O may have their heavy part still to come, so a new worker keeps its share of them.
       if (isStarting && !idle.some(({ held }) => held === 0)) continue;
-      const queued = lane.slotsThatAre(CallState.queued);
+      const queued = proxy.slotsThatAre(CallState.queued);
       // With nothing else on its hands, the worker is about to start the first of them.
-      if (!isStarting && lane.held === queued.length) queued.shift();
+      if (!isStarting && proxy.held === queued.length) queued.shift();
       if (queued.length === 0) continue;
-      const isHeavy = routes[lane.calls[queued[0]]!.steps[0].id]!.callMs >= batchMs;
-      if (!isStarting && !isHeavy && lane.silentSince > longAgo) continue;
+      const isHeavy = routes[proxy.calls[queued[0]]!.steps[0].id]!.callMs >= batchMs;
+      if (!isStarting && !isHeavy && proxy.silentSince > longAgo) continue;
       const share = isHeavy ? queued.slice(-1) : queued;
-      return share.flatMap((slot) => lane.withdraw(slot) ?? []);
+      return share.flatMap((slot) => proxy.withdraw(slot) ?? []);
     }
     return [];
   }
@@ -75,23 +75,23 @@ export class Fleet {
   /** Signals those of the calls that have started. Withdraws the others, and returns them. */
   abort(calls: ReadonlySet<RemoteCall>, reasons: ReadonlyMap<RemoteCall, unknown>): RemoteCall[] {
     const withdrawn: RemoteCall[] = [];
-    for (const lane of this.lanes) {
+    for (const proxy of this.proxies) {
       const slotsByReason = new Map<unknown, number[]>();
-      lane.calls.forEach((call, slot) => {
+      proxy.calls.forEach((call, slot) => {
         if (!call || !calls.has(call)) return;
         const reason = reasons.get(call);
-        if (lane.withdraw(slot)) withdrawn.push(call);
+        if (proxy.withdraw(slot)) withdrawn.push(call);
         else if (!slotsByReason.get(reason)?.push(slot)) slotsByReason.set(reason, [slot]);
       });
-      for (const [reason, slots] of slotsByReason) lane.abort(slots, reason);
+      for (const [reason, slots] of slotsByReason) proxy.abort(slots, reason);
     }
     return withdrawn;
   }
 
-  private connect(): Lane | undefined {
-    if (this.lanes.length >= this.transport.workers) return undefined;
-    const lane = new Lane(this.transport, this.owner);
-    this.lanes.push(lane);
-    return lane;
+  private connect(): WorkerProxy | undefined {
+    if (this.proxies.length >= this.transport.workers) return undefined;
+    const proxy = new WorkerProxy(this.transport, this.owner);
+    this.proxies.push(proxy);
+    return proxy;
   }
 }

@@ -1,15 +1,15 @@
 import { receiveMessageOnPort } from "node:worker_threads";
-import { decodeMessage, portableError } from "../codec/codec.js";
-import { BasicComponent } from "../components/basic-component.js";
-import { Parcel } from "../components/threads/payload.js";
-import { FlowError } from "../errors/flow-error.js";
-import { messageOf } from "../errors/message.js";
-import { Board } from "../workers/board.js";
-import { Executor } from "../workers/executor.js";
-import { findProgram } from "../workers/find-program.js";
-import { loadModule, type ModuleExports } from "../workers/module-loader/load-module.js";
-import { guardRuns } from "./run-guard.js";
-import type { ParamsAnswer, ThreadSetup, ToThread } from "./thread-protocol.js";
+import { decodeMessage, portableError } from "../../codec/codec.js";
+import { BasicComponent } from "../../components/basic-component.js";
+import { EncodedEvent } from "../../components/threads/payload.js";
+import { FlowError } from "../../errors/flow-error.js";
+import { messageOf } from "../../errors/message.js";
+import { Board } from "../board.js";
+import { Executor } from "../executor.js";
+import { findProgram } from "../find-program.js";
+import { loadModule, type ModuleExports } from "../module-loader/load-module.js";
+import { guardRuns } from "../run-guard.js";
+import type { ParamsAnswer, ThreadSetup, ToThread } from "./protocol.js";
 
 /** Loads the user's module, and returns the component that runs its offloaded steps on this thread. */
 export async function openStepHost(setup: ThreadSetup): Promise<BasicComponent<ToThread>> {
@@ -21,7 +21,7 @@ export async function openStepHost(setup: ThreadSetup): Promise<BasicComponent<T
     mode: "thread",
     board: new Board(setup.board),
     params: paramsOnDemand(setup),
-    send: (message) => coordinator.enqueueEvent(new Parcel(message)),
+    send: (message) => coordinator.enqueueEvent(new EncodedEvent(message)),
   });
   const exportsErrors = Object.values(moduleExports).some(
     (value) => typeof value === "function" && value.prototype instanceof Error,
@@ -29,7 +29,7 @@ export async function openStepHost(setup: ThreadSetup): Promise<BasicComponent<T
   coordinator.enqueueEvent({ type: "ready", exportsErrors });
 
   return new BasicComponent<ToThread>()
-    .on("parcel", ({ message }) => executor?.receive(message))
+    .on("encoded", ({ message }) => executor?.receive(message))
     .on("close", () => {
       coordinator.enqueueEvent({ type: "closing" });
       void executor!

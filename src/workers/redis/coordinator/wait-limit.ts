@@ -6,7 +6,7 @@ const WAIT_MS = { forFirstWorker: 10_000, later: 300_000 };
 const WARN_AFTER_MS = 2000;
 
 /** Warns when items have waited a while for a worker or the server, and fails the run when they have waited too long. */
-export class Patience {
+export class WaitLimit {
   private waitedMs = 0;
   private hasWarned = false;
   private limitMs: number;

@@ -4,7 +4,7 @@ import type { CodecMode } from "../codec/types.js";
 import type { Cargo } from "../codec/wire.js";
 
 /** The values of one message while it is being put together. */
-export class Draft implements Cargo {
+export class MessageWriter implements Cargo {
   readonly attached: unknown[] = [];
   readonly transfer: Transferable[] = [];
   /** A port can be sent only once, and a call may have to be sent again. */

@@ -9,9 +9,9 @@ import type { AnyGraph, Graph } from "../graph.js";
 import type { AnyProcessor } from "../processor.js";
 import { PROGRESS_MS } from "../runner.js";
 import { filled, sharedInts } from "../shared-memory.js";
-import type { Assignment, Briefing, Reply } from "./protocol.js";
+import type { Assignment, ProcessorSetup, Reply } from "./protocol.js";
 
-interface CrewOptions {
+interface ThreadOptions {
   readonly threads: number;
   readonly module: string | URL | undefined;
   readonly signal: AbortSignal | undefined;
@@ -23,10 +23,10 @@ const FEW_VERTICES = 1024;
 const SMALL_PART = 1 / 64;
 
 /** The workers of one run. Each gets the graph once, and then a state and some vertices in each cycle. */
-export class Crew extends BasicComponent<Reply> {
+export class ProcessorThreads extends BasicComponent<Reply> {
   private readonly processor: AnyProcessor;
-  private readonly options: CrewOptions;
-  private readonly briefing: Briefing;
+  private readonly options: ThreadOptions;
+  private readonly setup: ProcessorSetup;
   private readonly pool: ThreadPoolScheduler;
   private readonly hosts: Promise<Component<Assignment>>[] = [];
   private readonly awaited = new Map<number, (state: object) => void>();
@@ -37,7 +37,7 @@ export class Crew extends BasicComponent<Reply> {
   /** Whether the processor's state is still as `start` made it. */
   private untouched: boolean;
 
-  constructor(processor: AnyProcessor, graph: AnyGraph, options: CrewOptions) {
+  constructor(processor: AnyProcessor, graph: AnyGraph, options: ThreadOptions) {
     super({ scheduler: defaultScheduler });
     const className = processor.constructor.name;
     const isBuiltIn = BUILT_INS.some((Class) => Class === processor.constructor);
@@ -51,7 +51,7 @@ export class Crew extends BasicComponent<Reply> {
     this.processor = processor;
     this.options = options;
     this.untouched = processor.session === undefined;
-    this.briefing = { className, module, configuration, graph, visited: sharedInts(1), replyTo: this };
+    this.setup = { className, module, configuration, graph, visited: sharedInts(1), replyTo: this };
     this.pool = new ThreadPoolScheduler({
       threads: options.threads,
       onError: fail,
@@ -61,13 +61,13 @@ export class Crew extends BasicComponent<Reply> {
   }
 
   isWorthSending(vertices: Int32Array): boolean {
-    return vertices.length > Math.min(FEW_VERTICES, this.briefing.graph.vertexCount * SMALL_PART);
+    return vertices.length > Math.min(FEW_VERTICES, this.setup.graph.vertexCount * SMALL_PART);
   }
 
   /** Has the workers visit these vertices, and leaves the outcome in the processor, whose stream is open. */
   async runCycle(vertices: Int32Array, onProgress: (visited: number) => void): Promise<void> {
     const { signal } = this.options;
-    const { visited } = this.briefing;
+    const { visited } = this.setup;
     signal?.throwIfAborted();
     if (this.failure) throw this.failure.error;
     visited[0] = 0;
@@ -96,7 +96,7 @@ export class Crew extends BasicComponent<Reply> {
     this.interrupt?.(reply.error);
   }
 
-  async dismiss(): Promise<void> {
+  async close(): Promise<void> {
     await this.pool.cleanup();
   }
 
@@ -106,7 +106,7 @@ export class Crew extends BasicComponent<Reply> {
     if (processor.fork) return true;
     if (!this.untouched) return false;
     // Each thread will begin with `start`. If that holds more than nothing, merging would count it several times.
-    const graph = this.briefing.graph as Graph;
+    const graph = this.setup.graph as Graph;
     const doubled = processor.start(graph);
     processor.merge(doubled, processor.start(graph));
     return isDeepStrictEqual(doubled, processor.session!.state);
@@ -138,7 +138,7 @@ export class Crew extends BasicComponent<Reply> {
 
   private async ask(assignment: Assignment): Promise<object> {
     const { slot } = assignment;
-    const host = await (this.hosts[slot] ??= this.pool.spawnOn(slot, WORKER, "host", this.briefing));
+    const host = await (this.hosts[slot] ??= this.pool.spawnOn(slot, WORKER, "host", this.setup));
     return new Promise((resolve) => {
       this.awaited.set(slot, resolve);
       host.enqueueEvent(assignment);

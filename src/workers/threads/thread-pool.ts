@@ -1,6 +1,6 @@
-import type { WorkerExit } from "../components/threads/pool-worker.js";
-import { ThreadPoolScheduler } from "../components/threads/thread-pool-scheduler.js";
-import { Board } from "../workers/board.js";
+import type { WorkerExit } from "../../components/threads/pool-worker.js";
+import { ThreadPoolScheduler } from "../../components/threads/thread-pool-scheduler.js";
+import { Board } from "../board.js";
 
 export interface Lease {
   /** The pool's slot for the thread. */
@@ -28,7 +28,7 @@ export class ThreadDepot {
 
   constructor(private readonly maxSpares = 0) {
     this.pool = new ThreadPoolScheduler({
-      // Batchers bound the live threads. No slot has two threads, so a late exit cannot be taken for a successor's.
+      // Balancers bound the live threads. No slot has two threads, so a late exit cannot be taken for a successor's.
       threads: Number.MAX_SAFE_INTEGER,
       onError: (cause) => this.tenants.forEach((tenant) => tenant.poolFailed(cause)),
       onWorkerExit: (exit) => {

@@ -5,7 +5,7 @@ import type { RemoteCall } from "../../src/engine/remote.js";
 import { compile } from "../../src/flow/compile.js";
 import { flow } from "../../src/flow/flow.js";
 import type { StepSite } from "../../src/flow/program.js";
-import { Batcher } from "../../src/workers/batcher.js";
+import { Balancer } from "../../src/workers/balancer.js";
 import { Board } from "../../src/workers/board.js";
 import { Executor } from "../../src/workers/executor.js";
 import type { Transport } from "../../src/workers/transport.js";
@@ -21,6 +21,7 @@ const program = compile(
   }),
 );
 const steps = program.sites.filter(({ fn }) => fn) as StepSite[];
+const origin = { family: "f" };
 
 /** Executors in this thread behind bytes alone, as over a network. Each reply whose number is in `losses` is fatal. */
 function lossyTransport(workers: number, withBoard: boolean, losses: number[]): Transport {
@@ -54,27 +55,28 @@ it("settles each call exactly once, with its own outcome, through aborts and los
     async (items, workers, withBoard, losses) => {
       const failures: unknown[] = [];
       const host = { log() {}, fail: (error: unknown) => void failures.push(error) };
-      const batcher = new Batcher(lossyTransport(workers, withBoard, losses), host);
+      const balancer = new Balancer(lossyTransport(workers, withBoard, losses), host);
       const outcomes: unknown[][] = items.map(() => []);
       const settling = items.map(
         ({ kind, abortAfterMs }, n) =>
           new Promise<void>((done) => {
             const note = (outcome: unknown) => (outcomes[n].push(outcome), done());
             const call: RemoteCall = {
-              ...{ steps, value: { kind, n }, attempt: 1, timeoutMs: 0, family: "f", index: n, reportsStart: false },
+              ...{ steps, value: { kind, n }, attempt: 1, timeoutMs: 0, origin, index: n, reportsStart: false },
+              ...{ divisible: false, mayWait: false },
               started() {},
               resolve: note,
               drop: () => note("dropped"),
               reject: (_, error: any) => note(error.code ?? error.message ?? error),
             };
-            batcher.submit(call);
+            balancer.submit(call);
             if (abortAfterMs === null) return;
-            setTimeout(() => outcomes[n].length === 0 && batcher.abort(call, "aborted"), abortAfterMs);
+            setTimeout(() => outcomes[n].length === 0 && balancer.abort(call, "aborted"), abortAfterMs);
           }),
       );
       await Promise.all(settling);
       await new Promise((resolve) => setTimeout(resolve, 5));
-      await batcher.close();
+      await balancer.close();
 
       expect(failures).toEqual([]);
       items.forEach(({ kind, abortAfterMs }, n) => {

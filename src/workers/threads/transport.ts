@@ -1,13 +1,13 @@
 import { availableParallelism } from "node:os";
-import type { RemoteHost } from "../engine/remote.js";
-import { FlowError } from "../errors/flow-error.js";
-import type { Program } from "../flow/program.js";
-import { Batcher, type BatcherHost } from "../workers/batcher.js";
-import { identityOf, type FlowIdentity } from "../workers/find-program.js";
-import type { Link, LinkListener, Transport } from "../workers/transport.js";
+import type { RemoteHost } from "../../engine/remote.js";
+import { FlowError } from "../../errors/flow-error.js";
+import type { Program } from "../../flow/program.js";
+import { Balancer, type BalancerHost } from "../balancer.js";
+import { identityOf, type FlowIdentity } from "../find-program.js";
+import type { Link, LinkListener, Transport } from "../transport.js";
 import { learnErrorClasses } from "./error-classes.js";
-import { modulePath } from "../workers/module-loader/load-module.js";
-import { ThreadDepot } from "./thread-depot.js";
+import { modulePath } from "../module-loader/load-module.js";
+import { ThreadDepot } from "./thread-pool.js";
 import { ThreadLink, type ThreadRun } from "./thread-link.js";
 
 export interface ThreadOptions {
@@ -16,7 +16,7 @@ export interface ThreadOptions {
   readonly module: string | URL;
   readonly threads: number;
   readonly params: ThreadRun["params"];
-  readonly host: BatcherHost;
+  readonly host: BalancerHost;
   /** For threads that outlast the run. */
   readonly depot?: ThreadDepot;
 }
@@ -29,8 +29,8 @@ export function depotOfProcess(): ThreadDepot {
 }
 
 /** Runs a program's offloaded steps on worker threads, each of which starts when there is first work for it. */
-export function openThreads(options: ThreadOptions): Promise<Batcher> {
-  return new Promise((resolve) => resolve(new Batcher(new Threads(options), options.host)));
+export function openThreads(options: ThreadOptions): Promise<Balancer> {
+  return new Promise((resolve) => resolve(new Balancer(new Threads(options), options.host)));
 }
 
 class Threads implements Transport, ThreadRun {

@@ -2,14 +2,14 @@ import type { Message } from "../../../codec/codec.js";
 import type { Route } from "../../route.js";
 import type { Link } from "../../transport.js";
 
-/** Where a ticket's messages go. */
-export interface Counter {
-  post(ticket: Ticket, batch: Uint8Array): void;
-  aborted(ticket: Ticket): void;
+/** Where a link's messages go. */
+export interface JobSink {
+  post(link: JobLink, batch: Uint8Array): void;
+  aborted(link: JobLink): void;
 }
 
-/** The link of a lane that carries one batch, as one job, to whichever worker takes it. */
-export class Ticket implements Link {
+/** The link of a proxy that carries one batch, as one job, to whichever worker takes it. */
+export class JobLink implements Link {
   /** Undefined for a suspect, which runs alone. */
   route: Route | undefined;
   state: "blank" | "queued" | "taken" = "blank";
@@ -18,17 +18,17 @@ export class Ticket implements Link {
 
   constructor(
     readonly id: string,
-    private readonly counter: () => Counter,
+    private readonly sink: () => JobSink,
   ) {}
 
   /** The first message is the batch, and all others abort calls of it. */
   send({ bytes }: Message): void {
     if (this.state === "blank") {
       this.state = "queued";
-      return this.counter().post(this, bytes);
+      return this.sink().post(this, bytes);
     }
     this.aborts.push(bytes);
-    this.counter().aborted(this);
+    this.sink().aborted(this);
   }
 
   /** Never called: a cluster's worker replaces its own stuck threads. */

@@ -4,28 +4,28 @@ import type { Wire } from "../codec/wire.js";
 import type { RemoteCall } from "../engine/remote.js";
 import type { LogEntry } from "../flow/context.js";
 import { CallState, clock, NO_SLOT, SLOTS } from "./board.js";
-import { Draft } from "./draft.js";
+import { MessageWriter } from "./message-writer.js";
 import { FIELDS_PER_CALL, MESSAGE_BYTES, Outcome, refusalError, type CallTerms, type Reply } from "./protocol.js";
 import type { Request } from "./protocol.js";
 import { BATCHES_IN_FLIGHT, type Route } from "./route.js";
 import type { Link, LinkListener, Transport } from "./transport.js";
 
-/** What a lane tells the batcher. */
-export interface LaneOwner {
+/** What a proxy tells the balancer. */
+export interface ProxyOwner {
   /** Comes before the reply's outcomes, so that calls which they set off are batched by the new figures. */
   measured(reply: Reply): void;
   log(entry: LogEntry): void;
   settle(call: RemoteCall, outcome: number, payload: unknown): void;
   /** Rejects the call, but not in this turn, which may be its own `submit`. */
   refuse(call: RemoteCall, error: unknown): void;
-  /** Queues a call that the lane has given up. */
+  /** Queues a call that the proxy has given up. */
   putBack(call: RemoteCall): void;
   replied(): void;
-  lost(lane: Lane, how: string, cause: unknown): void;
+  lost(proxy: WorkerProxy, how: string, cause: unknown): void;
 }
 
 /** The coordinator's record of one worker: the calls that it holds, by slot. */
-export class Lane implements LinkListener {
+export class WorkerProxy implements LinkListener {
   readonly link: Link;
   /** A slot can be in use and have no call, once that was withdrawn or has timed out. */
   readonly calls: (RemoteCall | undefined)[] = [];
@@ -37,14 +37,14 @@ export class Lane implements LinkListener {
   silentSince = Infinity;
   /** Whether a function that timed out may still be running there. */
   hasStragglers = false;
-  /** A lane on trial holds one suspect and nothing else, so that another death has one possible cause. */
+  /** A proxy on trial holds one suspect and nothing else, so that another death has one possible cause. */
   state: "open" | "trial" | "gone" = "open";
   private readonly freeSlots: number[] = [];
   private readonly backlogByRoute: number[] = [];
 
   constructor(
     private readonly transport: Transport,
-    private readonly owner: LaneOwner,
+    private readonly owner: ProxyOwner,
   ) {
     this.link = transport.connect(this);
   }
@@ -63,28 +63,29 @@ export class Lane implements LinkListener {
 
   /** Sends up to `limit` calls from `source` as one batch. */
   send(route: Route, source: Pick<Route, "take">, limit: number): void {
-    const draft = new Draft(this.transport.mode);
+    const draft = new MessageWriter(this.transport.mode);
     const calls: Wire[] = [];
     let last: CallTerms | undefined;
     const most = Math.min(limit, SLOTS - this.held, this.transport.maxBatch ?? limit);
     for (let room = most; room > 0 && draft.writer.size < MESSAGE_BYTES; room--) {
       const call = source.take();
       if (!call) break;
-      let value: Wire;
-      try {
-        value = draft.writer.write(call.value, "value");
-      } catch (refusal) {
-        this.owner.refuse(call, refusalError("input", refusal));
-        continue;
-      }
-      const { family, attempt, timeoutMs, reportsStart } = call;
+      const { origin, attempt, timeoutMs, reportsStart, divisible } = call;
       const isAlike =
-        last?.family === family &&
+        last?.origin === origin &&
         last.attempt === attempt &&
         last.timeoutMs === timeoutMs &&
-        last.reportsStart === reportsStart;
-      const terms = isAlike ? null : (last = { family, attempt, timeoutMs, reportsStart });
-      calls.push(this.hold(call), call.index, terms, value);
+        last.reportsStart === reportsStart &&
+        last.divisible === divisible;
+      try {
+        const terms: CallTerms = isAlike ? last! : { origin, attempt, timeoutMs, reportsStart, divisible };
+        const termsWire = isAlike ? null : draft.writer.write(terms, "terms");
+        const value = draft.writer.write(call.value, "value");
+        calls.push(this.hold(call), call.index, termsWire, value);
+        last = terms;
+      } catch (refusal) {
+        this.owner.refuse(call, refusalError("input", refusal));
+      }
     }
     if (calls.length === 0) return;
     route.recordInput((draft.writer.size * FIELDS_PER_CALL) / calls.length);
@@ -94,7 +95,7 @@ export class Lane implements LinkListener {
   }
 
   abort(slots: readonly number[], reason: unknown): void {
-    const draft = new Draft(this.transport.mode);
+    const draft = new MessageWriter(this.transport.mode);
     this.post({ kind: "abort", slots, reason: draft.writer.writeLeniently(reason) }, draft);
   }
 
@@ -142,7 +143,7 @@ export class Lane implements LinkListener {
     const { attached } = message;
     const reply = unpackMessage(message) as Reply;
     this.silentSince = clock();
-    for (const { route, endsBatch } of reply.stints) {
+    for (const { route, endsBatch } of reply.samples) {
       if (!endsBatch) continue;
       this.backlog--;
       this.backlogByRoute[route]--;
@@ -191,7 +192,7 @@ export class Lane implements LinkListener {
     this.held--;
   }
 
-  private post(request: Request, draft: Draft): void {
+  private post(request: Request, draft: MessageWriter): void {
     this.link.send(packMessage(request, draft));
   }
 }
