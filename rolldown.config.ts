@@ -1,11 +1,11 @@
 import { cpSync, readdirSync, readFileSync } from "node:fs";
-import { basename, isAbsolute } from "node:path";
+import { basename, isAbsolute, resolve } from "node:path";
 import { defineConfig } from "rolldown";
 
 const SUBPATHS = ["components", "files", "graph", "observers", "shell", "web"];
 const DAGRE_LICENCE = readFileSync("node_modules/@dagrejs/dagre/LICENSE", "utf8");
 
-// Output is flat, so any module reaches `src/**/x.worker.ts` as `new URL("./x.worker.js", import.meta.url)`.
+// Output is flat, so any module reaches `src/**/x.worker.ts` as `ownFile("x.worker.js")`.
 const workers = readdirSync("src", { recursive: true, encoding: "utf8" }).filter((path) => path.endsWith(".worker.ts"));
 
 // Bundled because Node's cost to load a module, not its size, decides how fast a program starts.
@@ -17,7 +17,8 @@ const library = defineConfig({
     ...Object.fromEntries(workers.map((path) => [basename(path, ".ts"), `src/${path}`])),
   },
   platform: "node",
-  external: (id) => !id.startsWith(".") && !id.startsWith("src/") && !isAbsolute(id),
+  resolve: { alias: { msgpackr: resolve("src/codec/bundled-msgpackr.js") } },
+  external: (id) => id !== "msgpackr" && !id.startsWith(".") && !id.startsWith("src/") && !isAbsolute(id),
   output: {
     dir: "dist",
     cleanDir: true,
@@ -26,6 +27,7 @@ const library = defineConfig({
     codeSplitting: {
       groups: [
         { name: "core", test: /src[\\/]index\.ts$/, priority: 2 },
+        { name: "own-file", test: /src[\\/]support[\\/]own-file\.ts$/, priority: 1.5 },
         { name: "codec", test: /src[\\/]codec[\\/]codec\.ts$/, priority: 1 },
         {
           name: "steps",
@@ -42,6 +44,16 @@ const library = defineConfig({
         for (const part of ["prebuilds", "LICENSE"]) {
           cpSync(`node_modules/@photostructure/sqlite/${part}`, `dist/sqlite/${part}`, { recursive: true });
         }
+      },
+    },
+    {
+      name: "msgpackr-files",
+      generateBundle() {
+        const licence = readFileSync("node_modules/msgpackr/LICENSE");
+        this.emitFile({ type: "asset", fileName: "msgpackr.LICENSE", source: licence });
+        // The addon's loader takes the names of the packages of binaries from this one.
+        const manifest = JSON.stringify({ name: "msgpackr-extract" });
+        this.emitFile({ type: "asset", fileName: "msgpackr-extract/package.json", source: manifest });
       },
     },
   ],

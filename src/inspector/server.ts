@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
+import { ownFile } from "../support/own-file.js";
 import { Broadcast } from "./broadcast.js";
 import { userKey } from "./key.js";
 import type { Subject } from "./subject.js";
@@ -41,7 +42,7 @@ export class Inspector {
 
   static async open(subject: Subject, port: number): Promise<Inspector> {
     const files = FILES.map(async ([path, name, type]) => {
-      const body = await readFile(new URL(`./inspector/${name}`, import.meta.url));
+      const body = await readFile(ownFile(`inspector/${name}`));
       return [path, { type, body }] as const;
     });
     const inspector = new Inspector(new Broadcast(subject), new Map(await Promise.all(files)), `/${await userKey()}`);

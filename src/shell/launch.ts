@@ -1,12 +1,12 @@
 import type { spawn as nodeSpawn } from "node:child_process";
 import { statSync } from "node:fs";
-import { createRequire } from "node:module";
 import { Readable } from "node:stream";
+import { requireDependency } from "../support/own-file.js";
 import type { CommandDetails } from "./command.js";
 import { HAS_GROUPS } from "./process-tree.js";
 
 /** Node's own `spawn`, which also finds and quotes for such programs as `npm.cmd` on Windows. */
-const spawn = createRequire(import.meta.url)("cross-spawn") as typeof nodeSpawn;
+const spawn = requireDependency<typeof nodeSpawn>("cross-spawn");
 
 /** Has one of its members. */
 export interface Outcome {

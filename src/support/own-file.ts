@@ -18,7 +18,13 @@ export function ownFile(name: string): string {
 
 /** Loads a dependency when it is first needed. It is required, since `import` would first scan it for its exports. */
 export function requireDependency<Exports>(name: string): Exports {
-  return createRequire(ownUrl())(name) as Exports;
+  try {
+    return createRequire(ownUrl())(name) as Exports;
+  } catch (error) {
+    // Throws the better explanation, if that is the cause.
+    ownFile(".");
+    throw error;
+  }
 }
 
 /** A CommonJS bundle has none. */

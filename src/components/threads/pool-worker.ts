@@ -1,8 +1,9 @@
-import { fileURLToPath } from "node:url";
+import { pathToFileURL } from "node:url";
 import { type ResourceLimits, SHARE_ENV, type Transferable, Worker } from "node:worker_threads";
 import { registerErrorClasses } from "../../codec/error-classes.js";
 import { messageOf } from "../../errors/message.js";
 import { ComponentError } from "../component-error.js";
+import { ownFile } from "../../support/own-file.js";
 import { addChild, type Link, loseThread, type Packet, receive } from "./network.js";
 import { transfersOf, unpack } from "./payload.js";
 import type { Command, Failure, Question, Reply, Request, WorkerSetup } from "./protocol.js";
@@ -31,11 +32,6 @@ interface Pending {
   resolve(value: unknown): void;
   reject(error: unknown): void;
 }
-
-const PROGRAM_FILE = new URL("./pool.worker.js", import.meta.url);
-// Node refuses to start a worker from a file if the program was given by `--input-type`, but not from a data URL.
-const program = `import ${JSON.stringify(PROGRAM_FILE.href)}`;
-const PROGRAM_URL = new URL(`data:text/javascript,${encodeURIComponent(program)}`);
 
 /**
  * Node gives a worker whose heap is full 16 MB more in which to end. If the young objects that survive need more than
@@ -83,8 +79,16 @@ export class PoolWorker implements Link {
     const resourceLimits = { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB, ...owner.resourceLimits };
     // By default a worker has no arguments and a snapshot of the environment, so a module that takes its settings from
     // either would silently compute with other ones. The script differs, so that no module takes itself for the main one.
-    const argv = [fileURLToPath(PROGRAM_FILE), ...process.argv.slice(2)];
-    this.worker = new Worker(PROGRAM_URL, { workerData, resourceLimits, argv, env: SHARE_ENV });
+    const script = ownFile("pool.worker.js");
+    const argv = [script, ...process.argv.slice(2)];
+    // Node refuses to start a worker from a file if the program was given by `--input-type`, but not from a data URL.
+    const program = encodeURIComponent(`import ${JSON.stringify(pathToFileURL(script).href)}`);
+    this.worker = new Worker(new URL(`data:text/javascript,${program}`), {
+      workerData,
+      resourceLimits,
+      argv,
+      env: SHARE_ENV,
+    });
     this.name = addChild(this.worker.threadId, this);
     this.worker.on("message", (packet: Packet | undefined) => this.hear(packet));
     this.worker.on("error", (cause: NodeJS.ErrnoException | undefined) => {

@@ -9,6 +9,7 @@ import type { AnyGraph, Graph } from "../graph.js";
 import type { AnyProcessor } from "../processor.js";
 import { PROGRESS_MS } from "../runner.js";
 import { filled, sharedInts } from "../shared-memory.js";
+import { ownFile } from "../../support/own-file.js";
 import type { Assignment, ProcessorSetup, Reply } from "./protocol.js";
 
 interface ThreadOptions {
@@ -17,7 +18,6 @@ interface ThreadOptions {
   readonly signal: AbortSignal | undefined;
 }
 
-const WORKER = new URL("./processor.worker.js", import.meta.url);
 /** A cycle with fewer active vertices than this, and a small part of the graph, costs less than a round trip. */
 const FEW_VERTICES = 1024;
 const SMALL_PART = 1 / 64;
@@ -138,7 +138,12 @@ export class ProcessorThreads extends BasicComponent<Reply> {
 
   private async ask(assignment: Assignment): Promise<object> {
     const { slot } = assignment;
-    const host = await (this.hosts[slot] ??= this.pool.spawnOn(slot, WORKER, "host", this.setup));
+    const host = await (this.hosts[slot] ??= this.pool.spawnOn(
+      slot,
+      ownFile("processor.worker.js"),
+      "host",
+      this.setup,
+    ));
     return new Promise((resolve) => {
       this.awaited.set(slot, resolve);
       host.enqueueEvent(assignment);

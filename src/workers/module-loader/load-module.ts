@@ -47,7 +47,8 @@ export function isLoaded(module: string | URL): boolean {
 
 async function importFile(path: string): Promise<ModuleExports> {
   if (!existsSync(path)) {
-    throw Object.assign(new Error(`There is no file ${path}`), { code: "ERR_MODULE_NOT_FOUND" });
+    const advice = "If the program is bundled, build that module as an entry point of its own, and name the built file";
+    throw Object.assign(new Error(`There is no file ${path}. ${advice}`), { code: "ERR_MODULE_NOT_FOUND" });
   }
   if (!hasHooks) installHooks(path);
   const namespace = (await import(pathToFileURL(path).href)) as ModuleExports;

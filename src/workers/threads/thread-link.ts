@@ -11,13 +11,13 @@ import { messageOf } from "../../errors/message.js";
 import type { Board } from "../board.js";
 import { MessageWriter } from "../message-writer.js";
 import type { FlowIdentity } from "../find-program.js";
+import { ownFile } from "../../support/own-file.js";
 import type { Link, LinkListener } from "../transport.js";
 import type { Awaitable } from "../../support/thenable.js";
 import { knowsErrorClasses } from "./error-classes.js";
 import type { Lease, Tenant, ThreadDepot } from "./thread-pool.js";
 import type { FromThread, ParamsAnswer, ThreadSetup, ToThread } from "./protocol.js";
 
-const STEP_HOST = new URL("./steps.worker.js", import.meta.url);
 /** How long a worker may take to hear that the run has ended. Closing its resources then has no limit. */
 const HEAR_CLOSE_MS = { usually: 3000, ifBlocked: 250 };
 
@@ -147,7 +147,12 @@ export class ThreadLink implements Link, Tenant {
       paramsSent,
     };
     const knewErrorClasses = knowsErrorClasses(file);
-    const host = await depot.pool.spawnOn<ToThread>(this.thread.slot, STEP_HOST, "openStepHost", setup);
+    const host = await depot.pool.spawnOn<ToThread>(
+      this.thread.slot,
+      ownFile("steps.worker.js"),
+      "openStepHost",
+      setup,
+    );
     this.inbox.processAllEvents();
     await this.errorClassesKnown;
     if (this.state === "unwanted") return this.end([], true);
