@@ -9,6 +9,19 @@ export const OBJECT: Rule = ["an object", (value) => typeof value === "object" &
 export const FUNCTION: Rule = ["a function", (value) => typeof value === "function"];
 export const AMOUNT: Rule = ["a number above 0", (value) => typeof value === "number" && value > 0];
 export const DURATION: Rule = ["a number, 0 or more", (value) => typeof value === "number" && value >= 0];
+export const DELIMITER: Rule = [
+  "text without a quote mark or line break",
+  (value) => typeof value === "string" && /^[^"\r\n\ufeff]+$/.test(value),
+];
+export const ENCODING: Rule = ['a name such as "utf-8", "utf-16le" or "windows-1252"', isEncoding];
+
+function isEncoding(label: unknown): boolean {
+  try {
+    return new TextDecoder(label as string).encoding !== "";
+  } catch {
+    return false;
+  }
+}
 
 export function wholeNumber(least: number): Rule {
   const allows = (value: unknown): boolean =>
@@ -20,12 +33,29 @@ export function either(...rules: Rule[]): Rule {
   return [rules.map(([wanted]) => wanted).join(", or "), (value) => rules.some(([, allows]) => allows(value))];
 }
 
+type ErrorClass = new (code: "INVALID_OPTION", message: string) => Error;
+
+/**
+ * {@link checkRules} for a function that may be passed by name, as in `step("read", readGraph)`. It then gets a step's
+ * context in place of its options, so only a plain object is looked at.
+ */
+export function checkOptions<Options extends object>(
+  owner: string,
+  options: Options,
+  rules: Readonly<Record<keyof Options & string, Rule>>,
+  Refusal: ErrorClass = FlowError,
+): void {
+  if (typeof options !== "object" || options === null)
+    checkRules(owner, { "its options": options }, { "its options": OBJECT }, Refusal);
+  else if (Object.getPrototypeOf(options) === Object.prototype) checkRules(owner, options, rules, Refusal);
+}
+
 /** Refuses a wrong or misspelt option. The message shows no text that was given, since that may be a secret. */
 export function checkRules(
   owner: string,
   options: object,
   rules: Readonly<Record<string, Rule>>,
-  Refusal: new (code: "INVALID_OPTION", message: string) => Error = FlowError,
+  Refusal: ErrorClass = FlowError,
 ): void {
   for (const [name, value] of Object.entries(options) as [string, unknown][]) {
     if (value === undefined) continue;

@@ -1,4 +1,4 @@
-import { checkRules, type Rule } from "../errors/option-rules.js";
+import { checkOptions as checkAnyOptions, type Rule } from "../errors/option-rules.js";
 import { GraphError } from "./errors.js";
 import { isId } from "./ids.js";
 
@@ -13,19 +13,14 @@ export const SIGNAL: Rule = [
   (value) => typeof (value as AbortSignal | null)?.throwIfAborted === "function",
 ];
 
-/**
- * Refuses a wrong, missing or misspelt option, and returns the options. Only a plain object is looked at: a function
- * passed by name, as in `step("read", readGraph)`, gets a step's context in their place.
- */
+/** Returns the options, or throws a `GraphError`. */
 export function checkOptions<Options>(
   owner: string,
   options: object,
   rules: Rules<Options>,
   required?: keyof Options,
 ): Options {
-  if (Object.getPrototypeOf(options) === Object.prototype) {
-    const given = required === undefined ? options : { ...options, [required]: (options as Options)[required] ?? null };
-    checkRules(owner, given, rules, GraphError);
-  }
+  const isMissing = required !== undefined && (options as Options | undefined)?.[required] === undefined;
+  checkAnyOptions<object>(owner, isMissing ? { ...options, [required]: null } : options, rules, GraphError);
   return options as Options;
 }

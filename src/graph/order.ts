@@ -97,5 +97,5 @@ function findCycle(graph: AnyGraph, waiting: Int32Array): Id[] {
     while (waiting[neighbors[entry]] === 0) entry++;
     vertex = neighbors[entry];
   }
-  return [vertex, ...walk.slice(walk.indexOf(vertex) + 1).reverse()].map((index) => graph.structure.idAt(index));
+  return [vertex, ...walk.slice(walk.indexOf(vertex) + 1).reverse()].map((index) => graph.structure.ids[index]);
 }

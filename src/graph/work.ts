@@ -1,10 +1,10 @@
-/** A long computation that yields wherever it may be paused, so that one text serves with and without an event loop. */
+import { TimeSlice } from "../components/schedulers/time-slice.js";
+
+/** A long computation that yields wherever it may be paused. It can be run at once, or in time slices. */
 export type Work<Result = void> = Generator<void, Result, void>;
 
 /** A loop over edges should yield after about this many: well under a millisecond of work. */
 export const STEPS_BETWEEN_PAUSES = 1 << 15;
-/** How long work may hold the event loop. */
-const SLICE_MS = 5;
 
 /** Does all of it now. */
 export function drain<Result>(work: Iterator<unknown, Result, void>): Result {
@@ -19,14 +19,13 @@ export async function inSlices<T>(
   work: Generator<Promise<void> | void, T, void>,
   signal: AbortSignal | undefined,
 ): Promise<T> {
-  let sliceEnd = performance.now() + SLICE_MS;
+  let resume: () => void;
+  const slice = new TimeSlice(() => resume());
   let step = work.next();
   while (!step.done) {
     try {
-      if (step.value || performance.now() > sliceEnd) {
-        await (step.value ?? new Promise((resolve) => setImmediate(resolve)));
-        sliceEnd = performance.now() + SLICE_MS;
-      }
+      if (step.value) await step.value;
+      else if (!slice.allowsMore()) await new Promise<void>((resolve) => (resume = resolve));
       signal?.throwIfAborted();
     } catch (error) {
       step = work.throw(error);

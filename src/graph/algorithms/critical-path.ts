@@ -44,7 +44,7 @@ export class CriticalPath extends Processor<State, Result> {
     const leaving = graph.outgoing.offsets;
     const durations = graph.vertexColumns.get(this.duration)!;
     let vertex = 0;
-    const describe = (): string => `Vertex ${preview(graph.structure.idAt(vertex))}`;
+    const describe = (): string => `Vertex ${preview(graph.structure.ids[vertex])}`;
     for (let at = 0; at < indexes.length; at++) {
       vertex = indexes[at];
       let start = 0;
@@ -63,7 +63,7 @@ export class CriticalPath extends Processor<State, Result> {
 
   finish({ ends, waitsFor, last }: State, graph: Graph): Result {
     const path: Id[] = [];
-    for (let vertex = last; vertex !== NONE; vertex = waitsFor[vertex]) path.push(graph.structure.idAt(vertex));
+    for (let vertex = last; vertex !== NONE; vertex = waitsFor[vertex]) path.push(graph.structure.ids[vertex]);
     return graph.withProperties({ length: last === NONE ? 0 : ends[last], path: path.reverse() });
   }
 }

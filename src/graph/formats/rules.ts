@@ -1,20 +1,8 @@
-import { BOOLEAN, either, OBJECT, type Rule, TEXT } from "../../errors/option-rules.js";
+import { BOOLEAN, DELIMITER, either, ENCODING, OBJECT, type Rule, TEXT } from "../../errors/option-rules.js";
 import { COUNT, PROPERTY_NAME, type Rules, SIGNAL } from "../options.js";
 import type { ReadGraphOptions, VertexFile, WriteGraphOptions } from "./options.js";
 
-const DELIMITER: Rule = [
-  "text without quotes or line breaks",
-  (value) => typeof value === "string" && /^[^"\r\n]+$/.test(value),
-];
 const COLUMN_TYPES: unknown[] = ["string", "number", "boolean"];
-
-function isEncoding(label: unknown): boolean {
-  try {
-    return Boolean(new TextDecoder(label as string));
-  } catch {
-    return false;
-  }
-}
 
 /** The options that only CSV files and edge lists have. */
 export const TABLE_RULES = {
@@ -36,7 +24,7 @@ export const READ_RULES: Rules<ReadGraphOptions> = {
   format: TEXT,
   directed: BOOLEAN,
   type: PROPERTY_NAME,
-  encoding: ['a name such as "windows-1252"', isEncoding],
+  encoding: ENCODING,
   signal: SIGNAL,
   escapeFormulas: BOOLEAN,
   ...TABLE_RULES,

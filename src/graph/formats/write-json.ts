@@ -3,35 +3,39 @@ import type { AnyGraph } from "../graph.js";
 import { edgeColumnsBesideEnds, inPieces, rowWriter, vertexColumnsBesideId, vertexColumnsOf } from "./contents.js";
 import { jsonText } from "./values.js";
 
-/** Gives a row's properties as members of an object, each with a comma before it. */
-function memberWriter(columns: Columns): (row: number) => string {
-  return rowWriter(columns, (key) => {
-    const name = `,${jsonText(key)}:`;
+/** Gives a row's properties as members of an object, with a comma first, and `nested` in the member `attributes`. */
+function memberWriter(columns: Columns, nested: boolean): (row: number) => string {
+  const writerOf = (key: string): ((value: unknown) => string) => {
+    const name = `${jsonText(key)}:`;
     return (value) => name + jsonText(value);
-  });
-}
-
-/** Gives a row's properties as the member `attributes`, if it has any. */
-function attributeWriter(columns: Columns): (row: number) => string {
-  const membersOf = rowWriter(
-    columns,
-    (key) => {
-      const name = `${jsonText(key)}:`;
-      return (value) => name + jsonText(value);
-    },
-    ",",
-  );
+  };
+  const membersOf = rowWriter(columns, writerOf, ",");
   return (row) => {
     const members = membersOf(row);
-    return members && `,"attributes":{${members}}`;
+    return members && (nested ? `,"attributes":{${members}}` : `,${members}`);
   };
 }
 
-/** One item a line, so that the file can be compared and its errors located. */
-function* list(name: string, count: number, item: (row: number) => string): Generator<string> {
-  yield `,\n"${name}":[`;
-  yield* inPieces(count, (row) => `${row === 0 ? "" : ","}\n{${item(row)}}`);
-  yield "\n]";
+/** The arrays `nodes` and `edges`, with one item a line, so that files can be compared and errors located. */
+function* lists(
+  graph: AnyGraph,
+  isGraphology: boolean,
+  vertexColumns: Columns,
+  edgeColumns: Columns,
+): Generator<string> {
+  const { sources, targets } = graph.structure;
+  const ids = Array.from(graph.structure.ids, (id) => jsonText(isGraphology ? String(id) : id));
+  const [ofVertex, ofEdge] = [vertexColumns, edgeColumns].map((columns) => memberWriter(columns, isGraphology));
+  const idName = isGraphology ? "key" : "id";
+  const start = (row: number): string => (row === 0 ? "\n{" : ",\n{");
+  yield ',\n"nodes":[';
+  yield* inPieces(ids.length, (vertex) => `${start(vertex)}"${idName}":${ids[vertex]}${ofVertex(vertex)}}`);
+  yield '\n],\n"edges":[';
+  yield* inPieces(
+    sources.length,
+    (edge) => `${start(edge)}"source":${ids[sources[edge]]},"target":${ids[targets[edge]]}${ofEdge(edge)}}`,
+  );
+  yield "\n]}\n";
 }
 
 function hasParallelEdges({ outgoing: { offsets, neighbors }, vertexCount }: AnyGraph): boolean {
@@ -47,35 +51,16 @@ function hasParallelEdges({ outgoing: { offsets, neighbors }, vertexCount }: Any
 
 /** What networkx's `node_link_graph` reads. */
 export function* nodeLinkJson(graph: AnyGraph): Generator<string> {
-  const { sources, targets } = graph.structure;
-  const ids = Array.from(graph.structure.ids, (id) => jsonText(id));
-  const [ofVertex, ofEdge] = [vertexColumnsBesideId(graph), edgeColumnsBesideEnds(graph)].map(memberWriter);
+  const body = lists(graph, false, vertexColumnsBesideId(graph), edgeColumnsBesideEnds(graph));
   yield `{"directed":${graph.directed},"multigraph":${hasParallelEdges(graph)},"graph":${jsonText(graph.properties)}`;
-  yield* list("nodes", graph.vertexCount, (vertex) => `"id":${ids[vertex]}${ofVertex(vertex)}`);
-  yield* list(
-    "edges",
-    graph.edgeCount,
-    (edge) => `"source":${ids[sources[edge]]},"target":${ids[targets[edge]]}${ofEdge(edge)}`,
-  );
-  yield "}\n";
+  yield* body;
 }
 
 /** What graphology's `Graph.from` reads. */
 export function* graphologyJson(graph: AnyGraph): Generator<string> {
-  const { sources, targets } = graph.structure;
-  const ids = Array.from(graph.structure.ids, (id) => jsonText(String(id)));
-  const [ofVertex, ofEdge] = [vertexColumnsOf(graph), graph.edgeColumns].map(attributeWriter);
-  const options = {
-    type: graph.directed ? "directed" : "undirected",
-    multi: hasParallelEdges(graph),
-    allowSelfLoops: true,
-  };
+  const body = lists(graph, true, vertexColumnsOf(graph), graph.edgeColumns);
+  const type = graph.directed ? "directed" : "undirected";
+  const options = { type, multi: hasParallelEdges(graph), allowSelfLoops: true };
   yield `{"options":${jsonText(options)},"attributes":${jsonText(graph.properties)}`;
-  yield* list("nodes", graph.vertexCount, (vertex) => `"key":${ids[vertex]}${ofVertex(vertex)}`);
-  yield* list(
-    "edges",
-    graph.edgeCount,
-    (edge) => `"source":${ids[sources[edge]]},"target":${ids[targets[edge]]}${ofEdge(edge)}`,
-  );
-  yield "}\n";
+  yield* body;
 }

@@ -179,7 +179,7 @@ export class Step<Value, Message> implements Superstep<Value, Message> {
   }
 
   private invalid(problem: string): GraphError {
-    const place = `${this.spec.program}, at vertex ${preview(this.graph.structure.idAt(this.index))},`;
+    const place = `${this.spec.program}, at vertex ${preview(this.graph.structure.ids[this.index])},`;
     return new GraphError("INVALID_PROCESSOR", `${place} ${problem}`);
   }
 }
