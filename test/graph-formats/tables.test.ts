@@ -79,6 +79,7 @@ describe("edge lists", () => {
     ["an unknown header above words", "caller callee\nann bob\nbob cy\n", 1, /whether.*header/],
     ["an unknown header above addresses", "page link\n/a /b\n/c /d\n", 1, /whether.*header/],
     ["an unknown header above mixed ids", "user film\nann 12\nbob 12\n", 1, /whether.*header/],
+    ["one column saved as floats", "1 2.0\n2 3.0\n", undefined, /'2.0' is also spelled/],
     ["a line of counts", "4 3\n1 2\n2 3\n3 4\n", 1, /whether.*header/],
     ["totals", "a b 1\nb c 2\nTotal 3\n", 3, /line of totals/],
     ["totals in other words", "1 2\n2 3\n2 Kanten\n\n", 3, /line of totals/],
@@ -99,6 +100,8 @@ describe("edge lists", () => {
 
   it.each([
     ["a first edge apart, of the same series", "n1 n2\nn3 n4\nn4 n5\n", {}],
+    ["a spreadsheet's error value", "1 2\n#DIV/0! 2\n#N/A 3\n#NOTE\n", {}],
+    ["ids that spell one number, when told", "1 2.0\n2 3.0\n3 1\n", { types: { source: "string" } } as const],
     ["only edges apart", "ann bob\ncy di\ned flo\n", {}],
     ["a vertex called Total", "a Total\nb c\nTotal 3\n", {}],
     ["totals that were moved up", "a b\nTotal 3\nb c\n", {}],

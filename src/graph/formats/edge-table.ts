@@ -7,7 +7,7 @@ import { type Cell, CellColumn } from "./cells.js";
 import { DIRECTIONS } from "./directions.js";
 import type { GraphImporter } from "./importer.js";
 import { findColumn, findUsualEnds, isNumeric, plainName, propertyColumns } from "./header.js";
-import { endsWithTotals, isTotalsRow, startsWithHeader, totalsProblem } from "./not-edges.js";
+import { endsWithTotals, isTotalsRow, respelledId, startsWithHeader, totalsProblem } from "./not-edges.js";
 import { hasCellsPast, idOf, type Table } from "./table.js";
 
 const DEFAULT_COLUMNS = ["source", "target", "weight"];
@@ -95,6 +95,12 @@ export class EdgeTable implements Table {
     const { importer, presumedEdge } = this;
     if (presumedEdge && startsWithHeader(graph, presumedEdge))
       throw this.unclearHeader(presumedEdge, this.layout!.line);
+    const respelled = importer.options.types?.source === "string" ? undefined : respelledId(graph);
+    if (respelled !== undefined) {
+      importer.line = undefined;
+      const advice = "Spell each id one way, or give `source` the type string in `types` if they are different vertices";
+      throw importer.error("BAD_VALUE", `the id ${preview(respelled)} is also spelled as a plain number. ${advice}`);
+    }
     if (!endsWithTotals(graph, !this.header)) return;
     const { ids, sources, targets } = graph.structure;
     importer.line = this.lastLine;

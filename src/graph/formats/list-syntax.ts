@@ -4,7 +4,8 @@ import { parsePythonDict } from "./python-dict.js";
 /** Stands for runs of spaces and tabs. */
 export const BLANKS = " ";
 
-export const COMMENT = /^(?:[#%]|\/\/)/;
+/** A spreadsheet's error value, such as `#N/A`, starts a row and not a comment. */
+export const COMMENT = /^(?:#(?!N\/A\b|[A-Z/0]+[!?]\s+\S)|%|\/\/)/;
 const TRAILING_COMMENT = /[ \t]#(?:\s.*)?$/s;
 const PYTHON_DICT = /[\s,;|](\{(?:\}|['"].*))$/s;
 
