@@ -45,5 +45,5 @@ function locate(error: Error, entry: string): void {
     error.stack += `\n    at ${path}:${text.slice(0, text.indexOf(failed.statement)).split("\n").length}:1`;
     return;
   }
-  if (error instanceof SyntaxError) for (const { path } of files) if (!path.endsWith(".json")) checkSyntax(path);
+  if (error instanceof SyntaxError) for (const { path, text } of files) if (text !== "") checkSyntax(path);
 }

@@ -17,9 +17,9 @@ export function isProgramOf(flow: unknown, { fingerprint }: Program): boolean {
  * that awaits a run has no exports until the run is over, so the variable that it will export is read instead.
  */
 export function isWorkOfLoadingFile(path: string, program: Program): boolean {
-  const { text, exports, isEsModule } = readSourceFile(path);
+  const { text, exports, isCommonJs } = readSourceFile(path);
   const exported = exports.find((each) => each.type !== "reexport-all" && each.name === "default");
-  if (!exported) return isEsModule;
+  if (!exported) return !isCommonJs;
   if (exported.type !== "direct") return false;
   // The lexer gives no name for `export default name`.
   const name = exported.localName ?? /^\s+([\w$]+)(?![\w$]|\s*[.(<])/.exec(text.slice(exported.end))?.[1];
@@ -73,8 +73,8 @@ export function startSoleRun<Result>(
 
 function mayStartRuns(path: string): boolean {
   return sourceFiles(path).some(
-    ({ path, isEsModule, imports }) =>
-      (!isEsModule && !path.endsWith(".json")) ||
+    ({ isCommonJs, imports }) =>
+      isCommonJs ||
       imports.some(
         ({ specifier, statement }) =>
           specifier === undefined || (isOwnSpecifier(specifier) && /\b(run|start|stream|serve)\b|[*(]/.test(statement)),

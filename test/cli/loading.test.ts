@@ -1,5 +1,5 @@
 import { mkdirSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join, resolve, sep } from "node:path";
 import { describe, expect, test } from "vitest";
 import { CLI, launch, millrace, scratch } from "./support.js";
 
@@ -93,6 +93,29 @@ describe("in place and on a worker", () => {
         "data.json": '{ "n": 1 }',
       },
       [true, true, 1],
+    ],
+    [
+      "paths that only locate types are not followed",
+      {
+        "tsconfig.json": '{ "compilerOptions": { "paths": { "computed": ["./computed.d.ts"], "*": ["./*"] } } }',
+        "f.ts": computing(
+          'import computed from "computed"; import { sep } from "path";',
+          "[<string>typeof computed, sep]",
+        ),
+        "computed.d.ts": "export default unknown;",
+        "path.ts": "",
+        ...COMPUTED_EXPORTS,
+      },
+      ["object", sep],
+    ],
+    [
+      "JSX and import = require work",
+      {
+        "tsconfig.json": '{ "compilerOptions": { "jsx": "react", "jsxFactory": "h" } }',
+        "f.ts": computing('import { tag } from "./tag.js"; import os = require("node:os");', "[tag, typeof os.EOL]"),
+        "tag.tsx": "const h = (name: string) => name; export const tag = <b>it's</b>;",
+      },
+      ["b", "string"],
     ],
     [
       "a source wins over an old build beside it",

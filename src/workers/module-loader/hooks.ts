@@ -3,7 +3,7 @@
  * the importing thread, where `next` is synchronous, and in the thread that Node 20 runs hooks in.
  */
 import { existsSync, readFileSync, statSync } from "node:fs";
-import type { LoadHook, ResolveHook } from "node:module";
+import { isBuiltin, type LoadHook, type ResolveHook } from "node:module";
 import { extname } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { entryPoint, isOwnSpecifier } from "./entry-points.js";
@@ -70,9 +70,9 @@ export function needsLoadHook(path: string): boolean {
 export function findSource(specifier: string, importer: string): string | undefined {
   const isSource = isTypeScript(importer);
   if (!isSource && isInstalled(importer)) return undefined;
-  let targets: string[] = [];
-  if (isRelative(specifier)) targets = [fileURLToPath(new URL(specifier, pathToFileURL(importer)))];
-  else if (isSource && !specifier.startsWith("node:")) targets = tsconfigOf(importer)?.aliases(specifier) ?? [];
+  const targets = isRelative(specifier)
+    ? [fileURLToPath(new URL(specifier, pathToFileURL(importer)))]
+    : aliasesOf(specifier, importer);
   return firstFile(
     targets.flatMap((target) => [
       // To TypeScript, a file beside its source is an old build of it.
@@ -80,6 +80,13 @@ export function findSource(specifier: string, importer: string): string | undefi
       ...[target, `${target}/index`].flatMap((stem) => IMPLIED_EXTENSIONS.map((extension) => stem + extension)),
     ]),
   );
+}
+
+/** Aliases that lead to declarations or into node_modules only tell the type checker where a package's types are. */
+function aliasesOf(specifier: string, importer: string): string[] {
+  if (!isTypeScript(importer) || isBuiltin(specifier)) return [];
+  const aliases = tsconfigOf(importer)?.aliases(specifier) ?? [];
+  return aliases.filter((path) => !/\.d\.[cm]?ts$/.test(path) && !isInstalled(path));
 }
 
 const isRequire = ({ conditions = [] }: { conditions?: Iterable<string> }): boolean =>

@@ -13,7 +13,7 @@ export interface SourceFile {
   readonly text: string;
   readonly imports: readonly Import[];
   readonly exports: readonly Lexer.Export[];
-  readonly isEsModule: boolean;
+  readonly isCommonJs: boolean;
 }
 
 export interface Import {
@@ -40,6 +40,7 @@ export function sourceFiles(entry: string): SourceFile[] {
 }
 
 export function readSourceFile(path: string): SourceFile {
+  if (/\.(json|node|wasm)$/.test(path)) return { path, text: "", imports: [], exports: [], isCommonJs: false };
   // The lexer reads TypeScript, but not JSX.
   const text = /\.[jt]sx$/.test(path) ? compile(path) : readFileSync(path, "utf8");
   const [found, exports, , isEsModule] = lex(text);
@@ -49,7 +50,7 @@ export function readSourceFile(path: string): SourceFile {
     const statement = text.slice(each.importStart, each.importEnd);
     return { specifier, statement, path: specifier === undefined ? undefined : locate(specifier, path) };
   });
-  return { path, text, imports, exports, isEsModule };
+  return { path, text, imports, exports, isCommonJs: !isEsModule || path.endsWith(".cts") };
 }
 
 function lex(text: string): ReturnType<typeof Lexer.parse> {
