@@ -21,7 +21,8 @@ export type FlowErrorCode =
   | "JOURNAL_MISMATCH"
   | "JOURNAL_LOCKED"
   | "JOURNAL_INVALID"
-  | "JOURNAL_FAILED";
+  | "JOURNAL_FAILED"
+  | "CACHE_FAILED";
 
 /** The optional parts of a {@link FlowError}. */
 export interface FlowErrorDetails {
