@@ -98,7 +98,8 @@ export class EdgeTable implements Table {
     const respelled = importer.options.types?.source === "string" ? undefined : respelledId(graph);
     if (respelled !== undefined) {
       importer.line = undefined;
-      const advice = "Spell each id one way, or give `source` the type string in `types` if they are different vertices";
+      const advice =
+        "Spell each id one way, or give `source` the type string in `types` if they are different vertices";
       throw importer.error("BAD_VALUE", `the id ${preview(respelled)} is also spelled as a plain number. ${advice}`);
     }
     if (!endsWithTotals(graph, !this.header)) return;
