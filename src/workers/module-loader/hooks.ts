@@ -6,11 +6,11 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { isBuiltin, type LoadHook, type ResolveHook } from "node:module";
 import { extname } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { entryPoint, isOwnSpecifier } from "./entry-points.js";
 import type * as Lexer from "es-module-lexer";
 import { requireDependency } from "../../support/own-file.js";
 import { isThenable } from "../../support/thenable.js";
 import { compile } from "./compile.js";
+import { entryPoint, isOwnSpecifier } from "./entry-points.js";
 import { isInModulePackage, isInstalled, isTypeScript, tsconfigOf } from "./project.js";
 
 /** The sources from which `tsc` makes a file with each extension. */
@@ -27,7 +27,7 @@ export const isRelative = (specifier: string): boolean => /^(\.\.?(\/|$)|\/|file
 export const resolve: ResolveHook = (specifier, context, next) => {
   if (isOwnSpecifier(specifier)) return { url: pathToFileURL(entryPoint(specifier)).href, shortCircuit: true };
   const importer = pathOf(context.parentURL);
-  if (importer === undefined) return next(specifier, context);
+  if (importer === undefined || (isRequire(context) && !isTypeScript(importer))) return next(specifier, context);
   const found = findSource(specifier, importer);
   if (found !== undefined && found.endsWith(".json") && isTypeScript(importer)) {
     return { url: pathToFileURL(found).href, importAttributes: { type: "json" }, shortCircuit: true };

@@ -62,7 +62,7 @@ async function importFile(path: string): Promise<ModuleExports> {
 function installHooks(path: string): void {
   // Earlier versions of `registerHooks` change how CommonJS packages load.
   if (isNodeAtLeast(24, 15)) NodeModule.registerHooks(hooks);
-  // The hooks' thread takes about as long to start as Node does.
+  // The hooks' thread takes some 25 ms to start, so plain JavaScript does without.
   else if (isTypeScript(path) || !sourceFiles(path).every(loadsWithoutHooks)) installHooksOnThread();
   else return;
   hasHooks = true;
