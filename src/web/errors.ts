@@ -11,6 +11,8 @@ export type WebErrorCode =
   | "TOO_MANY_REDIRECTS"
   | "BODY_TOO_LARGE"
   | "BAD_BODY"
+  | "DOWNLOAD_FAILED"
+  | "LOGGED_OUT"
   | "ROBOTS_UNAVAILABLE"
   | "SITEMAP_UNAVAILABLE"
   | "NO_START_PAGE";
@@ -36,5 +38,8 @@ registerErrorClasses({ WebError });
 export function redact(url: string | URL): string {
   const [, path, query = ""] = /^([^?#]*)(\?[^#]*)?/.exec(String(url))!;
   const authority = URL.canParse(path) && path.includes("//") ? /^([^/]*\/\/)[^/]*@/ : /^([^/]*\/\/)?.*@/s;
-  return (path.replace(authority, "$1") + query.replace(/=[^&]*/g, "=***")).slice(0, 500);
+  // A query's value may come without a name, as a signature does, and a path may have parameters after a `;`.
+  const values = /(?<=^\?|&)([^&=]{1,40}=(?![=&]|$))?[^&]+/g;
+  const shown = path.replace(authority, "$1").replace(/(;[^/;=]*=)[^/;]+/g, "$1***") + query.replace(values, "$1***");
+  return shown.slice(0, 500);
 }

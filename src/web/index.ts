@@ -1,12 +1,13 @@
-export { fetchJson, fetchPage, isAllowed, readSitemap, webClient, type WebClient } from "./client.js";
+export { download, fetchJson, fetchPage, isAllowed, readSitemap, webClient, type WebClient } from "./client.js";
 export { WebError, type WebErrorCode } from "./errors.js";
 export { extractLinks, summarizePage, type PageSummary } from "./html/summary.js";
 export { select, selectOne, type Selected } from "./html/select.js";
 export type { Markup } from "./html/markup.js";
 export { linkGraph, type BrokenLink, type LinkGraph } from "./link-graph.js";
-export type { WebOptions } from "./options.js";
-export type { Fields, RequestDetails, WebRequest } from "./request.js";
-export type { JsonResponse, Page, WebResponse } from "./responses.js";
+export type { BrowserCookie } from "./http/cookies.js";
+export type { LoginContext, WebOptions } from "./options.js";
+export type { DownloadRequest, Fields, RequestDetails, WebRequest } from "./request.js";
+export type { Download, JsonResponse, Page, WebResponse } from "./responses.js";
 export type { SitemapEntry } from "./sitemap.js";
 export { normalizeUrl, type NormalizeOptions } from "./url.js";
 export { parseVisit, type Visit } from "./visit.js";

@@ -12,8 +12,16 @@ import {
   wholeNumber,
   type Rule,
 } from "../errors/option-rules.js";
-import { harmless, lowerCased, type Fields, type HeaderMap } from "./request.js";
+import type { Context } from "../index.js";
+import { harmless, lowerCased, type Fields, type HeaderMap, type WebRequest } from "./request.js";
+import type { JsonResponse, Page, WebResponse } from "./responses.js";
 import { parseHttpUrl } from "./url.js";
+
+/** What `login` is given: the context of the step that needs it, and the means to make requests while all others wait. */
+export interface LoginContext extends Context {
+  readonly fetchPage: (request: WebRequest) => Promise<Page>;
+  readonly fetchJson: <Data = unknown>(request: WebRequest) => Promise<JsonResponse<Data>>;
+}
 
 /** Options of {@link webClient}. */
 export interface WebOptions {
@@ -38,10 +46,17 @@ export interface WebOptions {
    * `{ [url]: "a=1; b=2" }`. A name in place of `true` tells a journal one client's cookies from another's.
    */
   readonly cookies?: boolean | string | Readonly<Record<string, string>>;
+  /** Gets a session's cookies when `loggedOut` says that there is none. It turns `cookies` on. */
+  readonly login?: (context: LoginContext) => unknown;
+  /** Whether a response shows that there is no session. The request is then made again after a `login`. */
+  readonly loggedOut?: (response: WebResponse & { readonly text: string }) => boolean | Promise<boolean>;
   /** A proxy's URL, or `false` for none. By default `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY` decide, except for loopback. */
   readonly proxy?: string | false;
-  /** A folder in which to keep responses to GET. With `maxAgeMs` they are reused that long, whatever the server says. */
-  readonly cache?: string | { readonly dir: string; readonly maxAgeMs?: number };
+  /**
+   * A folder in which to keep responses to GET, up to `maxBytes` in all (1 GiB). With `maxAgeMs` they are reused that
+   * long, whatever the server says.
+   */
+  readonly cache?: string | { readonly dir: string; readonly maxAgeMs?: number; readonly maxBytes?: number };
   /** What may be requested, checked at each redirect too: a URL stands for its origin. `links` holds nothing else. */
   readonly scope?: string | readonly string[] | ((url: URL) => boolean);
   /** Obeys robots.txt and its `Crawl-delay`, at each redirect too. */
@@ -84,6 +99,8 @@ const RULES: Record<keyof WebOptions, Rule> = {
     ["a name without =", (value) => typeof value === "string" && /^[^=]+$/.test(value)],
     COOKIES_BY_URL,
   ),
+  login: FUNCTION,
+  loggedOut: FUNCTION,
   proxy: either(HTTP_URL, ["false", (value) => value === false]),
   cache: either(TEXT, ["{ dir }", (value) => TEXT[1]((value as { dir?: unknown } | null)?.dir)]),
   scope: either(HTTP_URL, listOf(HTTP_URL), FUNCTION),
@@ -101,7 +118,10 @@ export function checkOptions(options: WebOptions): WebOptions {
   checkRules("webClient", options, RULES);
   checkRules("retry", retry, { attempts: wholeNumber(1), delayMs: DURATION, maxRetryAfterMs: DURATION });
   if (rate) checkRules("rate", { ...rate, count: rate.count ?? null, perMs: rate.perMs ?? null }, RATE);
-  if (typeof cache === "object") checkRules("cache", cache, { dir: TEXT, maxAgeMs: DURATION });
+  if (typeof cache === "object") checkRules("cache", cache, { dir: TEXT, maxAgeMs: DURATION, maxBytes: AMOUNT });
+  if (!options.login !== !options.loggedOut || (options.login && options.cookies === false)) {
+    throw new FlowError("INVALID_OPTION", "webClient takes login and loggedOut together, and not with cookies: false");
+  }
   if (options.scope === undefined) refuseCredentials(lowerCased(options.headers));
   return options;
 }

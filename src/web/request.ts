@@ -26,6 +26,14 @@ export interface RequestDetails {
 /** What `fetchPage` and `fetchJson` take. */
 export type WebRequest = string | URL | RequestDetails;
 
+/** What `download` takes. */
+export interface DownloadRequest extends RequestDetails {
+  /** The file's path. Its folder is made, and a file that is there is replaced. */
+  readonly to: string;
+  /** The largest file. Default 4 GiB. */
+  readonly maxBytes?: number;
+}
+
 /** Header names are in lower case. */
 export type HeaderMap = Record<string, string>;
 
@@ -38,7 +46,7 @@ export interface Hop {
 }
 
 /** Any other header may be a credential: API keys go by many names. */
-const HARMLESS_HEADERS = new Set(["accept", "accept-encoding", "accept-language", "user-agent"]);
+const HARMLESS_HEADERS = new Set(["accept", "accept-encoding", "accept-language", "user-agent", "range", "if-range"]);
 
 export function firstHop(request: WebRequest, defaults: HeaderMap): Hop {
   const details = detailsOf(request);

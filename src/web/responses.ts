@@ -21,12 +21,22 @@ export interface WebResponse {
 export interface Page extends WebResponse {
   /** The decoded body, or `""` if it is not text or was not downloaded. */
   text: string;
+  /** What `text` was decoded from, such as `utf-8` or `windows-1252`. */
+  charset: string;
   /** With `download: "all"`, a body that is not text. */
   bytes: Buffer | undefined;
-  /** Where the page leads: the distinct, normalised targets of `<a href>` if it is `ok`, or else its `location`. */
+  /** Where the page leads: the distinct, normalised targets of its links and frames if it is `ok`, or else `location`. */
   links: string[];
   /** Whether the host is on the public internet. If so, its links to private addresses are left out. */
   public: boolean;
+}
+
+/** What `download` gives. */
+export interface Download extends WebResponse {
+  /** The request's `to`. */
+  path: string;
+  /** The file's length in bytes. */
+  size: number;
 }
 
 /** What `fetchJson` gives. Test `ok` to narrow `data`, whose type is stated by you and not checked. */

@@ -130,6 +130,31 @@ describe("bodies", () => {
     await expect(fetchPage(url)).rejects.toMatchObject({ code: "BAD_BODY" });
   });
 
+  const page = randomBytes(30_000).toString("hex");
+  const [small, large] = [gzipSync("text"), gzipSync(page)];
+  const named = Buffer.concat([Buffer.from([0x1f, 0x8b, 8, 12, 0, 0, 0, 0, 0, 3, 1, 0, 0, 97, 0]), small.subarray(10)]);
+  it.each([
+    ["gzip", "no trailer", [small.subarray(0, -8)], "text"],
+    ["gzip", "half a trailer", [large.subarray(0, -4)], page],
+    ["gzip", "a newline after it", [large, "\r\n"], page],
+    ["gzip", "two members and a comment after them", [small, large, "<!-- 0.2 s -->"], `text${page}`],
+    ["gzip", "a file's name", [named], "text"],
+    ["deflate", "no checksum", [deflateSync(page).subarray(0, -4)], page],
+    ["br", "a newline after it", [brotliCompressSync("text"), "\n"], "text"],
+  ])("are read from %s with %s", async (coding, _, parts, expected) => {
+    const body = Buffer.concat(parts.map((part) => Buffer.from(part)));
+    const { url } = await serve({ "/": reply(200, { "content-encoding": coding }, body) });
+    expect((await fetchPage(url)).text).toBe(expected);
+  });
+
+  it.each([large.subarray(0, -20), Buffer.concat([small.subarray(0, -8), Buffer.alloc(8)])])(
+    "fail if their gzip is cut short or has the wrong checksum (%#)",
+    async (body) => {
+      const { url } = await serve({ "/": reply(200, { "content-encoding": "gzip" }, body) });
+      await expect(fetchPage(url)).rejects.toMatchObject({ code: "BAD_BODY" });
+    },
+  );
+
   const latin = (markup: string) => Buffer.from(`${markup}\x80\xe9`, "latin1");
   it.each([
     ["the BOM before the header", Buffer.from("\ufeff€é"), "text/html; charset=koi8-r"],
@@ -222,7 +247,7 @@ describe("credentials", () => {
     });
     const { fetchPage } = webClient({ scope: url, headers: { authorization: "secret" }, retry: { delayMs: 0 } });
     const logged: unknown[] = [];
-    const request = `${url.replace("//", "//me:secret@")}/?key=secret#secret`;
+    const request = `${url.replace("//", "//me:secret@")}/a;sid=secret?key=secret&secret&secret==#secret`;
     const observer = { onLog: (entry: unknown) => void logged.push(entry) };
     const error = await run(flow<string>("f").step(fetchPage), request, { observer }).catch((error) => error);
     const typos = ["me:secret@host", "htp://me:secret@host", "http://me:se/cret@host"];

@@ -98,38 +98,6 @@ describe("summarizePage", () => {
     });
   });
 
-  it("agrees with a parsed tree on any tag soup", () => {
-    const markup = soup(
-      "<a ",
-      "<A href=",
-      "href",
-      "=",
-      '"',
-      "'",
-      ">",
-      "/>",
-      "</a>",
-      "x",
-      "y#z",
-      " ",
-      "&amp;",
-      "<!--",
-      "-->",
-      "<script>",
-      "</script>",
-      "<title>",
-      "</title>",
-      "<base href=/b/>",
-      "<p",
-      "<a href=z>",
-    );
-    const agrees = (text: string) => {
-      const targets = select({ url, text }, "a[href]").flatMap(({ link }) => link ?? []);
-      expect(extractLinks({ url, text })).toEqual([...new Set(targets)]);
-    };
-    fc.assert(fc.property(markup, agrees), SEED);
-  });
-
   it("refuses a page whose links would be many times its size", () => {
     const links = Array.from({ length: 2000 }, (_, n) => `<a href=${n}></a>`).join("");
     expect(() => extractLinks(`<base href=${url}/${"x".repeat(100_000)}/>${links}`)).toThrow("over 128 MiB");

@@ -1,9 +1,9 @@
-import { readdirSync, readFileSync, statSync, truncateSync } from "node:fs";
+import { readdirSync, readFileSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { flow, run } from "millrace";
 import { fetchPage, webClient } from "millrace/web";
-import { describe, expect, it } from "vitest";
-import { each, html, reply, resolver, serve, stayOnLoopback, temporaryFolder } from "./support.js";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { each, reply, resolver, serve, stayOnLoopback, temporaryFolder } from "./support.js";
 
 stayOnLoopback();
 
@@ -67,6 +67,17 @@ describe("cookies", () => {
     expect(hits.at(-1)!.headers.cookie).toBeUndefined();
   });
 
+  it("expire by Max-Age, however often they are used", async () => {
+    const { url, hits } = await serve({
+      "/set": reply(200, { "set-cookie": ["a=1; Max-Age=20", `b=2; Max-Age=${"9".repeat(30)}`, "c=3; Max-Age=0"] }),
+      "/": (response) => response.end("", () => vi.setSystemTime(Date.now() + 8000)),
+    });
+    vi.useFakeTimers({ toFake: ["Date"] });
+    onTestFinished(() => void vi.useRealTimers());
+    await each(webClient({ cookies: true }).fetchPage, [`${url}/set`, url, url, url, url]);
+    expect(hits.slice(1).map(({ headers }) => headers.cookie)).toEqual(["a=1; b=2", "a=1; b=2", "a=1; b=2", "b=2"]);
+  });
+
   it("are not kept by default", async () => {
     const { url, hits } = await serve(routes);
     await fetchPage(`${url}/login`);
@@ -75,13 +86,16 @@ describe("cookies", () => {
 });
 
 describe("the cache", () => {
+  const FRESH = { "cache-control": "max-age=600" };
   const filesIn = (dir: string) =>
     readdirSync(dir, { recursive: true, encoding: "utf8" })
       .map((name) => join(dir, name))
       .filter((path) => statSync(path).isFile());
 
   it("answers a later run with the same page", async () => {
-    const { url, hits } = await serve({ "/": html(Buffer.from("<a href=a>\xe9", "latin1")) });
+    const { url, hits } = await serve({
+      "/": reply(200, { ...FRESH, "content-type": "text/html" }, Buffer.from("<a href=a>\xe9", "latin1")),
+    });
     const cache = temporaryFolder();
     const first = await webClient({ cache }).fetchPage(url);
     expect(await webClient({ cache }).fetchPage(url)).toEqual({ ...first, cached: true });
@@ -103,6 +117,8 @@ describe("the cache", () => {
 
   it.each([
     [200, "max-age=60", undefined, 1],
+    [200, "Max-Age=60", undefined, 1],
+    [200, "private", undefined, 2],
     [200, "max-age=0", undefined, 2],
     [200, "no-store", undefined, 2],
     [200, "no-store", 60_000, 1],
@@ -114,22 +130,107 @@ describe("the cache", () => {
     expect(hits).toHaveLength(requests);
   });
 
+  it.each([undefined, 60_000])("forgets what a request changed, with maxAgeMs %s", async (maxAgeMs) => {
+    let version = 0;
+    const { url } = await serve({
+      "*": (response, { method }) =>
+        method === "GET"
+          ? response.writeHead(200, FRESH).end(`${version}`)
+          : response.writeHead(201, { location: "/b" }).end(`${++version}`),
+    });
+    const { fetchJson, fetchPage } = webClient({ cache: { dir: temporaryFolder(), maxAgeMs } });
+    const read = async () => (await each(fetchJson, [`${url}/a`, `${url}/b`, `${url}/c`])).map(({ data }) => data);
+    await read();
+    await fetchPage({ url: `${url}/a`, method: "PUT" });
+    expect(await read()).toEqual([1, 1, 0]);
+  });
+
+  it("does not keep an answer that a change overtook", async () => {
+    let answerFirst = () => {};
+    const { url, hits } = await serve({
+      "/": (response, _, visit) =>
+        visit === 1 ? (answerFirst = () => response.writeHead(200, FRESH).end("old")) : response.end("new"),
+    });
+    const { fetchPage } = webClient({ cache: temporaryFolder() });
+    const job = flow("f").step("race", async (_, context) => {
+      const first = fetchPage(url, context);
+      await vi.waitFor(() => expect(hits).toHaveLength(1), 10_000);
+      await fetchPage({ url, method: "PUT" }, context);
+      answerFirst();
+      await first;
+      return (await fetchPage(url, context)).text;
+    });
+    expect(await run(job)).toBe("new");
+  });
+
+  it.each([{ "cache-control": "no-cache" }, { pragma: "no-cache" }])(
+    "asks the server for a request with %j",
+    async (headers) => {
+      const { url } = await serve({ "/": (response, _, visit) => response.writeHead(200, FRESH).end(`${visit}`) });
+      const pages = await each(webClient({ cache: temporaryFolder() }).fetchPage, [
+        url,
+        { url, headers },
+        { url, headers },
+        url,
+      ]);
+      expect(pages.map(({ text }) => text)).toEqual(["1", "2", "3", "3"]);
+    },
+  );
+
+  it.each<Record<string, string>>([{ vary: "*" }, { vary: "accept, *" }, { age: "601" }])(
+    "does not reuse a response with %j",
+    async (headers) => {
+      const { url, hits } = await serve({ "/": reply(200, { ...FRESH, ...headers }) });
+      await each(webClient({ cache: temporaryFolder() }).fetchPage, [url, url]);
+      expect(hits).toHaveLength(2);
+    },
+  );
+
+  it("checks an entry with the server under a new cookie, and never gives it unasked", async () => {
+    const { url, hits } = await serve({
+      "/tagged": (response, { headers }) =>
+        response.writeHead(headers["if-none-match"] ? 304 : 200, { ...FRESH, etag: '"1"' }).end("tea"),
+      "/mine": (response, { headers }) => response.writeHead(200, FRESH).end(headers.cookie),
+    });
+    const cache = temporaryFolder();
+    const night = (cookie: string) =>
+      each(webClient({ cache, cookies: { [url]: cookie } }).fetchPage, [
+        `${url}/tagged`,
+        `${url}/mine`,
+        `${url}/tagged`,
+      ]);
+    await night("id=1");
+    expect(await night("id=2")).toMatchObject([{ text: "tea", cached: true }, { text: "id=2" }, { cached: true }]);
+    expect(hits.slice(2)).toMatchObject([{ headers: { cookie: "id=2", "if-none-match": '"1"' } }, { path: "/mine" }]);
+  });
+
+  it("keeps within maxBytes by dropping what was used longest ago, and only its own files", async () => {
+    const { url } = await serve({ "*": reply(200, FRESH, "x".repeat(10_000)) });
+    const dir = temporaryFolder();
+    writeFileSync(join(dir, "notes.txt"), "");
+    const { fetchPage } = webClient({ cache: { dir, maxBytes: 100_000 } });
+    const pages = await each(fetchPage, Array.from({ length: 40 }, (_, n) => [`${url}/often`, `${url}/${n}`]).flat());
+    expect(pages.filter(({ cached }) => cached)).toHaveLength(39);
+    expect(filesIn(dir).reduce((sum, path) => sum + statSync(path).size, 0)).toBeLessThanOrEqual(100_000);
+    expect(filesIn(dir)).toContain(join(dir, "notes.txt"));
+  });
+
   it("keeps users apart, stores no credential, and skips a POST", async () => {
-    const { url, hits } = await serve({ "*": reply(200, { "set-cookie": "id=secret" }) });
+    const { url, hits } = await serve({ "*": reply(200, { ...FRESH, "set-cookie": "id=secret" }) });
     const cache = temporaryFolder();
     const as = (authorization: string) => ({ url: `${url}/?key=secret`, headers: { authorization } });
     await each(webClient({ cache }).fetchPage, [
       as("secret1"),
       as("secret2"),
       as("secret1"),
-      { ...as("secret1"), body: "" },
+      { ...as("secret1"), url: `${url}/other`, body: "" },
     ]);
     expect(hits.map(({ headers }) => headers.authorization)).toEqual(["secret1", "secret2", "secret1"]);
     expect(filesIn(cache).map((path) => readFileSync(path, "utf8").includes("secret"))).toEqual([false, false]);
   });
 
   it("takes a damaged file, or one without the body, for a miss", async () => {
-    const { url } = await serve({ "/": html("bytes", "image/png") });
+    const { url } = await serve({ "/": reply(200, { ...FRESH, "content-type": "image/png" }, "bytes") });
     const cache = temporaryFolder();
     const all = webClient({ cache, download: "all" });
     await webClient({ cache }).fetchPage(url);

@@ -1,8 +1,16 @@
+import { withQueryIn } from "../charset.js";
 import { WebError } from "../errors.js";
 import { parseHttpUrl } from "../url.js";
 
 /** HTML to read: a page from `fetchPage`, or text. Text has no URL, so only its `<base>` can resolve relative links. */
-export type Markup = string | { readonly text: string; readonly url?: string; readonly public?: boolean };
+export type Markup =
+  string | { readonly text: string; readonly url?: string; readonly charset?: string; readonly public?: boolean };
+
+/** What a page's links are resolved with. */
+export interface LinkBase {
+  readonly base: string | undefined;
+  readonly charset: string | undefined;
+}
 
 const MAX_LINK_CHARACTERS = 128 * 1024 * 1024;
 
@@ -13,8 +21,12 @@ export function pageOf(markup: Markup): Exclude<Markup, string> {
 }
 
 /** What a page's links are resolved against, given the `href` of its first `<base>`. */
-export function baseOf(url: string | undefined, baseHref: string | undefined): string | undefined {
-  return (baseHref === undefined ? undefined : parseHttpUrl(baseHref, url)?.href) ?? url;
+export function baseOf({ url, charset }: Exclude<Markup, string>, baseHref: string | undefined): LinkBase {
+  return { base: resolveLink(baseHref, { base: url, charset })?.href ?? url, charset };
+}
+
+export function resolveLink(href: string | undefined, { base, charset }: LinkBase): URL | undefined {
+  return href === undefined ? undefined : parseHttpUrl(withQueryIn(charset, href), base);
 }
 
 /** Each link repeats its base, so a small page with a huge one could fill the memory. */

@@ -1,92 +1,114 @@
 import { decodeHTML, decodeHTMLAttribute } from "entities/decode";
-import { Tokenizer, type TokenizerCallbacks } from "htmlparser2";
 
-/** The attributes of a start tag, by lower-case name. */
-export type Attributes = Map<string, string>;
+/** Gives the value of the current start tag's attribute, by its name in lower case. */
+export type Attribute = (name: string) => string | undefined;
 
-const WANTED = new Set(["a", "base", "link", "meta", "title"]);
-/** Most tags can be passed over by their first letter, with no string made for their name. */
-const INITIALS = new Set([...WANTED, "svg"].map((tag) => tag.charCodeAt(0)));
-const LOWER_CASE = 0x20;
+// The HTML standard's tokenizer, as patterns. Each matches whatever follows, so none backtracks.
+const SPACE = String.raw`\t\n\f\r `;
+const NAME_END = `[${SPACE}/>]`;
+const attributePattern = (open: string): string =>
+  `[${SPACE}/]*${open}[^${SPACE}/>][^${SPACE}/>=]*)` +
+  `(?:[${SPACE}]*=[${SPACE}]*(?:"${open}[^"]*)"?|'${open}[^']*)'?|${open}[^${SPACE}>]*)))?`;
+const ATTRIBUTES = `(?:${attributePattern("(?:")})*`;
+
+const RAW_TEXT = ["style", "title", "textarea", "xmp", "iframe", "noembed", "noframes"];
+const WANTED = [
+  "a",
+  "area",
+  "base",
+  "frame",
+  "link",
+  "meta",
+  "script",
+  "plaintext",
+  "/?svg",
+  "/?template",
+  ...RAW_TEXT,
+];
+const UNWANTED = [
+  "[^<]+",
+  `<(?!(?:${WANTED.join("|")})${NAME_END})/?[a-z][^${SPACE}/>]*${ATTRIBUTES}[${SPACE}/]*>?`,
+  "<!--(?:-?>|[^]*?(?:--!?>|$))",
+  "<(?:[!?]|/(?![a-z]))[^>]*>?",
+  "<(?![a-z/])",
+];
+
+/** The count bounds the regex engine's stack. */
+const SKIP = new RegExp(`(?:${UNWANTED.join("|")}){0,256}`, "iy");
+const TAG_NAME = new RegExp(`<(?:${WANTED.join("|")})(?=${NAME_END})`, "iy");
+const ATTRIBUTE = new RegExp(attributePattern("("), "y");
+const ALL_ATTRIBUTES = new RegExp(ATTRIBUTES, "y");
+const END_TAGS = new Map(RAW_TEXT.map((tag) => [tag, new RegExp(`</${tag}${NAME_END}`, "gi")]));
+const SCRIPT_MARKS = new RegExp(`<!(?=--)|-->|</?script${NAME_END}`, "gi");
 
 /**
- * Finds the few start tags that say where a page leads and what it is about, and the text of its title. It keeps no
- * stack of open elements, which makes it faster than a parser, and linear however deep the nesting.
+ * Reports the few start tags that say where a page leads and what it is about, and returns the page's title. All else
+ * is skipped inside the regex engine, which is several times as fast as a tokenizer that calls back for each token.
  */
-export class TagScanner implements TokenizerCallbacks {
-  title: string | undefined = undefined;
-  private inTitle = false;
-  /** A `<title>` in here is a drawing's tooltip. */
-  private openDrawings = 0;
-  private tag = "";
-  private attributes: Attributes | undefined = undefined;
-  private name = "";
-  private value = "";
+export function scanTags(html: string, onTag: (tag: string, attribute: Attribute) => void): string | undefined {
+  let title: string | undefined;
+  let openDrawings = 0;
+  let openTemplates = 0;
+  let nameEnd = 0;
+  const attribute: Attribute = (name) => attributeAt(html, nameEnd, name);
 
-  constructor(
-    private readonly html: string,
-    private readonly onTag: (tag: string, attributes: Attributes) => void,
-  ) {}
+  for (let at = 0; (at = endOf(SKIP, html, at)) < html.length;) {
+    nameEnd = endOf(TAG_NAME, html, at);
+    if (nameEnd === 0) continue;
+    const tag = html.slice(at + 1, nameEnd).toLowerCase();
+    const attributesEnd = endOf(ALL_ATTRIBUTES, html, nameEnd);
+    at = html.indexOf(">", attributesEnd) + 1;
+    if (at === 0) break;
+    if (openTemplates === 0) onTag(tag, attribute);
+    if (tag === "a") continue;
 
-  scan(): this {
-    // Left to decode entities, the tokenizer could not skip over text and values.
-    const tokenizer = new Tokenizer({ decodeEntities: false }, this);
-    tokenizer.write(this.html);
-    tokenizer.end();
-    return this;
+    const closesItself = at - 2 >= attributesEnd && html[at - 2] === "/" && (openDrawings > 0 || tag === "svg");
+    if (closesItself) continue;
+    if (tag === "svg") openDrawings++;
+    else if (tag === "/svg") openDrawings = Math.max(openDrawings - 1, 0);
+    else if (tag === "template") openTemplates++;
+    else if (tag === "/template") openTemplates = Math.max(openTemplates - 1, 0);
+    else if (tag === "plaintext") break;
+    else if (tag === "script") at = scriptEnd(html, at);
+    else if (END_TAGS.has(tag)) {
+      const end = find(END_TAGS.get(tag)!, html, at)?.index ?? html.length;
+      // A `<title>` in a drawing is a tooltip.
+      if (tag === "title" && openDrawings + openTemplates === 0) title ??= decodeHTML(html.slice(at, end));
+      at = end;
+    }
   }
+  return title;
+}
 
-  onopentagname(start: number, end: number): void {
-    this.tag = INITIALS.has(this.html.charCodeAt(start) | LOWER_CASE) ? this.nameAt(start, end) : "";
-    this.attributes = WANTED.has(this.tag) ? new Map() : undefined;
+/** Where a sticky pattern's match ends, or 0 if it has none. */
+function endOf(pattern: RegExp, html: string, at: number): number {
+  pattern.lastIndex = at;
+  pattern.test(html);
+  return pattern.lastIndex;
+}
+
+function find(pattern: RegExp, html: string, at: number): RegExpExecArray | null {
+  pattern.lastIndex = at;
+  return pattern.exec(html);
+}
+
+function attributeAt(html: string, at: number, name: string): string | undefined {
+  for (let match = find(ATTRIBUTE, html, at); match; match = ATTRIBUTE.exec(html)) {
+    if (match[1].toLowerCase() === name) return decodeHTMLAttribute(match[2] ?? match[3] ?? match[4] ?? "");
   }
+  return undefined;
+}
 
-  onattribname(start: number, end: number): void {
-    if (this.attributes) this.name = this.nameAt(start, end);
+/** Between `<!--` and `-->`, a script may hold a whole `<script></script>` that does not end it. */
+function scriptEnd(html: string, at: number): number {
+  let state: "plain" | "comment" | "inner script" = "plain";
+  for (let match = find(SCRIPT_MARKS, html, at); match; match = SCRIPT_MARKS.exec(html)) {
+    const [mark] = match;
+    if (mark === "-->") state = "plain";
+    else if (mark === "<!") state = state === "plain" ? "comment" : state;
+    else if (mark[1] !== "/") state = state === "comment" ? "inner script" : state;
+    else if (state === "inner script") state = "comment";
+    else return match.index;
   }
-
-  onattribdata(start: number, end: number): void {
-    if (this.attributes) this.value += this.html.slice(start, end);
-  }
-
-  onattribend(): void {
-    if (this.attributes?.has(this.name) === false) this.attributes.set(this.name, decodeHTMLAttribute(this.value));
-    this.value = "";
-  }
-
-  onopentagend(): void {
-    if (this.tag === "svg") this.openDrawings++;
-    this.inTitle = this.tag === "title" && this.title === undefined && this.openDrawings === 0;
-    if (this.inTitle) this.title = "";
-    if (this.attributes) this.onTag(this.tag, this.attributes);
-  }
-
-  onselfclosingtag(): void {
-    if (this.attributes) this.onTag(this.tag, this.attributes);
-  }
-
-  onclosetag(start: number, end: number): void {
-    this.inTitle = false;
-    if (this.openDrawings > 0 && end - start === 3 && this.nameAt(start, end) === "svg") this.openDrawings--;
-  }
-
-  ontext(start: number, end: number): void {
-    if (this.inTitle) this.title += decodeHTML(this.html.slice(start, end));
-  }
-
-  isInForeignContext(): boolean {
-    return this.openDrawings > 0;
-  }
-
-  onattribentity(): void {}
-  ontextentity(): void {}
-  oncdata(): void {}
-  oncomment(): void {}
-  ondeclaration(): void {}
-  onprocessinginstruction(): void {}
-  onend(): void {}
-
-  private nameAt(start: number, end: number): string {
-    return this.html.slice(start, end).toLowerCase();
-  }
+  return html.length;
 }

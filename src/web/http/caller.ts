@@ -7,6 +7,14 @@ const IDLE_AFTER_MS = 250;
 const ignore = (): void => {};
 const NO_LOG: Log = Object.assign(() => {}, { debug: ignore, info: ignore, warn: ignore, error: ignore });
 
+/** For a `login` that a call outside any run needs. */
+export function contextOutsideRun(params: Context["params"]): Context {
+  const use = (): Promise<never> =>
+    Promise.reject(new Error("resources need a run. Pass a step's context to the call"));
+  const idle: Context["idle"] = (waiting) => Promise.resolve(waiting);
+  return { signal: new AbortController().signal, attempt: 1, id: "", log: NO_LOG, params, use, idle };
+}
+
 /**
  * One call's tie to the step that makes it. A call waits for one thing at a time, so one listener on the step's
  * signal serves all its waits: adding and removing those is a good part of what a quick request costs.
@@ -17,7 +25,9 @@ export class Caller {
 
   constructor(
     readonly signal: AbortSignal | undefined,
-    private readonly context?: Pick<Context, "idle" | "log">,
+    readonly context?: Context,
+    /** Whether the call is one of a login's own. */
+    readonly isLogin = false,
   ) {
     if (!signal) return;
     // A step may have any number of requests under way.

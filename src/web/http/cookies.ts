@@ -5,6 +5,23 @@ import type { WebOptions } from "../options.js";
 import type { Hop } from "../request.js";
 import type { Reply } from "./receiver.js";
 
+/** A cookie as Playwright and Puppeteer take it. */
+export interface BrowserCookie {
+  name: string;
+  value: string;
+  /** Starts with a dot if subdomains get it too. */
+  domain: string;
+  path: string;
+  /** In seconds since 1970, or -1 if it lasts for the session. */
+  expires: number;
+  httpOnly: boolean;
+  secure: boolean;
+  sameSite: "Strict" | "Lax" | "None";
+}
+
+/** Browsers keep none for longer. */
+const MAX_AGE_SECONDS = 400 * 24 * 3600;
+
 /** The cookies of one run, sent by a browser's rules of domain, path and expiry, except that ports share none. */
 export class Cookies {
   /** One for each site and port, so that a change saves only the cookies beside it. */
@@ -12,7 +29,7 @@ export class Cookies {
 
   private constructor(
     private readonly tough: typeof Tough,
-    private readonly saved: SavedState | undefined,
+    readonly saved: SavedState | undefined,
   ) {}
 
   static async open(
@@ -42,9 +59,28 @@ export class Cookies {
   takeFrom({ headers }: Reply, url: URL): void {
     if (headers["set-cookie"] === undefined) return;
     const jar = this.jarFor(url);
-    for (const cookie of headers["set-cookie"].split("\n")) jar.setCookieSync(cookie, url.href, { ignoreError: true });
+    for (const line of headers["set-cookie"].split("\n")) {
+      const cookie = this.tough.parse(line);
+      if (cookie) jar.setCookieSync(fixExpiry(cookie, new Date()), url.href, { ignoreError: true });
+    }
     delete headers["set-cookie"];
     this.saved?.set(this.siteOf(url), JSON.stringify(jar));
+  }
+
+  /** Those of the URL's host, for all paths. */
+  forBrowser(url: URL): BrowserCookie[] {
+    return this.jarFor(url)
+      .getCookiesSync(url.href, { allPaths: true })
+      .map(({ key, value, domain, hostOnly, path, expires, httpOnly, secure, sameSite }) => ({
+        name: key,
+        value,
+        domain: hostOnly ? url.hostname : `.${domain}`,
+        path: path ?? "/",
+        expires: expires instanceof Date ? expires.getTime() / 1000 : -1,
+        httpOnly,
+        secure,
+        sameSite: sameSite === "strict" ? "Strict" : sameSite === "none" && secure ? "None" : "Lax",
+      }));
   }
 
   /** No cookie reaches beyond the domain that its host is registered under. */
@@ -59,9 +95,20 @@ export class Cookies {
       const { CookieJar } = this.tough;
       const saved = this.saved?.get(site) as string | undefined;
       this.jars.set(site, (jar = saved ? CookieJar.deserializeSync(saved) : new CookieJar()));
+      // A journal may hold cookies that still have their `Max-Age`. The store is synchronous.
+      jar.store.getAllCookies((_, all) => all?.forEach((cookie) => fixExpiry(cookie, cookie.lastAccessed)));
     }
     return jar;
   }
+}
+
+/** The library counts `Max-Age` from a cookie's last use, so one in steady use would never expire. */
+function fixExpiry(cookie: Tough.Cookie, receivedAt: Tough.Cookie["lastAccessed"]): Tough.Cookie {
+  if (cookie.maxAge === null || !(receivedAt instanceof Date)) return cookie;
+  const seconds = Math.min(Number(cookie.maxAge), MAX_AGE_SECONDS);
+  cookie.expires = new Date(seconds > 0 ? receivedAt.getTime() + seconds * 1000 : 0);
+  cookie.maxAge = null;
+  return cookie;
 }
 
 /** Other cookies to start with make another name, so a run whose login has expired can be resumed with a new one. */

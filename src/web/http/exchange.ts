@@ -1,24 +1,29 @@
 import type { Awaitable } from "../../support/thenable.js";
 import { LONGEST_DELAY_MS } from "../../components/arguments.js";
+import { FlowError } from "../../errors/flow-error.js";
 import { redact } from "../errors.js";
+import type { Pass, Turn } from "../login.js";
 import type { WebOptions } from "../options.js";
-import { keepHeaders, type Hop } from "../request.js";
+import type { Hop } from "../request.js";
 import { mediaType } from "../responses.js";
-import { Cache, conditionsOf, type Answer, type Entry } from "./cache.js";
+import { Cache, type Entry } from "./cache.js";
 import type { Caller } from "./caller.js";
 import type { Cookies } from "./cookies.js";
 import type { Guard, Provenance } from "./guard.js";
 import type { Hosts } from "./hosts.js";
 import { backoff, mayRetryError, mayRetryStatus, requestedPause, toWebError } from "./retry.js";
-import type { Appetite } from "./receiver.js";
+import type { Answer, BodyPolicy } from "./receiver.js";
 import { Transport } from "./transport.js";
 
 /** How one hop is to be made. */
-export interface Terms extends Appetite {
+export interface Terms extends BodyPolicy {
   readonly caller: Caller;
   readonly provenance: Provenance;
   /** The least time since the last request to the host. */
   readonly spacingMs: number;
+  readonly pass: Pass | undefined;
+  /** Whether to ignore what the cache holds. */
+  readonly reloads: boolean;
 }
 
 /** Gets the answer of one URL: from the cache, or from the host, in its turn and as often as it takes. */
@@ -32,34 +37,27 @@ export class Exchange {
     private readonly guard: Guard,
     private readonly cookies: Cookies | undefined,
   ) {
-    const { cache } = options;
     this.transport = new Transport(options, guard.lookup);
-    if (cache)
-      this.cache = typeof cache === "string" ? new Cache(cache, undefined) : new Cache(cache.dir, cache.maxAgeMs);
+    this.cache = options.cache ? new Cache(options.cache) : undefined;
   }
 
   answer(hop: Hop, terms: Terms): Promise<Answer> {
-    return this.cache && hop.method === "GET" ? this.throughCache(this.cache, hop, terms) : this.persist(hop, terms);
+    return this.cache ? this.throughCache(this.cache, hop, terms) : this.persist(hop, terms);
   }
 
   private async throughCache(cache: Cache, hop: Hop, terms: Terms): Promise<Answer> {
-    const key = this.withCookies(hop);
-    const stored = await cache.read(key);
-    const entry = stored && satisfies(stored, terms) ? stored : undefined;
-    if (entry && cache.isFresh(entry)) {
-      if (!entry.public) await this.check(hop, terms);
-      return entry;
+    const send = (sent: Hop): Promise<Answer> => this.persist(sent, terms);
+    let answer: Answer | undefined;
+    if (terms.streams || terms.caller.isLogin || !Cache.serves(hop)) {
+      try {
+        return (answer = await send(hop));
+      } finally {
+        await cache.invalidate(hop, answer);
+      }
     }
-    let answer = await this.persist(
-      entry ? { ...hop, headers: { ...conditionsOf(entry), ...hop.headers } } : hop,
-      terms,
-    );
-    if (entry && answer.status === 304) {
-      const news = keepHeaders(answer.headers, (name) => !name.startsWith("content-"));
-      answer = { ...entry, headers: { ...entry.headers, ...news } };
-    }
-    // An answer that changed the cookies is not stored, since it could not do so again from there.
-    if (this.withCookies(hop).headers.cookie === key.headers.cookie) await cache.write(key, answer);
+    const cookies = (): string | undefined => this.withCookies(hop).headers.cookie;
+    answer = await cache.answer({ hop, cookies, accepts: (entry) => satisfies(entry, terms), send });
+    if (answer.cached && !answer.public) await this.check(hop, terms);
     return answer;
   }
 
@@ -79,6 +77,8 @@ export class Exchange {
         problem = `${redact(hop.url)}: answered ${answer.status}`;
       } catch (thrown) {
         caller.signal?.throwIfAborted();
+        // A login has failed, and the run is to stop.
+        if (thrown instanceof FlowError) throw thrown;
         const error = toWebError(thrown, hop.url);
         if (attempt >= attempts || !mayRetryError(hop.method, thrown)) throw error;
         problem = error.message;
@@ -92,11 +92,14 @@ export class Exchange {
     const { url } = hop;
     const { caller } = terms;
     const isPublic = await this.check(hop, terms);
-    const permit = await this.hosts.turn(url.host, terms.spacingMs, caller);
+    const turn: Turn = (withdrawals) => this.hosts.turn(url.host, terms.spacingMs, caller, withdrawals);
+    const permit = (await (terms.pass ? terms.pass.admit(turn) : turn()))!;
+    let stream;
     try {
       const sent = this.transport.send(this.withCookies(hop), terms, caller);
       permit.start();
       const reply = await sent;
+      ({ stream } = reply);
       this.cookies?.takeFrom(reply, url);
       const pauseMs = requestedPause(reply);
       // Before the permit goes back, or the next in line would slip through.
@@ -104,9 +107,17 @@ export class Exchange {
         this.hosts.pause(url.host, pauseMs);
         caller.log.warn(`${url.host} answered ${reply.status}, and is paused for ${Math.ceil(pauseMs / 1000)} s`);
       }
-      return { status: reply.status, headers: reply.headers, body: reply.body, public: isPublic, cached: false };
+      return {
+        status: reply.status,
+        headers: reply.headers,
+        body: reply.body,
+        stream,
+        public: isPublic,
+        cached: false,
+      };
     } finally {
-      permit.release();
+      if (stream) void stream.ended.then(() => permit.release());
+      else permit.release();
     }
   }
 
@@ -125,6 +136,8 @@ export class Exchange {
 }
 
 /** An entry may have been stored by a client that wanted less of the body, or allowed more. */
-function satisfies({ body, headers }: Entry, { wants, maxBytes }: Appetite): boolean {
+function satisfies({ status, body, headers }: Entry, { wants, maxBytes, pass, reloads }: Terms): boolean {
+  // A stored redirect may be the one to the login page.
+  if (reloads || (pass && status >= 300 && status < 400)) return false;
   return !wants(mediaType(headers["content-type"])) || (body !== undefined && body.length <= maxBytes);
 }

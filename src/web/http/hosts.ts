@@ -15,18 +15,30 @@ export class Hosts {
     this.quotas = new KeyedQuotas({ concurrency, rate });
   }
 
-  /** Waits for the host's next turn. The caller starts the permit and releases it. */
-  turn(host: string, spacingMs: number, caller: Caller): Awaitable<Permit> {
+  /**
+   * Waits for the host's next turn. The caller starts the permit and releases it. While it waits, `withdrawals` holds a
+   * function that gives up its place, and the result is then `undefined`.
+   */
+  turn(host: string, spacingMs: number, caller: Caller, withdrawals?: Set<() => void>): Awaitable<Permit | undefined> {
     const quota = this.quotas.get(host);
     const claims: Claim[] = [{ quota, cost: 1 }];
     if (spacingMs > 0) claims.push({ quota: this.spacing(spacingMs).get(host), cost: 1 });
-    let wake!: (permit: Permit) => void;
-    const permit = claim(claims, () => wake(permit));
+    let wake!: (permit: Permit | undefined) => void;
+    const permit = claim(claims, () => {
+      withdrawals?.delete(withdraw);
+      wake(permit);
+    });
     if (permit.granted) return permit;
+    function withdraw(): void {
+      withdrawals?.delete(withdraw);
+      permit.release();
+      wake(undefined);
+    }
+    withdrawals?.add(withdraw);
     return caller
-      .wait<Permit>((end) => (wake = end), quota.isPaused())
+      .wait<Permit | undefined>((end) => (wake = end), quota.isPaused())
       .catch((error: unknown) => {
-        permit.release();
+        withdraw();
         throw error;
       });
   }

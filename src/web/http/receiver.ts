@@ -3,6 +3,7 @@ import type { Dispatcher } from "undici";
 import { WebError } from "../errors.js";
 import type { HeaderMap } from "../request.js";
 import { mediaType } from "../responses.js";
+import { BodyStream } from "./body-stream.js";
 import type { Caller } from "./caller.js";
 import { decodeContent, tooLarge } from "./decompress.js";
 
@@ -11,12 +12,22 @@ export interface Reply {
   readonly status: number;
   readonly headers: HeaderMap;
   readonly body: Buffer | undefined;
+  /** In place of `body`, if the request asked for that. */
+  readonly stream?: BodyStream;
+}
+
+/** A reply, and what is known of where it came from. */
+export interface Answer extends Reply {
+  readonly public: boolean;
+  readonly cached: boolean;
 }
 
 /** Which bodies to read, and up to what size. */
-export interface Appetite {
+export interface BodyPolicy {
   readonly wants: (type: string) => boolean;
   readonly maxBytes: number;
+  /** Whether to give the reply at once, and its body as a stream of any size. */
+  readonly streams?: (status: number, type: string) => boolean;
 }
 
 /** An unwanted body up to this size is cheaper to read than a new connection is to open. */
@@ -35,11 +46,12 @@ export class Receiver implements Dispatcher.DispatchHandler {
   private status = 0;
   private headers: HeaderMap = {};
   private chunks: Buffer[] | undefined;
+  private stream: BodyStream | undefined;
   private size = 0;
 
   constructor(
     private readonly url: URL,
-    private readonly appetite: Appetite,
+    private readonly policy: BodyPolicy,
     timeoutMs: number,
     caller: Caller,
   ) {
@@ -48,10 +60,11 @@ export class Receiver implements Dispatcher.DispatchHandler {
       this.reject = reject;
     });
     caller.onCancel((reason) => this.fail(reason));
-    this.timer = setTimeout(
-      () => this.fail(new WebError("TIMEOUT", url, `no whole response after ${timeoutMs} ms`)),
-      timeoutMs,
-    );
+    this.timer = setTimeout(() => {
+      // A paused stream waits for its reader, not for the server.
+      if (this.controller?.paused) return void this.timer.refresh();
+      this.fail(new WebError("TIMEOUT", url, `no ${this.stream ? "data" : "whole response"} after ${timeoutMs} ms`));
+    }, timeoutMs);
   }
 
   fail(error: Error): void {
@@ -67,15 +80,22 @@ export class Receiver implements Dispatcher.DispatchHandler {
   onResponseStart(_: unknown, status: number, headers: IncomingHttpHeaders): void {
     this.status = status;
     this.headers = flatten(headers);
-    this.chunks = this.appetite.wants(mediaType(this.headers["content-type"])) ? [] : undefined;
+    const type = mediaType(this.headers["content-type"]);
+    if (this.policy.streams?.(status, type)) {
+      this.stream = new BodyStream(this.controller!);
+      this.resolve({ status, headers: this.headers, body: undefined, stream: this.stream });
+    } else this.chunks = this.policy.wants(type) ? [] : undefined;
     // These have no body, and undici fails them if they state the length of the one that they stand for.
     if (status === 204 || status === 304) this.onResponseEnd();
   }
 
   onResponseData(_: unknown, chunk: Buffer): void {
-    const { maxBytes } = this.appetite;
+    const { maxBytes } = this.policy;
     this.size += chunk.length;
-    if (this.chunks) {
+    if (this.stream) {
+      this.timer.refresh();
+      this.stream.push(chunk);
+    } else if (this.chunks) {
       if (this.size <= maxBytes) this.chunks.push(chunk);
       else this.fail(tooLarge(this.url, maxBytes));
     } else if (this.size > DRAIN_BYTES) {
@@ -86,17 +106,19 @@ export class Receiver implements Dispatcher.DispatchHandler {
 
   onResponseEnd(): void {
     clearTimeout(this.timer);
+    if (this.stream) return this.stream.end();
     const { status, headers, chunks } = this;
     const body = chunks?.length === 1 ? chunks[0] : chunks && Buffer.concat(chunks);
     const encoding = headers["content-encoding"];
     if (encoding === undefined || !body?.length) return this.resolve({ status, headers, body });
-    const decoding = decodeContent(body, encoding, this.url, this.appetite.maxBytes);
+    const decoding = decodeContent(body, encoding, this.url, this.policy.maxBytes);
     this.resolve(decoding.then((body) => ({ status, headers, body })));
   }
 
   onResponseError(_: unknown, error: Error): void {
     clearTimeout(this.timer);
-    this.reject(error);
+    if (this.stream) this.stream.end(error);
+    else this.reject(error);
   }
 }
 

@@ -1,19 +1,18 @@
-import { createRequire } from "node:module";
 import { Socket, type LookupFunction } from "node:net";
 import type * as Undici from "undici";
 import { LONGEST_DELAY_MS } from "../../components/arguments.js";
+import { requireDependency } from "../../support/own-file.js";
 import { isLoopback } from "../addresses.js";
 import { WebError } from "../errors.js";
 import type { WebOptions } from "../options.js";
 import type { Hop } from "../request.js";
 import type { Caller } from "./caller.js";
-import { Receiver, type Appetite, type Reply } from "./receiver.js";
+import { Receiver, type BodyPolicy, type Reply } from "./receiver.js";
 
-const require = createRequire(import.meta.url);
 /** undici's main file takes three times as long to load as its agent, so it is left until a proxy needs it. */
-const Agent = require("undici/lib/dispatcher/agent.js") as typeof Undici.Agent;
-const Pool = require("undici/lib/dispatcher/pool.js") as typeof Undici.Pool;
-const buildConnector = require("undici/lib/core/connect.js") as typeof Undici.buildConnector;
+const Agent = requireDependency<typeof Undici.Agent>("undici/lib/dispatcher/agent.js");
+const Pool = requireDependency<typeof Undici.Pool>("undici/lib/dispatcher/pool.js");
+const buildConnector = requireDependency<typeof Undici.buildConnector>("undici/lib/core/connect.js");
 
 const PROXY_VARIABLES = ["http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY"];
 const SETTINGS = {
@@ -50,9 +49,9 @@ export class Transport {
     return proxy === undefined ? this.proxyVariables.length > 0 && !isLoopback(url.hostname) : proxy !== false;
   }
 
-  send({ url, method, headers, body }: Hop, appetite: Appetite, caller: Caller): Promise<Reply> {
+  send({ url, method, headers, body }: Hop, policy: BodyPolicy, caller: Caller): Promise<Reply> {
     const dispatcher = this.isProxied(url) ? (this.proxy ??= this.openProxy(url)) : this.direct;
-    const receiver = new Receiver(url, appetite, this.timeoutMs, caller);
+    const receiver = new Receiver(url, policy, this.timeoutMs, caller);
     // A proxy agent adds `host` to the headers that it is given.
     const sent = dispatcher === this.direct ? headers : { ...headers };
     try {
@@ -86,7 +85,7 @@ export class Transport {
   };
 
   private openProxy(url: URL): Undici.Dispatcher {
-    const { ProxyAgent, EnvHttpProxyAgent } = require("undici") as typeof Undici;
+    const { ProxyAgent, EnvHttpProxyAgent } = requireDependency<typeof Undici>("undici");
     const proxyTls = { timeout: this.timeoutMs };
     const settings = {
       factory: this.openPool,
