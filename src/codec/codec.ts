@@ -1,7 +1,7 @@
 import { Packr } from "msgpackr";
-import { copyFromWire, fromWire } from "./from-wire.js";
+import { fromWire } from "./from-wire.js";
 import { WireWriter } from "./to-wire.js";
-import { MIN_TRANSFER_BYTES, type Cargo, type Wire } from "./wire.js";
+import { copyWire, MIN_TRANSFER_BYTES, type Cargo, type Wire } from "./wire.js";
 
 /** An encoded value for another thread. Send it with `port.postMessage(message, message.transfer)`. */
 export interface Message extends Cargo {
@@ -46,7 +46,7 @@ export function snapshot(value: unknown, root = "value"): Snapshot {
 
 /** A new copy of the value, which shares nothing with the snapshot. */
 export function revive([, wire]: Snapshot): unknown {
-  return copyFromWire(wire);
+  return fromWire(copyWire(wire), []);
 }
 
 /** Bytes to store, for any arrangement of snapshots, arrays and numbers. */

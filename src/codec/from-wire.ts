@@ -8,18 +8,9 @@ import { MARK, Tag, type Wire } from "./wire.js";
 /** Where the parts of a tagged node start, after the mark and the tag. */
 const PARTS = 2;
 
-/** The value that a wire tree stands for. It may be the tree itself. */
+/** The value that a wire tree stands for. The tree is used up. */
 export function fromWire(wire: Wire, attached: readonly unknown[]): unknown {
-  return isTagged(wire) ? new WireReader(attached).node(wire[1]) : wire;
-}
-
-/** Like {@link fromWire}, but the value shares nothing with the tree. */
-export function copyFromWire(wire: Wire): unknown {
-  return new WireReader([]).node(isTagged(wire) ? wire[1] : wire);
-}
-
-function isTagged(wire: Wire): wire is unknown[] {
-  return Array.isArray(wire) && wire[0] === MARK;
+  return Array.isArray(wire) && wire[0] === MARK ? new WireReader(attached).node(wire[1]) : wire;
 }
 
 class WireReader {
@@ -31,16 +22,14 @@ class WireReader {
   node(wire: Wire): unknown {
     if (typeof wire !== "object" || wire === null) return wire;
     if (!Array.isArray(wire)) {
-      const record = this.begin<Record<string, unknown>>({ ...wire });
-      for (const key in record) {
-        if (typeof record[key] === "object" && Object.hasOwn(record, key)) record[key] = this.node(record[key]);
-      }
+      const record = this.begin(wire as Record<string, unknown>);
+      for (const key of Object.keys(record)) if (typeof record[key] === "object") record[key] = this.node(record[key]);
       return record;
     }
     if (wire[0] === MARK) return this.tagged(wire);
-    const array = this.begin<unknown[]>(wire.slice());
-    for (let index = 0; index < array.length; index++) array[index] = this.node(array[index]);
-    return array;
+    this.begin(wire);
+    for (let index = 0; index < wire.length; index++) wire[index] = this.node(wire[index]);
+    return wire;
   }
 
   private begin<T>(object: T): T {

@@ -128,7 +128,7 @@ export class WireWriter {
     }
     const keys = Object.keys(value);
     if (prototype === null) return this.pairs(this.tag(Tag.nullPrototypeRecord), value, keys, depth);
-    if (symbols.length > 0 || keys.length > MAX_SHAPE_KEYS || !this.arePlain(keys))
+    if ((this.lenient && symbols.length > 0) || keys.length > MAX_SHAPE_KEYS || !this.arePlain(keys))
       return this.pairs(this.tag(Tag.record), value, keys, depth);
     this.size += keys.length * SLOT_BYTES;
     // Cloning a shape, and reading it with `for…in`, spares a lookup by name for each field.

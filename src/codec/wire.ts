@@ -58,3 +58,13 @@ export const MIN_TRANSFER_BYTES = 16 * 1024;
 
 /** How deep objects may nest. Far below what overflows the stack, here or in msgpackr. */
 export const MAX_DEPTH = 1000;
+
+/** A tree that can be used up in place of this one. Bytes are shared, since reading copies them. */
+export function copyWire(wire: Wire): Wire {
+  if (typeof wire !== "object" || wire === null || wire === MARK || wire instanceof Uint8Array) return wire;
+  if (Array.isArray(wire)) return wire.map(copyWire);
+  const record: Record<string, Wire> = { ...wire };
+  for (const key in record)
+    if (typeof record[key] === "object" && Object.hasOwn(record, key)) record[key] = copyWire(record[key]);
+  return record;
+}
