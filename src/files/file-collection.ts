@@ -1,8 +1,8 @@
 import { inspect } from "node:util";
 import { messageOf } from "../errors/message.js";
-import { BadItem, type Collection } from "../index.js";
+import { BadItem, type Collection, type CollectorContext } from "../index.js";
 import { FileError } from "../text/file-error.js";
-import type { Output } from "../text/output.js";
+import { Output } from "../text/output.js";
 
 /** What a file collector gives when its join ends. */
 export interface WrittenFile {
@@ -15,6 +15,7 @@ export interface WrittenFile {
 /** What the writers of all formats share: counting rows, refusing one, and putting the file in place. */
 export abstract class FileCollection implements Collection<unknown, WrittenFile> {
   protected rows = 0;
+  private prepared: Promise<void> | undefined;
 
   constructor(
     private readonly path: string,
@@ -23,6 +24,9 @@ export abstract class FileCollection implements Collection<unknown, WrittenFile>
 
   /** Throws, having kept nothing of it, for a row that would lose something. */
   protected abstract write(row: unknown): Promise<void> | undefined;
+
+  /** Writes what follows the last row. */
+  protected async end(): Promise<void> {}
 
   get closed(): boolean {
     return this.output.closed;
@@ -45,7 +49,7 @@ export abstract class FileCollection implements Collection<unknown, WrittenFile>
   }
 
   prepare(): Promise<void> {
-    return this.output.prepare();
+    return (this.prepared ??= this.end().then(() => this.output.prepare()));
   }
 
   async finish(): Promise<WrittenFile> {
@@ -59,9 +63,18 @@ export abstract class FileCollection implements Collection<unknown, WrittenFile>
   }
 }
 
-function isFailure(row: unknown): row is { input: unknown; error: Error } {
+/** For a format with no checkpoints. The journal keeps its rows, and a resumed run writes the file from its start. */
+export function openAfresh(path: string, context: CollectorContext): Promise<Output> {
+  return Output.open(path, context.durable ? { ...context, checkpoint: undefined } : undefined);
+}
+
+/** Whether a row is what a join gives to its `onError`. */
+export function isFailure(row: unknown): row is { input: unknown; error: Error } {
   return (row as { error?: unknown } | null)?.error instanceof Error && Object.keys(row!).join() === "input,error";
 }
+
+/** What fits in a cell of a spreadsheet. */
+const MAX_DESCRIPTION = 32_000;
 
 /** A failure whose input is replaced by a description of it, which any format can hold. */
 class DescribedFailure {
@@ -69,7 +82,9 @@ class DescribedFailure {
   readonly error: Error;
 
   constructor({ input, error }: { input: unknown; error: Error }) {
-    this.input = inspect(input, { depth: 8, breakLength: Infinity, compact: true }).toWellFormed();
+    this.input = inspect(input, { depth: 8, breakLength: Infinity, compact: true })
+      .slice(0, MAX_DESCRIPTION)
+      .toWellFormed();
     this.error = error;
   }
 }

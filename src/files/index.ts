@@ -9,6 +9,9 @@ export { readJsonl, type ReadJsonlOptions } from "./read-jsonl.js";
 export { readLines, type ReadLinesOptions } from "./read-lines.js";
 export { writeCsv, type WriteCsvOptions } from "./write-csv.js";
 export { writeJsonl } from "./write-jsonl.js";
+export type { ParquetType } from "./parquet-types.js";
+export { writeParquet, type WriteParquetOptions } from "./write-parquet.js";
+export { writeXlsx, type WriteXlsxOptions } from "./write-xlsx.js";
 /** @internal */
 export { csvPart } from "./write-csv.js";
 /** @internal */

@@ -3,6 +3,7 @@ import type { Reporter, TestModule } from "vitest/node";
 const ADVICE = [
   "Some tests need programs or files that are not part of this project:",
   "  redis-server, chromium   sudo apt-get install redis-server chromium",
+  "  postgresql, openpyxl     sudo apt-get install postgresql python3-openpyxl",
   "  MILLRACE_GIT_DOC         the HTML folder of Debian's git-doc 2.39.5",
   "  MILLRACE_TEST_DATA       a folder of reference data; see docs/architecture.md",
 ];
