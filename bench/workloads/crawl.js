@@ -1,22 +1,27 @@
 import { deepStrictEqual, ok } from "node:assert";
 import { execFileSync } from "node:child_process";
+import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
-import { once } from "node:events";
-import { extname, join } from "node:path";
+import { join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
+import { shopFiles } from "./crawl/shop.js";
 
-const SITE = process.env.MILLRACE_SQLITE_DOC ?? "/usr/share/doc/sqlite3";
 const script = (name) => fileURLToPath(new URL(`crawl/${name}.js`, import.meta.url));
 
-/** Serves the site from memory, so that the server takes as little as it can from the crawler. */
-async function serveSite(defer) {
-  const entries = readdirSync(SITE, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
+/** spider-rs finds no links in a page that starts with an XML declaration, so every side gets the pages without it. */
+function filesIn(folder) {
+  const entries = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
+  const read = (path) => Buffer.from(readFileSync(path, "latin1").replace(/^<\?xml .*?\?>\s*/, ""), "latin1");
   const paths = entries.map(({ parentPath, name }) => join(parentPath, name));
-  const files = new Map(paths.map((path) => [path, readFileSync(path)]));
+  return new Map(paths.map((path) => [`/${relative(folder, path)}`, read(path)]));
+}
+
+/** Serves the site from memory, so that the server takes as little as it can from the crawler. */
+async function serveSite(files, defer) {
   const server = createServer((request, response) => {
-    const path = join(SITE, new URL(request.url, "http://site").pathname);
-    const type = extname(path) === ".html" ? "text/html; charset=utf-8" : "application/octet-stream";
+    const path = new URL(request.url, "http://site").pathname;
+    const type = path.endsWith(".html") ? "text/html; charset=utf-8" : "application/octet-stream";
     response.writeHead(files.has(path) ? 200 : 404, { "content-type": type }).end(files.get(path));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -28,22 +33,43 @@ async function serveSite(defer) {
 const wholeProcess =
   (name) =>
   ({ url }) => ({
-    run: () => JSON.parse(execFileSync(process.execPath, [script(name), url], { encoding: "utf8" })),
+    run: () => JSON.parse(execFileSync(process.execPath, [script(name), url], { encoding: "utf8", timeout: 60_000 })),
     metrics: ({ peakMemory }) => ({ peakMemory }),
   });
 
-let agreed;
+function crawl(name, site, loadFiles, skip) {
+  let files;
+  const agreed = {};
+  const isPage = (url) => url.endsWith(".html") && files.has(new URL(url).pathname);
+  return {
+    name,
+    title: `${site} on loopback, 8 requests at once, whole process: count its pages and links`,
+    skip,
+    setUp: async ({ defer }) => ({ url: await serveSite((files = loadFiles()), defer) }),
+    /** The counts differ between versions of a site, so the sides check each other. */
+    check({ visited, pages = visited.filter(isPage).length, links }) {
+      ok(pages >= 500, `only ${pages} pages`);
+      deepStrictEqual(pages, (agreed.pages ??= pages));
+      if (!visited) deepStrictEqual(links, (agreed.links ??= links));
+    },
+    targets: [
+      { better: 5, against: "crawlee" },
+      { better: 0.8, against: "spider-rs" },
+      { better: 2, against: "crawlee", metric: "peakMemory" },
+    ],
+    sides: Object.fromEntries(["millrace", "crawlee", "spider-rs"].map((side) => [side, wholeProcess(side)])),
+  };
+}
 
-export default {
-  name: "crawl",
-  title: "Debian's sqlite3-doc on loopback, 8 requests at once, whole process: count its pages and links",
-  skip: () => !existsSync(join(SITE, "index.html")) && "install sqlite3-doc, or set MILLRACE_SQLITE_DOC to its folder",
-  setUp: async ({ defer }) => ({ url: await serveSite(defer) }),
-  /** The counts differ between versions of the site, so the sides check each other. */
-  check({ pages, links }) {
-    ok(pages >= 500, `only ${pages} pages`);
-    deepStrictEqual({ pages, links }, (agreed ??= { pages, links }));
-  },
-  targets: [{ better: 5 }, { better: 2, metric: "peakMemory" }],
-  sides: { millrace: wholeProcess("millrace"), crawlee: wholeProcess("crawlee") },
-};
+function manual(name, debianPackage, variable, usualFolder) {
+  const folder = process.env[variable] ?? usualFolder;
+  const skip = () =>
+    !existsSync(join(folder, "index.html")) && `install ${debianPackage}, or set ${variable} to its folder`;
+  return crawl(name, `Debian's ${debianPackage}`, () => filesIn(folder), skip);
+}
+
+export default [
+  manual("crawl-large-pages", "sqlite3-doc", "MILLRACE_SQLITE_DOC", "/usr/share/doc/sqlite3"),
+  manual("crawl-small-pages", "postgresql-doc-15", "MILLRACE_POSTGRES_DOC", "/usr/share/doc/postgresql-doc-15/html"),
+  crawl("crawl-shop", "A generated shop of 2,000 products", shopFiles),
+];

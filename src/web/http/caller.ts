@@ -1,4 +1,3 @@
-import { setMaxListeners } from "node:events";
 import type { Context, Log } from "../../index.js";
 
 /** A shorter wait is the ordinary queue at a busy host, and starting more flows would only lengthen it. */
@@ -15,13 +14,21 @@ export function contextOutsideRun(params: Context["params"]): Context {
   return { signal: new AbortController().signal, attempt: 1, id: "", log: NO_LOG, params, use, idle };
 }
 
-/**
- * One call's tie to the step that makes it. A call waits for one thing at a time, so one listener on the step's
- * signal serves all its waits: adding and removing those is a good part of what a quick request costs.
- */
+const CALLERS = Symbol("callers");
+
+/** The calls under way with a signal. One listener serves them all: adding and removing one costs a tenth of a request. */
+function callersOf(signal: AbortSignal & { [CALLERS]?: Set<Caller> }): Set<Caller> {
+  if (signal[CALLERS]) return signal[CALLERS];
+  const callers = (signal[CALLERS] = new Set<Caller>());
+  signal.addEventListener("abort", () => callers.forEach((caller) => caller.cancel(signal.reason as Error)));
+  return callers;
+}
+
+/** One call's tie to the step that makes it. A call waits for one thing at a time. */
 export class Caller {
-  private cancel: (reason: Error) => void = ignore;
-  private readonly listener = (): void => this.cancel(this.signal!.reason as Error);
+  /** Ends the current wait. */
+  cancel: (reason: Error) => void = ignore;
+  private readonly siblings: Set<Caller> | undefined;
 
   constructor(
     readonly signal: AbortSignal | undefined,
@@ -29,10 +36,7 @@ export class Caller {
     /** Whether the call is one of a login's own. */
     readonly isLogin = false,
   ) {
-    if (!signal) return;
-    // A step may have any number of requests under way.
-    setMaxListeners(0, signal);
-    signal.addEventListener("abort", this.listener);
+    this.siblings = signal && callersOf(signal).add(this);
   }
 
   get log(): Log {
@@ -67,6 +71,6 @@ export class Caller {
   }
 
   close(): void {
-    this.signal?.removeEventListener("abort", this.listener);
+    this.siblings?.delete(this);
   }
 }

@@ -91,7 +91,8 @@ export class Exchange {
   private async attempt(hop: Hop, terms: Terms): Promise<Answer> {
     const { url } = hop;
     const { caller } = terms;
-    const isPublic = await this.check(hop, terms);
+    const verdict = this.check(hop, terms);
+    const isPublic = typeof verdict === "boolean" ? verdict : await verdict;
     const turn: Turn = (withdrawals) => this.hosts.turn(url.host, terms.spacingMs, caller, withdrawals);
     const permit = (await (terms.pass ? terms.pass.admit(turn) : turn()))!;
     let stream;
