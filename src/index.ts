@@ -1,3 +1,6 @@
+// Now, before any run has an async context for it to capture.
+import "./support/root-context.js";
+
 export type { ClusterOptions } from "./workers/redis/options.js";
 export type { DispatchedOutcome, FailureReport, Observer, RunView, Span } from "./engine/watch/observer.js";
 export type { Bottleneck, ItemCounts, NodeStats, RunStats, WaitReason } from "./engine/watch/stats.js";

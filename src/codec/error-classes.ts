@@ -23,13 +23,24 @@ register("NotSerializableError", NotSerializableError.prototype);
  * tells apart the classes that two modules export under one name; on another machine, the name alone has to do.
  */
 export function registerErrorClasses(moduleExports: object, file?: string): void {
-  for (const [name, value] of Object.entries(moduleExports) as [string, unknown][]) {
-    if (typeof value !== "function" || !(value.prototype instanceof Error)) continue;
+  for (const [name, value] of errorClassesIn(moduleExports)) {
     const isBuiltIn = names.get(value.prototype)?.[0].startsWith(EXPORT_PREFIX) === false;
     if (isBuiltIn) continue;
     register(EXPORT_PREFIX + name, value.prototype);
     if (file !== undefined) register(`${EXPORT_PREFIX}${name} of ${file}`, value.prototype);
   }
+}
+
+/** Registers a module's classes, from Node's own instance of it. If it cannot be imported, errors keep built-in ones. */
+export function importErrorClasses(url: string, file = url): Promise<void> {
+  return import(url).then(
+    (exports: object) => registerErrorClasses(exports, file),
+    () => {},
+  );
+}
+
+export function errorClassesIn(values: object): [name: string, Class: { name: string; prototype: object }][] {
+  return Object.entries(values).filter(([, value]) => typeof value === "function" && value.prototype instanceof Error);
 }
 
 /** The known classes of an error, nearest first, so that a receiver that lacks one can use the next. */

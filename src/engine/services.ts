@@ -22,6 +22,10 @@ export class Services {
     this.params = params as Context["params"];
   }
 
+  get isUsed(): boolean {
+    return this.opened !== undefined;
+  }
+
   private openOnce<Value>(resource: Resource<Value>): Promise<Value> {
     const opened = (this.opened ??= new Map<Resource<unknown>, Promise<unknown>>());
     let opening = opened.get(resource);

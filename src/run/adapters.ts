@@ -10,7 +10,7 @@ import type { RunOptions } from "./options.js";
 export async function openJournal(execution: Execution, input: unknown, options: RunOptions): Promise<Journal> {
   const { startJournal } = await import("../durable/sqlite/start.js");
   if (options.module !== undefined)
-    await (await import("../workers/threads/error-classes.js")).learnErrorClasses(options.module);
+    await (await import("../workers/threads/error-classes.js")).learnErrorClasses(options.module, execution.program);
   return startJournal(execution, input, options.journal!, options.fresh === true);
 }
 
@@ -19,7 +19,7 @@ export function needsRemote(program: Program, { threads, cluster }: RunOptions):
 }
 
 export async function openRemote(execution: Execution, program: Program, options: RunOptions): Promise<Remote> {
-  const { module, cluster, threads = process.getBuiltinModule("node:os").availableParallelism() } = options;
+  const { module, cluster, threads, keepThreads } = options;
   const host: RemoteHost = {
     log: (entry) => execution.audience.log(entry),
     fail: (cause) =>
@@ -27,11 +27,8 @@ export async function openRemote(execution: Execution, program: Program, options
   };
   const { params } = execution;
   if (cluster !== undefined) {
-    if (module !== undefined) await (await import("../workers/threads/error-classes.js")).learnErrorClasses(module);
     const { openCluster } = await import("../workers/redis/coordinator/cluster.js");
-    const file =
-      module === undefined ? undefined : (await import("../workers/module-loader/load-module.js")).modulePath(module);
-    return openCluster(typeof cluster === "string" ? { url: cluster } : cluster, { program, file, params, host });
+    return openCluster(typeof cluster === "string" ? { url: cluster } : cluster, { program, module, params, host });
   }
   if (module === undefined) {
     const node = program.sites.find((site) => site.behaviour?.options.offload)!.address;
@@ -40,7 +37,6 @@ export async function openRemote(execution: Execution, program: Program, options
       "or threads: 0 to run offloaded steps in place";
     throw new FlowError("INVALID_OPTION", message, { node });
   }
-  const { depotOfProcess, openThreads } = await import("../workers/threads/transport.js");
-  const depot = options.keepThreads ? depotOfProcess() : undefined;
-  return openThreads({ program, module, threads, host, depot, params: () => ({ value: params }) });
+  const { openThreads } = await import("../workers/threads/transport.js");
+  return openThreads({ program, module, threads, keepThreads, host, params: () => ({ value: params }) });
 }

@@ -156,9 +156,7 @@ export class Balancer implements Remote, ProxyOwner {
     if (this.closing) return;
     this.workerSet.remove(proxy);
     const suspects = proxy.suspects().flatMap((slot) => proxy.detach(slot) ?? []);
-    const node = (suspects[0] ?? proxy.calls.find(Boolean))?.steps[0].address ?? "";
-    const message = `A worker ${how}. Its unfinished items run again.`;
-    if (isNews) this.host.log({ level: "warn", node, message, data: cause });
+    if (isNews) this.warn(suspects[0] ?? proxy.calls.find(Boolean), how, cause);
     if (suspects.length === 0 && ++this.deathsSinceProgress > MAX_DEATHS * this.transport.workers) {
       return this.host.fail(new FlowError("WORKER_FAILED", `Workers keep dying idle: the last one ${how}`, { cause }));
     }
@@ -175,11 +173,17 @@ export class Balancer implements Remote, ProxyOwner {
   }
 
   /** Takes back a proxy's calls, none of which is to blame. */
-  recall(proxy: WorkerProxy): void {
+  recall(proxy: WorkerProxy, how?: string, cause?: unknown): void {
     if (this.closing) return;
+    if (how) this.warn(proxy.calls.find(Boolean), how, cause);
     this.workerSet.remove(proxy);
     this.runAgain(proxy);
     this.replied();
+  }
+
+  private warn(call: RemoteCall | undefined, how: string, data: unknown): void {
+    const node = call?.steps[0].address ?? "";
+    this.host.log({ level: "warn", node, message: `A worker ${how}. Its unfinished items run again.`, data });
   }
 
   private routeOf(steps: readonly Site[]): Route {

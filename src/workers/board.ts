@@ -61,14 +61,6 @@ export class Board {
     this.deadlines[slot] = 0;
   }
 
-  /** Whether there is reason to think that a function is keeping the worker from its messages. */
-  seemsBlocked(slotsUsed: number): boolean {
-    const time = clock();
-    return (
-      this.running !== NO_SLOT || this.deadlines.subarray(0, slotsUsed).some((_, slot) => this.isOverdue(slot, time))
-    );
-  }
-
   /** Whether the call has been running past its timeout at `time`. */
   isOverdue(slot: number, time: number): boolean {
     const deadline = this.deadlines[slot];

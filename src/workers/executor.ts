@@ -57,6 +57,10 @@ export class Executor {
     this.services = new Services(options.params, (entry) => this.outbox.log(entry));
   }
 
+  get usesResources(): boolean {
+    return this.services.isUsed;
+  }
+
   receive(message: Message): void {
     const request = unpackMessage(message) as Request;
     if (request.kind === "abort") return this.abort(request, message.attached);

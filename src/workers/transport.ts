@@ -29,21 +29,33 @@ export interface Link {
    * worker held is a suspect, and the far side must itself stop a function that spins past its timeout.
    */
   readonly board?: Board;
+  /** Whether other runs use the worker too. */
+  readonly isShared?: boolean;
+  /** The total time for which the worker was held up while it was shared. */
+  readonly sharedLagMs?: number;
   send(message: Message): void;
   /** Ends a worker that is stuck. The listener hears nothing more. */
   kill(): void;
+  /** Leaves a shared worker, and has the listener `recall`. With `isolate`, the run shares no further one. */
+  move?(isolate: boolean): void;
 }
 
 export interface LinkListener {
-  /** Whether every function that the worker was asked to call has returned. */
-  readonly isVacant: boolean;
-  /** No call has had this slot, or a higher one. */
-  readonly slotsUsed: number;
+  /** Whether any call awaits its outcome from this worker. */
+  readonly hasCalls: boolean;
+  /** Whether the worker has started a call whose outcome is not back. */
+  readonly hasBegunCalls: boolean;
+  /** Whether a function that timed out may still be running there. */
+  readonly hasStragglers: boolean;
   /** The worker has started up, and can be expected to answer. */
   ready(): void;
   /** Withdraws the calls that have not started, to be encoded and sent anew. */
   sendAgain(): void;
+  /** Keeps the worker from starting any more of the calls. */
+  withdrawAll(): void;
+  /** The link is over, and its calls run again. None of them is to blame. */
+  recall(): void;
   receive(message: Message): void;
   /** The worker is gone. `how` completes "A worker …", as in "ran out of memory". */
-  lost(how: string, cause?: unknown): void;
+  lost(how: string, cause?: unknown, isOwnFault?: boolean): void;
 }

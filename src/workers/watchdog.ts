@@ -28,6 +28,8 @@ export class Watchdog {
       this.doubts.delete(proxy);
       return board.isOverdue(running, time) ? { timedOut: running, stuck: true } : FINE;
     }
+    // Any run may be what blocks a shared worker. If that lasts, the pool parts them.
+    if (proxy.link.isShared) return FINE;
     const started = proxy.slotsThatAre(CallState.started);
     const isOverdue = proxy.calls.some((_, slot) => board.isOverdue(slot, time));
     const isBlockedByStraggler = proxy.hasStragglers && proxy.backlog > 0 && started.length === 0;

@@ -10,6 +10,9 @@ import type { Request } from "./protocol.js";
 import { BATCHES_IN_FLIGHT, type Route } from "./route.js";
 import type { Link, LinkListener, Transport } from "./transport.js";
 
+/** The share of a call's `timeoutMs` that other runs may take from it. */
+const TOLERATED_LAG = 0.1;
+
 /** What a proxy tells the balancer. */
 export interface ProxyOwner {
   /** Comes before the reply's outcomes, so that calls which they set off are batched by the new figures. */
@@ -22,6 +25,7 @@ export interface ProxyOwner {
   putBack(call: RemoteCall): void;
   replied(): void;
   lost(proxy: WorkerProxy, how: string, cause: unknown): void;
+  recall(proxy: WorkerProxy, how?: string, cause?: unknown): void;
 }
 
 /** The coordinator's record of one worker: the calls that it holds, by slot. */
@@ -39,6 +43,7 @@ export class WorkerProxy implements LinkListener {
   hasStragglers = false;
   /** A proxy on trial holds one suspect and nothing else, so that another death has one possible cause. */
   state: "open" | "trial" | "gone" = "open";
+  private readonly lagWhenSent: number[] = [];
   private readonly freeSlots: number[] = [];
   private readonly backlogByRoute: number[] = [];
 
@@ -49,12 +54,16 @@ export class WorkerProxy implements LinkListener {
     this.link = transport.connect(this);
   }
 
-  get isVacant(): boolean {
-    return this.held === 0 && !this.hasStragglers;
+  get hasCalls(): boolean {
+    return this.held > 0 && this.calls.some(Boolean);
   }
 
-  get slotsUsed(): number {
-    return this.calls.length;
+  get hasBegunCalls(): boolean {
+    const hasBegun = (call: RemoteCall | undefined, slot: number): boolean => {
+      const state = this.link.board?.stateOf(slot);
+      return state === CallState.started || (state === CallState.finished && call !== undefined);
+    };
+    return this.held > 0 && this.calls.some(hasBegun);
   }
 
   accepts(route: Route): boolean {
@@ -134,7 +143,19 @@ export class WorkerProxy implements LinkListener {
   }
 
   sendAgain(): void {
-    for (const slot of this.slotsThatAre(CallState.queued)) this.owner.putBack(this.withdraw(slot)!);
+    for (const slot of this.slotsThatAre(CallState.queued)) {
+      const call = this.withdraw(slot);
+      if (call) this.owner.putBack(call);
+    }
+    this.owner.replied();
+  }
+
+  withdrawAll(): void {
+    for (const slot of this.slotsThatAre(CallState.queued)) this.link.board!.withdraw(slot);
+  }
+
+  recall(): void {
+    if (this.state !== "gone") this.owner.recall(this);
   }
 
   receive(message: Message): void {
@@ -154,11 +175,14 @@ export class WorkerProxy implements LinkListener {
     owner.replied();
   }
 
-  lost(how: string, cause?: unknown): void {
-    if (this.state !== "gone") this.owner.lost(this, how, cause);
+  lost(how: string, cause?: unknown, isOwnFault = true): void {
+    if (this.state === "gone") return;
+    if (isOwnFault) this.owner.lost(this, how, cause);
+    else this.owner.recall(this, this.hasCalls ? `that runs share ${how}` : undefined, cause);
   }
 
   private settleAll(outcomes: readonly Wire[], attached: readonly unknown[]): void {
+    let mustMove = false;
     for (let at = 0; at < outcomes.length && this.state !== "gone"; at += 3) {
       const slot = outcomes[at] as number;
       let outcome = outcomes[at + 1] as number;
@@ -166,6 +190,7 @@ export class WorkerProxy implements LinkListener {
       if (outcome !== Outcome.started && outcome !== Outcome.idle) this.release(slot);
       if (outcome === Outcome.timedOut) this.hasStragglers = true;
       if (!call) continue;
+      if (outcome === Outcome.timedOut && this.wasHeldUp(call, slot)) [outcome, mustMove] = [Outcome.skipped, true];
       let payload = outcomes[at + 2];
       try {
         if (outcome !== Outcome.failed) payload = fromWire(payload, attached);
@@ -176,12 +201,19 @@ export class WorkerProxy implements LinkListener {
       }
       this.owner.settle(call, outcome, payload);
     }
+    if (mustMove) this.link.move!(true);
+  }
+
+  /** Whether another run may have caused the call's timeout. The call then gets its time again, on a worker of its own. */
+  private wasHeldUp({ timeoutMs }: RemoteCall, slot: number): boolean {
+    return (this.link.sharedLagMs ?? 0) - this.lagWhenSent[slot] > timeoutMs * TOLERATED_LAG;
   }
 
   private hold(call: RemoteCall): number {
     const slot = this.freeSlots.pop() ?? this.calls.length;
     this.calls[slot] = call;
     this.held++;
+    if (call.timeoutMs > 0) this.lagWhenSent[slot] = this.link.sharedLagMs ?? 0;
     this.link.board?.queue(slot);
     return slot;
   }

@@ -1,9 +1,8 @@
-import { availableParallelism } from "node:os";
+import { availableCores } from "../../components/threads/cores.js";
 import { editionOf } from "../../workers/redis/edition.js";
 import type { FlowFile } from "../../workers/redis/worker/flow-file.js";
 import { ClusterWorker } from "../../workers/redis/worker/worker.js";
 import { programsOf } from "../../workers/find-program.js";
-import { ThreadDepot } from "../../workers/threads/thread-pool.js";
 import { openThreads } from "../../workers/threads/transport.js";
 import { EXIT, onInterrupt, say, UsageError } from "../exit.js";
 import { importFlowFile } from "../load-flow.js";
@@ -12,13 +11,12 @@ import type { WorkerFlags } from "../worker.js";
 
 /** Runs `millrace worker`, and returns its exit code. */
 export async function execute(file: string, flags: WorkerFlags): Promise<number> {
-  const { cluster, concurrency, threads = availableParallelism() } = flags;
+  const { cluster, concurrency, threads = availableCores() } = flags;
   const { path, exports } = await importFlowFile(file);
   const programs = programsOf(exports);
   if (programs.length === 0) throw new UsageError(`${file} exports no valid flow. See: millrace check ${file}`);
   if (!programs.some(({ offloads }) => offloads)) say(`No step in ${file} has offload: true, so no work will come.`);
   const names = new Set(programs.map(({ root }) => `"${root.address}"`));
-  const depot = new ThreadDepot(threads);
   const flowFile: FlowFile = {
     file,
     path,
@@ -26,7 +24,8 @@ export async function execute(file: string, flags: WorkerFlags): Promise<number>
     exports,
     threads,
     say,
-    openThreads: (program, params, host) => openThreads({ program, module: path, threads, params, host, depot }),
+    openThreads: (program, params, host) =>
+      openThreads({ program, module: path, threads, params, host, keepThreads: true }),
   };
   const interrupted = new Promise((resolve) => onInterrupt(resolve));
   const worker = await ClusterWorker.start(cluster, flowFile, concurrency);
@@ -37,7 +36,6 @@ export async function execute(file: string, flags: WorkerFlags): Promise<number>
   await interrupted;
   say("Finishing the items under way. Signal again to stop at once.");
   const isDrained = await worker.drain();
-  await depot.close();
   if (isDrained) return EXIT.done;
   say("Redis cannot be reached. The unfinished items will run elsewhere.");
   return EXIT.failed;

@@ -1,6 +1,6 @@
 import { pathToFileURL } from "node:url";
 import { type ResourceLimits, SHARE_ENV, type Transferable, Worker } from "node:worker_threads";
-import { registerErrorClasses } from "../../codec/error-classes.js";
+import { importErrorClasses } from "../../codec/error-classes.js";
 import { messageOf } from "../../errors/message.js";
 import { ComponentError } from "../component-error.js";
 import { ownFile } from "../../support/own-file.js";
@@ -39,21 +39,6 @@ interface Pending {
  */
 const YOUNG_GENERATION_MB = 48;
 
-const errorModules = new Map<string, Promise<void>>();
-
-function learnErrorClasses(url: string): Promise<void> {
-  // If the module loads only on a worker, its errors still keep their name and fields.
-  if (!errorModules.has(url))
-    errorModules.set(
-      url,
-      import(url).then(
-        (exports: object) => registerErrorClasses(exports, url),
-        () => {},
-      ),
-    );
-  return errorModules.get(url)!;
-}
-
 /** One worker thread, as its pool sees it. It keeps the process alive only while it owes an answer. */
 export class PoolWorker implements Link {
   /** Components spawned here, or being spawned. */
@@ -68,6 +53,7 @@ export class PoolWorker implements Link {
   private readonly pending = new Map<number, Pending>();
   private nextId = 0;
   private ending: { reason: WorkerExit["reason"]; cause?: unknown } | undefined;
+  private readonly errorModules = new Set<string>();
   /** Keeps failures in order behind a reply that waits for error classes. */
   private classesKnown: Promise<void> = Promise.resolve();
 
@@ -141,7 +127,10 @@ export class PoolWorker implements Link {
     if (!pending) return;
     this.pending.delete(id);
     if (this.pending.size === 0 && !this.ending) this.worker.unref();
-    if (errorsFrom !== undefined) this.classesKnown = this.classesKnown.then(() => learnErrorClasses(errorsFrom));
+    if (errorsFrom !== undefined && !this.errorModules.has(errorsFrom)) {
+      this.errorModules.add(errorsFrom);
+      this.classesKnown = this.classesKnown.then(() => importErrorClasses(errorsFrom));
+    }
     await this.classesKnown;
     try {
       if (failed) pending.reject(unpack(payload));

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { parentPort, workerData } from "node:worker_threads";
 import { portableError } from "../../codec/codec.js";
-import { registerErrorClasses } from "../../codec/error-classes.js";
+import { errorClassesIn, registerErrorClasses } from "../../codec/error-classes.js";
 import { preview } from "../../errors/message.js";
 import { BasicComponent } from "../basic-component.js";
 import { ComponentError } from "../component-error.js";
@@ -55,13 +55,9 @@ function packError(error: unknown): Payload {
 async function load(url: string): Promise<Exports> {
   const exports = (await import(url)) as Exports;
   registerErrorClasses(exports, url);
-  if (Object.values(exports).some((value) => extendsClass(value, Error))) withErrorClasses.add(url);
+  if (errorClassesIn(exports).length > 0) withErrorClasses.add(url);
   modules.set(url, exports);
   return exports;
-}
-
-function extendsClass(value: unknown, Base: abstract new () => object): boolean {
-  return typeof value === "function" && value.prototype instanceof Base;
 }
 
 async function invoke({ module, name, args }: Call): Promise<unknown> {
@@ -72,7 +68,7 @@ async function invoke({ module, name, args }: Call): Promise<unknown> {
     throw new ComponentError("INVALID_ARGUMENT", `${problem}. It exports: ${Object.keys(exports).join(", ")}`);
   }
   const values = unpack(args) as unknown[];
-  return extendsClass(target, BasicComponent)
+  return target.prototype instanceof BasicComponent
     ? Reflect.construct(target, values)
     : Reflect.apply(target, undefined, values);
 }

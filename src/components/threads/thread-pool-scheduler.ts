@@ -1,4 +1,3 @@
-import { availableParallelism } from "node:os";
 import { setInterval } from "node:timers";
 import type { ResourceLimits } from "node:worker_threads";
 import { Queue } from "../../support/queue.js";
@@ -6,6 +5,7 @@ import { checkCount, invalid, LONGEST_DELAY_MS } from "../arguments.js";
 import { ComponentError } from "../component-error.js";
 import type { Task } from "../component.js";
 import { QueueScheduler, type SchedulerOptions } from "../schedulers/queue-scheduler.js";
+import { availableCores } from "./cores.js";
 import { type ModuleTask, toCall } from "./module-task.js";
 import { hasParent, here } from "./network.js";
 import { PoolWorker, type WorkerExit, type WorkerOwner } from "./pool-worker.js";
@@ -57,7 +57,7 @@ export class ThreadPoolScheduler extends QueueScheduler {
 
   constructor(options: ThreadPoolOptions = {}) {
     super(options);
-    const { threads = availableParallelism(), resourceLimits, onError, onWorkerExit } = options;
+    const { threads = availableCores(), resourceLimits, onError, onWorkerExit } = options;
     this.threads = checkCount("threads", threads);
     this.stopOnError = typeof onError !== "function";
     this.owner = {

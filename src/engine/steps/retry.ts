@@ -1,5 +1,6 @@
 import { resolveNumber } from "../../flow/numeric.js";
 import type { RetryOptions } from "../../flow/options.js";
+import { backoff } from "../../support/backoff.js";
 import { notAwaitable } from "../../support/thenable.js";
 
 /** A step's `retry` option with the numbers that it has in one run. */
@@ -25,8 +26,7 @@ export class Retry {
   }
 
   delayAfter(thrown: unknown, attempt: number): number {
-    const doubled = Math.min(this.delayMs * 2 ** Math.min(attempt - 1, 64), this.maxDelayMs);
-    return Math.max(doubled * (1 + Math.random() / 2), requestedDelay(thrown));
+    return Math.max(backoff(this.delayMs, attempt, this.maxDelayMs), requestedDelay(thrown));
   }
 }
 

@@ -1,8 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { BasicComponent } from "../../components/basic-component.js";
-import type { Component } from "../../components/component.js";
 import { defaultScheduler } from "../../components/schedulers/current.js";
-import { ThreadPoolScheduler } from "../../components/threads/thread-pool-scheduler.js";
+import { PoolThread } from "../../components/threads/process-pool.js";
 import { BUILT_INS } from "../algorithms/index.js";
 import { GraphError } from "../errors.js";
 import type { AnyGraph, Graph } from "../graph.js";
@@ -22,13 +21,27 @@ interface ThreadOptions {
 const FEW_VERTICES = 1024;
 const SMALL_PART = 1 / 64;
 
-/** The workers of one run. Each gets the graph once, and then a state and some vertices in each cycle. */
-export class ProcessorThreads extends BasicComponent<Reply> {
+/** What the threads write to. It can outlive them, so it lets go of the run, and its graph, when that ends. */
+class Inbox extends BasicComponent<Reply> {
+  constructor(public hear: ((reply: Reply) => void) | undefined) {
+    super({ scheduler: defaultScheduler });
+  }
+
+  override processEvent(reply: Reply): void {
+    this.hear?.(reply);
+  }
+}
+
+/**
+ * The threads of one run. Each gets the graph once, and then a state and some vertices in each cycle. They are shared
+ * with no other run, because a cycle changes shared memory, and could not be repeated if that run ended a thread.
+ */
+export class ProcessorThreads {
   private readonly processor: AnyProcessor;
   private readonly options: ThreadOptions;
   private readonly setup: ProcessorSetup;
-  private readonly pool: ThreadPoolScheduler;
-  private readonly hosts: Promise<Component<Assignment>>[] = [];
+  private readonly inbox = new Inbox((reply) => this.hear(reply));
+  private readonly threads: PoolThread<Assignment>[] = [];
   private readonly awaited = new Map<number, (state: object) => void>();
   /** Rejects the cycle under way. A failure between cycles is kept for the next. */
   private interrupt: ((error: unknown) => void) | undefined;
@@ -38,7 +51,6 @@ export class ProcessorThreads extends BasicComponent<Reply> {
   private untouched: boolean;
 
   constructor(processor: AnyProcessor, graph: AnyGraph, options: ThreadOptions) {
-    super({ scheduler: defaultScheduler });
     const className = processor.constructor.name;
     const isBuiltIn = BUILT_INS.some((Class) => Class === processor.constructor);
     if (!isBuiltIn && options.module === undefined) {
@@ -47,17 +59,10 @@ export class ProcessorThreads extends BasicComponent<Reply> {
     }
     const { configuration } = processor.freshCopy();
     const module = isBuiltIn ? undefined : String(options.module);
-    const fail = (error: unknown): void => this.processEvent({ error });
     this.processor = processor;
     this.options = options;
     this.untouched = processor.session === undefined;
-    this.setup = { className, module, configuration, graph, visited: sharedInts(1), replyTo: this };
-    this.pool = new ThreadPoolScheduler({
-      threads: options.threads,
-      onError: fail,
-      onWorkerExit: ({ error }) => fail(error),
-    });
-    this.pool.start();
+    this.setup = { className, module, configuration, graph, visited: sharedInts(1), replyTo: this.inbox };
   }
 
   isWorthSending(vertices: Int32Array): boolean {
@@ -90,14 +95,15 @@ export class ProcessorThreads extends BasicComponent<Reply> {
     }
   }
 
-  override processEvent(reply: Reply): void {
+  private hear(reply: Reply): void {
     if ("state" in reply) return this.awaited.get(reply.slot)?.(reply.state);
     this.failure ??= reply;
     this.interrupt?.(reply.error);
   }
 
   async close(): Promise<void> {
-    await this.pool.cleanup();
+    this.inbox.hear = undefined;
+    await Promise.all(this.threads.map((thread) => thread.end()));
   }
 
   private canSplit(): boolean {
@@ -138,12 +144,10 @@ export class ProcessorThreads extends BasicComponent<Reply> {
 
   private async ask(assignment: Assignment): Promise<object> {
     const { slot } = assignment;
-    const host = await (this.hosts[slot] ??= this.pool.spawnOn(
-      slot,
-      ownFile("processor.worker.js"),
-      "host",
-      this.setup,
-    ));
+    this.threads[slot] ??= new PoolThread(ownFile("processor.worker.js"), "host", this.setup, ({ error }) =>
+      this.hear({ error }),
+    );
+    const host = await this.threads[slot].host;
     return new Promise((resolve) => {
       this.awaited.set(slot, resolve);
       host.enqueueEvent(assignment);

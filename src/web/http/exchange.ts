@@ -1,5 +1,6 @@
 import type { Awaitable } from "../../support/thenable.js";
 import { LONGEST_DELAY_MS } from "../../components/arguments.js";
+import { backoff } from "../../support/backoff.js";
 import { FlowError } from "../../errors/flow-error.js";
 import { redact } from "../errors.js";
 import type { Pass, Turn } from "../login.js";
@@ -11,7 +12,7 @@ import type { Caller } from "./caller.js";
 import type { Cookies } from "./cookies.js";
 import type { Guard, Provenance } from "./guard.js";
 import type { Hosts } from "./hosts.js";
-import { backoff, mayRetryError, mayRetryStatus, requestedPause, toWebError } from "./retry.js";
+import { mayRetryError, mayRetryStatus, requestedPause, toWebError } from "./retry.js";
 import type { Answer, BodyPolicy } from "./receiver.js";
 import { Transport } from "./transport.js";
 

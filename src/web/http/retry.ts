@@ -42,10 +42,6 @@ export function parseDate(text = ""): number {
   return Date.parse(/:\d\d \d{4}$/.test(text) ? `${text} GMT` : text);
 }
 
-export function backoff(delayMs: number, attempt: number): number {
-  return Math.min(delayMs * 2 ** Math.min(attempt - 1, 32), Math.max(delayMs, 30_000)) * (1 + Math.random() / 2);
-}
-
 /** Keeps only the code and message of a library's error, whose other fields may hold what was sent or received. */
 export function toWebError(error: unknown, url: URL): WebError {
   if (error instanceof WebError) return error;

@@ -1,88 +1,160 @@
+import { clearInterval, setInterval } from "node:timers";
 import { receiveMessageOnPort } from "node:worker_threads";
-import { decodeMessage, portableError } from "../../codec/codec.js";
+import { decodeMessage, encodeMessage, portableError, type Message } from "../../codec/codec.js";
+import { errorClassesIn, registerErrorClasses } from "../../codec/error-classes.js";
 import { BasicComponent } from "../../components/basic-component.js";
-import { EncodedEvent } from "../../components/threads/payload.js";
+import { defaultScheduler, setThreadScheduler } from "../../components/schedulers/current.js";
 import { FlowError } from "../../errors/flow-error.js";
 import { messageOf } from "../../errors/message.js";
+import type { Program } from "../../flow/program.js";
 import { Board } from "../board.js";
 import { Executor } from "../executor.js";
 import { findProgram } from "../find-program.js";
 import { loadModule, type ModuleExports } from "../module-loader/load-module.js";
 import { guardRuns } from "../run-guard.js";
-import type { ParamsAnswer, ThreadSetup, ToThread } from "./protocol.js";
+import { BEAT_MS, Heartbeat } from "./heartbeat.js";
+import type { FlowSource, FromThread, OpenRequest, ParamsAnswer, ThreadSetup, ToThread, Traffic } from "./protocol.js";
 
-/** Loads the user's module, and returns the component that runs its offloaded steps on this thread. */
-export async function openStepHost(setup: ThreadSetup): Promise<BasicComponent<ToThread>> {
-  const { coordinator } = setup;
-  forwardOutput(setup);
-  const moduleExports = await importFlowModule(setup);
-  let executor: Executor | undefined = new Executor({
-    program: findProgram(moduleExports, setup.file, setup.flow),
-    mode: "thread",
-    board: new Board(setup.board),
-    params: paramsOnDemand(setup),
-    send: (message) => coordinator.enqueueEvent(new EncodedEvent(message)),
-  });
-  const exportsErrors = Object.values(moduleExports).some(
-    (value) => typeof value === "function" && value.prototype instanceof Error,
-  );
-  coordinator.enqueueEvent({ type: "ready", exportsErrors });
+/** Runs offloaded steps on this thread, with an executor for each run. */
+export class StepHost extends BasicComponent<ToThread | Traffic> {
+  private readonly programs = new Map<string, Program>();
+  /** By link. A run has no executor while its flow loads. */
+  private readonly runs = new Map<number, { readonly key: string; executor?: Executor }>();
+  private readonly heartbeat: Heartbeat;
+  private timer: NodeJS.Timeout | undefined;
+  private imports = 0;
 
-  return new BasicComponent<ToThread>()
-    .on("encoded", ({ message }) => executor?.receive(message))
-    .on("close", () => {
-      coordinator.enqueueEvent({ type: "closing" });
-      void executor!
-        .close()
-        .then((errors) => coordinator.enqueueEvent({ type: "closed", errors: errors.map(portableError) }));
-      // On a kept thread this component lives until the coordinator collects its garbage. The run's input must not.
-      executor = undefined;
-    });
-}
-
-/** A module that runs its flow on import would have each worker start more workers, without end. */
-async function importFlowModule({ file, flow, coordinator }: ThreadSetup): Promise<ModuleExports> {
-  let isImporting = true;
-  guardRuns(
-    file,
-    ({ fingerprint }, offloads) =>
-      fingerprint === flow.fingerprint ? isImporting || offloads : isImporting && offloads,
-    (error) => coordinator.enqueueEvent({ type: "failed", error }),
-  );
-  try {
-    return await loadModule(file);
-  } catch (thrown) {
-    const cause = portableError(thrown);
-    throw new FlowError("WORKER_FAILED", `A worker could not import ${file}: ${messageOf(thrown)}`, { cause });
-  } finally {
-    isImporting = false;
+  constructor(private readonly setup: ThreadSetup) {
+    super();
+    // The components that steps make then behave as they do in the main thread.
+    setThreadScheduler(defaultScheduler);
+    this.heartbeat = new Heartbeat(setup.heartbeat);
+    this.forwardOutput();
+    setup.port.on("message", (event: ToThread | Traffic) => this.processEvent(event));
   }
-}
 
-/** A run's input is often its whole data, and few steps ask for it. So the first that does waits while it is sent. */
-function paramsOnDemand({ coordinator, paramsPort, paramsSent }: ThreadSetup): () => unknown {
-  let known: { value: unknown; refusal: string | undefined } | undefined;
-  return () => {
-    if (!known) {
-      coordinator.enqueueEvent({ type: "wants-params" });
-      Atomics.wait(paramsSent, 0, 0);
-      const answer = receiveMessageOnPort(paramsPort);
-      if (!answer) throw new FlowError("CANCELLED", "params() was first called after its run had ended");
-      const { message, refusal } = answer.message as ParamsAnswer;
-      known = { value: message && decodeMessage(message), refusal };
+  override processEvent(event: ToThread | Traffic): void {
+    this.beat();
+    if ("type" in event) return void (event.type === "open" ? this.open(event) : this.close(event.link));
+    // A large message can take seconds to read.
+    this.heartbeat.suspend();
+    this.runs.get(event[0])?.executor!.receive({ bytes: event[1], attached: event[2], transfer: [] });
+    this.beat();
+  }
+
+  private async open({ link, flow, board }: OpenRequest): Promise<void> {
+    const key = typeof flow === "string" ? flow : flow.key;
+    this.runs.set(link, { key });
+    this.timer ??= setInterval(() => this.beat(), BEAT_MS);
+    try {
+      const exportsErrors = typeof flow !== "string" && (await this.load(flow));
+      if (this.runs.has(link)) this.runs.set(link, { key, executor: this.executorFor(link, key, board) });
+      if (typeof flow !== "string") this.post({ type: "ready", link, exportsErrors });
+    } catch (error) {
+      this.post({ type: "failed", link, error: encodeError(error) });
     }
-    if (known.refusal) throw new FlowError("NOT_SERIALIZABLE", known.refusal);
-    return known.value;
-  };
-}
+  }
 
-/** Node holds a worker's output back until the main thread asks for more, and drops it when the worker is ended. */
-function forwardOutput({ coordinator }: ThreadSetup): void {
-  for (const stream of ["stdout", "stderr"] as const) {
-    process[stream]._writev = (chunks, done) => {
-      const bytes = Buffer.concat(chunks.map(({ chunk, encoding }) => Buffer.from(chunk as string, encoding)));
-      coordinator.enqueueEvent({ type: "output", stream, bytes });
-      done();
+  private async close(link: number): Promise<void> {
+    const { executor } = this.runs.get(link)!;
+    this.runs.delete(link);
+    if (executor?.usesResources) this.post({ type: "closing", link });
+    const errors = (await executor?.close()) ?? [];
+    this.post({ type: "closed", link, errors: errors.map(encodeError) });
+    if (this.runs.size > 0) return;
+    clearInterval(this.timer);
+    this.timer = undefined;
+  }
+
+  private executorFor(link: number, key: string, board: SharedArrayBuffer): Executor {
+    const executor: Executor = new Executor({
+      program: this.programs.get(key)!,
+      mode: "thread",
+      board: new Board(board),
+      params: this.paramsOnDemand(link),
+      send: ({ bytes, attached, transfer }) => {
+        this.beat();
+        this.setup.port.postMessage([link, bytes, attached, executor.usesResources] satisfies Traffic, transfer);
+      },
+    });
+    return executor;
+  }
+
+  /** Resolves to whether the module exports error classes. */
+  private async load(source: FlowSource): Promise<boolean> {
+    const moduleExports = await this.import(source);
+    this.programs.set(source.key, findProgram(moduleExports, source.file, source.identity));
+    const classes = errorClassesIn(moduleExports);
+    // A coordinator that has found a class in a function's scope does not know under what name it is exported.
+    for (const [, Class] of classes) registerErrorClasses({ [Class.name]: Class, ...moduleExports }, source.file);
+    return classes.length > 0;
+  }
+
+  /** A module that runs its flow on import would have each worker start more workers, without end. */
+  private async import({ key, file, identity }: FlowSource): Promise<ModuleExports> {
+    let isImporting = true;
+    guardRuns(
+      file,
+      ({ fingerprint }, offloads) =>
+        fingerprint === identity.fingerprint ? isImporting || offloads : isImporting && offloads,
+      (error) => {
+        for (const [link, run] of this.runs) {
+          if (run.key === key || !run.executor) this.post({ type: "failed", link, error: encodeError(error) });
+        }
+      },
+    );
+    this.imports++;
+    this.heartbeat.suspend();
+    try {
+      return await loadModule(file);
+    } catch (thrown) {
+      const cause = portableError(thrown);
+      throw new FlowError("WORKER_FAILED", `A worker could not import ${file}: ${messageOf(thrown)}`, { cause });
+    } finally {
+      isImporting = false;
+      this.imports--;
+      this.beat();
+    }
+  }
+
+  /** A run's input is often its whole data, and few steps ask for it. So the first that does waits while it is sent. */
+  private paramsOnDemand(link: number): () => unknown {
+    const { paramsPort, paramsSent } = this.setup;
+    let known: { value: unknown; refusal: string | undefined } | undefined;
+    return () => {
+      if (!known) {
+        Atomics.store(paramsSent, 0, 0);
+        this.post({ type: "wants-params", link });
+        Atomics.wait(paramsSent, 0, 0);
+        const { message, refusal } = receiveMessageOnPort(paramsPort)!.message as ParamsAnswer;
+        if (!message && !refusal) throw new FlowError("CANCELLED", "params() was first called after its run had ended");
+        known = { value: message && decodeMessage(message), refusal };
+      }
+      if (known.refusal) throw new FlowError("NOT_SERIALIZABLE", known.refusal);
+      return known.value;
     };
   }
+
+  /** Node holds a worker's output back until the main thread asks for more, and drops it when the worker is ended. */
+  private forwardOutput(): void {
+    for (const stream of ["stdout", "stderr"] as const) {
+      process[stream]._writev = (chunks, done) => {
+        const bytes = Buffer.concat(chunks.map(({ chunk, encoding }) => Buffer.from(chunk as string, encoding)));
+        this.post({ type: "output", stream, bytes: new Uint8Array(bytes) });
+        done();
+      };
+    }
+  }
+
+  private beat(): void {
+    if (this.imports === 0) this.heartbeat.beat(this.runs.size > 1);
+  }
+
+  private post(event: FromThread): void {
+    this.setup.port.postMessage(event);
+  }
+}
+
+function encodeError(error: unknown): Message {
+  return encodeMessage(portableError(error));
 }

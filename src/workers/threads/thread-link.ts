@@ -1,206 +1,204 @@
-import { clearTimeout, setTimeout } from "node:timers";
-import { MessageChannel } from "node:worker_threads";
-import { packMessage, type Message } from "../../codec/codec.js";
-import { BasicComponent } from "../../components/basic-component.js";
-import type { Component } from "../../components/component.js";
-import { defaultScheduler } from "../../components/schedulers/current.js";
-import { EncodedEvent } from "../../components/threads/payload.js";
-import type { WorkerExit } from "../../components/threads/pool-worker.js";
+import { AsyncResource } from "node:async_hooks";
+import { decodeMessage, packMessage, type Message } from "../../codec/codec.js";
 import { FlowError } from "../../errors/flow-error.js";
 import { messageOf } from "../../errors/message.js";
-import type { Board } from "../board.js";
-import { MessageWriter } from "../message-writer.js";
-import type { FlowIdentity } from "../find-program.js";
-import { ownFile } from "../../support/own-file.js";
-import type { Link, LinkListener } from "../transport.js";
 import type { Awaitable } from "../../support/thenable.js";
-import { knowsErrorClasses } from "./error-classes.js";
-import type { Lease, Tenant, ThreadDepot } from "./thread-pool.js";
-import type { FromThread, ParamsAnswer, ThreadSetup, ToThread } from "./protocol.js";
-
-/** How long a worker may take to hear that the run has ended. Closing its resources then has no limit. */
-const HEAR_CLOSE_MS = { usually: 3000, ifBlocked: 250 };
+import { Board, NO_SLOT } from "../board.js";
+import { MessageWriter } from "../message-writer.js";
+import type { Link, LinkListener } from "../transport.js";
+import type { FlowSource, LinkEvent, ParamsAnswer, Traffic } from "./protocol.js";
+import type { StepThread, ThreadUser } from "./step-thread.js";
 
 /** What the links of one run share. */
 export interface ThreadRun {
-  readonly depot: ThreadDepot;
-  readonly file: string;
-  readonly flow: FlowIdentity;
+  readonly flow: FlowSource;
+  readonly workers: number;
   /** Gives the run's input, in a box because that may itself be a thenable. */
   readonly params: () => Awaitable<{ readonly value: unknown }>;
-  /** Settles when errors of the classes that the module exports can be rebuilt in this thread. */
-  learnErrorClasses(): Promise<void>;
+  /** Set after trouble on a shared thread that the run may have caused. On threads of its own, the cause is certain. */
+  isIsolated: boolean;
+  /** How many of its threads have ended under it. */
+  losses: number;
+  /** Resolves, when errors of the module's classes can be rebuilt here, to whether they could not be at first. */
+  learnErrorClasses(): Promise<boolean>;
   fail(error: unknown): void;
 }
 
-/** What a worker writes to. It lives until that thread collects its garbage, so it lets go of the run when that ends. */
-class Inbox extends BasicComponent<FromThread> {
-  constructor(public link: ThreadLink | undefined) {
-    super({ scheduler: defaultScheduler });
-  }
+/** After so many losses a run is isolated, even if they were the fault of others, so that it gets to finish. */
+const MAX_SHARED_LOSSES = 3;
 
-  override processEvent(event: FromThread): void {
-    if (event.type === "output") process[event.stream].write(event.bytes);
-    else this.link?.hear(event);
-  }
-}
+let nextId = 0;
 
-/** The coordinator's end of one worker thread, from its start to its death. */
-export class ThreadLink implements Link, Tenant {
+/** One run's line to one thread. */
+export class ThreadLink implements Link, ThreadUser {
   readonly board: Board;
-  private state: "starting" | "unwanted" | "ready" | "closing" | "ended" = "starting";
-  private readonly inbox: Inbox = new Inbox(this);
-  private readonly thread: Lease;
-  private host: Component<ToThread> | undefined;
+  /** Resolves, with what went wrong, once the run need not wait for the thread to close its resources. */
+  readonly closed: Promise<readonly unknown[]>;
+  private readonly id = nextId++;
+  /** The thread's messages arrive outside any run's async context. */
+  private readonly context = new AsyncResource("millrace.link");
+  /** `"leaving"` until the thread has heard, and then `"closing"` its resources. */
+  private state: "starting" | "ready" | "leaving" | "closing" | "ended";
   private readonly unsent: Message[] = [];
-  private readonly paramsChannel = new MessageChannel();
-  private readonly paramsSent = new Int32Array(new SharedArrayBuffer(4));
-  private errorClassesKnown: Promise<void> | undefined;
-  private closeTimer: NodeJS.Timeout | undefined;
-  private onEnd: ((errors: readonly unknown[]) => void) | undefined;
+  private usesResources = false;
+  private mustClose = false;
+  private owesParams = false;
+  private stopWaiting!: (errors: readonly unknown[]) => void;
 
   constructor(
-    private readonly shared: ThreadRun,
+    private readonly run: ThreadRun,
+    readonly thread: StepThread,
     private readonly listener: LinkListener,
   ) {
-    this.thread = shared.depot.take(this);
-    this.board = this.thread.board;
-    this.spawn().catch((error) => this.failToStart(error));
+    const { flow } = run;
+    const isLoaded = thread.flows.has(flow.key);
+    this.closed = new Promise((resolve) => (this.stopWaiting = resolve));
+    this.board = thread.spareBoards.pop() ?? new Board();
+    this.state = isLoaded ? "ready" : "starting";
+    thread.users.set(this.id, this);
+    thread.post({ type: "open", link: this.id, board: this.board.memory, flow: isLoaded ? flow.key : flow });
+    if (isLoaded) listener.ready();
+  }
+
+  get isShared(): boolean {
+    return this.thread.isSharedBy(this);
+  }
+
+  get sharedLagMs(): number {
+    return this.thread.heartbeat.sharedLagMs;
+  }
+
+  get isLeaving(): boolean {
+    return this.state !== "starting" && this.state !== "ready";
+  }
+
+  get isClosing(): boolean {
+    return this.state === "closing";
+  }
+
+  get hasWork(): boolean {
+    return this.isLeaving ? this.mustClose : this.listener.hasCalls;
+  }
+
+  get isRunning(): boolean {
+    return this.state !== "starting" && this.board.running !== NO_SLOT;
+  }
+
+  get mayBeRunning(): boolean {
+    return this.isClosing || this.listener.hasBegunCalls;
   }
 
   send(message: Message): void {
     if (this.state === "starting") this.unsent.push(message);
-    else this.host?.enqueueEvent(new EncodedEvent(message));
+    else if (this.state === "ready") this.thread.post([this.id, message.bytes, message.attached], message.transfer);
   }
 
   kill(): void {
-    this.end();
+    this.state = "ended";
+    this.thread.end("was stuck in a step of another run", undefined, this);
   }
 
-  /** Resolves, with what went wrong, once the worker has closed its resources or cannot. */
-  close(): Promise<readonly unknown[]> {
-    return new Promise((resolve) => {
-      this.onEnd = resolve;
-      // Runs that are shorter than a thread's start would each start one in vain. It has had no call, so nobody waits.
-      if (this.state === "starting" && this.shared.depot.keepsThreads) {
-        this.state = "unwanted";
-        return resolve([]);
-      }
-      if (this.state !== "ready") return this.end();
-      this.state = "closing";
-      this.host!.enqueueEvent({ type: "close" });
-      const patience = this.board.seemsBlocked(this.listener.slotsUsed)
-        ? HEAR_CLOSE_MS.ifBlocked
-        : HEAR_CLOSE_MS.usually;
-      this.closeTimer = setTimeout(() => this.end(), patience);
+  /** Has the thread abort the run's calls and close its resources. Only if there are any does the run wait for that. */
+  close(): void {
+    if (this.isLeaving) return;
+    this.listener.withdrawAll();
+    this.mustClose = this.state === "ready" && (this.usesResources || this.listener.hasBegunCalls);
+    this.thread.hasStragglers ||= this.listener.hasStragglers || this.listener.hasBegunCalls;
+    this.state = "leaving";
+    this.answerParams({});
+    this.thread.post({ type: "close", link: this.id });
+    if (!this.mustClose) this.stopWaiting([]);
+    this.thread.usersChanged();
+  }
+
+  move(isolate: boolean): void {
+    const hadLeft = this.isLeaving;
+    this.run.isIsolated ||= isolate;
+    this.close();
+    // The resources are closed when the thread is free again.
+    if (this.thread.isBlocked) this.stopWaiting([]);
+    if (!hadLeft) this.context.runInAsyncScope(() => this.listener.recall());
+  }
+
+  offerCalls(): boolean {
+    if (this.isLeaving || !this.hasWork || this.mayBeRunning || this.run.workers === 1) return false;
+    this.context.runInAsyncScope(() => this.listener.sendAgain());
+    return true;
+  }
+
+  receive([, bytes, attached, usesResources]: Traffic): void {
+    this.usesResources = usesResources!;
+    this.context.runInAsyncScope(() => this.listener.receive({ bytes, attached, transfer: [] }));
+  }
+
+  hear(event: LinkEvent): void {
+    this.context.runInAsyncScope(() => {
+      if (event.type === "ready") void this.begin(event.exportsErrors);
+      else if (event.type === "wants-params") void this.sendParams();
+      else if (event.type === "closing") this.state = "closing";
+      else if (event.type === "closed") this.end(event.errors.map(decodeMessage));
+      else if (event.type === "failed") this.fail(decodeMessage(event.error));
     });
   }
 
-  exited({ reason, exitCode, error }: WorkerExit): void {
-    this.inbox.processAllEvents();
-    const { state } = this;
-    const { cause } = error;
-    const how = {
-      "out-of-memory": "ran out of memory",
-      error: `crashed on an uncaught error (${messageOf(cause)})`,
-      exit: `exited with code ${exitCode}`,
-      terminated: "was terminated",
-    }[reason];
+  lost(how: string, cause: unknown, blame: "own" | "unknown" | "other"): void {
+    const { state, run, listener } = this;
     const failure = (when: string): FlowError => new FlowError("WORKER_FAILED", `A worker ${how} ${when}`, { cause });
-    this.end(state === "closing" ? [failure("while it closed its resources")] : []);
-    if (state === "starting" && this.thread.isNew) this.shared.fail(failure(`while it imported ${this.shared.file}`));
-    else if (state === "starting" || state === "ready") this.listener.lost(how, cause);
+    const diedClosing = state === "closing" && blame === "own";
+    const wasOpen = !this.isLeaving;
+    run.isIsolated ||= (blame !== "other" && this.mayBeRunning) || ++run.losses >= MAX_SHARED_LOSSES;
+    this.state = "ended";
+    this.stopWaiting(diedClosing ? [failure("while it closed its resources")] : []);
+    this.context.runInAsyncScope(() => {
+      if (wasOpen && this.thread.flows.size === 0) run.fail(failure(`while it imported ${run.flow.file}`));
+      else if (wasOpen) listener.lost(how, cause, blame === "own");
+    });
   }
 
-  poolFailed(cause: unknown): void {
-    this.shared.fail(new FlowError("WORKER_FAILED", `A worker failed: ${messageOf(cause)}`, { cause }));
-  }
-
-  hear(event: Exclude<FromThread, { type: "output" }>): void {
-    switch (event.type) {
-      case "encoded":
-        return this.listener.receive(event.message);
-      case "wants-params":
-        return void this.sendParams();
-      case "ready":
-        if (event.exportsErrors) this.errorClassesKnown = this.shared.learnErrorClasses();
-        return;
-      case "failed":
-        this.end();
-        return this.shared.fail(event.error);
-      case "closing":
-        return clearTimeout(this.closeTimer);
-      case "closed":
-        return this.end(event.errors, event.errors.length === 0 && this.listener.isVacant);
-    }
-  }
-
-  private async spawn(): Promise<void> {
-    const { depot, file, flow } = this.shared;
-    const { paramsSent, paramsChannel, board } = this;
-    const setup: ThreadSetup = {
-      coordinator: this.inbox,
-      file,
-      flow,
-      board: board.memory,
-      paramsPort: paramsChannel.port2,
-      paramsSent,
-    };
-    const knewErrorClasses = knowsErrorClasses(file);
-    const host = await depot.pool.spawnOn<ToThread>(
-      this.thread.slot,
-      ownFile("steps.worker.js"),
-      "openStepHost",
-      setup,
-    );
-    this.inbox.processAllEvents();
-    await this.errorClassesKnown;
-    if (this.state === "unwanted") return this.end([], true);
+  private async begin(exportsErrors: boolean): Promise<void> {
+    const classesAreNew = exportsErrors && (await this.run.learnErrorClasses());
+    this.thread.flows.add(this.run.flow.key);
     if (this.state !== "starting") return;
     this.state = "ready";
-    this.host = host;
     this.listener.ready();
     // An error in a call that was encoded meanwhile has lost its class.
-    if (!knewErrorClasses && this.errorClassesKnown && knowsErrorClasses(file)) this.listener.sendAgain();
-    for (const message of this.unsent.splice(0)) this.send(message);
+    const unsent = this.unsent.splice(0);
+    if (classesAreNew) this.listener.sendAgain();
+    for (const message of unsent) this.send(message);
   }
 
-  private failToStart(error: unknown): void {
-    if (this.state === "unwanted") return this.end();
-    // If the thread died, `exited` can say more.
-    if (this.state !== "starting" || (error as { code?: string }).code === "WORKER_LOST") return;
-    this.end();
-    const message = `A worker did not start: ${messageOf(error)}`;
-    this.shared.fail(error instanceof FlowError ? error : new FlowError("WORKER_FAILED", message, { cause: error }));
+  /** A module that has failed to load stays failed on its thread, so the thread is not kept. */
+  private fail(error: unknown): void {
+    this.thread.hasStragglers = true;
+    if (!this.isLeaving) this.run.fail(error);
+    this.move(false);
   }
 
   private async sendParams(): Promise<void> {
-    let answer: ParamsAnswer;
+    this.owesParams = true;
+    if (this.isLeaving) return this.answerParams({});
     try {
-      const { value } = await this.shared.params();
+      const { value } = await this.run.params();
       const draft = new MessageWriter("thread");
-      answer = { message: packMessage(draft.writer.write(value, "params()"), draft) };
+      this.answerParams({ message: packMessage(draft.writer.write(value, "params()"), draft) });
     } catch (refusal) {
-      answer = { refusal: messageOf(refusal) };
+      this.answerParams({ refusal: messageOf(refusal) });
     }
-    this.paramsChannel.port1.postMessage(answer, answer.message?.transfer);
-    this.endWaitForParams();
   }
 
-  private endWaitForParams(): void {
-    Atomics.store(this.paramsSent, 0, 1);
-    Atomics.notify(this.paramsSent, 0);
+  private answerParams(answer: ParamsAnswer): void {
+    if (this.owesParams) this.thread.answerParams(answer);
+    this.owesParams = false;
   }
 
-  private end(errors: readonly unknown[] = [], isClean = false): void {
-    if (this.state !== "ended") this.shared.depot.giveBack(this.thread, isClean);
+  private end(errors: readonly unknown[]): void {
+    const { thread } = this;
     this.state = "ended";
-    // The host refers to the inbox, and no collector sees a cycle that spans two threads.
-    this.host = this.inbox.link = undefined;
-    clearTimeout(this.closeTimer);
-    this.paramsChannel.port1.close();
-    // A timer that a step has left may still ask, and would block a kept thread for good.
-    this.endWaitForParams();
-    this.onEnd?.(errors);
+    thread.hasStragglers ||= errors.length > 0;
+    // A straggler would write to the board of the next run.
+    if (!this.listener.hasStragglers && !this.listener.hasBegunCalls) thread.spareBoards.push(this.board);
+    thread.users.delete(this.id);
+    thread.usersChanged();
+    this.stopWaiting(errors);
   }
 }

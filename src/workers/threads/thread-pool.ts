@@ -1,65 +1,101 @@
-import type { WorkerExit } from "../../components/threads/pool-worker.js";
-import { ThreadPoolScheduler } from "../../components/threads/thread-pool-scheduler.js";
-import { Board } from "../board.js";
+/** Decides which runs share which threads, and when threads start and end. */
+import { clearInterval, setInterval } from "node:timers";
+import { availableCores } from "../../components/threads/cores.js";
+import { outsideRuns } from "../../support/root-context.js";
+import { CHECK_MS, StepThread } from "./step-thread.js";
 
-export interface Lease {
-  /** The pool's slot for the thread. */
-  readonly slot: number;
-  readonly isNew: boolean;
-  /** It stays with its thread: it is large, and would be freed only once both threads had collected their garbage. */
-  readonly board: Board;
+/** How long one run may block a thread before the others leave it. It doubles with each full set of extra threads. */
+const PATIENCE_MS = 1000;
+
+/** The runs of one module that overlap. Those that keep their threads do not share them with those that do not. */
+export interface RunGroup {
+  readonly key: string;
+  readonly keepsThreads: boolean;
+  /** How many threads the runs share, not counting any that are blocked or that one run has to itself. */
+  size: number;
+  runs: number;
 }
 
-/** Whoever has a thread of the depot. */
-export interface Tenant {
-  exited(exit: WorkerExit): void;
-  poolFailed(cause: unknown): void;
+interface Place {
+  readonly thread: StepThread;
+  group: RunGroup;
+  isPrivate: boolean;
 }
 
-/**
- * The threads of one run, or of all the runs that keep theirs: those of a cluster's worker, or with `keepThreads`. Such
- * a run need not wait for threads to start and import its file. A thread serves one run at a time.
- */
-export class ThreadDepot {
-  readonly pool: ThreadPoolScheduler;
-  private readonly tenants = new Map<number, Tenant>();
-  private readonly spares = new Map<number, Board>();
-  private slots = 0;
+const groups = new Map<string, RunGroup>();
+/** Oldest first. */
+let places: Place[] = [];
+let checker: NodeJS.Timeout | undefined;
 
-  constructor(private readonly maxSpares = 0) {
-    this.pool = new ThreadPoolScheduler({
-      // Balancers bound the live threads. No slot has two threads, so a late exit cannot be taken for a successor's.
-      threads: Number.MAX_SAFE_INTEGER,
-      onError: (cause) => this.tenants.forEach((tenant) => tenant.poolFailed(cause)),
-      onWorkerExit: (exit) => {
-        const tenant = this.tenants.get(exit.slot);
-        this.tenants.delete(exit.slot);
-        // No run is left to hear of it.
-        if (this.spares.delete(exit.slot)) process.emitWarning(exit.error);
-        tenant?.exited(exit);
-      },
-    });
-    this.pool.start();
-  }
+/** `leaveGroup` must follow. */
+export function joinGroup(file: string, keepsThreads: boolean, threads: number): RunGroup {
+  const key = `${keepsThreads} ${file}`;
+  const group = groups.get(key) ?? { key, keepsThreads, size: availableCores(), runs: 0 };
+  groups.set(key, group);
+  group.size = Math.max(group.size, threads);
+  group.runs++;
+  return group;
+}
 
-  get keepsThreads(): boolean {
-    return this.maxSpares > 0;
-  }
+export function leaveGroup(group: RunGroup): void {
+  if (--group.runs > 0 || group.keepsThreads) return;
+  groups.delete(group.key);
+  for (const { thread } of placesOf(group)) threadIsIdle(thread);
+}
 
-  take(tenant: Tenant): Lease {
-    const [[slot, board] = [this.slots++, new Board()]] = this.spares;
-    this.tenants.set(slot, tenant);
-    return { slot, isNew: !this.spares.delete(slot), board };
-  }
+/** The least busy thread that is not among `taken`. Another starts only if all have work. */
+export function acquireThread(group: RunGroup, isPrivate: boolean, taken: readonly StepThread[]): StepThread {
+  checker ??= outsideRuns(() => setInterval(check, CHECK_MS).unref());
+  const open = sharedPlaces(group).filter(({ thread }) => !thread.isBlocked);
+  const [best] = open
+    .filter(({ thread }) => !taken.includes(thread) && !(isPrivate && thread.users.size > 0))
+    .sort((a, b) => a.thread.load - b.thread.load);
+  const isBestEnough = best && (best.thread.load === 0 || open.length >= group.size);
+  const place = isBestEnough ? best : ((group.keepsThreads ? spares()[0] : undefined) ?? start(group));
+  return Object.assign(place, { group, isPrivate }).thread;
+}
 
-  /** Ends the thread, unless it is worth keeping. `isClean` says that no function of the run is left on it. */
-  giveBack({ slot, board }: Lease, isClean: boolean): void {
-    if (!this.tenants.delete(slot)) return;
-    if (isClean && this.spares.size < this.maxSpares) this.spares.set(slot, board);
-    else void this.pool.terminate(slot);
-  }
+function start(group: RunGroup): Place {
+  const place = { thread: outsideRuns(() => new StepThread(threadIsIdle)), group, isPrivate: false };
+  places.push(place);
+  return place;
+}
 
-  close(): Promise<void> {
-    return this.pool.cleanup();
+function placesOf(group: RunGroup): Place[] {
+  return places.filter((place) => place.group === group);
+}
+
+function sharedPlaces(group: RunGroup): Place[] {
+  return placesOf(group).filter(({ isPrivate }) => !isPrivate);
+}
+
+function spares(): Place[] {
+  return places.filter(({ thread, group }) => group.keepsThreads && thread.users.size === 0);
+}
+
+function threadIsIdle(thread: StepThread): void {
+  if (thread.hasEnded) return void (places = places.filter((place) => place.thread !== thread));
+  const place = places.find((each) => each.thread === thread)!;
+  const { group } = place;
+  if (thread.load > 0) return;
+  if (group.runs === 0 && !group.keepsThreads) return thread.end();
+  if (thread.users.size === 0) {
+    place.isPrivate = false;
+    const isSurplus = sharedPlaces(group).length > group.size || (group.keepsThreads && spares().length > group.size);
+    if (thread.hasStragglers || isSurplus) return thread.end();
   }
+  if (group.runs < 2 || place.isPrivate) return;
+  // Calls that queue behind another run's move here. The newest would wait longest.
+  const busy = placesOf(group).find((each) => each.thread.load > 1);
+  if (busy) [...busy.thread.users.values()].findLast((user) => user.offerCalls());
+}
+
+function check(): void {
+  for (const { thread, group } of places) {
+    const shared = sharedPlaces(group).length;
+    thread.check(PATIENCE_MS * 2 ** Math.max(0, Math.ceil(shared / group.size) - 1));
+  }
+  if (places.some(({ thread }) => thread.users.size > 0)) return;
+  clearInterval(checker);
+  checker = undefined;
 }

@@ -1,81 +1,84 @@
-import { availableParallelism } from "node:os";
-import type { RemoteHost } from "../../engine/remote.js";
-import { FlowError } from "../../errors/flow-error.js";
+import { availableCores } from "../../components/threads/cores.js";
+import { combine } from "../../errors/combine.js";
+import type { FlowError } from "../../errors/flow-error.js";
 import type { Program } from "../../flow/program.js";
 import { Balancer, type BalancerHost } from "../balancer.js";
-import { identityOf, type FlowIdentity } from "../find-program.js";
-import type { Link, LinkListener, Transport } from "../transport.js";
-import { learnErrorClasses } from "./error-classes.js";
+import { identityOf } from "../find-program.js";
 import { modulePath } from "../module-loader/load-module.js";
-import { ThreadDepot } from "./thread-pool.js";
+import type { Link, LinkListener, Transport } from "../transport.js";
+import { knowsErrorClasses, learnErrorClasses } from "./error-classes.js";
+import type { FlowSource } from "./protocol.js";
 import { ThreadLink, type ThreadRun } from "./thread-link.js";
+import { acquireThread, joinGroup, leaveGroup, type RunGroup } from "./thread-pool.js";
 
 export interface ThreadOptions {
   readonly program: Program;
   /** The file that exports the flow. */
   readonly module: string | URL;
-  readonly threads: number;
+  /** The most threads that the run uses. By default one for each core. */
+  readonly threads?: number;
+  readonly keepThreads?: boolean;
   readonly params: ThreadRun["params"];
   readonly host: BalancerHost;
-  /** For threads that outlast the run. */
-  readonly depot?: ThreadDepot;
 }
 
-let keptThreads: ThreadDepot | undefined;
-
-/** Where runs with `keepThreads` leave theirs. Idle threads do not keep the process alive. */
-export function depotOfProcess(): ThreadDepot {
-  return (keptThreads ??= new ThreadDepot(availableParallelism()));
-}
-
-/** Runs a program's offloaded steps on worker threads, each of which starts when there is first work for it. */
+/** Runs a program's offloaded steps on the process's threads. */
 export function openThreads(options: ThreadOptions): Promise<Balancer> {
-  return new Promise((resolve) => resolve(new Balancer(new Threads(options), options.host)));
+  return new Promise((resolve) => resolve(new Balancer(new ThreadTransport(options), options.host)));
 }
 
-class Threads implements Transport, ThreadRun {
+/** Kept, because a server starts the same flow again and again. */
+const sources = new WeakMap<Program, FlowSource & { readonly module: string }>();
+
+function sourceOf(program: Program, module: string | URL): FlowSource {
+  const known = sources.get(program);
+  if (known?.module === String(module)) return known;
+  const [file, identity] = [modulePath(module), identityOf(program)];
+  const key = JSON.stringify([file, identity.fingerprint, identity.sources]);
+  return sources.set(program, { key, file, identity, module: String(module) }).get(program)!;
+}
+
+class ThreadTransport implements Transport, ThreadRun {
   readonly mode = "thread";
   readonly batchMs = 1;
   readonly workers: number;
-  readonly depot: ThreadDepot;
-  readonly file: string;
-  readonly flow: FlowIdentity;
+  readonly flow: FlowSource;
   readonly params: ThreadRun["params"];
-  private readonly host: RemoteHost;
-  private readonly ownsDepot: boolean;
+  isIsolated = false;
+  losses = 0;
+  private readonly group: RunGroup;
+  private readonly knewErrorClasses: boolean;
   private readonly links: ThreadLink[] = [];
-  private errorClasses: Promise<void> | undefined;
 
-  constructor({ program, module, threads, params, host, depot }: ThreadOptions) {
+  constructor(private readonly options: ThreadOptions) {
+    const { program, module, threads = availableCores(), keepThreads = false, params } = options;
     this.workers = threads;
-    this.file = modulePath(module);
-    this.flow = identityOf(program);
     this.params = params;
-    this.host = host;
-    this.depot = depot ?? new ThreadDepot();
-    this.ownsDepot = depot === undefined;
+    this.flow = sourceOf(program, module);
+    this.knewErrorClasses = knowsErrorClasses(this.flow.file);
+    this.group = joinGroup(this.flow.file, keepThreads, threads);
   }
 
   connect(listener: LinkListener): Link {
-    const link = new ThreadLink(this, listener);
+    const taken = this.links.filter((link) => !link.isLeaving).map((link) => link.thread);
+    const link = new ThreadLink(this, acquireThread(this.group, this.isIsolated, taken), listener);
     this.links.push(link);
     return link;
   }
 
   async close(): Promise<void> {
-    const release = this.depot.pool.keepAlive();
-    const errors = (await Promise.all(this.links.map((link) => link.close()))).flat() as FlowError[];
-    release();
-    if (this.ownsDepot) await this.depot.close();
-    if (errors.length === 1) throw errors[0];
-    if (errors.length > 1) throw new FlowError(errors[0].code, errors[0].message, { cause: errors[0].cause, errors });
+    for (const link of this.links) link.close();
+    const errors = (await Promise.all(this.links.map((link) => link.closed))).flat() as FlowError[];
+    leaveGroup(this.group);
+    if (errors.length > 0) throw combine(errors);
   }
 
   fail(error: unknown): void {
-    this.host.fail(error);
+    this.options.host.fail(error);
   }
 
-  learnErrorClasses(): Promise<void> {
-    return (this.errorClasses ??= learnErrorClasses(this.file));
+  async learnErrorClasses(): Promise<boolean> {
+    await learnErrorClasses(this.flow.file, this.options.program);
+    return !this.knewErrorClasses;
   }
 }

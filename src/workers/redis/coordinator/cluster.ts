@@ -7,6 +7,8 @@ import type { Program } from "../../../flow/program.js";
 import { unknownOptions } from "../../../errors/option-rules.js";
 import { Balancer } from "../../balancer.js";
 import { identityOf } from "../../find-program.js";
+import { modulePath } from "../../module-loader/load-module.js";
+import { learnErrorClasses } from "../../threads/error-classes.js";
 import { Address } from "../address.js";
 import { editionOf } from "../edition.js";
 import type { ClusterOptions } from "../options.js";
@@ -27,7 +29,7 @@ const FAREWELL_MS = 2000;
 export interface ClusterRun {
   readonly program: Program;
   /** The file that exports the flow, if the run has been told. */
-  readonly file?: string;
+  readonly module?: string | URL;
   readonly params: unknown;
   readonly host: RemoteHost;
 }
@@ -40,6 +42,7 @@ export async function openCluster(options: ClusterOptions, run: ClusterRun): Pro
     numberProblem("leaseMs", options.leaseMs) ??
     numberProblem("waitMs", options.waitMs);
   if (problem) throw new FlowError("INVALID_OPTION", problem);
+  if (run.module !== undefined) await learnErrorClasses(run.module, run.program);
   const shared = SharedServer.acquire(address);
   const leaseMs = Math.ceil(options.leaseMs ?? DEFAULT_LEASE_MS);
   const cluster = new Cluster(shared, await shared.opened, run, leaseMs, options.waitMs);
@@ -76,7 +79,7 @@ class Cluster implements JobQueue {
     this.balancer = new Balancer(this, run.host, (balancer) => (this.workerSet = new JobSet(this, balancer)));
     this.manifest = {
       flow: identityOf(run.program),
-      edition: run.file === undefined ? undefined : editionOf(run.file),
+      edition: run.module === undefined ? undefined : editionOf(modulePath(run.module)),
     };
     this.waitLimit = new WaitLimit(run.host, run.program.root.address, waitMs);
   }

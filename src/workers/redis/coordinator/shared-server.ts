@@ -1,4 +1,5 @@
 import { setImmediate } from "node:timers";
+import { outsideRuns } from "../../../support/root-context.js";
 import type { Address } from "../address.js";
 import { Server } from "../server.js";
 
@@ -18,7 +19,12 @@ export class SharedServer {
   /** If `opened` resolves, `release` must follow. */
   static acquire(address: Address): SharedServer {
     const key = JSON.stringify(address.clientOptions());
-    const shared = byAddress.get(key) ?? new SharedServer(key, Server.open(address));
+    const shared =
+      byAddress.get(key) ??
+      new SharedServer(
+        key,
+        outsideRuns(() => Server.open(address)),
+      );
     byAddress.set(key, shared);
     shared.runs++;
     return shared;
