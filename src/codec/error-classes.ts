@@ -39,8 +39,9 @@ export function importErrorClasses(url: string, file = url): Promise<void> {
   );
 }
 
-export function errorClassesIn(values: object): [name: string, Class: { name: string; prototype: object }][] {
-  return Object.entries(values).filter(([, value]) => typeof value === "function" && value.prototype instanceof Error);
+export function errorClassesIn(values: object): [name: string, Class: ErrorConstructor][] {
+  const isErrorClass = (value: unknown): boolean => typeof value === "function" && value.prototype instanceof Error;
+  return Object.entries(values).filter(([, value]) => isErrorClass(value));
 }
 
 /** The known classes of an error, nearest first, so that a receiver that lacks one can use the next. */

@@ -5,7 +5,7 @@ import { withoutSecrets } from "../support/secrets.js";
 import type { Awaitable } from "../support/thenable.js";
 import { redact, WebError } from "./errors.js";
 import type { Caller } from "./http/caller.js";
-import { backoff } from "./http/retry.js";
+import { backoff } from "../support/backoff.js";
 import type { Fetched } from "./session.js";
 
 /** Makes a request, redirects included. With no pass it goes at once and past the cache. */

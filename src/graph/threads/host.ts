@@ -43,6 +43,8 @@ export class ProcessorHost extends BasicComponent<Assignment> {
       Atomics.add(visited, 0, batch.length);
     }
     if (whole) stream.sink.close();
+    // Throws if the processor has counted in a field, which would stay behind on this thread.
+    processor.freshCopy();
     return processor.session!.state;
   }
 }

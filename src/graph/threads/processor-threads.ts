@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { copy } from "../../codec/copy.js";
 import { BasicComponent } from "../../components/basic-component.js";
 import { defaultScheduler } from "../../components/schedulers/current.js";
 import { PoolThread } from "../../components/threads/process-pool.js";
@@ -113,7 +114,7 @@ export class ProcessorThreads {
     if (!this.untouched) return false;
     // Each thread will begin with `start`. If that holds more than nothing, merging would count it several times.
     const graph = this.setup.graph as Graph;
-    const doubled = processor.start(graph);
+    const doubled = copy(processor.start(graph));
     processor.merge(doubled, processor.start(graph));
     return isDeepStrictEqual(doubled, processor.session!.state);
   }

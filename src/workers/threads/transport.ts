@@ -55,7 +55,7 @@ class ThreadTransport implements Transport, ThreadRun {
     this.workers = threads;
     this.params = params;
     this.flow = sourceOf(program, module);
-    this.knewErrorClasses = knowsErrorClasses(this.flow.file);
+    this.knewErrorClasses = knowsErrorClasses(this.flow.file, program);
     this.group = joinGroup(this.flow.file, keepThreads, threads);
   }
 

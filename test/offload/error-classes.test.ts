@@ -1,0 +1,27 @@
+import { join } from "node:path";
+import { expect, it } from "vitest";
+import { node, scratch } from "./scratch.js";
+
+const INDEX = JSON.stringify(new URL("../../dist/index.js", import.meta.url));
+
+it.each([
+  ["its own class", "export class Quota extends Error {}", "Quota"],
+  ["its default export", "export default class Quota extends Error {}", "Quota"],
+  [
+    "a class that it passes on",
+    'import * as errors from "./errors.mjs"; export * from "./errors.mjs";',
+    "errors.Quota",
+  ],
+])("retries by %s in a file that is its own module and awaits the run", async (_, declaration, Class) => {
+  const main = `import { isMainThread } from "node:worker_threads"; import { flow, run } from ${INDEX};
+    ${declaration}
+    const call = (given, { attempt }) => {
+      if (attempt < 3) throw new ${Class}("over");
+      return [attempt, given instanceof ${Class}];
+    };
+    const retry = { attempts: 3, delayMs: 0, when: (error) => error instanceof ${Class} };
+    export const f = flow("f").step("call", call, { offload: true, retry });
+    if (isMainThread) console.log(...(await run(f, new ${Class}(), { module: import.meta.url })));`;
+  const folder = scratch({ "main.mjs": main, "errors.mjs": "export class Quota extends Error {}" });
+  expect(await node([join(folder, "main.mjs")])).toEqual({ failed: false, stdout: "3 true\n", stderr: "" });
+});
