@@ -1,61 +1,180 @@
+import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { createHash } from "node:crypto";
 import { open, stat } from "node:fs/promises";
-import { ioError } from "../text/file-error.js";
-import type { FileCursor } from "../text/lines.js";
-import { TextInput, type TextOptions } from "../text/text-input.js";
-import { Source, type SourceBatch, type SourceReader } from "../index.js";
+import type { ByteStream, Input } from "../text/byte-input.js";
+import { fileDigest } from "../text/file-digest.js";
+import { FileError, ioError } from "../text/file-error.js";
+import { RowCutter, type Cut, type FileCursor, type RowSyntax, type TextOptions } from "../text/row-cutter.js";
+import { Source, type SourceBatch, type SourceContext, type SourceParts, type SourceReader } from "../index.js";
+import { parsePart, type FilePart, type Layout, type PartItems } from "./file-part.js";
+import { manyFiles, type Paths } from "./many-files.js";
+import { validateRows } from "./validate.js";
 
-/** Gives the next items of one pass over a file. */
-export type ReadBatch<Item> = () => Promise<SourceBatch<Item, FileCursor> | undefined>;
+/** What a reader reads: a path, a file URL, `-` for standard input, several paths, a `glob`, or a stream of bytes. */
+export type FileInput = Paths | ByteStream;
+
+type Log = SourceContext["log"];
 
 /** What makes a text file a sequence of items. */
-export interface FileFormat<Item> {
+export interface FileFormat {
   /** The format's name and whichever options decide where its items start and what they are. */
   readonly identity: readonly unknown[];
-  start(input: TextInput, cursor: FileCursor | undefined): ReadBatch<Item>;
+  /** The same as 0.1.0 had it, if it differs. */
+  readonly formerIdentity?: readonly unknown[];
+  /** Moves to the first row and says how to read from there, unless the file has no rows. */
+  start(cutter: RowCutter, log: Log): Promise<FileRows | undefined> | FileRows;
 }
 
-/** How much of each end of a file its fingerprint reads. */
-const SAMPLE_BYTES = 512 * 1024;
+/** How the rows of one file are cut and read. */
+export interface FileRows {
+  readonly syntax: RowSyntax;
+  /** May look at what follows the cut, and throws if that shows a bad file. */
+  layout(cut: Cut): Promise<Layout> | Layout;
+}
 
-/** The items of a text file. Nothing is opened until a pass starts. */
-export class FileSource<Item> extends Source<Item, FileCursor> {
+type ReadOptions = TextOptions & { readonly schema?: StandardSchemaV1 };
+
+/** The items of any input in one format. */
+export function readFiles<Item>(
+  caller: string,
+  input: FileInput,
+  options: ReadOptions,
+  format: FileFormat,
+): Source<Item> {
+  const one = (input: Input): Source<Item> => new FileSource(input, options, format);
+  const isStream =
+    typeof input === "object" && input !== null && Symbol.asyncIterator in input && !(input instanceof Source);
+  return isStream ? one({ name: "stream", stream: input }) : manyFiles(caller, input, one);
+}
+
+/** How much of each end of a file 0.1.0 hashed. */
+const FORMER_SAMPLE_BYTES = 512 * 1024;
+
+/** The items of a text file. A plain pass reads the same parts that workers would, so the two cannot differ. */
+class FileSource<Item> extends Source<Item, FileCursor> {
+  private opened = false;
+
   constructor(
-    private readonly path: string,
-    private readonly options: TextOptions,
-    private readonly format: FileFormat<Item>,
+    private readonly input: Input,
+    private readonly options: ReadOptions,
+    private readonly format: FileFormat,
   ) {
     super();
   }
 
-  async open(cursor?: FileCursor): Promise<SourceReader<Item, FileCursor>> {
-    const input = await TextInput.open(this.path, this.options, cursor);
-    return { read: this.format.start(input, cursor), progress: () => input.progress(), close: () => input.close() };
+  open(cursor?: FileCursor, context?: SourceContext): Promise<SourceReader<Item, FileCursor>> {
+    return this.pass(cursor, context, async (part, { offset, line, rows: count }) => {
+      const { items, rows } = await this.readPart(part);
+      // Blank rows at the end count as read, so that a resumed pass cuts where this one does.
+      const cursorAfter = (index: number): FileCursor => ({
+        offset,
+        line,
+        rows: index + 1 < rows.length ? rows[index] + 1 : count,
+      });
+      return { items: items as Item[], cursorAfter };
+    });
   }
 
-  /** A small file is known by its content. A large one by its two ends, its size and when it was modified. */
-  async fingerprint(): Promise<string | undefined> {
-    if (this.path === "-") return undefined;
-    try {
-      const stats = await stat(this.path);
-      if (!stats.isFile()) return undefined;
-      const { size, mtimeMs } = stats;
-      const small = size <= 2 * SAMPLE_BYTES;
-      const hash = createHash("sha256");
-      hash.update(JSON.stringify([this.format.identity, this.options.encoding, size, small || mtimeMs]));
-      const file = await open(this.path);
+  override parts(): SourceParts<Item, FileCursor, FilePart> {
+    return {
+      open: (cursor, context) =>
+        this.pass(cursor, context, (part, { offset, line, rows }) => ({
+          // A view would take the whole of its buffer along to a worker.
+          items: [{ ...part, bytes: new Uint8Array(part.bytes) }],
+          cursorAfter: () => ({ offset, line, rows }),
+        })),
+      size: (part) => part.rows,
+      read: async (part) => (await this.readPart(part)).items as Item[],
+      exported: this.options.schema ? undefined : { module: "millrace/files", name: "readFilePart" },
+    };
+  }
+
+  fingerprint(): Promise<string | undefined> {
+    return this.hash(async (path) => [
+      JSON.stringify([this.format.identity, this.options.encoding]),
+      await fileDigest(path),
+    ]);
+  }
+
+  /** 0.1.0 knew a small file by its content, and a large one by its two ends, its size and when it was modified. */
+  override async matches(stored: string): Promise<boolean> {
+    const former = await this.hash(async (path) => {
+      const { size, mtimeMs } = await stat(path);
+      const { identity, formerIdentity = identity } = this.format;
+      const pieces: (string | Buffer)[] = [
+        JSON.stringify([formerIdentity, this.options.encoding, size, size <= 2 * FORMER_SAMPLE_BYTES || mtimeMs]),
+      ];
+      const length = Math.min(size, FORMER_SAMPLE_BYTES);
+      const file = await open(path);
       try {
-        const buffer = Buffer.allocUnsafe(Math.min(size, SAMPLE_BYTES));
-        for (const position of new Set([0, size - buffer.length])) {
-          const { bytesRead } = await file.read({ buffer, position });
-          hash.update(buffer.subarray(0, bytesRead));
+        for (const position of new Set([0, size - length])) {
+          pieces.push((await file.read({ buffer: Buffer.alloc(length), position })).buffer);
         }
       } finally {
         await file.close();
       }
-      return hash.digest("base64url");
+      return pieces;
+    });
+    return former === stored;
+  }
+
+  /** Only a regular file can be read again, so nothing else has a hash. */
+  private async hash(piecesOf: (path: string) => Promise<(string | Buffer)[]>): Promise<string | undefined> {
+    const { input } = this;
+    if (typeof input !== "string" || input === "-") return undefined;
+    try {
+      if (!(await stat(input)).isFile()) return undefined;
+      return (await piecesOf(input))
+        .reduce((hash, piece) => hash.update(piece), createHash("sha256"))
+        .digest("base64url");
     } catch (error) {
-      throw ioError("READ_FAILED", this.path, error);
+      throw ioError("READ_FAILED", input, error);
     }
   }
+
+  private async readPart(part: FilePart): Promise<PartItems> {
+    const parsed = parsePart(part);
+    if (this.options.schema) await validateRows(this.options.schema, parsed.items, part.file, parsed.lines);
+    return parsed;
+  }
+
+  private async pass<Out>(
+    cursor: FileCursor | undefined,
+    context: SourceContext | undefined,
+    toBatch: (part: FilePart, cut: Cut) => Promise<Batch<Out>> | Batch<Out>,
+  ): Promise<SourceReader<Out, FileCursor>> {
+    if (typeof this.input !== "string" && this.opened) {
+      throw new FileError("READ_FAILED", this.input.name, undefined, "cannot read: a stream can be read only once");
+    }
+    this.opened = true;
+    const cutter = await RowCutter.open(this.input, this.options);
+    const { input } = cutter;
+    if (!input.live) context?.reads?.(input.name);
+    // The header is read again on resume, rather than kept in the cursor, which a journal stores with every commit.
+    const start = async (): Promise<FileRows | undefined> => {
+      const rows = await this.format.start(cutter, cursor ? undefined : context?.log?.bind(context));
+      if (rows && cursor) await cutter.seek(rows.syntax, cursor);
+      return rows;
+    };
+    let started: Promise<FileRows | undefined> | undefined;
+    return {
+      async read() {
+        // This waits for the first read, so that closing the source can interrupt a silent pipe.
+        const rows = await (started ??= start());
+        for (let cut; rows && (cut = await cutter.cut(rows.syntax));) {
+          const { bytes, line, exceeds, rows: count } = cut;
+          const batch = await toBatch(
+            { file: input.name, line, rows: count, bytes, exceeds, layout: await rows.layout(cut) },
+            cut,
+          );
+          if (batch.items.length > 0) return batch;
+        }
+        return undefined;
+      },
+      progress: () => input.progress(),
+      close: () => input.close(),
+    };
+  }
 }
+
+type Batch<Item> = SourceBatch<Item, FileCursor>;

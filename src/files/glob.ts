@@ -1,10 +1,10 @@
-import { createHash } from "node:crypto";
 import { readdir, type Dirent } from "node:fs";
 import { opendir } from "node:fs/promises";
 import { isAbsolute, join } from "node:path";
 import { BOOLEAN, type Rule } from "../errors/option-rules.js";
 import { ioError, systemCode, type FileError } from "../text/file-error.js";
-import { Source, type SourceReader } from "../index.js";
+import { Source, type SourceContext, type SourceReader } from "../index.js";
+import { hashOf, listReader } from "./many-files.js";
 import { checkOptions, invalidArgument, toPath } from "./options.js";
 
 /** Options of {@link glob}. */
@@ -29,13 +29,12 @@ export function glob(patterns: string | readonly string[], options: GlobOptions 
   const [wanted, allows] = PATTERNS;
   if (!allows(patterns)) throw invalidArgument("glob", "its pattern", wanted, patterns);
   return new GlobSource(
-    [patterns].flat(),
+    [patterns].flat().map((pattern) => toPath("glob", pattern)),
     options.cwd === undefined ? undefined : toPath("glob", options.cwd),
     options,
   );
 }
 
-const BATCH_SIZE = 1024;
 const NO_FOLDER = new Set<unknown>(["ENOENT", "ENOTDIR"]);
 
 type ListFolder = (
@@ -54,24 +53,19 @@ class GlobSource extends Source<string, string> {
     super();
   }
 
-  async open(cursor = ""): Promise<SourceReader<string, string>> {
-    const paths = await this.list();
-    let done = paths.findLastIndex((path) => path <= cursor) + 1;
-    return {
-      read() {
-        const items = paths.slice(done, done + BATCH_SIZE);
-        done += items.length;
-        return items.length > 0 ? { items, cursorAfter: (index) => items[index] } : undefined;
-      },
-      progress: () => ({ done, total: paths.length }),
-      close() {},
-    };
+  async open(cursor = "", context?: SourceContext): Promise<SourceReader<string, string>> {
+    const paths = await (context?.remember?.("paths", () => this.list()) ?? this.list());
+    return listReader(paths, paths.findLastIndex((path) => path <= cursor) + 1, (index) => paths[index]);
   }
 
-  async fingerprint(): Promise<string> {
-    return createHash("sha256")
-      .update((await this.list()).join("\0"))
-      .digest("base64url");
+  /** The journal keeps the list, so files may come and go meanwhile. */
+  fingerprint(): string {
+    return hashOf([JSON.stringify([this.patterns, this.cwd, this.options.ignore, this.options.dot])]);
+  }
+
+  /** 0.1.0 kept a hash of the list. */
+  override async matches(stored: string): Promise<boolean> {
+    return stored === hashOf(await this.list());
   }
 
   private async list(): Promise<string[]> {

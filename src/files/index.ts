@@ -1,11 +1,13 @@
 export type { CsvOptions } from "../text/csv-table.js";
 export { FileError, type FileErrorCode } from "../text/file-error.js";
-export type { FileCursor } from "../text/lines.js";
-export type { TextOptions } from "../text/text-input.js";
+export type { FileCursor, TextOptions } from "../text/row-cutter.js";
 export type { WrittenFile } from "./file-collection.js";
+/** @internal */
+export { readFilePart } from "./file-part.js";
+export type { FileInput } from "./file-source.js";
 export { glob, type GlobOptions } from "./glob.js";
 export { readCsv, type ReadCsvOptions } from "./read-csv.js";
-export { readJsonl, type ReadJsonlOptions } from "./read-jsonl.js";
+export { readJson, readJsonl, type ReadJsonlOptions } from "./read-json.js";
 export { readLines, type ReadLinesOptions } from "./read-lines.js";
 export { writeCsv, type WriteCsvOptions } from "./write-csv.js";
 export { writeJsonl } from "./write-jsonl.js";

@@ -3,7 +3,7 @@ import { fileURLToPath } from "node:url";
 import { TextDecoder } from "node:util";
 import { preview } from "../errors/message.js";
 import { checkRules, type Rule } from "../errors/option-rules.js";
-import { MAX_ROW_BYTES } from "../text/text-input.js";
+import { MAX_ROW_BYTES } from "../text/row-cutter.js";
 import { FlowError } from "../index.js";
 
 export const TEXT_RULES = {
@@ -50,7 +50,15 @@ export function checkOptions<Options extends object>(
 }
 
 export function toPath(caller: string, path: string | URL): string {
-  if (path instanceof URL) return fileURLToPath(path);
+  // A Windows drive has one letter, and a scheme more.
+  const scheme = /^([a-z][a-z\d+.-]+):\/\//i.exec(String(path))?.[1].toLowerCase();
+  if (scheme && scheme !== "file") {
+    const advice = caller.startsWith("read")
+      ? "Download the file first, or pass a stream"
+      : "Use a local path, and copy the file";
+    throw new FlowError("INVALID_OPTION", `${caller}() takes local files, not ${scheme}:// addresses. ${advice}`);
+  }
+  if (path instanceof URL || scheme) return fileURLToPath(path);
   if (typeof path !== "string" || path === "") throw invalidArgument(caller, "its path", 'a file name or "-"', path);
   return path;
 }

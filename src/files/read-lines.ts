@@ -1,9 +1,8 @@
 import { BOOLEAN } from "../errors/option-rules.js";
-import { LineReader, type FileCursor } from "../text/lines.js";
-import type { TextOptions } from "../text/text-input.js";
-import { BadItem, type Source } from "../index.js";
-import { FileSource } from "./file-source.js";
-import { checkOptions, TEXT_RULES, toPath } from "./options.js";
+import { LINES, type TextOptions } from "../text/row-cutter.js";
+import type { Source } from "../index.js";
+import { readFiles, type FileInput } from "./file-source.js";
+import { checkOptions, TEXT_RULES } from "./options.js";
 
 /** Options of {@link readLines}. */
 export interface ReadLinesOptions extends TextOptions {
@@ -11,27 +10,12 @@ export interface ReadLinesOptions extends TextOptions {
   readonly skipEmpty?: boolean;
 }
 
-/**
- * The lines of a text file, without their ends. A path that ends in `.gz` is decompressed,
- * and `-` is standard input.
- */
-export function readLines(path: string | URL, options: ReadLinesOptions = {}): Source<string, FileCursor> {
+/** The lines of a text file, without their ends. A path that ends in `.gz` is decompressed. */
+export function readLines(input: FileInput, options: ReadLinesOptions = {}): Source<string> {
   checkOptions("readLines", options, { skipEmpty: BOOLEAN, ...TEXT_RULES });
-  return new FileSource<string>(toPath("readLines", path), options, {
-    identity: ["lines", options.skipEmpty],
-    start(input, cursor) {
-      const reader = new LineReader(input, cursor?.line);
-      return async () => {
-        for (let batch; (batch = await reader.read());) {
-          const { lines, error, cursorAfter } = batch;
-          if (error) return { items: [new BadItem(lines[0], error)], cursorAfter };
-          if (!options.skipEmpty) return { items: lines, cursorAfter };
-          const kept = [...lines.keys()].filter((index) => lines[index].trim() !== "");
-          if (kept.length === 0) continue;
-          return { items: kept.map((index) => lines[index]), cursorAfter: (index) => cursorAfter(kept[index]) };
-        }
-        return undefined;
-      };
-    },
+  const { skipEmpty } = options;
+  return readFiles("readLines", input, options, {
+    identity: ["lines", skipEmpty],
+    start: () => ({ syntax: LINES, layout: () => ({ format: "lines", skipEmpty }) }),
   });
 }

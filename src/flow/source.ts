@@ -1,66 +1,8 @@
 import { notAwaitable, type Awaitable } from "../support/thenable.js";
+import { FlatReader, type FlatCursor, type Inner } from "./flat-reader.js";
+import { BadItem, type SourceContext, type SourceParts, type SourceReader } from "./source-reader.js";
 
-/** Stands in a batch for an item that could not be read. It goes to the join's `onError`, or else fails the join. */
-export class BadItem {
-  constructor(
-    /** What was there instead, such as the text of a malformed row. */
-    readonly input: unknown,
-    readonly error: unknown,
-  ) {}
-}
-
-/** The items that one read gave. Sources hand over many at once, because a promise for each would be the main cost. */
-export interface SourceBatch<Item, Cursor = unknown> {
-  readonly items: readonly (Item | BadItem)[];
-  /** Where to open the source to get the items after `items[index]`. Plain data; it stays valid after later reads. */
-  cursorAfter(index: number): Cursor;
-}
-
-/** How far a reader has come, in any unit that suits it, such as bytes. */
-export interface SourceProgress {
-  readonly done: number;
-  readonly total: number | undefined;
-}
-
-/** One pass over a {@link Source}. */
-export interface SourceReader<Item, Cursor = unknown> {
-  /** The next items, or `undefined` at the end. Never called while an earlier read is pending. */
-  read(): Awaitable<SourceBatch<Item, Cursor> | undefined>;
-  progress?(): SourceProgress;
-  /** Called exactly once: after the end, an error or a cancellation. A read may still be pending. */
-  close(): Awaitable<void>;
-}
-
-/** What a source is told when a run with a journal opens it. */
-export interface SourceContext {
-  /**
-   * Gives what `make` gave when this pass first began, such as a list of files. The journal stores that plain data
-   * once, under `name`, so `make` is not called again on resume.
-   */
-  remember<Value>(name: string, make: () => Awaitable<Value>): Promise<Value>;
-  /** Says that the pass reads this file. Once the run has finished, its journal is refused if the file has changed. */
-  reads(path: string): void;
-}
-
-/** Names a function that needs nothing but its arguments, so that a worker can import it. */
-export interface ExportedFunction {
-  /** A file URL, or a subpath of this package. */
-  readonly module: string;
-  readonly name: string;
-}
-
-/** How a {@link Source} divides into parts, which are plain data that any worker can turn into items. */
-export interface SourceParts<Item, Cursor = unknown, Part = unknown> {
-  /**
-   * Starts a pass whose items are parts. Its cursors are the source's own, and where it cuts depends only on the
-   * content and on the cursor that it starts from.
-   */
-  open(cursor?: Cursor, context?: SourceContext): Awaitable<SourceReader<Part, Cursor>>;
-  /** The items of one part, as a plain pass would give them. It may run on another machine. */
-  read(part: Part): Awaitable<readonly (Item | BadItem)[]>;
-  /** Where `read` is exported, if it uses none of the caller's code. It can then move without its join's `offload`. */
-  readonly exported?: ExportedFunction;
-}
+export * from "./source-reader.js";
 
 /** A sequence that can be reopened part-way, so that a journalled run resumes without reading it again. */
 export abstract class Source<Item, Cursor = unknown> implements AsyncIterable<Item> {
@@ -78,9 +20,20 @@ export abstract class Source<Item, Cursor = unknown> implements AsyncIterable<It
    */
   abstract fingerprint(): Awaitable<string | undefined>;
 
+  /** Whether a stored fingerprint that is not the current one, such as an older version's, still fits the content. */
+  matches?(stored: string): Awaitable<boolean>;
+
   /** Converts each item. One for which `convert` throws becomes a {@link BadItem}. */
   map<Converted>(convert: (item: Item) => Converted): Source<Converted, Cursor> {
     return new MappedSource(this, convert);
+  }
+
+  /**
+   * Replaces each item by the items of the source or iterable that `expand` gives for it. `expand` is called again on
+   * resume, and on workers, so it must give the same each time. An item for which it throws becomes a {@link BadItem}.
+   */
+  flatMap<Out>(expand: (item: Item) => Source<Out> | Iterable<Out>): Source<Out> {
+    return new FlatSource(this, expand);
   }
 
   /** Ends after `count` items, bad ones included. */
@@ -119,23 +72,137 @@ class MappedSource<Item, Converted, Cursor> extends Source<Converted, Cursor> {
     return this.source.fingerprint();
   }
 
-  async open(cursor?: Cursor): Promise<SourceReader<Converted, Cursor>> {
-    const reader = await this.source.open(cursor);
-    const convertOne = (item: Item | BadItem): Converted | BadItem => {
+  override async matches(stored: string): Promise<boolean> {
+    return (await this.source.matches?.(stored)) === true;
+  }
+
+  async open(cursor?: Cursor, context?: SourceContext): Promise<SourceReader<Converted, Cursor>> {
+    const reader = await this.source.open(cursor, context);
+    return {
+      read: async () => {
+        const batch = await reader.read();
+        return batch && { items: this.convertAll(batch.items), cursorAfter: (index) => batch.cursorAfter(index) };
+      },
+      progress: reader.progress?.bind(reader),
+      close: () => reader.close(),
+    };
+  }
+
+  override parts(): SourceParts<Converted, Cursor> | undefined {
+    const parts = this.source.parts();
+    return (
+      parts && {
+        open: (cursor, context) => parts.open(cursor, context),
+        size: (part) => parts.size(part),
+        read: async (part) => this.convertAll(await parts.read(part)),
+      }
+    );
+  }
+
+  private convertAll(items: readonly (Item | BadItem)[]): (Converted | BadItem)[] {
+    return items.map((item) => {
       try {
         return item instanceof BadItem ? item : notAwaitable(this.convert(item), "the result of a source's map");
       } catch (error) {
         return new BadItem(item, error);
       }
+    });
+  }
+}
+
+/** A part of an item's own source, or else some items that have been read already. */
+type FlatPart<Outer> =
+  | { readonly size: number; readonly item: Outer; readonly part: unknown }
+  | { readonly size: number; readonly values: readonly unknown[]; readonly errors: readonly [number, unknown][] };
+
+class FlatSource<Outer, Item> extends Source<Item, FlatCursor> {
+  constructor(
+    private readonly source: Source<Outer>,
+    private readonly expand: (item: Outer) => Source<Item> | Iterable<Item>,
+  ) {
+    super();
+  }
+
+  /** The cursor holds the fingerprint of the inner source that it is in. Those that are finished may change. */
+  async fingerprint(): Promise<string | undefined> {
+    const outer = await this.source.fingerprint();
+    return outer === undefined ? undefined : `${outer} flat`;
+  }
+
+  async open(cursor?: FlatCursor, context?: SourceContext): Promise<SourceReader<Item, FlatCursor>> {
+    const outer = await this.source.open(cursor?.outer, context);
+    return new FlatReader(outer, (item) => this.inner(item), cursor, context);
+  }
+
+  /** Where the outer source has parts it is the long one, and a part for each of its items would cost too much. */
+  override parts(): SourceParts<Item, FlatCursor, FlatPart<Outer>> | undefined {
+    if (this.source.parts()) return undefined;
+    return {
+      open: async (cursor, context) => {
+        const outer = await this.source.open(cursor?.outer, context);
+        return new FlatReader(outer, (item) => this.innerParts(item), cursor, context);
+      },
+      size: (part) => part.size,
+      read: async (part) => {
+        if ("part" in part) return this.inner(part.item).parts()!.read(part.part);
+        const items = [...part.values] as (Item | BadItem)[];
+        for (const [index, error] of part.errors) items[index] = new BadItem(items[index], error);
+        return items;
+      },
+    };
+  }
+
+  private inner(item: Outer | BadItem): Source<Item> {
+    try {
+      if (item instanceof BadItem) return new ListSource<Item>([item]);
+      const inner = notAwaitable(this.expand(item), "the result of a source's flatMap");
+      return inner instanceof Source ? inner : new ListSource([...inner]);
+    } catch (error) {
+      return new ListSource<Item>([new BadItem(item, error)]);
+    }
+  }
+
+  private innerParts(item: Outer | BadItem): Inner<FlatPart<Outer>> {
+    const source = this.inner(item);
+    const parts = source.parts();
+    const toParts = (items: readonly unknown[]): FlatPart<Outer>[] => {
+      if (parts) return items.map((part) => ({ size: parts.size(part), item: item as Outer, part }));
+      const values = items.map((item) => (item instanceof BadItem ? item.input : item));
+      const errors = items.flatMap((item, at): [number, unknown][] =>
+        item instanceof BadItem ? [[at, item.error]] : [],
+      );
+      return items.length > 0 ? [{ size: items.length, values, errors }] : [];
     };
     return {
-      async read() {
-        const batch = await reader.read();
-        return batch && { items: batch.items.map(convertOne), cursorAfter: (index) => batch.cursorAfter(index) };
+      fingerprint: () => source.fingerprint(),
+      async open(cursor, context) {
+        const reader = await (parts ?? source).open(cursor, context);
+        return {
+          async read() {
+            const batch = await reader.read();
+            const cursorAfter = (index: number): unknown => batch!.cursorAfter(parts ? index : batch!.items.length - 1);
+            return batch && { items: toParts(batch.items), cursorAfter };
+          },
+          progress: reader.progress?.bind(reader),
+          close: () => reader.close(),
+        };
       },
-      progress: reader.progress?.bind(reader),
-      close: () => reader.close(),
     };
+  }
+}
+
+class ListSource<Item> extends Source<Item, number> {
+  constructor(private readonly items: readonly (Item | BadItem)[]) {
+    super();
+  }
+
+  fingerprint(): string {
+    return `${this.items.length} items`;
+  }
+
+  open(start = 0): SourceReader<Item, number> {
+    const batches = [{ items: this.items.slice(start), cursorAfter: (index: number) => start + index + 1 }];
+    return { read: () => batches.pop(), close() {} };
   }
 }
 
@@ -157,9 +224,17 @@ class ShortenedSource<Item, Cursor> extends Source<Item, CountedCursor<Cursor>> 
     return whole === undefined ? undefined : `${whole} take ${this.count}`;
   }
 
-  async open(cursor?: CountedCursor<Cursor>): Promise<SourceReader<Item, CountedCursor<Cursor>>> {
+  override async matches(stored: string): Promise<boolean> {
+    const suffix = ` take ${this.count}`;
+    return stored.endsWith(suffix) && (await this.source.matches?.(stored.slice(0, -suffix.length))) === true;
+  }
+
+  async open(
+    cursor?: CountedCursor<Cursor>,
+    context?: SourceContext,
+  ): Promise<SourceReader<Item, CountedCursor<Cursor>>> {
     const { count } = this;
-    const reader = await this.source.open(cursor?.inner);
+    const reader = await this.source.open(cursor?.inner, context);
     let taken = cursor?.taken ?? 0;
     return {
       async read() {

@@ -1,6 +1,6 @@
 import { PassThrough } from "node:stream";
-import { LineReader } from "../text/lines.js";
-import { TextInput } from "../text/text-input.js";
+import { splitLines } from "../text/lines.js";
+import { LINES, RowCutter } from "../text/row-cutter.js";
 import { BadItem, FlowError, Source, type SourceReader } from "../index.js";
 import { DEFAULT_MAX_BYTES, detailsOf, type Command, type CommandDetails } from "./command.js";
 import { CommandError } from "./errors.js";
@@ -39,20 +39,21 @@ class CommandSource extends Source<string, undefined> {
       (error: unknown) =>
         error instanceof CommandError && error.code === "EXIT_CODE" ? stream.end() : stream.destroy(),
     );
-    const lines = new LineReader(await TextInput.open({ name: command, stream }, { encoding, maxRowBytes }));
+    const cutter = await RowCutter.open({ name: command, stream }, { encoding, maxRowBytes });
     return {
       async read() {
-        const batch = await lines.read().catch(async (error: unknown) => {
+        const cut = await cutter.cut(LINES).catch(async (error: unknown) => {
           if (stream.destroyed) await running.exitCode;
           throw error;
         });
-        if (!batch) return void (await running.exitCode);
-        const items = batch.error ? [new BadItem(batch.lines[0], tooLong(command, maxRowBytes))] : batch.lines;
+        if (!cut) return void (await running.exitCode);
+        const lines = splitLines(cut.bytes.toString());
+        const items = cut.exceeds ? [new BadItem(lines[0], tooLong(command, maxRowBytes))] : lines;
         return { items, cursorAfter: () => undefined };
       },
       async close() {
         await running.cancel();
-        lines.close();
+        cutter.input.close();
       },
     };
   }

@@ -1,26 +1,26 @@
-import { open } from "node:fs/promises";
-import type { Readable } from "node:stream";
-import { fileChunks } from "./file-chunks.js";
+import { open, type FileHandle } from "node:fs/promises";
+import { Readable } from "node:stream";
 import { ioError } from "./file-error.js";
 import { gunzip, isGzip } from "./gzip.js";
 
-/** A path, `-` for standard input, or a stream of bytes with a name for messages. */
-export type Input = string | { readonly name: string; readonly stream: Readable };
+/** A Node or web stream, or any other async iterable of bytes. */
+export type ByteStream = AsyncIterable<Uint8Array | string>;
 
-/** How many bytes of the file, as stored, have been read. */
-export interface ByteProgress {
-  readonly done: number;
-  readonly total: number | undefined;
-}
+/** A path, `-` for standard input, or a stream with a name for messages. */
+export type Input = string | { readonly name: string; readonly stream: ByteStream };
 
 /** The bytes of an input as they are stored. */
 interface Stored {
-  readonly chunks: AsyncIterator<Buffer, undefined>;
+  readonly chunks: AsyncIterator<Uint8Array | string, undefined>;
   /** The offset of the first chunk. */
   readonly start: number;
+  /** Known for a regular file only. */
   readonly size: number | undefined;
   close(): void;
 }
+
+/** Each read is a trip to another thread, which costs as much as copying 64 KB. */
+const READ_BYTES = 262_144;
 
 /** The bytes of an input, decompressed. */
 export class ByteInput {
@@ -33,12 +33,14 @@ export class ByteInput {
     readonly name: string,
     private readonly stored: Stored,
     offset: number,
-    compressed = false,
+    readonly compressed = false,
   ) {
     this.unwanted = offset - stored.start;
     const nextStored = async (): Promise<Buffer | undefined> => {
-      const { value: chunk } = await stored.chunks.next();
-      this.received += chunk?.length ?? 0;
+      const { done, value } = await stored.chunks.next();
+      if (done) return undefined;
+      const chunk = Buffer.isBuffer(value) ? value : Buffer.from(value);
+      this.received += chunk.length;
       return chunk;
     };
     const inflated = compressed ? gunzip(nextStored) : undefined;
@@ -48,12 +50,18 @@ export class ByteInput {
   /** Opens `input` at an offset into its decompressed bytes. */
   static async open(input: Input, offset: number): Promise<ByteInput> {
     if (input === "-") return new ByteInput("stdin", fromStream(process.stdin), offset);
-    if (typeof input !== "string") return new ByteInput(input.name, fromStream(input.stream), offset);
+    const name = typeof input === "string" ? input : input.name;
     try {
-      return new ByteInput(input, await fromPath(input, isGzip(input) ? 0 : offset), offset, isGzip(input));
+      if (typeof input !== "string") return new ByteInput(name, fromStream(input.stream), offset);
+      return new ByteInput(name, await fromPath(name, isGzip(name) ? 0 : offset), offset, isGzip(name));
     } catch (error) {
-      throw ioError("READ_FAILED", input, error);
+      throw ioError("READ_FAILED", name, error);
     }
+  }
+
+  /** Whether a read may wait for another program, as with a pipe. */
+  get live(): boolean {
+    return this.stored.size === undefined;
   }
 
   /** The next bytes, never none, or `undefined` at the end. */
@@ -70,7 +78,8 @@ export class ByteInput {
     }
   }
 
-  progress(): ByteProgress {
+  /** How many bytes of the input, as stored, have been read. */
+  progress(): { done: number; total: number | undefined } {
     return { done: this.stored.start + this.received, total: this.stored.size };
   }
 
@@ -79,10 +88,17 @@ export class ByteInput {
   }
 }
 
-function fromStream(stream: Readable): Stored {
+function fromStream(given: ByteStream): Stored {
+  // Unlike its iterator, a Readable cancels a web stream while a read is pending.
+  const stream =
+    given instanceof ReadableStream
+      ? Readable.fromWeb(given, { objectMode: true, highWaterMark: 1 })
+      : given instanceof Readable
+        ? given
+        : Readable.from(given);
   // `read` reports a failure; without a listener, one that comes before the first read would end the process.
   stream.on("error", () => {});
-  const chunks = stream[Symbol.asyncIterator]() as AsyncIterator<Buffer, undefined>;
+  const chunks = stream[Symbol.asyncIterator]() as Stored["chunks"];
   return { chunks, start: 0, size: undefined, close: () => stream.destroy() };
 }
 
@@ -97,5 +113,24 @@ async function fromPath(path: string, start: number): Promise<Stored> {
   } catch (error) {
     close();
     throw error;
+  }
+}
+
+/** The bytes of a regular file from `position`, read one step ahead. `size` is its size when it was opened. */
+async function* fileChunks(file: FileHandle, position: number, size: number): AsyncGenerator<Buffer, undefined> {
+  // One byte more than there should be shows the end without another read. Files under /proc claim a size of 0.
+  const readNext = (): Promise<{ buffer: Buffer; bytesRead: number }> => {
+    const length = size > position ? Math.min(size - position + 1, READ_BYTES) : READ_BYTES;
+    const reading = file.read(Buffer.allocUnsafe(length), 0, length, position);
+    // It may fail before it is awaited, or never be.
+    reading.catch(() => {});
+    return reading;
+  };
+  for (let reading = readNext(), ended = false; !ended;) {
+    const { buffer, bytesRead } = await reading;
+    position += bytesRead;
+    ended = bytesRead === 0 || (position === size && bytesRead < buffer.length);
+    if (!ended) reading = readNext();
+    yield buffer.subarray(0, bytesRead);
   }
 }

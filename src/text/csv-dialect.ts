@@ -1,79 +1,176 @@
-import { parseRecords, quotedFields, type Dialect } from "./csv-parser.js";
-import { isEmptyRow } from "./csv-reader.js";
-import { countOf } from "./lines.js";
+import { CsvParser } from "./csv-parser.js";
+import type { Dialect } from "./csv-scanner.js";
+import { isBlank, isNumber, mostCommon } from "./table-rows.js";
+import type { SampleRow } from "./table-shape.js";
 
-/** What the first lines of a file suggest. */
-export interface Guess {
-  readonly dialect: Dialect;
-  /** Whether the first two records agree so well that no more need be seen. */
-  readonly certain: boolean;
-  /** How many lines come before the table, if they look like a title. */
-  readonly titleLines: number;
+/** How a CSV file is written. What is left out is found from its first rows. */
+export interface DialectOptions {
+  /** What separates fields: by default a comma, semicolon, tab, `|` or spaces. */
+  readonly delimiter?: string;
+  /** The mark around quoted values, or false for a file that never quotes, so that a quote mark is kept as text. */
+  readonly quotes?: boolean | '"' | "'";
+  /** Whether a quote mark inside quotes is written `\"`. */
+  readonly backslashEscapes?: boolean;
+  /** Removes white space around each value. By default, only if the header has a space after each delimiter. */
+  readonly trim?: boolean;
 }
 
-interface SampleRow {
-  readonly width: number;
-  readonly filled: number;
-  /** Whether only the first cell has text. */
-  readonly lone: boolean;
-  /** Whether a field has a quote mark in it but none around it, as when a quoted one is split. */
-  readonly strayQuote: boolean;
-  readonly linesBefore: number;
+/** Whole lines from the start of a file. */
+export interface Sample {
+  readonly text: string;
+  readonly line: number;
+  /** Whether they are all of it. */
+  readonly ended: boolean;
+}
+
+/** A sample as one dialect reads it. */
+export interface Reading {
+  readonly dialect: Dialect;
+  /** Without the blank ones. */
+  readonly rows: (SampleRow & { readonly index: number; readonly text: string; readonly broken: boolean })[];
 }
 
 /** On a tie the earlier wins: commas turn up in values, as decimal marks too, far more often than tabs do. */
-const DELIMITERS = ["\t", "; ", ";", ", ", ",", "|"];
+const DELIMITERS = ["\t", ";", ",", "|"];
+const SAMPLE_ROWS = 100;
 const QUOTED = /"[^"]*(?:"|$)/g;
+const IN_SINGLE_QUOTES = /^\s*'.*'\s*$/s;
 
-/** Of the delimiters that suit the quotes of the header, picks the one that splits the most records of `sample` into the same number of fields. */
-export function guessDialect(sample: string, delimiter: string | undefined, quotes: boolean): Guess {
-  const lineEnds = sample.includes("\r") ? sample.replaceAll(QUOTED, "") : "";
+/** Picks the dialect under which the rows of a sample agree best. */
+export function guessDialect(sample: Sample, options: DialectOptions): Reading {
+  const { text } = sample;
+  const lineEnds = text.includes("\r") ? text.slice(0, 65_536).replaceAll(QUOTED, "") : "";
   const newline = lineEnds.includes("\r") && !lineEnds.includes("\n") ? "\r" : "\n";
-  const candidates = (delimiter === undefined ? DELIMITERS : [delimiter]).map((delimiter) => {
-    const dialect: Dialect = { delimiter, newline, quotes };
-    const rows = sample.includes(delimiter) ? sampleRows(sample, dialect) : [];
-    const width = rows.at(0)?.width ?? 0;
-    const stray = Number(rows.at(0)?.strayQuote);
-    return { dialect, rows, width, stray, agreeing: rows.filter((row) => row.width === width).length };
-  });
-  // A space belongs to the delimiter only if it follows every one in the first record, and precedes every quote.
-  const spaceBelongs = (index: number): boolean =>
-    candidates[index].width >= candidates[index + 1].width && !sample.includes(`${DELIMITERS[index + 1]}"`);
-  const plausible = candidates.filter(
-    ({ dialect, width }, index) =>
-      width > 1 && (delimiter !== undefined || dialect.delimiter.length === 1 || spaceBelongs(index)),
-  );
-  const best = plausible.toSorted((a, b) => a.stray - b.stray || b.agreeing - a.agreeing || b.width - a.width).at(0);
-  const first = best?.rows[0];
-  if (best && !first?.lone && (best.agreeing > 1 || best.rows.length < 3)) {
-    const rivals = plausible.filter(({ dialect }) => dialect.delimiter !== best.dialect.delimiter);
-    return { dialect: best.dialect, certain: rivals.length === 0 && best.rows[1]?.width === best.width, titleLines: 0 };
+  const quote = options.quotes === false ? "" : options.quotes === "'" ? "'" : '"';
+  const plain: Dialect = { delimiter: ",", newline, quote, backslash: options.backslashEscapes };
+  const delimiters = options.delimiter ? [options.delimiter] : DELIMITERS.filter((mark) => text.includes(mark));
+  // Any other mark is a delimiter if it stands between quoted values.
+  const between = options.delimiter ? undefined : /^.*?["'] *([#:^~!*]) *["']/.exec(text)?.[1];
+  if (between) delimiters.push(between);
+  const readings = delimiters.map((delimiter) => refine(sample, { ...plain, delimiter }, options));
+  const scores = readings.map((reading) => score(reading, delimiters));
+  const best = readings[scores.indexOf(Math.max(...scores))] as Reading | undefined;
+  if (best && (options.delimiter || isSplit(best))) return best;
+  const bySpaces = text.includes(" ") ? refine(sample, { ...plain, delimiter: " " }, options) : undefined;
+  return bySpaces && isSpacedTable(bySpaces) ? bySpaces : refine(sample, plain, options);
+}
+
+export function readSample({ text, line, ended }: Sample, dialect: Dialect, most = SAMPLE_ROWS): Reading {
+  const parser = new CsvParser(text, dialect, ended);
+  const rows: Reading["rows"] = [];
+  for (let cells; rows.length < most && (cells = parser.read());) {
+    if (!parser.hasQuotes && isBlank(cells)) continue;
+    const { index, rowText, broken } = parser;
+    const quoted = dialect.quote !== "" && rowText.startsWith(dialect.quote);
+    rows.push({ cells, line: line + parser.linesBefore, quoted, index, text: rowText, broken });
   }
-  const titleLines = Math.max(...candidates.map(({ rows }) => linesAboveTable(rows)));
-  return { dialect: best?.dialect ?? { delimiter: delimiter ?? ",", newline, quotes }, certain: false, titleLines };
+  return { dialect, rows };
 }
 
-function sampleRows(sample: string, dialect: Dialect): SampleRow[] {
-  const text = sample + dialect.newline;
-  const { records, ends } = parseRecords(text, dialect);
-  return records.flatMap((record, index) => {
-    const start = index === 0 ? 0 : ends[index - 1];
-    if (isEmptyRow(record, text, start, ends[index])) return [];
-    const filled = record.filter((field) => field.trim() !== "").length;
-    const lone = filled === 1 && record[0].trim() !== "";
-    const quoted = quotedFields(record, text.slice(start, ends[index]), dialect);
-    const strayQuote = dialect.quotes && record.some((field, column) => !quoted[column] && field.includes('"'));
-    return { width: record.length, filled, lone, strayQuote, linesBefore: countOf(dialect.newline, text, 0, start) };
-  });
+/** Finds the padding, escapes and quote mark that go with a delimiter. */
+function refine(sample: Sample, dialect: Dialect, options: DialectOptions): Reading {
+  const { text } = sample;
+  const { delimiter, quote } = dialect;
+  if (options.backslashEscapes === undefined && quote && text.includes(`\\${quote}`)) {
+    const broken = (backslash: boolean): number =>
+      readSample(sample, { ...dialect, backslash }, Infinity).rows.filter((row) => row.broken).length;
+    const without = broken(false);
+    if (without > 0 && broken(true) <= without / 4) dialect = { ...dialect, backslash: true };
+  }
+  let best = readSample(sample, dialect);
+  const consider = (change: Partial<Dialect>, onATie: (other: Reading) => boolean): void => {
+    const other = readSample(sample, { ...best.dialect, ...change });
+    const gain = agreement(other) - agreement(best);
+    if (gain > 0 || (gain === 0 && onATie(other))) best = other;
+  };
+  const header = widestEarlyRow(best);
+  const spaced = header.split(delimiter).slice(1);
+  if (delimiter === " " || (spaced.length > 0 && spaced.every((cell) => cell.startsWith(" ") || cell === ""))) {
+    const padding = spaced.some((cell) => cell !== "") && delimiter !== " " && !isQuotedWhole(header, dialect);
+    consider({ padded: true, trim: padding && options.trim !== false }, () => padding);
+  } else if (header.includes(`${delimiter} `) && text.includes(`${delimiter} ${quote || "\0"}`)) {
+    consider({ padded: true, trim: options.trim !== false }, ({ rows }) => rows[0].text.includes(`${delimiter} "`));
+  }
+  if (options.quotes === undefined && text.includes("'") && hasSingleQuotes(best)) {
+    const before = best;
+    consider({ quote: "'", backslash: text.includes("\\'") }, () => quotesAllText(before));
+  }
+  return best;
 }
 
-/** A table is two or more rows of one width, the first of them full, that take up most of the rest of the sample. */
-function linesAboveTable(rows: SampleRow[]): number {
-  const header = rows.findIndex(({ width, filled }, index) => {
-    const below = rows.slice(index + 1);
-    const agreeing = below.filter((row) => row.width === width).length;
-    return filled > 1 && filled >= width - 1 && below[0]?.width === width && agreeing >= below.length * 0.8;
+/** The text of the likely header: the first row that is as wide as most. */
+function widestEarlyRow({ rows }: Reading): string {
+  const width = mostCommon(rows.map((row) => row.cells.length));
+  return (rows.find((row) => row.cells.length >= width && !row.text.startsWith("#")) ?? rows.at(0))?.text ?? "";
+}
+
+/** Whether each delimiter that has a space after it is inside quotes. */
+function isQuotedWhole(row: string, { delimiter }: Dialect): boolean {
+  return !row.replaceAll(QUOTED, "").includes(`${delimiter} `);
+}
+
+/** Whether half the rows have a field that starts with one, and none that starts with a double quote. */
+function hasSingleQuotes({ rows, dialect }: Reading): boolean {
+  const opens = (mark: string) => (row: { text: string }) =>
+    row.text.split(dialect.delimiter).some((cell) => cell.trimStart().startsWith(mark));
+  return rows.some(opens("'")) && !rows.some(opens('"'));
+}
+
+/** Some text in single quotes is just text. They are quoting if the header has them, or all the text below does. */
+function quotesAllText({ rows }: Reading): boolean {
+  const text = (from: number, to?: number): string[] =>
+    rows.slice(from, to).flatMap((row) => row.cells.filter((cell) => !/^[\d\s.,:/+-]*$|^\s*NULL$/.test(cell)));
+  const allQuoted = (cells: string[]): boolean => cells.length > 1 && cells.every((c) => IN_SINGLE_QUOTES.test(c));
+  return allQuoted(text(0, 1)) || (rows.length > 2 && rows[0].cells.length > 1 && allQuoted(text(1)));
+}
+
+/** How many rows have the usual width, if that is more than one field. */
+function agreement({ rows }: Reading): number {
+  const widths = rows.filter((row) => !row.broken).map((row) => row.cells.length);
+  const usual = mostCommon(widths.filter((width) => width > 1));
+  return widths.filter((width) => width === usual).length;
+}
+
+function isSplit({ rows }: Reading): boolean {
+  const table = rows.filter((row) => !row.text.startsWith("#"));
+  return rows.at(0)?.cells.length !== 1 || table.filter((row) => row.cells.length > 1).length * 2 >= table.length;
+}
+
+/** A delimiter that occurs inside values leaves the true one, or half of a quoted name, in the header's cells. */
+function score(reading: Reading, delimiters: readonly string[]): number {
+  const { rows, dialect } = reading;
+  const split = rows.filter((row) => row.cells.length > 1);
+  const usual = mostCommon(split.map((row) => row.cells.length));
+  const header = split.find((row) => row.cells.length >= usual);
+  if (!header) return -Infinity;
+  const bare = header.text.replaceAll(dialect.quote === "'" ? /'[^']*'/g : QUOTED, "");
+  const count = (mark: string): number => bare.split(mark).length - 1;
+  const own = count(dialect.delimiter);
+  const other = Math.max(0, ...delimiters.filter((mark) => mark !== dialect.delimiter).map(count));
+  const doubt = own === 0 && dialect.quote ? 2 : other > 2 * own ? 1.5 : other > 0 ? 0.75 : 0;
+  return split.length + agreement(reading) - rows.length * doubt;
+}
+
+/** One column of text also splits at spaces, so this needs columns that text would not have: numbers, or quotes. */
+function isSpacedTable(reading: Reading): boolean {
+  const table = reading.rows.filter((row) => !row.text.startsWith("#"));
+  const width = mostCommon(table.map((row) => row.cells.length));
+  const rows = table.filter((row) => row.cells.length === width);
+  if (width < 2 || rows.length < 2 || rows.length < table.length * 0.7) return false;
+  if (rows.every((row) => row.text.includes('" "'))) return true;
+  const numeric = rows[0].cells.filter((_, column) => rows.slice(1).every((row) => isNumber(row.cells[column])));
+  return numeric.length > 1 || (numeric.length === 1 && width > 2 && rows[0] === table[0] && rows.length > 2);
+}
+
+/** Whether the rows of a one-column reading all split alike at spaces or some other mark, which is then given. */
+export function possibleDelimiter(sample: Sample, { dialect }: Reading): string | undefined {
+  return [" ", ":", "#", "^", "~", "\x01", "\x1f"].find((delimiter) => {
+    if (!sample.text.includes(delimiter)) return false;
+    const { rows } = readSample(sample, { ...dialect, delimiter, padded: true });
+    const width = rows.at(0)?.cells.length ?? 0;
+    if (width < 2 || rows.length < 3 || rows.some((row) => row.cells.length !== width)) return false;
+    const below = rows.slice(1);
+    // "full name" above "Ann Lee" is as likely one column as two.
+    return delimiter !== " " || width > 2 || [0, 1].some((at) => below.every((row) => isNumber(row.cells[at])));
   });
-  const narrower = header > 0 && rows.slice(0, header).every(({ filled }) => filled < rows[header].filled);
-  return narrower ? rows[header].linesBefore : 0;
 }

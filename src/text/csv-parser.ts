@@ -1,100 +1,147 @@
-import { createRequire } from "node:module";
-import type Papa from "papaparse";
-import { countOf } from "./lines.js";
-
-/** What separates the fields and the records of a CSV file. A CR before an LF counts as part of it. */
-export interface Dialect {
-  readonly delimiter: string;
-  readonly newline: "\n" | "\r";
-  /** If false, a quote mark is a character like any other. */
-  readonly quotes: boolean;
-}
-
-/** The records at the start of some text. */
-export interface ParsedRecords {
-  readonly records: string[][];
-  /** The index in the text after each record. */
-  readonly ends: number[];
-  /** If the record after those has text behind a closing quote: the index at which that field starts. */
-  readonly brokenAt: number | undefined;
-}
+import { initParser, type Schema } from "udsv";
+import { CsvScanner, type Dialect } from "./csv-scanner.js";
+import { find } from "./row-cutter.js";
 
 const CR = 13;
-/** Longer text is searched for a broken field before it is parsed. */
-const LONG_TEXT = 1024 * 1024;
-const SPACES = /\s*/y;
-let papa: typeof Papa | undefined;
+const BYTE_ORDER_MARK = 0xfeff;
 
-/** Parses whole lines, and stops before a record that is broken or has a quote still open. */
-export function parseRecords(text: string, dialect: Dialect): ParsedRecords {
-  // Papa Parse reads a broken record to its end, keeping an error for each quote: 500 MB for a line of 16 MB.
-  const end = dialect.quotes && text.length > LONG_TEXT ? endOfFirstBreak(text, dialect) : undefined;
-  const start = end === undefined ? undefined : parseWithPapa(text.slice(0, end), dialect);
-  return start?.brokenAt === undefined ? parseWithPapa(text, dialect) : start;
-}
+/** Splits whole CSV rows into cells. Its public fields describe the row that is being handed over. */
+export class CsvParser {
+  /** Where the row starts in the text, and where its line end does. */
+  private start = 0;
+  private end = 0;
+  private next = 0;
+  private nextReturn = -1;
+  /** How many rows, and how many line ends, come before it. */
+  index = -1;
+  linesBefore = 0;
+  private readonly scanner: CsvScanner;
 
-/** Whether each field of a record has quotes around it in the record's text. */
-export function quotedFields(record: readonly string[], text: string, { delimiter, quotes }: Dialect): boolean[] {
-  let at = 0;
-  return record.map((field) => {
-    const quoted = quotes && text[at] === '"';
-    const length = quoted ? field.length + countOf('"', field, 0, field.length) + 2 : field.length;
-    at = text.indexOf(delimiter, at + length) + delimiter.length;
-    return quoted;
-  });
-}
-
-/** An index just past the first closing quote that has text behind it. */
-function endOfFirstBreak(text: string, { delimiter, newline }: Dialect): number | undefined {
-  for (let at = text.indexOf('"'); at >= 0; at = text.indexOf('"', at + 1)) {
-    if (at > 0 && text[at - 1] !== newline && !text.endsWith(delimiter, at)) continue;
-    while ((at = text.indexOf('"', at + 1)) >= 0 && text[at + 1] === '"') at++;
-    if (at < 0) break;
-    SPACES.lastIndex = at + 1;
-    SPACES.test(text);
-    const behind = text.slice(at + 1, SPACES.lastIndex + delimiter.length);
-    if (!behind.includes(delimiter) && !behind.includes(newline)) return at + 1 + behind.length;
+  constructor(
+    private readonly text: string,
+    private readonly dialect: Dialect,
+    ended = true,
+  ) {
+    this.scanner = new CsvScanner(text, dialect, ended);
   }
-  return undefined;
-}
 
-/** Drives Papa Parse's core alone: its streaming layer guesses line ends from the first chunk. */
-function parseWithPapa(text: string, { delimiter, newline, quotes }: Dialect): ParsedRecords {
-  papa ??= createRequire(import.meta.url)("papaparse") as typeof Papa;
-  let records: string[][] = [];
-  let ends: number[] = [];
-  let brokenAt: number | undefined;
-  const parser = new papa.Parser({
-    delimiter,
-    newline,
-    // "Fast" mode ignores quotes. It uses `split`, and measures slower even on text that has none.
-    fastMode: !quotes,
-    step({ data, errors, meta }: Papa.ParseStepResult<string[][]>) {
-      if (errors.length > 0) {
-        brokenAt = errors[0].index;
-        parser.abort();
-        return;
+  /** The row as it is written. */
+  get rowText(): string {
+    return this.text.slice(this.start, this.end);
+  }
+
+  /** Whether its quotes do not match. Its one cell is then its text. */
+  get broken(): boolean {
+    return this.scanner.broken;
+  }
+
+  get hasQuotes(): boolean {
+    return this.scanner.quoteCount > 0;
+  }
+
+  /** The cells of the next row, if there is one. */
+  read(): string[] | undefined {
+    return this.advance() ? this.split() : undefined;
+  }
+
+  /**
+   * Hands over every row. uDSV is fast because it takes the width of a row on trust, so each row that it gives is
+   * checked against the scanner. One that fails is split at the scanner's marks, and uDSV starts again after it.
+   */
+  readAll(width: number, each: (cells: string[]) => void): void {
+    const { text } = this;
+    const { delimiter, newline, quote, backslash, padded, trim } = this.dialect;
+    const usable = delimiter.length === 1 && !backslash && !padded && !trim;
+    const crlf = newline === "\n" && text.endsWith("\r\n", text.indexOf("\n") + 1);
+    const row = crlf ? "\r\n" : newline;
+    const encl = text.includes(quote) ? quote : "";
+    const schema = { skip: 0, col: delimiter, row, encl, esc: encl, trim: false, cols: { length: width } };
+    const parser = initParser(schema as unknown as Schema);
+    const check = (cells: string[]): boolean => {
+      if (!this.advance()) return false;
+      const right = cells.length === schema.cols.length && this.isRegular(row) && this.accountsFor(cells);
+      each(right ? cells : this.split());
+      return right;
+    };
+    if (usable && width > 1) parser.stringArrs(text, check);
+    for (let cells; (cells = this.read());) {
+      schema.cols.length = cells.length;
+      each(cells);
+      if (usable && cells.length > 1 && this.isRegular(row)) parser.stringArrs(text.slice(this.next), check);
+    }
+  }
+
+  private advance(): boolean {
+    const { text, scanner } = this;
+    const { lines } = scanner;
+    const next = scanner.next(this.next);
+    if (next < 0) return false;
+    this.index++;
+    this.linesBefore = lines;
+    this.start = this.next;
+    this.next = next;
+    let end = text[next - 1] === this.dialect.newline ? next - 1 : next;
+    // Some Windows programs write two.
+    while (end > this.start && text.charCodeAt(end - 1) === CR) end--;
+    this.end = end;
+    return true;
+  }
+
+  /**
+   * Whether uDSV reads this kind of row rightly, given its width. It drops a byte order mark and a row of one quoted
+   * field, and takes any CR in CRLF text for a line end.
+   */
+  private isRegular(lineEnd: string): boolean {
+    const { text, scanner, start, end } = this;
+    if (scanner.broken || scanner.unusual || end === start || text.charCodeAt(start) === BYTE_ORDER_MARK) return false;
+    if (scanner.quoteCount === 2 && scanner.quotes[0] === start && scanner.quotes[1] === end - 1) return false;
+    if (this.next - end !== lineEnd.length || text[this.next - 1] !== this.dialect.newline) return false;
+    if (lineEnd.length === 2 && this.nextReturn < start) this.nextReturn = find(text, "\r", start);
+    return lineEnd.length === 1 || this.nextReturn === end;
+  }
+
+  /** A short row makes the cells too long, by padding or by running on. A long one leaves delimiters in the last. */
+  private accountsFor(cells: string[]): boolean {
+    const { quotes, quoteCount, doubled } = this.scanner;
+    let length = cells.length - 1 + quoteCount + doubled;
+    for (let column = 0; column < cells.length; column++) length += cells[column].length;
+    if (length !== this.end - this.start) return false;
+    const last = cells[cells.length - 1];
+    // A long row may also have stopped at a line break inside quotes.
+    if (this.scanner.lines > this.linesBefore + 1 && last.includes(this.dialect.quote)) return false;
+    const lastIsQuoted = quoteCount > 0 && quotes[quoteCount - 1] === this.end - 1;
+    return lastIsQuoted || !last.includes(this.dialect.delimiter);
+  }
+
+  private split(): string[] {
+    const { text, scanner } = this;
+    const { delimiter, quote, backslash, padded, trim } = this.dialect;
+    if (scanner.broken) return [this.rowText];
+    const aligned = padded && delimiter === " ";
+    const cells: string[] = [];
+    for (let mark = 0, at = this.start; ; mark += 2) {
+      const last = mark === scanner.quoteCount;
+      // The pieces beside a quoted value are its padding.
+      const pieces = text.slice(at, last ? this.end : scanner.quotes[mark]).split(delimiter);
+      for (let piece = mark > 0 ? 1 : 0; piece < pieces.length - (last ? 0 : 1); piece++) {
+        if (!aligned || pieces[piece] !== "") cells.push(trim ? pieces[piece].trim() : pieces[piece]);
       }
-      if (text.charCodeAt(meta.cursor - 2) === CR) dropCarriageReturns(data[0], text, meta.cursor - 1);
-      records.push(data[0]);
-      ends.push(meta.cursor);
-    },
-  });
-  const { errors } = parser.parse(text, 0, true) as Papa.ParseResult<never>;
-  const parsed = { records, ends, brokenAt: brokenAt ?? errors.at(0)?.index };
-  // V8 allocates the parser's methods as long-lived. Whatever `step` still refers to would be copied by every minor
-  // garbage collection until the next major one, which doubles the cost of reading.
-  [records, ends, text] = [[], [], ""];
-  return parsed;
+      if (last) return cells.length > 0 ? cells : [""];
+      at = scanner.quotes[mark + 1] + 1;
+      const value = text.slice(scanner.quotes[mark] + 1, at - 1);
+      const unescaped = backslash
+        ? value.replace(quote === '"' ? /\\(["\\])|"(")/g : /\\(['\\])|'(')/g, "$1$2")
+        : scanner.doubled > 0
+          ? value.replaceAll(quote + quote, quote)
+          : value;
+      cells.push(pieces.at(-1)!.trim() + unescaped);
+    }
+  }
 }
 
-/** The CR of a CRLF (two, from some Windows programs) is left on the last field, unless that was quoted. */
-function dropCarriageReturns(record: string[], text: string, end: number): void {
-  const last = record[record.length - 1];
-  let length = last.length;
-  while (length > 0 && last.charCodeAt(length - 1) === CR) length--;
-  if (length === last.length) return;
-  // A field that ends in a CR of its own has a closing quote straight after that.
-  while (text.charCodeAt(end - 1) === CR) end--;
-  if (!text.endsWith('\r"', end)) record[record.length - 1] = last.slice(0, length);
+/** The cells of one row, or `undefined` if its quotes do not match. */
+export function splitRow(text: string, delimiter: string): string[] | undefined {
+  const parser = new CsvParser(text, { delimiter, newline: "\n", quote: '"' });
+  const cells = parser.read();
+  return parser.broken ? undefined : cells;
 }

@@ -1,81 +1,199 @@
+import { isUtf8 } from "node:buffer";
 import type { Input } from "./byte-input.js";
-import { guessDialect } from "./csv-dialect.js";
-import type { Dialect } from "./csv-parser.js";
-import { CsvReader, type RecordBatch } from "./csv-reader.js";
+import { guessDialect, possibleDelimiter, readSample, type DialectOptions, type Sample } from "./csv-dialect.js";
+import { CsvParser } from "./csv-parser.js";
+import { CsvScanner, type Dialect } from "./csv-scanner.js";
 import { FileError } from "./file-error.js";
-import { indexAfterLines, splitLines } from "./lines.js";
-import { TextBuffer } from "./text-buffer.js";
-import { TextInput, type TextOptions } from "./text-input.js";
+import { countOf } from "./lines.js";
+import { LINES, RowCutter, tooLarge, validLines, type RowSyntax, type TextOptions } from "./row-cutter.js";
+import { isBlank, isTotals, misfit, type TableShape } from "./table-rows.js";
+import { findShape, type ShapeOptions } from "./table-shape.js";
 
 /** How to find the table in a CSV file. */
-export interface CsvOptions extends TextOptions {
-  /** What separates fields. By default a comma, semicolon, tab or `|`, whichever fits the first rows. */
-  readonly delimiter?: string;
-  /** How many lines, such as a title, come before the table. */
-  readonly skipLines?: number;
-  /** Set to false for a file that never quotes fields, so that a quote mark at the start of one is kept as text. */
-  readonly quotes?: boolean;
+export interface CsvOptions extends TextOptions, DialectOptions, ShapeOptions {
+  /** What to do with a last row such as `Total,,30`. By default it is a bad row. */
+  readonly totals?: "skip" | "keep";
 }
 
-/** Guesses are made from these numbers of lines, never from whatever has arrived, so chunking cannot change them. */
-const SAMPLE_LINES = [2, 32];
-/** The longer sample ends at this many characters, so that large rows are not all held at once. */
-const MAX_SAMPLE_LENGTH = 1024 * 1024;
+/** All that is needed to read any rows of a CSV file. It is plain data. */
+export interface CsvTable extends TableShape {
+  readonly dialect: Dialect;
+  /** The header as the file has it. */
+  readonly header: { readonly cells: readonly string[]; readonly line: number; readonly quoted?: boolean } | undefined;
+  /** How many fields the first row of data has. */
+  readonly width: number;
+  readonly totals: CsvOptions["totals"];
+}
+
+const SAMPLE_BYTES = 65_536;
+/** A sample grows until it has this many lines, but not past this size, so that large rows are not all held at once. */
+const SAMPLE_LINES = 32;
+const MAX_SAMPLE_BYTES = 1024 * 1024;
+/** A live input that has sent a header and a row, and then nothing for this long, is not waited for. */
+const PAUSE_MS = 250;
 /** Excel's way to declare the delimiter. */
 const SEPARATOR_LINE = /^"?sep=([^"\r\n])"?[\r\n]/i;
 
-/** Skips what comes before the table, and works out its dialect. */
+/** Works out a file's dialect and shape, and moves to its first row of data. An empty file has no table. */
 export async function findTable(
-  input: TextInput,
+  cutter: RowCutter,
   options: CsvOptions,
-): Promise<{ reader: CsvReader; dialect: Dialect }> {
-  const buffer = new TextBuffer(input);
-  let line = 1;
-  const peek = async (count: number, most = Infinity): Promise<string> => {
-    for (;;) {
-      const head = buffer.text.slice(0, indexAfterLines(buffer.text, count));
-      if (head.length >= most) return head.slice(0, most);
-      if (buffer.exhausted || splitLines(head).length === count) return head;
-      await buffer.fill(buffer.text.length + 1, line);
-    }
-  };
-  const skip = async (count: number): Promise<void> => {
-    for (let head; count > 0 && (head = await peek(1)); count--, line++) buffer.consume(head.length);
-  };
-
-  await skip(options.skipLines ?? 0);
-  const declared = SEPARATOR_LINE.exec(await peek(1))?.[1];
-  if (declared) await skip(1);
-  while (/^\s+$/.test(await peek(1))) await skip(1);
-
-  const { delimiter = declared, quotes = true } = options;
-  const start = await peek(SAMPLE_LINES[0]);
-  let guess = guessDialect(start, delimiter, quotes);
-  if (!guess.certain) {
-    const longer = await peek(SAMPLE_LINES[1], Math.max(start.length, MAX_SAMPLE_LENGTH));
-    if (longer.length > start.length) guess = guessDialect(longer, delimiter, quotes);
+  log?: (message: string) => void,
+): Promise<CsvTable | undefined> {
+  const file = cutter.input.name;
+  await cutter.skip(LINES, options.skipLines ?? 0);
+  let sample = await takeSample(cutter);
+  const declared = SEPARATOR_LINE.exec(sample.text)?.[1];
+  if (declared) {
+    await cutter.skip(LINES, 1);
+    sample = await takeSample(cutter);
   }
-  if (guess.titleLines > 0 && options.skipLines === undefined) {
-    const above = line - 1 + guess.titleLines;
-    const problem = `this looks like a title, as the table starts on line ${above + 1}. Set \`skipLines: ${above}\` to skip it, or \`skipLines: 0\` if this is the header`;
-    throw new FileError("BAD_HEADER", input.name, line, problem);
+  const { delimiter = declared, totals } = options;
+  const reading = guessDialect(sample, { ...options, delimiter });
+  const { dialect } = reading;
+  const { rows } = reading.rows.length > 0 ? reading : readSample({ ...sample, ended: true }, dialect);
+  if (rows.length === 0) {
+    await cutter.skip(csvSyntax(dialect), countOf(dialect.newline, sample.text, 0, sample.text.length) || 1);
+    return sample.ended ? undefined : findTable(cutter, { ...options, skipLines: options.skipLines && 0 }, log);
   }
-  return { reader: new CsvReader(buffer, guess.dialect, line), dialect: guess.dialect };
+  const { firstRow, header, ...shape } = findShape(file, rows, options, log);
+  await cutter.skip(csvSyntax(dialect), header ? rows[firstRow - 1].index + 1 : rows[firstRow].index);
+  if (header?.broken) throw new FileError("BAD_HEADER", file, header.line, BROKEN_QUOTES);
+  const other = shape.names.length === 1 && !delimiter && !options.columns && possibleDelimiter(sample, reading);
+  if (other) {
+    const problem = `every row splits alike at ${JSON.stringify(other)}. Set \`delimiter: ${JSON.stringify(other)}\` if that separates columns, or \`delimiter: ","\` if there is only one`;
+    throw new FileError("BAD_HEADER", file, rows[0].line, problem);
+  }
+  return {
+    ...shape,
+    dialect,
+    header: header && { cells: header.cells.map((cell) => cell.trim()), line: header.line, quoted: header.quoted },
+    width: rows.at(firstRow)?.cells.length ?? shape.names.length,
+    totals,
+  };
 }
 
-/** Every record that is not empty, the header too. A broken one throws. */
+/** Its size depends on the content alone, so a resumed run finds the same table. */
+async function takeSample({ input, line, searchLimit, maxRowBytes }: RowCutter): Promise<Sample> {
+  for (let size = SAMPLE_BYTES, seen = 0; ; size *= seen < size ? 1 : 2) {
+    let paused = false;
+    await input.fill(size, async (length) => (paused = length > seen && (await input.pauses(PAUSE_MS))));
+    const bytes = input.buffer.subarray(0, size);
+    const ended = input.ended && bytes.length === input.buffer.length;
+    const whole = ended ? bytes : bytes.subarray(0, Math.max(bytes.lastIndexOf(10), bytes.lastIndexOf(13)) + 1);
+    if (!isUtf8(whole)) throw input.invalid(line + validLines(whole).lines);
+    const text = whole.toString();
+    const wanted = size > searchLimit ? 1 : paused || size >= MAX_SAMPLE_BYTES ? 2 : SAMPLE_LINES;
+    const scanner = LINES(text, true);
+    for (let at = 0; at >= 0 && scanner.lines < wanted;) at = scanner.next(at);
+    if (ended || scanner.lines === wanted) return { text, line, ended };
+    if (size > searchLimit) throw tooLarge(input.name, line, maxRowBytes);
+    seen = bytes.length;
+  }
+}
+
+export function csvSyntax(dialect: Dialect): RowSyntax {
+  const inBytes = { ...dialect, delimiter: Buffer.from(dialect.delimiter).toString("latin1") };
+  return (text, ended) => new CsvScanner(text, inBytes, ended);
+}
+
+/** Whether these rows end the table with its totals. Only then does it wait to see if anything follows. */
+export async function endsWithTotals({ input }: RowCutter, bytes: Buffer, table: CsvTable): Promise<boolean> {
+  const lines = bytes.toString("utf8", Math.max(0, bytes.length - 4096)).split(table.dialect.newline);
+  const cellsOf = (line: string): string[] => new CsvParser(line, table.dialect).read() ?? [""];
+  const last = lines.findLast((line) => !isBlank(cellsOf(line)));
+  if (table.totals === "keep" || last === undefined || !isTotals(cellsOf(last))) return false;
+  await input.fill(4096, (_, chunk) => /\w/.test(chunk.toString("latin1", 0, 4096)));
+  return input.ended && input.buffer.toString().split(table.dialect.newline).map(cellsOf).every(isBlank);
+}
+
+const BROKEN_QUOTES = 'a quoted field is never closed, or has a quote in it that is not doubled ("")';
+const TOTALS =
+  'the last row looks like totals. Set `totals: "skip"` to leave it out, or `totals: "keep"` if it is data';
+
+/** Hands over each row of `text` that is not blank, with what is wrong with it, if anything. */
+export function readRows(
+  text: string,
+  table: CsvTable,
+  hasTotals: boolean,
+  each: (cells: string[], row: CsvParser, problem: string | undefined) => void,
+): void {
+  const { dialect, header } = table;
+  let totalsAt = -1;
+  if (hasTotals) {
+    const rows = new CsvParser(text, dialect);
+    for (let cells; (cells = rows.read());) if (!isBlank(cells)) totalsAt = isTotals(cells) ? rows.index : -1;
+  }
+  const parser = new CsvParser(text, dialect);
+  parser.readAll(table.width, (cells) => {
+    // Quotes show that empty values are meant.
+    if (!parser.hasQuotes && isBlank(cells)) return;
+    if (parser.index === totalsAt) return table.totals === "skip" ? undefined : each(cells, parser, TOTALS);
+    if (parser.broken) {
+      const hint = cells[0].includes('\\"') ? ". Set `backslashEscapes: true` if the file writes it so" : "";
+      return each(cells, parser, BROKEN_QUOTES + hint);
+    }
+    // A list of words may well hold the name of its one column. `writeCsv` then quotes it, unlike the header.
+    const repeats =
+      header && isSameRow(header.cells, cells) && !(cells.length === 1 && parser.hasQuotes && !header.quoted);
+    each(cells, parser, repeats ? "the row repeats the header, as when two files are joined" : misfit(table, cells));
+  });
+}
+
+function isSameRow(header: readonly string[], cells: readonly string[]): boolean {
+  if (cells.length !== header.length) return false;
+  for (let column = header.length - 1; column >= 0; column--) {
+    if (cells[column].length < header[column].length) return false;
+    const cell = cells[column].trim();
+    // After the second file's byte order mark, which `trim` drops, the quotes of its first field are read as text.
+    if (cell !== header[column] && (column > 0 || cell !== `"${header[0]}"`)) return false;
+  }
+  return true;
+}
+
+/** Some rows of a table, with the line on which each starts. */
+export interface RecordBatch {
+  readonly records: string[][];
+  readonly lines: number[];
+  readonly delimiter: string;
+  /** What `readCsv` would call the columns, were the first row a header. */
+  readonly names: readonly string[];
+}
+
+/**
+ * For a caller that decides for itself whether there is a header: the table's first row, and then the others. Short
+ * rows that are the file's habit are padded; other misfits are given as they are. Broken quotes and totals throw.
+ */
 export async function* readCsvRecords(
   input: Input,
-  options: CsvOptions = {},
-): AsyncGenerator<RecordBatch & { readonly delimiter: string }> {
-  const text = await TextInput.open(input, options);
+  options: Omit<CsvOptions, "header" | "columns"> = {},
+  log?: (message: string) => void,
+): AsyncGenerator<RecordBatch> {
+  const cutter = await RowCutter.open(input, options);
+  const file = cutter.input.name;
   try {
-    const { reader, dialect } = await findTable(text, options);
-    for (let batch; (batch = await reader.read());) {
-      if (batch.error) throw batch.error;
-      yield { ...batch, delimiter: dialect.delimiter };
+    const table = await findTable(cutter, { ...options, header: true }, log);
+    if (!table) return;
+    const { names, dialect } = table;
+    const { cells: first, line } = table.header!;
+    const { delimiter } = dialect;
+    const shifted = first.length < names.length && first[0] !== "" && names[0] !== first[0];
+    yield { records: [shifted ? ["", ...first] : [...first]], lines: [line], delimiter, names };
+    for (let cut; (cut = await cutter.cut(csvSyntax(dialect)));) {
+      if (cut.exceeds) throw tooLarge(file, cut.line, cut.exceeds);
+      const batch: RecordBatch = { records: [], lines: [], delimiter, names };
+      const firstLine = cut.line;
+      readRows(cut.bytes.toString(), table, await endsWithTotals(cutter, cut.bytes, table), (cells, row, problem) => {
+        if (row.broken || problem === TOTALS)
+          throw new FileError("BAD_ROW", file, firstLine + row.linesBefore, problem!);
+        while (!problem && cells.length < names.length) cells.push("");
+        if (!problem && cells.length > names.length) cells.length = names.length;
+        batch.records.push(cells);
+        batch.lines.push(firstLine + row.linesBefore);
+      });
+      yield batch;
     }
   } finally {
-    text.close();
+    cutter.input.close();
   }
 }

@@ -1,141 +1,127 @@
-import { isAscii, isUtf8, transcode } from "node:buffer";
 import { TextDecoder } from "node:util";
-import { ByteInput, type ByteProgress, type Input } from "./byte-input.js";
+import { ByteInput, type Input } from "./byte-input.js";
 import { FileError } from "./file-error.js";
-import { LineCutter } from "./line-cutter.js";
-
-/** How to turn a file's bytes into text. */
-export interface TextOptions {
-  /** Any label that `TextDecoder` knows, such as `"windows-1252"`. UTF-8 by default. A byte order mark overrides it. */
-  readonly encoding?: string;
-  /** The size past which a row or line is a bad one. 16 MiB by default. */
-  readonly maxRowBytes?: number;
-}
-
-/** A place in a file: `skip` characters after the line that starts at byte `offset`. */
-export interface TextPosition {
-  readonly encoding: string;
-  readonly offset: number;
-  readonly skip: number;
-}
-
-/** Whole lines with their ends, which only the last line of a file may lack. */
-export interface TextBlock {
-  readonly text: string;
-  readonly start: TextPosition;
-  readonly end: TextPosition;
-  /** If set, the block is one line past the size limit, and `text` only its beginning. */
-  readonly oversized: boolean;
-}
-
-export const DEFAULT_MAX_ROW_BYTES = 16 * 1024 * 1024;
-/** A row has to fit in a string, with room for the text around it. */
-export const MAX_ROW_BYTES = 256 * 1024 * 1024;
 
 const BYTE_ORDER_MARKS = [
   { encoding: "utf-8", mark: Buffer.from([0xef, 0xbb, 0xbf]) },
   { encoding: "utf-16le", mark: Buffer.from([0xff, 0xfe]) },
   { encoding: "utf-16be", mark: Buffer.from([0xfe, 0xff]) },
 ];
+/** No UTF-8 has this byte. It stands for bytes that another encoding refused, so that one check finds both. */
+const INVALID = Buffer.from([0xff]);
 
-/** The position `characters` further on. */
-export function advance({ encoding, offset, skip }: TextPosition, characters: number): TextPosition {
-  return { encoding, offset, skip: skip + characters };
-}
-
-/** Decoded text in blocks of whole lines. Each block decodes on its own, so reading can start again at any of them. */
+/** The text of an input as UTF-8 bytes, whatever its own encoding. It holds what has been read but not yet used. */
 export class TextInput {
   readonly name: string;
-  readonly maxRowBytes: number;
-  private cutter: LineCutter | undefined;
-  private position: TextPosition;
-  private invalid = false;
+  buffer: Buffer = Buffer.alloc(0);
+  /** Where `buffer` starts, in bytes of UTF-8. */
+  offset = 0;
+  /** Whether nothing follows `buffer`. */
+  ended = false;
+  private started = false;
+  /** Set unless the input is UTF-8 already. */
+  private decoder: TextDecoder | undefined;
+  private pending: Promise<Buffer | undefined> | undefined;
+  private closed = false;
 
   private constructor(
-    private readonly bytes: ByteInput,
-    options: TextOptions,
-    start: TextPosition,
+    private readonly input: Input,
+    private bytes: ByteInput,
+    private encoding: string,
   ) {
     this.name = bytes.name;
-    this.maxRowBytes = options.maxRowBytes ?? DEFAULT_MAX_ROW_BYTES;
-    this.position = start;
   }
 
-  static async open(input: Input, options: TextOptions = {}, at?: TextPosition): Promise<TextInput> {
-    const start = at ?? { encoding: new TextDecoder(options.encoding).encoding, offset: 0, skip: 0 };
-    return new TextInput(await ByteInput.open(input, start.offset), options, start);
+  static async open(input: Input, encoding?: string): Promise<TextInput> {
+    return new TextInput(input, await ByteInput.open(input, 0), new TextDecoder(encoding).encoding);
   }
 
-  /** The next block, or `undefined` at the end. The caller counts lines: `line` is the next one's, for an error. */
-  async read(line: number): Promise<TextBlock | undefined> {
-    const cutter = (this.cutter ??= await this.begin());
-    while (!this.invalid) {
-      const cut = await cutter.next();
-      if (!cut) return undefined;
-      const start = this.position;
-      const { encoding, offset, skip } = start;
-      const { oversized } = cut;
-      // Resuming under a lower limit than before.
-      if (oversized && skip > 0) throw this.tooLarge(line);
-      const text = oversized ? new TextDecoder(encoding).decode(cut.bytes) : this.decodeValidLines(cut.bytes, cutter);
-      const end = { encoding, offset: offset + cut.length, skip: Math.max(0, skip - text.length) };
-      this.position = end;
-      if (skip < text.length) return { text: text.slice(skip), start, end, oversized };
+  get live(): boolean {
+    return this.bytes.live;
+  }
+
+  /** Reads until the buffer holds more than `size` bytes, the input ends, or `enough` says so of a live input. */
+  async fill(size: number, enough?: (length: number, lastChunk: Buffer) => boolean | Promise<boolean>): Promise<void> {
+    if (!this.started) await this.start();
+    const chunks = [this.buffer];
+    for (let { length } = this.buffer; length <= size && !this.ended;) {
+      if (this.live && (await enough?.(length, chunks.at(-1)!))) break;
+      const chunk = this.toUtf8(await (this.pending ?? this.bytes.read()));
+      this.pending = undefined;
+      if (chunk.length > 0) chunks.push(chunk);
+      length += chunk.length;
     }
-    const problem = `this line is not valid ${this.position.encoding}. Set the \`encoding\` option to the file's own, such as "windows-1252" or "utf-16le"`;
-    throw new FileError("BAD_ENCODING", this.name, line, problem);
+    if (chunks.length > 1) this.buffer = Buffer.concat(chunks);
   }
 
-  /** The error for a row past the size limit. */
-  tooLarge(line: number): FileError {
-    const problem = `the row is larger than ${this.maxRowBytes} bytes. Raise \`maxRowBytes\` if it is meant to be`;
-    return new FileError("ROW_TOO_LARGE", this.name, line, problem);
+  /** Whether nothing arrives for so long. */
+  pauses(ms: number): Promise<boolean> {
+    return new Promise((resolve) => {
+      const timer = setTimeout(resolve, ms, true);
+      const arrived = (): void => (clearTimeout(timer), resolve(false));
+      (this.pending ??= this.bytes.read()).then(arrived, arrived);
+    });
   }
 
-  progress(): ByteProgress {
-    return this.bytes.progress();
+  take(length: number): Buffer {
+    const taken = this.buffer.subarray(0, length);
+    this.buffer = this.buffer.subarray(length);
+    this.offset += taken.length;
+    return taken;
+  }
+
+  /** Moves forward. Only in UTF-8 is an offset a place in the file, so other encodings are decoded up to it. */
+  async seek(offset: number): Promise<void> {
+    await this.fill(0);
+    if (!this.decoder && !this.live && offset > this.offset + this.buffer.length) {
+      this.bytes.close();
+      this.bytes = await ByteInput.open(this.input, offset);
+      if (this.closed) this.close();
+      [this.buffer, this.offset, this.ended] = [Buffer.alloc(0), offset, false];
+    }
+    while (this.offset < offset && this.take(offset - this.offset).length > 0) await this.fill(0);
+  }
+
+  /** The error for bytes that are not valid. A decoder refuses a whole chunk, and does not say where. */
+  invalid(line: number): FileError {
+    const where = this.decoder ? "this line or one soon after it" : "this line";
+    const problem = `${where} is not valid ${this.encoding}. Set the \`encoding\` option to the file's own, such as "windows-1252" or "utf-16le"`;
+    return new FileError("BAD_ENCODING", this.name, line, problem);
+  }
+
+  progress(): { done: number; total: number | undefined } {
+    const { done, total } = this.bytes.progress();
+    return { done: this.decoder || this.bytes.compressed ? done : this.offset, total };
   }
 
   close(): void {
+    this.closed = true;
     this.bytes.close();
   }
 
-  private async begin(): Promise<LineCutter> {
-    let head: Buffer = Buffer.alloc(0);
-    if (this.position.offset === 0) {
-      for (let chunk; head.length < 3 && (chunk = await this.bytes.read());) head = Buffer.concat([head, chunk]);
-      const marked = BYTE_ORDER_MARKS.find(({ mark }) => mark.equals(head.subarray(0, mark.length)));
-      if (marked) this.position = { ...this.position, encoding: marked.encoding, offset: marked.mark.length };
+  private async start(): Promise<void> {
+    this.started = true;
+    await this.fill(2, (length, last) => length > 0 && last.at(-1) === 10);
+    const head = this.buffer;
+    const marked = BYTE_ORDER_MARKS.find(({ mark }) => mark.equals(head.subarray(0, mark.length)));
+    this.encoding = marked?.encoding ?? this.encoding;
+    if (this.encoding === "utf-8") {
       // UTF-16 without a mark would pass as UTF-8 with a NUL beside every letter.
-      else this.invalid = this.position.encoding === "utf-8" && head.subarray(0, 2).includes(0);
-      head = head.subarray(marked?.mark.length);
+      if (head.subarray(0, 2).includes(0)) throw this.invalid(1);
+      if (marked) this.take(marked.mark.length);
+    } else {
+      this.decoder = new TextDecoder(this.encoding, { fatal: true });
+      this.buffer = Buffer.concat(this.ended ? [this.toUtf8(head), this.toUtf8(undefined)] : [this.toUtf8(head)]);
     }
-    return new LineCutter(this.bytes, head, this.position.encoding, this.maxRowBytes);
   }
 
-  /** Stops before the first invalid line, so that the next read can name it. */
-  private decodeValidLines(bytes: Buffer, cutter: LineCutter): string {
-    const { encoding } = this.position;
-    let text = "";
+  private toUtf8(chunk: Buffer | undefined): Buffer {
+    this.ended ||= !chunk;
     try {
-      return decode(bytes, encoding);
+      return this.decoder ? Buffer.from(this.decoder.decode(chunk, { stream: !!chunk })) : (chunk ?? Buffer.alloc(0));
     } catch {
-      this.invalid = true;
+      this.ended = true;
+      return INVALID;
     }
-    try {
-      for (const line of cutter.split(bytes)) text += decode(line, encoding);
-    } catch {
-      // Expected: `text` now ends where the invalid line begins.
-    }
-    return text;
   }
-}
-
-function decode(bytes: Buffer, encoding: string): string {
-  // These take a third of the time of a decoder on Node 20.
-  if (encoding === "utf-8" && isAscii(bytes)) return bytes.toString("latin1");
-  if (encoding === "utf-8" && isUtf8(bytes)) return transcode(bytes, "utf8", "utf16le").toString("utf16le");
-  const decoder = new TextDecoder(encoding, { fatal: true, ignoreBOM: true });
-  // Unless it streams, Node 20 decodes windows-1252 as Latin-1.
-  return decoder.decode(bytes, { stream: true }) + decoder.decode();
 }

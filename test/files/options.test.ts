@@ -3,7 +3,7 @@ import { glob, readCsv, readJsonl, readLines, writeCsv, writeJsonl } from "millr
 import { expect, test } from "vitest";
 
 test.each([
-  ["readCsv", readCsv, "header"],
+  ["readCsv", readCsv, "headers"],
   ["readJsonl", readJsonl, "shema"],
   ["readLines", readLines, "skipBlank"],
   ["glob", glob, "exclude"],

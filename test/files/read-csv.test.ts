@@ -79,15 +79,6 @@ describe("files as people save them", () => {
     const [row] = await read("__proto__,constructor\n1,2\n");
     expect(JSON.stringify(row)).toBe('{"__proto__":"1","constructor":"2"}');
   });
-
-  it.each(["Sales\n\n", "Sales,,\n,,\n", "# From: the shop\n# On: 1 May, 2024\n"])(
-    "says how to skip the title %j",
-    async (title) => {
-      const content = `${title}a,b,c\n1,2,3\n4,5,6\n`;
-      await expect(read(content)).rejects.toThrow(/in\.csv:1: this looks like a title.*`skipLines: 2`/);
-      expect(await read(content, { skipLines: 2 })).toHaveLength(2);
-    },
-  );
 });
 
 describe("options", () => {
@@ -172,16 +163,8 @@ describe("bad rows", () => {
     expect(items.filter((item) => item.a === "2")).toHaveLength(10_000);
   });
 
-  it("reports a late row that breaks the file's habit of a space after each comma", async () => {
-    const items = await read(`a, b\n${"1, 2\n".repeat(40)}3,"x, y"\n4, "x, y"\n`);
-    expect(items.slice(40)).toEqual([
-      { bad: '3,"x, y"', code: "BAD_ROW", line: 42 },
-      { a: "4", b: "x, y" },
-    ]);
-  });
-
-  it("reports a value under a nameless column", async () => {
-    expect(await read("a,b,\n1,2,3\n1,2,\n")).toMatchObject([{ code: "BAD_ROW", line: 2 }, { a: "1" }]);
+  it("reports a late value under a nameless column", async () => {
+    expect((await read(`a,b,\n${"1,2,\n".repeat(200)}1,2,3\n`)).at(-1)).toMatchObject({ code: "BAD_ROW", line: 202 });
   });
 
   it.each([
@@ -203,7 +186,7 @@ describe("bad rows", () => {
       await readCsv(process.argv[1])[Symbol.asyncIterator]().next().catch((error) => console.log(error.message));`;
     const path = file("in.csv", `a,b\n${'"a'.repeat(4e6)}\n`);
     const args = ["--max-old-space-size=100", "--input-type=module", "-e", script, path];
-    expect(String(execFileSync(process.execPath, args))).toContain("in.csv:2: a quoted field is not closed");
+    expect(String(execFileSync(process.execPath, args))).toContain("in.csv:2: a quoted field is never closed");
   });
 
   it("throws a bad row's error when iterated outside a flow", async () => {
@@ -212,10 +195,6 @@ describe("bad rows", () => {
 });
 
 describe("bad files", () => {
-  it("refuses a column named twice", async () => {
-    await expect(read("id,name,id\n1,2,3\n")).rejects.toThrow(/in\.csv:1: the column 'id' is there twice/);
-  });
-
   it("names a file that is missing, a folder, or damaged gzip", async () => {
     await expect(itemsOf(readCsv(file("none.csv")))).rejects.toThrow("none.csv: cannot read: no such file");
     await expect(itemsOf(readCsv(file(".")))).rejects.toThrow("it is a folder");

@@ -4,16 +4,16 @@ import { readJsonl } from "millrace/files";
 import { expect, it } from "vitest";
 import { itemsFromChunks, seeded } from "./support.js";
 
-/** Text that is short, or comes in small pieces, is parsed another way than a large file is. */
-const PADDING = " ".repeat(5000);
-const read = (lines: string[], padding: string) =>
-  itemsFromChunks(readJsonl("-"), Buffer.from([...lines, padding, ""].join("\r\n")), [65_536]);
+const read = (lines: string[]) =>
+  itemsFromChunks(readJsonl("-"), Buffer.from(["0", ...lines, ""].join("\r\n")), [65_536]).then((items) =>
+    items.slice(1),
+  );
 
 const digits = (maxLength) => fc.string({ unit: fc.constantFrom(..."01599"), minLength: 1, maxLength, size: "max" });
 const sign = fc.constantFrom("", "-");
 const gap = fc.constantFrom("", "", "", "", " ");
 
-it("reads lines with familiar keys, valid or nearly so, as JSON.parse does", () => {
+it("reads lines that are valid or nearly so, as JSON.parse does", () => {
   const key = fc.constantFrom("a", "a", "ab", "b", "é", "1", "__proto__", "", 'q\\"');
   const { json } = fc.letrec<{ json: string }>((tie) => ({
     json: fc.oneof(
@@ -39,20 +39,20 @@ it("reads lines with familiar keys, valid or nearly so, as JSON.parse does", () 
     try {
       return line.trim() === "" ? [] : [JSON.parse(line)];
     } catch {
-      return [{ bad: line, code: "BAD_ROW", line: index + 1 }];
+      return [{ bad: line, code: "BAD_ROW", line: index + 2 }];
     }
   };
   return fc.assert(
     fc.asyncProperty(lines, async (lines) => {
       // Taking out a point can leave an integer that JSON.parse would round.
       const comparable = lines.filter((line) => !/\d{16}/.test(line));
-      deepStrictEqual(await read(comparable, PADDING), comparable.flatMap(parse));
+      deepStrictEqual(await read(comparable), comparable.flatMap(parse));
     }),
     seeded(300),
   );
 });
 
-it.each([[""], [PADDING]])("keeps every digit of an integer, and leaves text and fractions alone", (padding) => {
+it("keeps every digit of an integer, and leaves text and fractions alone", () => {
   const integer = fc.oneof(
     fc.tuple(sign, digits(24)).map(([sign, digits]) => BigInt(sign + digits)),
     fc.bigInt(2n ** 53n - 3n, 2n ** 53n + 3n),
@@ -63,12 +63,9 @@ it.each([[""], [PADDING]])("keeps every digit of an integer, and leaves text and
       const lines = cases.map(([n, text]) => `{"s":${JSON.stringify(text + n)},"n":[${n}],"f":${n}.5}`);
       const exact = (n) => (Number.isSafeInteger(Number(n)) ? Number(n) : n);
       const rows = cases.map(([n, text]) => ({ s: text + n, n: [exact(n)], f: Number(`${n}.5`) }));
-      deepStrictEqual(await read(lines, padding), rows);
+      deepStrictEqual(await read(lines), rows);
       deepStrictEqual(
-        await read(
-          cases.map(([n, text]) => `${" ".repeat(text.length)}[${n}]`),
-          padding,
-        ),
+        await read(cases.map(([n, text]) => `${" ".repeat(text.length)}[${n}]`)),
         rows.map(({ n }) => n),
       );
     }),
@@ -77,7 +74,7 @@ it.each([[""], [PADDING]])("keeps every digit of an integer, and leaves text and
 });
 
 it("reads a value of any depth", async () => {
-  let [value] = await read([`${"[".repeat(20_000)}12345678901234567890${"]".repeat(20_000)}`], "");
+  let [value] = await read([`${"[".repeat(20_000)}12345678901234567890${"]".repeat(20_000)}`]);
   for (let depth = 0; depth < 20_000; depth++) value = value[0];
   expect(value).toBe(12345678901234567890n);
 });

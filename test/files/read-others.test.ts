@@ -75,14 +75,11 @@ describe("glob", () => {
     ]);
   });
 
-  it("resumes at a cursor, and notices a new file", async () => {
+  it("resumes at a cursor", async () => {
     makeFiles();
     const source = glob("*.csv", { cwd: file(".") });
     const { cursors } = await pass(source);
     expect(await itemsOf(source, cursors[0]())).toEqual([file("b.csv")]);
-    const before = await source.fingerprint();
-    file("e.csv", "");
-    expect(await source.fingerprint()).not.toBe(before);
   });
 
   it("refuses a folder that it cannot list, unless that is ignored", () => {
@@ -92,7 +89,7 @@ describe("glob", () => {
     // Root may list anything, so this runs in a process that has given that up, once its modules are loaded.
     const script = `
       const { glob } = await import("millrace/files");
-      const list = (ignore) => glob("**/*.csv", { cwd: process.argv[1], ignore }).fingerprint();
+      const list = (ignore) => glob("**/*.csv", { cwd: process.argv[1], ignore }).open();
       await list("sub");
       if (process.getuid?.() === 0) process.setuid("nobody");
       await list("sub");
@@ -119,13 +116,14 @@ describe("fingerprints", () => {
     expect(await of("a\n1\n", { skipLines: 1 })).not.toBe(before);
   });
 
-  it("notice an edit in the middle of a large file", async () => {
+  it("follow the content of a large file, and not when it was written", async () => {
     const half = "1\n".repeat(400_000);
     const source = readCsv(file("in.csv", `${half}2\n${half}`));
     utimesSync(file("in.csv"), 1, 1);
     const before = await source.fingerprint();
-    expect(await source.fingerprint()).toBe(before);
-    expect(await of(`${half}3\n${half}`)).not.toBe(before);
+    expect(await of(`${half}2\n${half}`)).toBe(before);
+    utimesSync(file("in.csv", `${half}3\n${half}`), 1, 1);
+    expect(await source.fingerprint()).not.toBe(before);
   });
 
   it("do not exist for standard input or a device", async () => {
@@ -135,7 +133,7 @@ describe("fingerprints", () => {
 });
 
 describe("progress", () => {
-  const text = Array.from({ length: 100_000 }, (_, n) => `${n}\n`).join("");
+  const text = "n\n" + Array.from({ length: 100_000 }, (_, n) => `${n}\n`).join("");
 
   it.each([
     ["in.csv", Buffer.from(text)],

@@ -63,11 +63,10 @@ describe("every split of the bytes into chunks", () => {
     fc.assert(
       fc.asyncProperty(fc.array(value), encode, chunkSizes, limits, async (parts, encode, sizes, options: any) => {
         const text = `x,y\n${parts.join("")}`;
-        const sizeOf = (line) => encode(line).length - encode("").length;
         const expected = text
           .match(/[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+/g)!
           .map((line, index) =>
-            sizeOf(line) > options.maxRowBytes
+            Buffer.byteLength(line) > options.maxRowBytes
               ? { code: "ROW_TOO_LARGE", line: index + 1 }
               : line.replace(/[\r\n]+$/, ""),
           );
@@ -113,7 +112,7 @@ it("finds the same broken quotes in a very long row as in a short one", () => {
   return fc.assert(
     fc.asyncProperty(noise, async (text) => {
       const read = async (start) => {
-        const bytes = Buffer.from(`x,y\n1,2\n${start},${text}`);
+        const bytes = Buffer.from(`x,y\n${"1,2\n".repeat(100)}${start},${text}`);
         const items = await itemsFromChunks(readCsv("-", { skipLines: 0, delimiter: "," }), bytes, [65_536]);
         return JSON.stringify(items).replace(start, "");
       };

@@ -108,9 +108,9 @@ describe("writeCsv", () => {
     [[{ a: "=SUM(A1)", b: "'=SUM(A1)" }]],
     [[{ a: "@home'", b: "'@home'" }]],
     [[{ word: "word" }, { word: " word" }]],
-  ])("gives back %j with no options", async (rows) => {
+  ])("gives back %j", async (rows) => {
     await csv(rows);
-    expect(await itemsOf(readCsv(file("out")))).toEqual(rows);
+    expect(await itemsOf(readCsv(file("out"), { escapeFormulas: true }))).toEqual(rows);
   });
 
   it("keeps the spaces of values under a name that starts with one", async () => {
@@ -120,10 +120,10 @@ describe("writeCsv", () => {
 
   it("leaves another program's apostrophes as they were", async () => {
     const foreign = "a,b\n'tis,'007\n'-5,'@home'\n'=1,''=1\n";
-    const rows = await itemsOf(readCsv(file("in", foreign)));
+    const rows = await itemsOf(readCsv(file("in", foreign), { escapeFormulas: true }));
     expect(rows.flatMap(Object.values)).toEqual(["'tis", "'007", "'-5", "'@home'", "=1", "'=1"]);
     expect(await csv(rows)).toBe(foreign);
-    expect((await itemsOf(readCsv(file("in"), { escapeFormulas: false })))[2]).toEqual({ a: "'=1", b: "''=1" });
+    expect((await itemsOf(readCsv(file("in"))))[2]).toEqual({ a: "'=1", b: "''=1" });
   });
 
   it.each(["", "x".repeat(200)])("refuses half of a character, which it would have to replace", async (start) => {

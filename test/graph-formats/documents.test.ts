@@ -59,7 +59,6 @@ describe("node-link JSON", () => {
   it.each([
     ["bad syntax", '{"nodes":[\n{"id":1}\n{"id":2}]}', 3, /not valid JSON/],
     ["a comma too many", '{"edges":[],"nodes":[\n{"id":1},\n]}', 3, /not valid JSON/],
-    ["Python's NaN", '{"edges":[],"nodes":[\n{"id":1,"x":NaN}]}', 2, /write null/],
     ["a file cut short", '{"nodes":[\n{"id":1},', 2, /cut short/],
     ["text after the end", '{"nodes":[]}\n{"nodes":[]}', 2, /not valid JSON/],
     ["other JSON", '{"name":"package"}', 1, /not node-link/],

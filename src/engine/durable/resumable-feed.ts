@@ -48,9 +48,9 @@ export function openResumable(
     return new HashedFeed(openFeed(given, wake), stored, shelf, wake);
   };
   if (!(given instanceof Source)) return byHash();
-  return Promise.resolve(given.fingerprint()).then((fingerprint) => {
+  return Promise.resolve(given.fingerprint()).then(async (fingerprint) => {
     if (fingerprint === undefined || stored?.kind === "iterable") return byHash();
-    if (stored && stored.fingerprint !== fingerprint) throw changed();
+    if (stored && stored.fingerprint !== fingerprint && !(await given.matches?.(stored.fingerprint))) throw changed();
     return new CursorFeed(new SourceFeed(given, stored?.cursor, wake), fingerprint, shelf);
   });
 }

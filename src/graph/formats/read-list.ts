@@ -1,5 +1,5 @@
 import { preview } from "../../errors/message.js";
-import { parseRecords } from "../../text/csv-parser.js";
+import { splitRow } from "../../text/csv-parser.js";
 import type { Properties } from "../columns.js";
 import type { Cell } from "./cells.js";
 import type { GraphImporter, Text } from "./importer.js";
@@ -132,11 +132,7 @@ class ListReader {
 
   private fields(line: string, delimiter: string): string[] {
     const record = line.includes('"')
-      ? parseRecords(`${withoutBlanksBeforeQuotes(line, delimiter)}\n`, {
-          delimiter,
-          newline: "\n",
-          quotes: true,
-        }).records.at(0)
+      ? splitRow(withoutBlanksBeforeQuotes(line, delimiter), delimiter)
       : line.split(delimiter);
     if (record) return record.map((field) => field.trim());
     throw this.importer.error(

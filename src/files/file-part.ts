@@ -1,0 +1,126 @@
+import { messageOf } from "../errors/message.js";
+import { unguardFormula } from "../text/csv-field.js";
+import { readRows, type CsvTable } from "../text/csv-table.js";
+import { FileError } from "../text/file-error.js";
+import { JsonArrayScanner } from "../text/json-array.js";
+import { parseJson } from "../text/json-exact.js";
+import { countOf, splitLines } from "../text/lines.js";
+import { tooLarge } from "../text/row-cutter.js";
+import { rowMaker } from "../text/table-rows.js";
+import { BadItem } from "../index.js";
+
+/** How the rows of a part become items. */
+export type Layout =
+  { readonly format: "lines"; readonly skipEmpty?: boolean } | { readonly format: "jsonl" | "json" } | CsvLayout;
+
+interface CsvLayout {
+  readonly format: "csv";
+  readonly table: CsvTable;
+  readonly trim?: boolean;
+  readonly escapeFormulas?: boolean;
+  /** Whether the part ends the table with a row of totals. */
+  readonly hasTotals?: boolean;
+}
+
+/** Whole rows of a text file, with all that is needed to read them on another thread or machine. */
+export interface FilePart {
+  readonly file: string;
+  readonly line: number;
+  /** How many rows it has, blank ones included. */
+  readonly rows: number;
+  /** UTF-8. */
+  readonly bytes: Uint8Array;
+  /** Set to the limit if this is the beginning of one row that is past it. */
+  readonly exceeds: number | undefined;
+  readonly layout: Layout;
+}
+
+/** The items of a part. For each it keeps the line, and which row of the part it is: a blank row gives no item. */
+export class PartItems {
+  readonly items: unknown[] = [];
+  readonly rows: number[] = [];
+  readonly lines: number[] = [];
+
+  constructor(readonly part: FilePart) {}
+
+  add(item: unknown, row: number, line: number): void {
+    this.items.push(item);
+    this.rows.push(row);
+    this.lines.push(line);
+  }
+
+  reject(text: string, row: number, line: number, problem: string, options?: ErrorOptions): void {
+    this.add(new BadItem(text, new FileError("BAD_ROW", this.part.file, line, problem, options)), row, line);
+  }
+}
+
+/** @internal Workers import it by name. */
+export function readFilePart(part: FilePart): unknown[] {
+  return parsePart(part).items;
+}
+
+export function parsePart(part: FilePart): PartItems {
+  const { file, line, bytes, exceeds, layout } = part;
+  const text = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString();
+  const items = new PartItems(part);
+  if (exceeds) {
+    // Unlike a line, an item of an array that is given up on has no end to carry on from.
+    if (layout.format === "json") throw tooLarge(file, line, exceeds);
+    items.add(new BadItem(text.replace(/\r?\n$|\r$/, ""), tooLarge(file, line, exceeds)), 0, line);
+  } else if (layout.format === "csv") parseCsv(text, layout, items);
+  else if (layout.format === "lines") parseLines(text, layout.skipEmpty, items);
+  else if (layout.format === "jsonl") parseJsonLines(text, items);
+  else parseJsonArray(text, items);
+  return items;
+}
+
+function parseCsv(text: string, { table, trim, escapeFormulas, hasTotals = false }: CsvLayout, items: PartItems): void {
+  const { line } = items.part;
+  const toRow = rowMaker(escapeFormulas ? table.names.map(unguardFormula) : table.names);
+  readRows(text, table, hasTotals, (cells, row, problem) => {
+    if (problem !== undefined) return items.reject(row.rowText, row.index, line + row.linesBefore, problem);
+    if (trim) cells = cells.map((cell) => cell.trim());
+    if (escapeFormulas) cells = cells.map(unguardFormula);
+    items.add(toRow(cells), row.index, line + row.linesBefore);
+  });
+}
+
+function parseLines(text: string, skipEmpty: boolean | undefined, items: PartItems): void {
+  const lines = splitLines(text);
+  for (let row = 0; row < lines.length; row++) {
+    if (!skipEmpty || lines[row].trim() !== "") items.add(lines[row], row, items.part.line + row);
+  }
+}
+
+function parseJsonLines(text: string, items: PartItems): void {
+  splitLines(text).forEach((line, row) => {
+    // This also drops the byte order mark that joining two files leaves in the middle.
+    const json = line.trim();
+    if (json !== "") addJson(json, line, row, items.part.line + row, items);
+  });
+}
+
+function parseJsonArray(text: string, items: PartItems): void {
+  const { file } = items.part;
+  // A part ends before a comma, so only the last can end inside an item. The cutter has refused that one.
+  const scanner = new JsonArrayScanner(text, true);
+  for (let start = 0, end, row = 0, line = items.part.line; (end = scanner.next(start)) >= 0; start = end, row++) {
+    const json = text.slice(start + 1, end).trim();
+    const itemLine = line + countOf("\n", text, start, json === "" ? start : text.indexOf(json[0], start + 1));
+    if (text[start] !== "]") {
+      if (json !== "" || text[start] === ",") addJson(json, json, row, itemLine, items);
+    } else if (json !== "") {
+      const problem = "there is more after the end of the array. Use readJsonl for a value on each line";
+      throw new FileError("BAD_FORMAT", file, itemLine, problem);
+    }
+    line = items.part.line + scanner.lines;
+  }
+}
+
+function addJson(json: string, text: string, row: number, line: number, items: PartItems): void {
+  try {
+    items.add(parseJson(json), row, line);
+  } catch (cause) {
+    items.reject(text, row, line, `not valid JSON: ${messageOf(cause)}`, { cause });
+  }
+}

@@ -1,0 +1,185 @@
+import { isUtf8 } from "node:buffer";
+import type { Input } from "./byte-input.js";
+import { FileError } from "./file-error.js";
+import { TextInput } from "./text-input.js";
+
+/** How to turn a file's bytes into text. */
+export interface TextOptions {
+  /** Any label that `TextDecoder` knows, such as `"windows-1252"`. UTF-8 by default. A byte order mark overrides it. */
+  readonly encoding?: string;
+  /** The size past which a row or line is a bad one. 16 MiB by default. */
+  readonly maxRowBytes?: number;
+}
+
+/** Where to carry on reading a text file: `rows` rows after the row that starts at `offset`, on `line`. */
+export interface FileCursor {
+  readonly offset: number;
+  readonly line: number;
+  /** Journals of 0.1.0 lack it. Their `line` is that of the next row, and their `offset` is of no use. */
+  readonly rows?: number;
+}
+
+/** Finds where the rows of some text end, one after another. */
+export interface RowScanner {
+  /** The index after the row at `start`, or -1 if the text does not hold all of one. */
+  next(start: number): number;
+  /** How many line ends the rows so far have had. */
+  readonly lines: number;
+}
+
+/** Makes a scanner. `text` has one character for each byte of UTF-8, and `ended` says that nothing follows it. */
+export type RowSyntax = (text: string, ended: boolean) => RowScanner;
+
+/** Whole rows as valid UTF-8. */
+export interface Cut {
+  readonly bytes: Buffer;
+  readonly offset: number;
+  readonly line: number;
+  readonly rows: number;
+  /** Set to the limit if this is one row that is past it. `bytes` is then only its beginning. */
+  readonly exceeds: number | undefined;
+}
+
+export const DEFAULT_MAX_ROW_BYTES = 16 * 1024 * 1024;
+/** A row has to fit in a string, with room for the text around it. */
+export const MAX_ROW_BYTES = 256 * 1024 * 1024;
+/** Enough to repay a message to a worker, and small enough for its rows to die young. */
+const CUT_BYTES = 96 * 1024;
+const PREVIEW_BYTES = 1024;
+const LF = 10;
+
+/** The index of `mark` in `text`, or else the length of `text`. */
+export function find(text: string, mark: string, from: number): number {
+  const index = text.indexOf(mark, from);
+  return index < 0 ? text.length : index;
+}
+
+/** Rows that end at LF, CRLF or CR. */
+export const LINES: RowSyntax = (text, ended) => new LineScanner(text, ended);
+
+class LineScanner implements RowScanner {
+  lines = 0;
+  private lf = -1;
+  private cr = -1;
+
+  constructor(
+    private readonly text: string,
+    private readonly ended: boolean,
+  ) {}
+
+  next(start: number): number {
+    const { text } = this;
+    if (this.lf < start) this.lf = find(text, "\n", start);
+    if (this.cr < start) this.cr = find(text, "\r", start);
+    const last = this.cr + 1 < this.lf ? this.cr : this.lf;
+    if (start === text.length || (last === text.length && !this.ended)) return -1;
+    this.lines++;
+    return Math.min(last + 1, text.length);
+  }
+}
+
+/** The error for a row past the size limit. */
+export function tooLarge(file: string, line: number, limit: number): FileError {
+  const problem = `the row is larger than ${limit} bytes. Raise \`maxRowBytes\` if it is meant to be`;
+  return new FileError("ROW_TOO_LARGE", file, line, problem);
+}
+
+/**
+ * Cuts text into runs of whole rows without decoding or parsing it. In a file, where a cut ends depends only on where
+ * it starts. A live input is cut as it arrives, so that no row waits for later ones.
+ */
+export class RowCutter {
+  /** The line on which the next row starts. */
+  line = 1;
+  /** A row that has not ended after this many bytes is taken to end with its line. */
+  readonly searchLimit: number;
+
+  private constructor(
+    readonly input: TextInput,
+    readonly maxRowBytes: number,
+  ) {
+    this.searchLimit = Math.max(maxRowBytes, DEFAULT_MAX_ROW_BYTES);
+  }
+
+  static async open(input: Input, options: TextOptions): Promise<RowCutter> {
+    return new RowCutter(await TextInput.open(input, options.encoding), options.maxRowBytes ?? DEFAULT_MAX_ROW_BYTES);
+  }
+
+  /** The next rows, or `undefined` at the end. They are at most `maxRows`, and start before `endLine`. */
+  async cut(syntax: RowSyntax, maxRows = Infinity, endLine = Infinity): Promise<Cut | undefined> {
+    const { input, line } = this;
+    // The size doubles while a row does not fit, which keeps the cost linear.
+    for (let size = CUT_BYTES, seen = 0; ; size = Math.min(seen < size ? size : 2 * size, this.searchLimit + 1)) {
+      await input.fill(size, (length, last) => length > seen && (length < CUT_BYTES || last.at(-1) === LF));
+      const text = input.buffer.toString("latin1", 0, size);
+      const ended = input.ended && text.length === input.buffer.length;
+      const givenUp = text.length > this.searchLimit;
+      let run = this.scan(syntax(text, ended || givenUp), givenUp ? 1 : maxRows, endLine - line, Infinity);
+      seen = text.length;
+      if (run.rows === 0 && ended) return undefined;
+      if (run.rows === 0) continue;
+      const exceeds = run.rows === 1 && run.end > this.maxRowBytes ? this.maxRowBytes : undefined;
+      if (!exceeds && !isUtf8(input.buffer.subarray(0, run.end))) {
+        const valid = validLines(input.buffer.subarray(0, run.end));
+        run = this.scan(syntax(text, ended), run.rows, Infinity, valid.end);
+        if (run.rows === 0) throw input.invalid(line + valid.lines);
+      }
+      const { offset } = input;
+      const bytes = input.take(run.end).subarray(0, exceeds && PREVIEW_BYTES);
+      this.line += run.lines;
+      if (givenUp && run.end === text.length && !text.endsWith("\n")) await this.dropRestOfLine();
+      return { bytes, offset, line, rows: run.rows, exceeds };
+    }
+  }
+
+  async skip(syntax: RowSyntax, rows: number, endLine = Infinity): Promise<void> {
+    for (let cut; rows > 0 && this.line < endLine && (cut = await this.cut(syntax, rows, endLine));) rows -= cut.rows;
+  }
+
+  async seek(syntax: RowSyntax, { offset, line, rows }: FileCursor): Promise<void> {
+    if (rows === undefined) return this.skip(syntax, Infinity, line);
+    await this.input.seek(offset);
+    this.line = line;
+    await this.skip(syntax, rows);
+  }
+
+  /** A row past the size limit is a run of its own. */
+  private scan(
+    scanner: RowScanner,
+    maxRows: number,
+    maxLines: number,
+    maxEnd: number,
+  ): { end: number; rows: number; lines: number } {
+    let end = 0;
+    let rows = 0;
+    let lines = 0;
+    while (end < CUT_BYTES && rows < maxRows && lines < maxLines) {
+      const next = scanner.next(end);
+      const oversized = next - end > this.maxRowBytes;
+      if (next < 0 || next > maxEnd || (oversized && rows > 0)) break;
+      end = next;
+      lines = scanner.lines;
+      rows++;
+      if (oversized) break;
+    }
+    return { end, rows, lines };
+  }
+
+  private async dropRestOfLine(): Promise<void> {
+    const { input } = this;
+    for (let end = -1; end < 0 && !(input.ended && input.buffer.length === 0);) {
+      await input.fill(1);
+      end = LINES(input.buffer.toString("latin1"), input.ended).next(0);
+      // The last byte stays, as it may be the CR of a CRLF.
+      input.take(end < 0 ? Math.max(0, input.buffer.length - 1) : end);
+    }
+  }
+}
+
+/** The lines before the first one that is not UTF-8. */
+export function validLines(bytes: Buffer): { end: number; lines: number } {
+  const scanner = LINES(bytes.toString("latin1"), true);
+  let end = 0;
+  for (let next; (next = scanner.next(end)) >= 0 && isUtf8(bytes.subarray(end, next));) end = next;
+  return { end, lines: scanner.lines - 1 };
+}

@@ -1,0 +1,190 @@
+import { FileError } from "./file-error.js";
+import { isNumber, mostCommon } from "./table-rows.js";
+
+/** One of the first rows of a table. */
+export interface SampleRow {
+  readonly cells: readonly string[];
+  readonly line: number;
+  /** Whether its first cell is in quotes. */
+  readonly quoted?: boolean;
+  /** Whether it could not be split into cells. */
+  readonly broken?: boolean;
+}
+
+const DATE = /^\s*\d{1,4}([-/.:])\d{1,2}\1\d{1,4}(?:[ T].*)?\s*$/;
+const MISSING = /^\s*(?:|-+|\?|\.|n\/?a|nan|null|none|nil|unknown|#.*)\s*$/i;
+const COMMENT = /^\s*(?:#|\/\/|% )/;
+/** More rows than this above a table are not a title. */
+const MAX_TITLE_ROWS = 30;
+
+/** Finds the table's first row below any title and comments, and says what it holds. */
+export function findHeader(
+  file: string,
+  sample: readonly SampleRow[],
+  seeksTitle: boolean,
+  hasHeader: boolean,
+): { index: number; holds: "names" | "data" | "either" } {
+  let index = seeksTitle ? belowSparseRows(file, sample, belowComments(sample)) : 0;
+  if (seeksTitle && hasHeader) index = belowWideTitle(file, sample, index);
+  return { index, holds: !looksLikeData(sample, index) ? "names" : cannotBeNames(sample, index) ? "data" : "either" };
+}
+
+const filled = ({ cells }: SampleRow): number => cells.filter((cell) => cell.trim() !== "").length;
+const isValue = (cell: string): boolean => isNumber(cell) || DATE.test(cell);
+
+/** The columns that hold only numbers or dates in the rows from `from` on, but for the last, which may be a footer. */
+function typedColumns(sample: readonly SampleRow[], from: number): number[] {
+  const rows = sample.slice(from, from + 20);
+  const width = mostCommon(rows.map((row) => row.cells.length));
+  const fitting = rows.filter((row) => row.cells.length === width);
+  return [...Array(width).keys()].filter((column) => {
+    const cells = fitting.map((row) => row.cells[column]).filter((cell) => !MISSING.test(cell));
+    return cells.length > 0 && (cells.length > 2 ? cells.slice(0, -1) : cells).every(isValue);
+  });
+}
+
+/** How many typed columns a row has words above. */
+function wordsAboveValues(sample: readonly SampleRow[], index: number): number {
+  const { cells } = sample[index];
+  return typedColumns(sample, index + 1).filter((at) => !MISSING.test(cells[at] ?? "") && !isValue(cells[at])).length;
+}
+
+/** Whether a row has a value above each column of values. Years, dates and counting numbers can be names too. */
+function looksLikeData(sample: readonly SampleRow[], index: number): boolean {
+  const { cells } = sample[index];
+  const typed = typedColumns(sample, index + 1).filter((at) => !MISSING.test(cells[at] ?? ""));
+  if (typed.length === 0 || !typed.every((at) => isValue(cells[at]))) return false;
+  const below = sample.slice(index + 1, index + 6);
+  const kind = (cell = ""): string => (DATE.test(cell) ? "date" : /^\s*(?:19|20)\d\d\s*$/.test(cell) ? "year" : "");
+  const heads = (at: number): boolean =>
+    kind(cells[at]) !== "" && below.some((r) => kind(r.cells[at]) !== kind(cells[at]));
+  if (typed.some(heads)) return false;
+  const counts = (row: readonly string[]): boolean =>
+    typed.every((at, place) => /^\d+$/.test(row[at]) && Number(row[at]) === Number(row[typed[0]]) + place);
+  const labelled = typed.length < cells.length && !isValue(cells[0]);
+  return !(typed.length > 2 && counts(cells) && (labelled || cells[0] === "0") && !below.some((r) => counts(r.cells)));
+}
+
+/**
+ * Numbers can be names, such as wavelengths, alone or after a label. They are not if they come before the words or
+ * are long ids, or if a word of the row comes again in its column.
+ */
+function cannotBeNames(sample: readonly SampleRow[], index: number): boolean {
+  const { cells } = sample[index];
+  const isWord = (cell: string): boolean => !isValue(cell) && !MISSING.test(cell);
+  const recurs = (cell: string, at: number): boolean => sample.slice(index + 1).some((row) => row.cells[at] === cell);
+  if (isValue(cells[0]) && cells.some(isWord)) return true;
+  return cells.some((cell, at) => (isWord(cell) ? recurs(cell, at) : /^(?:\d{10,}|\d+(?:\.\d+){3})$/.test(cell)));
+}
+
+/** Comments are skipped, but the last one is the header if it has the table's width and no other header follows. */
+function belowComments(sample: readonly SampleRow[]): number {
+  const first = sample.findIndex((row) => !COMMENT.test(row.cells[0]) || (row.quoted && filled(row) > 1));
+  if (first <= 0) return 0;
+  const [last, next] = [sample[first - 1], sample[first]];
+  const spaced = /^\s*\S+ /.test(last.cells[0]);
+  // Values can start with a hash too, as colours and tags do.
+  if (!spaced && sample.slice(first).some((row) => /^#\S/.test(row.cells[0]))) return 0;
+  if (next.cells.length === 1 && last.cells.length === 1) return spaced ? first : first - 1;
+  if (filled(last) < Math.max(2, filled(next)) || last.cells.length > next.cells.length) return first;
+  if (wordsAboveValues(sample, first) > 0) return first;
+  const recurs = next.cells.some((cell, at) => sample.slice(first + 1).some((row) => row.cells[at] === cell));
+  if (
+    !spaced &&
+    first > 1 &&
+    sample.slice(0, first).every((row) => /^#\S/.test(row.cells[0]) && filled(row) === filled(last))
+  )
+    return 0;
+  return !spaced || recurs || next.cells.some(isValue) ? first - 1 : first;
+}
+
+/** A title has text in fewer cells than the header below it: in one, or in at most half as many. */
+function belowSparseRows(file: string, sample: readonly SampleRow[], start: number): number {
+  const rows = sample.slice(start);
+  const usual = mostCommon(rows.slice(rows.length >> 1).map(filled));
+  const widths = rows.slice(rows.length >> 1).map((row) => row.cells.length);
+  for (let at = 0, most = 0; at < Math.min(rows.length, MAX_TITLE_ROWS); most = Math.max(most, filled(rows[at++]))) {
+    const count = filled(rows[at]);
+    if (count < 2 || count * 2 <= usual || (count < usual && rows[at].cells.length < mostCommon(widths) - 1)) continue;
+    const [index, above] = [start + at, rows[at - 1]];
+    if (at === 0) return start;
+    // Only a header's last cell has a name if the first column labels the rows.
+    const headsLastColumn = above.cells.length === 2 && rows[at].cells.length === 2 && above.cells[0] === "";
+    const named = wordsAboveValues(sample, index) > 0;
+    if (headsLastColumn && !named) return index - 1;
+    if (
+      !named &&
+      rows[at].cells.some(isValue) &&
+      above.cells.length >= rows[at].cells.length - 1 &&
+      above.cells.length > 1
+    ) {
+      if (looksLikeData(sample, index) || typedColumns(sample, index).length > 0) return index - 1;
+    }
+    const narrow = rows.slice(0, at).every((row) => row.cells.length < rows[at].cells.length);
+    if (most > 1 && most * 2 > count && !(named && narrow)) return start;
+    if (at === rows.length - 1) return start;
+    if (
+      at === 1 &&
+      above.cells.length === 1 &&
+      !named &&
+      !standsOut(above, rows[at]) &&
+      !looksLikeData(sample, index)
+    ) {
+      throw ambiguous(file, above, rows[at]);
+    }
+    return index;
+  }
+  return start;
+}
+
+/** Whether a row is set off by an empty line, or reads as prose or a label would. */
+function standsOut({ cells, line }: SampleRow, next: SampleRow): boolean {
+  const spaced = (row: readonly string[]): boolean => row.slice(1).some((cell) => /^ \S/.test(cell));
+  if (next.line > line + cells.join().split(/\r\n?|\n/).length || (spaced(cells) && !spaced(next.cells))) return true;
+  return cells.length === 1 ? !spaced(next.cells) && /^[A-Z]|\s/.test(cells[0]) : /:(?: |$)/.test(cells[0]);
+}
+
+/** A title as wide as the table, or a row that groups columns, shows by the names below it, above columns of values. */
+function belowWideTitle(file: string, sample: readonly SampleRow[], start: number): number {
+  const hasValue = (row: SampleRow): boolean => row.cells.some(isValue);
+  const index = sample
+    .slice(0, start + MAX_TITLE_ROWS)
+    .findIndex((row, at) => at > start && !hasValue(row) && at + 1 < sample.length && hasValue(sample[at + 1]));
+  const typed = index < 0 ? [] : typedColumns(sample, index + 1);
+  if (typed.length === 0 || wordsAboveValues(sample, index) < typed.length * 0.6) {
+    return sample.length > start + 2 && sample[start].cells.length > 1 && isProse(sample, start) ? start + 1 : start;
+  }
+  const [names, last, above] = [sample[index], sample[index - 1], sample.slice(start, index)];
+  const width = names.cells.length;
+  // Below the same header, it is the start of a second file.
+  if (filled(names) < 2 || width !== sample[index + 1].cells.length) return start;
+  if (above.some((row) => row.cells.join() === names.cells.join())) return start;
+  const hasGaps = (row: SampleRow): boolean => row.cells.slice(1, typed.at(-1)! + 1).includes("");
+  const isTitle = (row: SampleRow, at: number): boolean =>
+    row.cells.length !== width ||
+    standsOut(row, sample[start + at + 1]) ||
+    (typed.length > 1 && (hasGaps(row) || (at === 0 && hasValue(row))));
+  if (above.every(isTitle)) return index;
+  // It may as well be a row of units, or of data with words for numbers.
+  const titled = last.cells.some((cell) => isValue(cell) || /\d{4}|\S+ \S+ \S/.test(cell));
+  if (above.length === 1 && (titled || typed.length > 1) && names.cells.every((cell) => /^\s*\p{L}/u.test(cell))) {
+    throw ambiguous(file, last, names);
+  }
+  return start;
+}
+
+/** Whether a row is a sentence that happens to have delimiters in it. */
+function isProse(sample: readonly SampleRow[], index: number): boolean {
+  const [row, ...below] = sample.slice(index, index + 6);
+  const spaced = ({ cells }: SampleRow): boolean => cells.slice(1).every((cell) => cell.startsWith(" "));
+  const width = below[0].cells.length;
+  if (looksLikeData(sample, index + 1) || below[0].cells.some(isValue)) return false;
+  return (
+    spaced(row) && !below.some(spaced) && (row.cells.length !== width || row.cells.some((cell) => /\d/.test(cell)))
+  );
+}
+
+function ambiguous(file: string, title: SampleRow, header: SampleRow): FileError {
+  const problem = `this may be a title, with the header on line ${header.line}. Set \`skipLines: ${header.line - 1}\` to skip it, or \`skipLines: ${title.line - 1}\` if this is the header`;
+  return new FileError("BAD_HEADER", file, title.line, problem);
+}
