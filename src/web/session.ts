@@ -121,7 +121,7 @@ export class Session {
 
   fetch(request: WebRequest, purpose: Purpose, caller: Caller): Promise<Fetched> {
     if (caller.isLogin) return this.follow(request, { ...purpose, unbound: true }, caller);
-    if (!this.login || purpose.unbound) return this.follow(request, purpose, caller);
+    if (!this.login) return this.follow(request, purpose, caller);
     return this.login.fetch((pass) => this.follow(request, purpose, caller, pass), caller);
   }
 
@@ -156,7 +156,7 @@ export class Session {
     const { options } = this;
     const { unbound = false, wants = wantsAll, streams, maxBytes = options.maxBytes ?? DEFAULT_MAX_BYTES } = purpose;
     const maxRedirects = (unbound ? undefined : options.maxRedirects) ?? DEFAULT_MAX_REDIRECTS;
-    const reloads = pass ? pass.reloads : this.login !== undefined && !unbound;
+    const reloads = pass ? pass.reloads : this.login !== undefined && !purpose.anonymous;
     const redirects: string[] = [];
     let { provenance } = purpose;
     const headers = { accept: purpose.accept, ...(purpose.anonymous ? harmless(this.headers) : this.headers) };

@@ -5,7 +5,7 @@ import { flow, run, toArray } from "millrace";
 import { selectOne, webClient, type WebClient, type WebOptions } from "millrace/web";
 import { expect, it } from "vitest";
 import { serveWithLogin } from "./shop.js";
-import { each, html, reply, stayOnLoopback, temporaryFolder } from "./support.js";
+import { each, html, itemsOf, reply, stayOnLoopback, temporaryFolder } from "./support.js";
 
 stayOnLoopback();
 const echo: Parameters<typeof serveWithLogin>[0] = {
@@ -53,16 +53,18 @@ it.each([1, 7, 30])("loses no request, and repeats no POST, when a session lasts
   expect(site.tries).toBe(Math.ceil(60 / lifetime));
 });
 
-it("serves JSON, downloads and calls outside a run, though robots.txt disallows the login page", async () => {
+it("serves JSON, sitemaps, downloads and calls outside a run, though robots.txt disallows the login page", async () => {
   const site = await serveWithLogin({
     "/robots.txt": reply(200, {}, "User-agent: *\nDisallow: /login"),
     "/json": reply(200, {}, "[1]"),
     "/file": html("bytes", "image/png"),
+    "/map.xml": html("<urlset><url><loc>/1</loc></url></urlset>", "text/xml"),
     "/page": "<p>saved",
   });
   const to = join(temporaryFolder(), "file");
   for (const web of [clientFor(site.url, { robots: true }), clientFor(site.url)]) {
     expect((await web.fetchJson(`${site.url}/json`)).data).toEqual([1]);
+    expect(await itemsOf(web.readSitemap(`${site.url}/map.xml`))).toHaveLength(1);
     for (const [path, content] of Object.entries({ "/file": "bytes", "/page": "<p>saved" })) {
       await web.download({ url: site.url + path, to });
       expect(readFileSync(to, "utf8")).toBe(content);

@@ -9,7 +9,7 @@ import { run } from "millrace";
 import { CommandError } from "millrace/shell";
 import { fetchPage, WebError } from "millrace/web";
 import { expect, it, onTestFinished } from "vitest";
-import { fetching, running } from "./fixtures/offloaded.js";
+import { fetching, running, withClientLimit, withLimiter } from "./fixtures/offloaded.js";
 import { html, serve, serveProxy, stayOnLoopback, temporaryFolder } from "./support.js";
 
 stayOnLoopback();
@@ -43,6 +43,13 @@ it("gives the same results and errors on a thread and from a journal", async () 
     expect(commands).toMatchObject({ results: [{ stdout: "hi" }], failures: [{ error: { cause: { exitCode: 1 } } }] });
     expect(commands.failures[0].error.cause).toBeInstanceOf(CommandError);
   }
+});
+
+it("refuses stated host limits on a thread, where a limiter holds", async () => {
+  const { url } = await serve({ "/": "here" });
+  const options = { module: new URL("fixtures/offloaded.js", import.meta.url), threads: 1 };
+  await expect(run(withClientLimit, url, options)).rejects.toThrow("give the step a limiter");
+  expect(await run(withLimiter, url, options)).toMatchObject({ text: "here" });
 });
 
 it("loads no HTTP client to parse", async () => {

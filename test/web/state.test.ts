@@ -1,9 +1,10 @@
-import { readdirSync, readFileSync, statSync, truncateSync, writeFileSync } from "node:fs";
+import { copyFileSync, readdirSync, readFileSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { flow, run } from "millrace";
 import { fetchPage, webClient } from "millrace/web";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { each, reply, resolver, serve, stayOnLoopback, temporaryFolder } from "./support.js";
+import { sitemapJob } from "./fixtures/sitemap-job.js";
+import { each, reply, resolver, serve, serveProxy, stayOnLoopback, temporaryFolder } from "./support.js";
 
 stayOnLoopback();
 
@@ -76,6 +77,19 @@ describe("cookies", () => {
     onTestFinished(() => void vi.useRealTimers());
     await each(webClient({ cookies: true }).fetchPage, [`${url}/set`, url, url, url, url]);
     expect(hits.slice(1).map(({ headers }) => headers.cookie)).toEqual(["a=1; b=2", "a=1; b=2", "a=1; b=2", "b=2"]);
+  });
+
+  it("and a half-read sitemap resume from a journal of 0.1.0", async () => {
+    const proxy = await serveProxy({
+      "http://site.test/map.txt": [1, 2, 3].map((n) => `http://site.test/${n}`).join("\n"),
+      "*": (response, { headers }) => response.end(headers.cookie),
+    });
+    const journal = join(temporaryFolder(), "run.db");
+    copyFileSync(new URL("fixtures/sitemap-0.1.0.db", import.meta.url), journal);
+    vi.useFakeTimers({ toFake: ["Date"], now: new Date("2040-01-01") });
+    onTestFinished(() => void vi.useRealTimers());
+    const job = sitemapJob({ proxy: proxy.url, lookup: resolver({ "site.test": "127.0.0.1" }) });
+    expect(await run(job, "http://site.test/map.txt", { journal })).toEqual(["first", "id=7", "id=7"]);
   });
 
   it("are not kept by default", async () => {
