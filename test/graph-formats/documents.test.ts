@@ -59,6 +59,8 @@ describe("node-link JSON", () => {
   it.each([
     ["bad syntax", '{"nodes":[\n{"id":1}\n{"id":2}]}', 3, /not valid JSON/],
     ["a comma too many", '{"edges":[],"nodes":[\n{"id":1},\n]}', 3, /not valid JSON/],
+    ["a bare word", '{"edges":[],"nodes":[\n{"id":0},\n{"id":1,"x":None}]}', 3, /not valid JSON/],
+    ["a bracket too many", '{"edges":[],"a":1]}', 1, /closes nothing/],
     ["a file cut short", '{"nodes":[\n{"id":1},', 2, /cut short/],
     ["text after the end", '{"nodes":[]}\n{"nodes":[]}', 2, /not valid JSON/],
     ["other JSON", '{"name":"package"}', 1, /not node-link/],
@@ -67,7 +69,7 @@ describe("node-link JSON", () => {
     ["an unknown vertex", '{"nodes":[{"id":1}],"edges":[\n{\n"source":1,\n"target":2}]}', 2, /unknown vertex '?2/],
     ["an id declared twice", '{"nodes":[{"id":7},\n{"id":"7"}]}', 2, /twice/],
     ["an edge without an end", '{"edges":[\n{"source":1}]}', 2, /edges\[0\]\.target/],
-    ["endless nesting", `{"graph":${"[".repeat(100_000)}`, 1, /nested/],
+    ["endless nesting", `{"graph":${"[".repeat(100_000)}`, 1, /not valid JSON/],
   ])("refuses %s, naming the line", (_, text, line, message) =>
     expect(read("g.json", text)).rejects.toEqual(faultAt(line, message)),
   );

@@ -156,6 +156,13 @@ describe("writeGraph", () => {
 `);
   });
 
+  it.each(["json", "graphology", "graphml", "gexf"] as const)("keeps NaN in %s", async (format) => {
+    const graph = Graph.builder({ properties: { mean: NaN } }).addVertex(1, { x: NaN, name: "NaN" }).build();
+    await writeGraph(pathTo("nan"), graph, { format });
+    const again = await readGraph(pathTo("nan"));
+    expect([again.get("mean"), verticesOf(again)]).toEqual([NaN, [[1, { x: NaN, name: "NaN" }]]]);
+  });
+
   it("gives DOT no edge attribute called key, by which Graphviz merges edges", async () => {
     await writeGraph(pathTo("g.dot"), Graph.builder().addEdge(1, 2, { key: "a", key_: "b" }).build());
     expect(readFileSync(pathTo("g.dot"), "utf8")).toContain('["key__"="a", "key_"="b"]');

@@ -2,7 +2,7 @@ import { preview } from "../../errors/message.js";
 import type { Properties } from "../columns.js";
 import { type Id, idFromText, isId } from "../ids.js";
 import type { GraphImporter, Text } from "./importer.js";
-import { JsonCutter, type JsonParts } from "./json-cutter.js";
+import { type JsonParts, readMembers } from "./json-members.js";
 import { jsonText } from "./values.js";
 
 const LISTS = ["nodes", "edges", "links"];
@@ -23,10 +23,6 @@ class NodeLinkReader implements JsonParts {
 
   constructor(private readonly importer: GraphImporter) {}
 
-  isList(name: string): boolean {
-    return LISTS.includes(name);
-  }
-
   item(list: string, index: number, value: unknown): void {
     this.list = list;
     if (!isObject(value))
@@ -37,8 +33,9 @@ class NodeLinkReader implements JsonParts {
 
   member(name: string, value: unknown): void {
     const { importer } = this;
-    if (this.isList(name)) {
+    if (LISTS.includes(name)) {
       if (!Array.isArray(value)) throw importer.error("BAD_FORMAT", `"${name}" must be an array`);
+      value.forEach((item, index) => this.item(name, index, item));
       this.hasEdges ||= name !== "nodes";
     } else if (name === "directed") {
       if (typeof value !== "boolean")
@@ -97,9 +94,7 @@ class NodeLinkReader implements JsonParts {
 
 export async function readJson(text: Text, importer: GraphImporter): Promise<void> {
   const reader = new NodeLinkReader(importer);
-  const cutter = new JsonCutter(importer, reader);
-  for await (const piece of text) cutter.write(piece);
-  cutter.end();
+  await readMembers(text, importer, reader);
   importer.line ??= 1;
   if (!reader.hasEdges) throw importer.error("BAD_FORMAT", `this is not node-link JSON, which is ${SHAPE}`);
 }

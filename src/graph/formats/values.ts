@@ -6,7 +6,7 @@ import { GraphError } from "../errors.js";
 export const TYPE_KEY = "vertexType";
 /** The XML instruction that holds, as JSON, those properties of a graph for which GEXF has no place. */
 export const PROPERTIES_INSTRUCTION = "millrace-properties";
-/** How deep arrays and objects may be nested in a file. */
+/** How deep the elements of an XML file may be nested. A value that is written may have half as many levels. */
 export const MAX_DEPTH = 200;
 
 const DECIMAL = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i;
