@@ -1,6 +1,6 @@
 import { gzipSync } from "node:zlib";
 import { readGraph } from "millrace/graph";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import { edgesOf, faultAt, pathTo, read, save, verticesOf } from "./support.js";
 
 const WEIGHTED = [
@@ -161,9 +161,20 @@ describe("CSV", () => {
     ["columns in any order", "weight;to;from\r\n0.5;2;1\r\n;;\r\n4;3;2\r\n"],
     ["Neo4j's names", ':START_ID,:END_ID,weight\n"1","2",0.5\n 2 , 3 ,4\n'],
     ["decimal commas", "from;to;weight\n1;2;0,5\n2;3;4,000\n"],
+    ["a title", "Roads of 2026,,\n\nfrom,to,weight\n1,2,0.5\n2,3,4\n"],
+    ["a comma at the end of each row", "from,to,weight\n1,2,0.5,\n2,3,4,\n"],
     ["no header", "1,2,0.5\n2,3,4\n"],
     ["opening comments", "# made today, by hand\n\n# src,dst,weight\n1,2,0.5\n2,3,4\n"],
   ])("reads %s", async (_, text) => expect(edgesOf(await read("g.csv", text))).toEqual(WEIGHTED));
+
+  it("names repeated and nameless columns as readCsv does, and says so once", async () => {
+    const warn = vi.spyOn(console, "warn").mockImplementation(() => {});
+    const graph = await read("g.csv", "from,to,a,a,\n1,2,3,4,x\n2,3,5,6,y\n");
+    await read("g.csv", "1,1\n2,3\n");
+    expect(warn.mock.calls).toEqual([[expect.stringMatching(/g\.csv:1: .*a_2, column_5/)]]);
+    warn.mockRestore();
+    expect(edgesOf(graph)[0]).toEqual([1, 2, { a: 3, a_2: 4, column_5: "x" }]);
+  });
 
   it("does not take a hashtag for a comment", async () => {
     expect(edgesOf(await read("g.csv", "#a,b\n", { header: false }))).toEqual([["#a", "b"]]);
@@ -205,7 +216,9 @@ describe("CSV", () => {
     ["a bare matrix", "0,1,0\n0,0,1\n1,0,0\n", 1, /adjacency matrix/],
     ["a missing end", 'from,to,note\na,b,"two\nlines"\nc,,x\n', 4, /needs two ends/],
     ["a row that is too wide", "from,to\na,b\nb,c\na,b,c\n", 4, /3 fields/],
-    ["a repeated column", "from,to,a,a\n1,2,3,4\n", 1, /two columns/],
+    ["a repeated header", "from,to\na,b\nfrom,to\nb,c\n", 3, /repeats the header/],
+    ["totals", "from,to,weight\na,b,1\nb,c,2\nTotal,,3\n", 4, /line of totals/],
+    ["totals under numbers", "from,to\n1,2\n2,3\nSumme,5\n", 4, /line of totals/],
   ])("refuses %s, naming the line", (_, text, line, message) =>
     expect(read("g.csv", text)).rejects.toEqual(faultAt(line, message)),
   );
@@ -228,6 +241,12 @@ describe("a file of vertices", () => {
     save("v.csv", "Tasks\ntask;seconds\na;1,500\nb;2\n");
     await expect(read("g.txt", "a b\n", { vertices })).rejects.toEqual(faultAt(3, /seconds.*'1,500'.*decimal/));
     expect((await read("g.txt", "a b\n", { vertices, decimal: "," })).vertex("a").get("seconds")).toBe(1.5);
+  });
+
+  it("may end with a vertex called Total only if that has an edge", async () => {
+    const vertices = save("v.csv", "id,seconds\na,1\nb,2\nTotal,3\n");
+    await expect(read("g.txt", "a b\n", { vertices })).rejects.toEqual(faultAt(4, /v\.csv.*line of totals/));
+    expect((await read("g.txt", "a Total\n", { vertices })).vertexCount).toBe(3);
   });
 
   it("may be a bare list of ids", async () => {

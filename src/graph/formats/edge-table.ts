@@ -46,6 +46,7 @@ export class EdgeTable implements Table {
     const { names, source, target } = this.layout!;
     const columns = (this.columns ??= this.chooseColumns(row));
     if (hasCellsPast(row, names.length)) throw this.tooWide(row);
+    if (row[source] === names[source] && row[target] === names[target]) this.checkRepeatedHeader(row[source]);
     this.lastLine = importer.line;
     const from = this.end(row, source);
     const to = this.end(row, target);
@@ -67,7 +68,7 @@ export class EdgeTable implements Table {
       if (this.expectsHeader || (row.length > 2 && plainName(row[2]) === "weight")) throw this.unclearHeader(row);
     }
     if (this.header === undefined && !isHeader && !importer.hasBanner) this.presumedEdge = [...row];
-    const names = importer.options.columns ?? (isHeader ? [...row] : DEFAULT_COLUMNS);
+    const names = importer.options.columns ?? (isHeader ? (importer.columnNames ?? [...row]) : DEFAULT_COLUMNS);
     const [source, target] = findUsualEnds(names) ?? [0, 1];
     const named = (name: string | undefined, usual: number): number =>
       name === undefined ? usual : findColumn(importer, names, name);
@@ -89,6 +90,12 @@ export class EdgeTable implements Table {
     if (isNumeric(first[0]) || isNumeric(first[1])) return;
     if ((isNumeric(second[0]) && isNumeric(second[1])) || findUsualEnds(second))
       throw this.unclearHeader(first, this.layout!.line);
+  }
+
+  private checkRepeatedHeader(name: Cell): void {
+    const { builder, hasBanner } = this.importer;
+    if (!this.header || hasBanner || builder.edgeCount === 0 || builder.has(name)) return;
+    throw this.importer.error("BAD_ROW", "the row repeats the header, as when two files are joined. Remove it");
   }
 
   private verify(graph: Graph): void {

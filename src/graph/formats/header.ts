@@ -68,7 +68,7 @@ export function propertyColumns(
   const columns = new Map<string, number>();
   row.forEach((cell, position) => {
     if (taken.includes(position)) return;
-    const name = String(cell) || `column${position + 1}`;
+    const name = String(cell) || `column_${position + 1}`;
     // Algorithms and other formats know these two in lower case.
     const lower = name.toLowerCase();
     const key = (lower === "weight" || lower === "label") && !row.includes(lower) ? lower : name;

@@ -25,6 +25,8 @@ export class GraphImporter {
   vertexFile: string | undefined;
   /** What separates the fields of the table being read. */
   delimiter: string | undefined;
+  /** What the CSV reader calls the columns of that table, if its first row is a header: all different, and none empty. */
+  columnNames: readonly string[] | undefined;
   /** The direction of edges that state none. A file may give it after its edges. */
   directed = true;
   /** Whether an edge list opens with a comment that states its direction. Programs write those, and only edges follow. */

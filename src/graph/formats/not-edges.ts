@@ -1,5 +1,6 @@
 import { preview } from "../../errors/message.js";
 import { FileError } from "../../text/file-error.js";
+import { isTotals } from "../../text/table-rows.js";
 import type { Properties } from "../columns.js";
 import type { Graph } from "../graph.js";
 import type { Cell } from "./cells.js";
@@ -14,7 +15,6 @@ const MATRIX_ROWS = 8;
 /** What a column might be called. Addresses, paths and codes with several digits are not. */
 const COLUMN_NAME = /^(?!.*\d\d)[\p{L}_][\p{L}\d_ ():#-]*$/u;
 const WORD = /^\p{L}{3,}[:=]?$/u;
-const TOTALS = /^(?:grand |sub-?)?(?:totals?|sum|count)\b/i;
 
 /** Passes rows on to a table, unless the first few are those of an adjacency matrix. */
 export class MatrixGuard implements RowSink {
@@ -137,11 +137,11 @@ export function respelledId(graph: Graph): string | undefined {
 }
 
 export function isTotalsRow(row: readonly Cell[]): boolean {
-  return TOTALS.test(row.join(" ").trim());
+  return isTotals([row.filter((cell) => !isNumeric(cell)).join(" "), "0"]);
 }
 
 export function totalsProblem(row: readonly Cell[]): string {
-  return `${preview(row)} looks like a line of totals. Remove it, or move it up if it is an edge`;
+  return `${preview(row)} looks like a line of totals. Remove it, or move it up if it is data`;
 }
 
 function isOnlyIn({ structure: { sources, targets } }: Graph, vertex: number, edge: number): boolean {

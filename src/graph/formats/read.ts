@@ -100,7 +100,7 @@ async function withText(
   const { encoding, signal } = importer.options;
   signal?.throwIfAborted();
   importer.file = path === "-" ? "stdin" : path;
-  importer.line = undefined;
+  importer.line = importer.columnNames = undefined;
   const pieces = readText(path, { encoding });
   try {
     let start = "";

@@ -1,7 +1,9 @@
 import { preview } from "../../errors/message.js";
+import { FileError } from "../../text/file-error.js";
 import { type Cell, CellColumn } from "./cells.js";
 import type { GraphImporter } from "./importer.js";
 import { findColumn, findUsualId, isNumeric, propertyColumns } from "./header.js";
+import { isTotalsRow, totalsProblem } from "./not-edges.js";
 import { hasCellsPast, idOf, type Table } from "./table.js";
 
 /** Rows that are vertices. It is read before the edges, so a row's number is its vertex's index. */
@@ -30,6 +32,14 @@ export class VertexTable implements Table {
 
   finish(): void {
     for (const column of this.layout?.columns ?? []) this.importer.vertexColumns.set(column.key, column.finish());
+    const { file, line, builder } = this.importer;
+    const last = builder.vertexCount - 1;
+    if (last < 1 || !this.layout?.columns.length) return;
+    this.importer.verify = (graph) => {
+      const { id, outDegree } = graph.vertexAt(last);
+      if (!isTotalsRow([id]) || outDegree + graph.vertexAt(last).inDegree > 0) return;
+      throw new FileError("BAD_ROW", file, line, totalsProblem([id]));
+    };
   }
 
   private takeHeader(row: readonly Cell[]): boolean {
@@ -45,8 +55,12 @@ export class VertexTable implements Table {
       this.layout = { id: 0, width: 1, columns: [] };
       return (this.header = false);
     }
-    const columns = Array.from(propertyColumns(importer, row, [id]), ([key, at]) => new CellColumn(importer, key, at));
-    this.layout = { id, width: row.length, columns };
+    const names = importer.columnNames ?? row;
+    const columns = Array.from(
+      propertyColumns(importer, names, [id]),
+      ([key, at]) => new CellColumn(importer, key, at),
+    );
+    this.layout = { id, width: names.length, columns };
     return (this.header = true);
   }
 }
