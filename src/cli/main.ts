@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { Command } from "commander";
+import { cacheCommand } from "./cache.js";
 import { checkCommand } from "./check.js";
 import { EXIT } from "./exit.js";
 import { graphCommand } from "./graph.js";
@@ -17,6 +18,7 @@ const COMMANDS = [
   runCommand,
   checkCommand,
   statusCommand,
+  cacheCommand,
   graphCommand,
   workerCommand,
   inspectCommand,

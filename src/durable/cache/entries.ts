@@ -61,7 +61,8 @@ export class Entries {
     private readonly label: Label,
   ) {
     this.id = versionId(label);
-    this.index = new EntryIndex(file, this.id);
+    const [stored = 0] = file.db.column<number>("SELECT entries FROM versions WHERE id = ?", this.id);
+    this.index = new EntryIndex(file, this.id, stored);
     this.lastBlock = this.lastIndexed();
     this.catchUp();
   }

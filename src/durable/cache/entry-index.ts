@@ -24,15 +24,24 @@ interface PageRow {
 type Range = readonly [low: number, high: number];
 
 export class EntryIndex {
-  private slots = new Uint32Array(256 * WORDS);
+  /** In the order of their keys, so that a page fills one stretch. Memory that is never touched costs nothing. */
+  private slots = new Uint32Array(2 * WORDS);
+  /** Turns a key's first word into the number of its slot. */
+  private shift = 31;
   private size = 0;
+  /** How many entries the file holds beside those in the table, at most. They need room too. */
+  private unloaded: number;
   /** By prefix, whether its page is in the table. */
   private readonly loaded = new Uint8Array(PREFIXES);
 
   constructor(
     private readonly file: CacheFile,
     private readonly version: number,
-  ) {}
+    stored: number,
+  ) {
+    this.unloaded = stored;
+    this.makeRoom();
+  }
 
   /** The slot for a key's first two words. It is valid until the next call. */
   find(first: number, second: number): number {
@@ -59,7 +68,7 @@ export class EntryIndex {
     slots[slot + 1] = second;
     slots[slot + 2] = block;
     slots[slot + 3] = offset;
-    if (this.size * WORDS * 3 > slots.length * 2) this.grow();
+    this.makeRoom();
   }
 
   /** Rewrites the pages that lack entries of the blocks after `indexed`, all of which must have been added. */
@@ -92,14 +101,18 @@ export class EntryIndex {
   private probe(first: number, second: number): number {
     const { slots } = this;
     const mask = slots.length - 1;
-    let slot = (second * WORDS) & mask;
+    let slot = (first >>> this.shift) * WORDS;
     while (slots[slot + 2] !== 0 && (slots[slot] !== first || slots[slot + 1] !== second)) slot = (slot + WORDS) & mask;
     return slot;
   }
 
-  private grow(): void {
+  /** Keeps a third of the slots free. */
+  private makeRoom(): void {
     const old = this.slots;
-    this.slots = new Uint32Array(old.length * 2);
+    const needed = (this.size + this.unloaded) * 1.5;
+    if (needed * WORDS <= old.length) return;
+    this.shift = Math.clz32(needed);
+    this.slots = new Uint32Array(2 ** (32 - this.shift) * WORDS);
     this.size = 0;
     for (let at = 0; at < old.length; at += WORDS)
       if (old[at + 2]) this.add(old[at], old[at + 1], old[at + 2], old[at + 3]);
@@ -113,6 +126,7 @@ export class EntryIndex {
     if (page) file.verify(page.crc, page.data, version, page.low, page.high);
     let range: Range;
     if (page && prefix < page.high) {
+      if (!this.loaded[prefix]) this.unloaded = Math.max(0, this.unloaded - page.data.length / SLOT_BYTES);
       const view = new DataView(page.data.buffer, page.data.byteOffset, page.data.length);
       const word = (at: number): number => view.getUint32(at, true);
       for (let at = 0; at < page.data.length; at += SLOT_BYTES)

@@ -1,4 +1,4 @@
-import { decode, packPlain, snapshot } from "../../codec/codec.js";
+import { decode, encode } from "../../codec/codec.js";
 import type { FlowError } from "../../errors/flow-error.js";
 import { ADVICE, cannotTell } from "./advice.js";
 import type { Connection } from "./connection.js";
@@ -24,7 +24,7 @@ export interface CachedStep {
 }
 
 /** Watching the step's data may take this long at once, and after that this share of the time. */
-const WATCH_CREDIT_MS = 10;
+const WATCH_CREDIT_MS = 3;
 const WATCH_SHARE = 0.01;
 /** How often misses look for results that other processes have added. */
 const CATCH_UP_MS = 10;
@@ -85,7 +85,7 @@ export class StepCache {
   /** Throws as `get` does, and `NOT_SERIALIZABLE`. */
   set(key: string, result: unknown): void {
     this.watch();
-    this.connection.add(this.entries, key, packPlain(snapshot(result, "result")[1]));
+    this.connection.add(this.entries, key, encode(result, "result"));
   }
 
   /** Call it when the run ends. A later step may have made the change, so it is no reason to fail the run. */

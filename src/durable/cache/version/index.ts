@@ -47,7 +47,7 @@ export function versionOf({ address, fn, options: { key, version }, params }: Ve
     return { ...named, params: digest(format(params)), readsParams: true, membersOf: (all) => membersAt(all, [[]]) };
   }
   const ofParams = {
-    params: read.digest(),
+    params: found.params.length > 0 ? read.digest() : "",
     readsParams: found.params.length > 0,
     membersOf: (other: unknown) => membersAt(other, found.params),
   };
@@ -86,7 +86,7 @@ function membersAt(params: unknown, paths: Findings["params"]): Roots {
       const property = isObject(value) ? Object.getOwnPropertyDescriptor(value, key) : undefined;
       if (!isObject(value) || (key in value && (!property || property.get || typeof property.value === "function")))
         break;
-      [name, value] = [`${name}.${key}`, property?.value];
+      [name, value] = [`${name}.${key}`, property?.value as unknown];
     }
     members.set(name, value);
   }

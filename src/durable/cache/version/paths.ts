@@ -43,12 +43,16 @@ export class Paths {
     const { value, name, rest, holder, client } = end;
     if (end.isChanged && !place.state) findings.problems.add(`changes ${name}`);
     if (end.isChanged || this.isLogging(end, use)) return;
-    findings.add(rest.join("."));
     if (isObject(value) && client) {
-      findings.add(name.slice(client.name.length));
+      findings.add([name.slice(client.name.length), ...rest].join("."));
       this.values.addSettings(client.object, client.name);
-      if (typeof value === "function") this.addFunction(value as AnyFunction, { name, state: [] });
-    } else if (typeof value === "function" && !types.isProxy(value)) {
+      // An object's own functions are among its settings, or are methods that it has bound on first use.
+      const isMethod = typeof value === "function" && !isOwnValue(holder!.object, value);
+      if (isMethod) this.addFunction(value as AnyFunction, { name, state: [] });
+      return;
+    }
+    findings.add(rest.join("."));
+    if (typeof value === "function" && !types.isProxy(value)) {
       this.addFunction(value as AnyFunction, { ...place, name }, this.receiverOf(value as AnyFunction, holder));
     } else {
       findings.add(this.values.describe(value, { ...place, name }), name, !place.state && !client);
@@ -67,7 +71,7 @@ export class Paths {
       if (this.changes.has(object, key)) return { ...end, ...next, isChanged: true };
       if (isModule || object === process.env || object === globalThis) {
         const isStandard = object === globalThis && isStandardGlobal(key) && !/^(?:process|global(?:This)?)$/.test(key);
-        if (isStandard) return { ...next, value: Symbol.for(key) };
+        if (isStandard) return { ...next, name: path.slice(depth).join("."), value: Symbol.for(key) };
         end = { ...next, value: readVariable(object, key) };
         continue;
       }
@@ -128,7 +132,10 @@ export class Paths {
     const origin = this.objects.originOfFunction(fn);
     if (!holder || origin === "user") return holder;
     if (origin === "package") return /\bthis\b/.test(textOf(fn)) ? holder : undefined;
-    const isOwn = Object.values(Object.getOwnPropertyDescriptors(holder.object)).some(({ value }) => value === fn);
-    return isOwn || unknowable(fn) ? undefined : holder;
+    return isOwnValue(holder.object, fn) || unknowable(fn) ? undefined : holder;
   }
+}
+
+function isOwnValue(object: unknown, value: unknown): boolean {
+  return Object.values(Object.getOwnPropertyDescriptors(object)).some((member) => member.value === value);
 }

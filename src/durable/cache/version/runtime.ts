@@ -1,6 +1,7 @@
 /** What is known about Node's and JavaScript's own objects. They count by name, which is the same in every release. */
 import { AsyncLocalStorage } from "node:async_hooks";
 import childProcess from "node:child_process";
+import type { KeyObject } from "node:crypto";
 import { EventEmitter } from "node:events";
 import fs from "node:fs";
 import { types } from "node:util";
@@ -73,7 +74,7 @@ export function contentOf(object: object, className: string): unknown[] | undefi
   if (object instanceof URL || object instanceof URLSearchParams) return [object.toString()];
   if (object instanceof TextDecoder) return [object.encoding, object.fatal, object.ignoreBOM];
   if (className === "Headers") return [...(object as Headers)];
-  if (className.endsWith("KeyObject")) return [(object as import("node:crypto").KeyObject).export({ format: "jwk" })];
+  if (className.endsWith("KeyObject")) return [(object as KeyObject).export({ format: "jwk" })];
   if (className === "Locale") return [(object as Intl.Locale).toString()];
   if (className in Intl) return [(object as Intl.Collator).resolvedOptions()];
   if (types.isAnyArrayBuffer(object)) return [crypto().hash("sha256", new Uint8Array(object))];

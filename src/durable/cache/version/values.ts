@@ -53,6 +53,7 @@ export class Values {
       this.addFunction(value as AnyFunction, place);
       return FUNCTION;
     }
+    if (value === console) return "console";
     const reason = unknowable(value);
     if (reason) return this.refuse(place, `${reason} (${place.name})`);
     if (this.changes.has(value, ANY)) return this.refuse(place, `changes ${place.name}`);
