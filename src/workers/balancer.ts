@@ -98,6 +98,13 @@ export class Balancer implements Remote, ProxyOwner {
     this.newlyAborted.add(call);
   }
 
+  /** Gives up those of the calls that have not started, and returns them. They will not settle. */
+  withdraw(test: (call: RemoteCall) => boolean): RemoteCall[] {
+    const calls = [...this.routeList.flatMap((route) => route.extract(test)), ...this.withdrawSent(test)];
+    for (const call of calls) this.forget(call);
+    return calls;
+  }
+
   meanMs(step: Site): number | undefined {
     const timing = this.timings.get(step.id);
     return timing && timing.ms / timing.calls;
@@ -112,7 +119,10 @@ export class Balancer implements Remote, ProxyOwner {
     const { samples, sizes, timings } = reply;
     this.host.measured?.(reply);
     for (const sample of samples) this.routes[sample.route]!.recordSample(sample);
-    for (const [route, results, bytes] of sizes) this.routes[route]!.recordResult(bytes / results);
+    for (const [id, results, bytes] of sizes) {
+      if (!this.routes[id]!.recordResult(bytes / results)) continue;
+      for (const call of this.withdrawSent((call) => call.steps[0].id === id)) this.putBack(call);
+    }
     for (const [step, calls, ms] of timings) {
       const before = this.timings.get(step) ?? { calls: 0, ms: 0 };
       this.timings.set(step, { calls: before.calls + calls, ms: before.ms + ms });
@@ -184,6 +194,10 @@ export class Balancer implements Remote, ProxyOwner {
   private warn(call: RemoteCall | undefined, how: string, data: unknown): void {
     const node = call?.steps[0].address ?? "";
     this.host.log({ level: "warn", node, message: `A worker ${how}. Its unfinished items run again.`, data });
+  }
+
+  private withdrawSent(test: (call: RemoteCall) => boolean): RemoteCall[] {
+    return this.workerSet.proxies.flatMap((proxy) => proxy.withdrawWhere(test));
   }
 
   private routeOf(steps: readonly Site[]): Route {

@@ -77,6 +77,9 @@ export interface Reply {
 /** A message is closed once it holds about this much. One larger value travels alone. */
 export const MESSAGE_BYTES = 512 * 1024;
 
+/** The rest of a batch whose results exceed this is sent again, in batches that suit their size. */
+export const MAX_BATCH_RESULT_BYTES = 8 * MESSAGE_BYTES;
+
 export function refusalError(side: "input" | "result", refusal: unknown): FlowError {
   const problem = messageOf(refusal).replace("terms.origin.params.value", "params()");
   return new FlowError("NOT_SERIALIZABLE", `in its ${side}, ${problem}`, { cause: refusal });

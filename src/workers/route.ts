@@ -1,6 +1,6 @@
 import type { RemoteCall } from "../engine/remote.js";
 import { Queue } from "../support/queue.js";
-import { MESSAGE_BYTES, type WorkSample } from "./protocol.js";
+import { MAX_BATCH_RESULT_BYTES, MESSAGE_BYTES, type WorkSample } from "./protocol.js";
 
 /** One batch runs, one waits behind it, and one covers the time that the coordinator takes to answer. */
 export const BATCHES_IN_FLIGHT = 3;
@@ -29,12 +29,15 @@ export class Route {
   /** The width that a coordinator on another machine allows. */
   maxWidth = Infinity;
   private readonly fresh = new Queue<RemoteCall>();
-  /** Taken back from a worker. These are older, so they go first. */
-  private readonly returned = new Queue<RemoteCall>();
+  /** Taken back from a worker. These go first, the oldest from the end, so that an ordered join holds few results. */
+  private returned: RemoteCall[] = [];
+  private isSorted = true;
   /** Those that said `mayWait` when their turn came. */
   private held: RemoteCall[] = [];
   private readonly past = { calls: 0, ms: 0, waiting: 0 };
   private totalMs = 0;
+  /** Since batches were last taken back. */
+  private largestBatch = 0;
   private inputBytes = 0;
   private resultBytes = 0;
   /** The most calls that were open, beyond the usual number, because `demand` asked for them. */
@@ -50,7 +53,7 @@ export class Route {
   }
 
   get queued(): number {
-    return this.fresh.size + this.returned.size;
+    return this.fresh.size + this.returned.length;
   }
 
   add(call: RemoteCall): void {
@@ -60,11 +63,14 @@ export class Route {
 
   putBack(call: RemoteCall): void {
     this.returned.push(call);
+    this.isSorted = false;
   }
 
   take(): RemoteCall | undefined {
+    if (!this.isSorted) this.returned.sort((a, b) => b.index - a.index);
+    this.isSorted = true;
     for (;;) {
-      const call = this.returned.size > 0 ? this.returned.shift() : this.fresh.shift();
+      const call = this.returned.pop() ?? this.fresh.shift();
       if (!call?.mayWait) return call;
       this.held.push(call);
     }
@@ -77,13 +83,13 @@ export class Route {
 
   /** Removes the queued calls that pass the test, and returns them. */
   extract(test: (call: RemoteCall) => boolean): RemoteCall[] {
-    const extracted = this.held.filter(test);
-    this.held = this.held.filter((call) => !test(call));
-    for (const queue of [this.returned, this.fresh]) {
-      for (let left = queue.size; left > 0; left--) {
-        const call = queue.shift()!;
-        (test(call) ? extracted : queue).push(call);
-      }
+    const extracted: RemoteCall[] = [];
+    const stays = (call: RemoteCall): boolean => !test(call) || !extracted.push(call);
+    this.held = this.held.filter(stays);
+    this.returned = this.returned.filter(stays);
+    for (let left = this.fresh.size; left > 0; left--) {
+      const call = this.fresh.shift()!;
+      if (stays(call)) this.fresh.push(call);
     }
     return extracted;
   }
@@ -123,14 +129,23 @@ export class Route {
     this.resize();
   }
 
+  recordBatch(calls: number, bytes: number): void {
+    this.largestBatch = Math.max(this.largestBatch, calls);
+    this.recordInput(bytes / calls);
+  }
+
   recordInput(bytesEach: number): void {
     this.inputBytes = followPeak(this.inputBytes, bytesEach);
     this.resize();
   }
 
-  recordResult(bytesEach: number): void {
+  /** Returns true if results have grown so much that the batches already sent should be taken back. */
+  recordResult(bytesEach: number): boolean {
     this.resultBytes = followPeak(this.resultBytes, bytesEach);
     this.resize();
+    const areTooLarge = this.largestBatch > 1 && this.largestBatch * this.resultBytes > MAX_BATCH_RESULT_BYTES;
+    if (areTooLarge) this.largestBatch = 0;
+    return areTooLarge;
   }
 
   private resize(): void {

@@ -97,7 +97,7 @@ export class WorkerProxy implements LinkListener {
       }
     }
     if (calls.length === 0) return;
-    route.recordInput((draft.writer.size * FIELDS_PER_CALL) / calls.length);
+    route.recordBatch(calls.length / FIELDS_PER_CALL, draft.writer.size);
     if (this.backlog++ === 0 && this.silentSince !== Infinity) this.silentSince = clock();
     this.backlogByRoute[route.id] = (this.backlogByRoute[route.id] ?? 0) + 1;
     this.post({ kind: "batch", steps: route.steps, width: route.width(this.transport.workers), calls }, draft);
@@ -111,6 +111,10 @@ export class WorkerProxy implements LinkListener {
   /** Takes the call back, unless it has started. */
   withdraw(slot: number): RemoteCall | undefined {
     return this.calls[slot] && this.link.board?.withdraw(slot) ? this.detach(slot) : undefined;
+  }
+
+  withdrawWhere(test: (call: RemoteCall) => boolean): RemoteCall[] {
+    return this.calls.flatMap((call, slot) => (call && test(call) && this.withdraw(slot)) || []);
   }
 
   /** Forgets the call, so that its outcome goes nowhere. The slot stays in use until that comes. */
@@ -143,10 +147,7 @@ export class WorkerProxy implements LinkListener {
   }
 
   sendAgain(): void {
-    for (const slot of this.slotsThatAre(CallState.queued)) {
-      const call = this.withdraw(slot);
-      if (call) this.owner.putBack(call);
-    }
+    for (const call of this.withdrawWhere(() => true)) this.owner.putBack(call);
     this.owner.replied();
   }
 

@@ -1,10 +1,11 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { run } from "millrace";
 import { describe, expect, it } from "vitest";
 import { failureOf } from "../conformance/trial.js";
-import { scratch } from "../offload/scratch.js";
-import { wide } from "./fixtures/flows.js";
+import { node, scratch } from "../offload/scratch.js";
+import { sized, wide } from "./fixtures/flows.js";
 import { command, fixture, FLOWS, openSite, squaresTo } from "./site.js";
 import { hasRedis, until } from "./support.js";
 
@@ -52,13 +53,26 @@ describe.skipIf(!hasRedis)("workers (redis-server; also the conformance suite on
     expect(logs.filter((entry: any) => entry.message === "echo")).toHaveLength(41);
   });
 
-  it("are not sent a value past the limit", async () => {
+  it("fail an item alone if its input or its result is past the limit", async () => {
     const site = await openSite();
-    const items = [Buffer.alloc(260 * 2 ** 20)];
-    expect(await failureOf(run<any, any>(wide as any, { items }, { cluster: site.redis.url }))).toMatchObject({
-      code: "NOT_SERIALIZABLE",
-      message: expect.stringContaining("wide/item/echo: an input takes 260 MB, and a cluster carries up to 256 MB"),
-    });
+    await site.worker();
+    const small = Array.from({ length: 200 }, () => 1);
+    const items = [...small, Buffer.alloc(260 * 2 ** 20), 259 * 2 ** 20, ...small];
+    const { results, failures } = await run<any, any>(sized as any, { items }, { cluster: site.redis.url });
+    expect(results).toEqual([...small, ...small].map((size) => Buffer.alloc(size)));
+    expect(failures.map(({ error }: any) => `${error.code} ${error.message}`).sort()).toEqual([
+      expect.stringMatching(/^NOT_SERIALIZABLE sized.item.make: its input takes 260 MB, .* up to 256 MB/),
+      expect.stringMatching(/^NOT_SERIALIZABLE sized.item.make: its result takes 259 MB, .* up to 256 MB/),
+    ]);
+  });
+
+  it("hand back the rest of a batch whose results turn out large", async () => {
+    const site = await openSite();
+    const file = fileURLToPath(new URL("../offload/fixtures/growing.js", import.meta.url));
+    await site.worker(["--threads", "2"], { file });
+    const { bytes, peakMb } = JSON.parse((await node([file, site.redis.url])).stdout);
+    expect(bytes).toBe(1.5e9);
+    expect(peakMb).toBeLessThan(600);
   });
 
   it("take exactly what they say they can, from the moment they join", async () => {

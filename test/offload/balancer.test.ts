@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { expect, it } from "vitest";
+import { expect, it, onTestFinished } from "vitest";
 import type { Message } from "../../src/codec/codec.js";
 import type { RemoteCall } from "../../src/engine/remote.js";
 import { compile } from "../../src/flow/compile.js";
@@ -86,4 +86,49 @@ it("settles each call exactly once, with its own outcome, through aborts and los
     },
   );
   await fc.assert(property, { seed: 2, numRuns: 80 });
+});
+
+/** Submits a call, and gives it with a promise of its result or its error. */
+function submit(balancer: Balancer, n: number, fields: Partial<RemoteCall> = {}) {
+  let settle!: (outcome: any) => void;
+  const outcome = new Promise<any>((resolve) => (settle = resolve));
+  const call = {
+    ...{ steps, value: { kind: "sync", n }, attempt: 1, timeoutMs: 0, origin, index: n, reportsStart: false },
+    ...{ divisible: false, mayWait: false, started() {}, idles() {}, drop() {}, resolve: settle },
+    reject: (_: number, error: unknown) => settle(error),
+    ...fields,
+  };
+  balancer.submit(call);
+  return { call, outcome };
+}
+
+function openBalancer(losses: number[] = []) {
+  const balancer = new Balancer(lossyTransport(1, true, losses), { log() {}, fail() {} });
+  onTestFinished(() => balancer.close());
+  return balancer;
+}
+
+it("holds a call back for as long as it may wait", async () => {
+  const balancer = openBalancer();
+  const held = submit(balancer, 0, { mayWait: true });
+  expect(await Promise.race([held.outcome, submit(balancer, 1).outcome])).toBe(1);
+  held.call.mayWait = false;
+  expect(await held.outcome).toBe(0);
+});
+
+it("rejects a divisible call at its worker's first death, however often that happens", async () => {
+  const balancer = openBalancer([0, 1, 2, 3, 4]);
+  for (let n = 0; n < 5; n++) {
+    expect(await submit(balancer, n, { divisible: true }).outcome).toMatchObject({ code: "WORKER_LOST" });
+  }
+  expect(await submit(balancer, 5, { divisible: true }).outcome).toBe(5);
+});
+
+it("rejects only the calls whose origin cannot travel", async () => {
+  const balancer = openBalancer();
+  const bad = { family: "f", params: { value: { callback() {} } } };
+  const good = { family: "f", params: { value: new Date(0) } };
+  const calls = [good, bad, bad, good].map((origin, n) => submit(balancer, n, { origin }).outcome);
+  const refusal = { code: "NOT_SERIALIZABLE", message: expect.stringContaining("params().callback is a function") };
+  expect(await Promise.all(calls)).toMatchObject([0, refusal, refusal, 3]);
 });

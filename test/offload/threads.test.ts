@@ -1,9 +1,10 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { run, stream } from "millrace";
 import { describe, expect, it } from "vitest";
 import { chain, grouped, single, strict, timed, tolerant, wide } from "./fixtures/flows.js";
-import { scratch } from "./scratch.js";
+import { node, scratch } from "./scratch.js";
 
 const module = new URL("./fixtures/flows.ts", import.meta.url);
 const options = { module, threads: 2 };
@@ -137,6 +138,13 @@ describe("the spread of work", () => {
   it("shares the last heavy items among the workers", async () => {
     const items = [...echoes(10_000), ...times(8, () => ({ do: "work", ms: 100 }))];
     expect(new Set((await run(strict, { items }, options)).slice(10_000)).size).toBe(2);
+  });
+
+  it("holds few results when they turn out large after many small ones", async () => {
+    const { stdout } = await node([fileURLToPath(new URL("./fixtures/growing.js", import.meta.url))]);
+    const { bytes, peakMb } = JSON.parse(stdout);
+    expect(bytes).toBe(1.5e9);
+    expect(peakMb).toBeLessThan(600);
   });
 
   it("delivers results while another item hangs", async () => {

@@ -97,12 +97,12 @@ export interface Note {
 /** The run's input, or else why the codec refused it. */
 export type StoredParams = { readonly value: unknown } | { readonly refusal: string };
 
-/** The error for a message that holds too large a value, if this one does. */
-export function oversize(bytes: Uint8Array, what: string, node?: string): FlowError | undefined {
+/** The error for a message that holds too large a value, if this one does. A large value closes its message, so it is the last. */
+export function oversize(bytes: Uint8Array, what: string): FlowError | undefined {
   const megabytes = Math.floor(bytes.length / 2 ** 20);
   if (megabytes < MAX_VALUE_MB + SLACK_MB) return undefined;
   const message = `${what} takes ${megabytes} MB, and a cluster carries up to ${MAX_VALUE_MB} MB. Pass a file's name instead`;
-  return new FlowError("NOT_SERIALIZABLE", message, { node });
+  return new FlowError("NOT_SERIALIZABLE", message);
 }
 
 /** The client takes any other bytes for text. */

@@ -116,7 +116,7 @@ class Cluster implements JobQueue {
   }
 
   /** Ends the run, which then waits for no answer to its jobs. */
-  fail(error: unknown): void {
+  private fail(error: unknown): void {
     if (this.state !== "open") return;
     this.state = "failed";
     this.run.host.fail(error);

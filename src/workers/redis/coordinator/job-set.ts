@@ -12,7 +12,6 @@ import type { JobSink, JobLink } from "./job-link.js";
 export interface JobQueue extends Transport {
   readonly isOnline: boolean;
   post(jobId: string, batch: Uint8Array, alone: boolean): void;
-  fail(error: unknown): void;
   /** Resolves to whether the job was removed before a worker had it. */
   withdraw(jobId: string): Promise<boolean>;
   announceSoon(): void;
@@ -74,9 +73,8 @@ export class JobSet extends WorkerSet implements JobSink {
       const proxy = this.byJob.get(link.id)!;
       if (!proxy.calls.every((call) => !call || reasons.has(call))) continue;
       // With no server, there is no answer to wait for.
-      if (!this.queue.isOnline) queueMicrotask(() => this.recall(proxy));
-      else if (link.state === "queued")
-        void this.queue.withdraw(link.id).then((removed) => removed && this.recall(proxy));
+      if (!this.queue.isOnline) queueMicrotask(() => proxy.recall());
+      else if (link.state === "queued") void this.queue.withdraw(link.id).then((removed) => removed && proxy.recall());
     }
     return [];
   }
@@ -90,13 +88,15 @@ export class JobSet extends WorkerSet implements JobSink {
   }
 
   post(link: JobLink, batch: Uint8Array): void {
-    const refusal = oversize(batch, "an input", this.blank.calls[0]!.steps[0].address);
-    this.proxies.push(this.blank);
-    this.byJob.set(link.id, this.blank);
+    const proxy = this.blank;
+    this.proxies.push(proxy);
+    this.byJob.set(link.id, proxy);
     this.blank = new WorkerProxy(this.queue, this.balancer);
     this.queued.set(link.route, (this.queued.get(link.route) ?? 0) + 1);
-    if (refusal) queueMicrotask(() => this.queue.fail(refusal));
-    else this.queue.post(link.id, batch, link.route === undefined);
+    const refusal = oversize(batch, "its input");
+    if (!refusal) return this.queue.post(link.id, batch, link.route === undefined);
+    this.balancer.refuse(proxy.detach(proxy.calls.length - 1)!, refusal);
+    queueMicrotask(() => proxy.recall());
   }
 
   aborted(link: JobLink): void {
@@ -119,12 +119,12 @@ export class JobSet extends WorkerSet implements JobSink {
 
   /** Gives up every job, for a new epoch. */
   recallAll(): void {
-    for (const proxy of [...this.proxies]) this.recall(proxy);
+    for (const proxy of [...this.proxies]) proxy.recall();
   }
 
   private hearOfJob(proxy: WorkerProxy, note: Note, worker: string): void {
     const link = linkOf(proxy);
-    if (note.kind === "returned") return this.recall(proxy);
+    if (note.kind === "returned") return proxy.recall();
     if (note.kind === "stalled") return this.stalled(proxy, link);
     this.leaveQueue(link);
     link.worker = worker;
@@ -135,14 +135,10 @@ export class JobSet extends WorkerSet implements JobSink {
 
   private stalled(proxy: WorkerProxy, { route, state, worker }: JobLink): void {
     // A suspect starts only after its "taken" is in Redis. Until then it waits, perhaps behind the real culprit.
-    if (route === undefined && state !== "taken") return this.recall(proxy);
+    if (route === undefined && state !== "taken") return proxy.recall();
     const isNews = worker === undefined ? this.reportedLost.size === 0 : !this.reportedLost.has(worker);
     this.reportedLost.add(worker ?? "");
     this.balancer.lost(proxy, `${worker ? `(${worker}) ` : ""}stopped answering`, undefined, isNews);
-  }
-
-  private recall(proxy: WorkerProxy): void {
-    if (proxy.state !== "gone") this.balancer.recall(proxy);
   }
 
   private leaveQueue(link: JobLink): void {

@@ -119,7 +119,7 @@ export class Membership {
       flushed: () => capacity.changed.notify(),
       fail,
     });
-    const context = { program, threads, capacity, reporter, fail };
+    const context = { program, threads, capacity, reporter };
     const consumer = new BatchConsumer(server, store.keys, this.announcement.leaseMs);
     const jobRunner = (this.jobRunner = new JobRunner(context, consumer, onRefused));
     jobRunner.setAborts(this.announcement.aborts);

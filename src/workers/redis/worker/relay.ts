@@ -1,12 +1,13 @@
-import { messageOfBytes, unpackMessage } from "../../../codec/codec.js";
+import { messageOfBytes, packMessage, unpackMessage, type Message } from "../../../codec/codec.js";
 import { fromWire } from "../../../codec/from-wire.js";
 import type { CallOrigin, RemoteCall } from "../../../engine/remote.js";
 import { FlowError } from "../../../errors/flow-error.js";
 import type { Program, Site } from "../../../flow/program.js";
 import type { Balancer } from "../../balancer.js";
+import { MessageWriter } from "../../message-writer.js";
 import { Outbox } from "../../outbox.js";
-import { FIELDS_PER_CALL, Outcome, refusalError } from "../../protocol.js";
-import type { AbortRequest, BatchRequest, CallTerms } from "../../protocol.js";
+import { FIELDS_PER_CALL, MAX_BATCH_RESULT_BYTES, Outcome, refusalError } from "../../protocol.js";
+import type { AbortRequest, BatchRequest, CallTerms, Reply } from "../../protocol.js";
 import { oversize } from "../protocol.js";
 import type { WaitingCall, Capacity } from "./capacity.js";
 import type { Reporter } from "./reporter.js";
@@ -17,8 +18,6 @@ export interface RelayContext {
   readonly threads: Balancer;
   readonly capacity: Capacity;
   readonly reporter: Reporter;
-  /** Ends the run. */
-  readonly fail: (error: unknown) => void;
 }
 
 /** Takes the calls of one job to this worker's threads, and their outcomes to the reporter. */
@@ -30,21 +29,18 @@ export class Relay {
   private readonly calls: RelayedCall[] = [];
   private readonly outbox: Outbox;
   private open = 0;
+  private bytesReported = 0;
   private abortsApplied = 0;
   private isSilenced = false;
   private finish!: () => void;
 
   constructor(
     readonly context: RelayContext,
-    job: string,
+    private readonly job: string,
     batch: Uint8Array,
   ) {
     this.finished = new Promise((resolve) => (this.finish = resolve));
-    this.outbox = new Outbox("stored", ({ bytes: reply }) => {
-      const refusal = oversize(reply, "a result", this.steps.at(-1)!.address);
-      if (refusal) context.fail(refusal);
-      else context.reporter.note({ kind: "reply", job, reply });
-    });
+    this.outbox = new Outbox("stored", (message) => this.report(message));
     const { steps, width, calls } = unpackMessage(messageOfBytes(batch)) as BatchRequest;
     this.steps = steps.map((id) => context.program.sites[id]);
     context.threads.limitWidth(this.steps, width);
@@ -97,6 +93,29 @@ export class Relay {
   settled(): void {
     if (--this.open === 0) this.finish();
   }
+
+  private report(message: Message): void {
+    const refusal = oversize(message.bytes, "its result");
+    const { bytes } = refusal ? withLastRefused(message, this.steps.length - 1, refusal) : message;
+    this.context.reporter.note({ kind: "reply", job: this.job, reply: bytes });
+    const wasWithinLimit = this.bytesReported <= MAX_BATCH_RESULT_BYTES;
+    this.bytesReported += bytes.length;
+    if (wasWithinLimit && this.bytesReported > MAX_BATCH_RESULT_BYTES) queueMicrotask(() => this.handBack());
+  }
+
+  /** The coordinator sends the calls that have not started again, when it has room for their results. */
+  private handBack(): void {
+    for (const call of this.calls) if (call.state === "waiting") call.skip();
+    const submitted = new Set<RemoteCall>(this.calls.filter(({ state }) => state === "submitted"));
+    for (const call of this.context.threads.withdraw((each) => submitted.has(each))) (call as RelayedCall).skip();
+  }
+}
+
+function withLastRefused(message: Message, offset: number, refusal: FlowError): Message {
+  const reply = unpackMessage(message) as Reply;
+  const draft = new MessageWriter("stored");
+  reply.outcomes.splice(-2, 2, Outcome.failed, [offset, draft.writer.writeLeniently(refusal)]);
+  return packMessage(reply, draft);
 }
 
 class RelayedCall implements RemoteCall, WaitingCall {
