@@ -41,7 +41,11 @@ export function readFiles<Item>(
   options: ReadOptions,
   format: FileFormat,
 ): Source<Item> {
-  const one = (input: Input): Source<Item> => new FileSource(input, options, format);
+  return eachInput(caller, input, (one) => new FileSource(one, options, format));
+}
+
+/** The items of a stream, of a file, or of several files one after another. */
+export function eachInput<Item>(caller: string, input: FileInput, one: (input: Input) => Source<Item>): Source<Item> {
   const isStream =
     typeof input === "object" && input !== null && Symbol.asyncIterator in input && !(input instanceof Source);
   return isStream ? one({ name: "stream", stream: input }) : manyFiles(caller, input, one);

@@ -9,6 +9,8 @@ export { glob, type GlobOptions } from "./glob.js";
 export { readCsv, type ReadCsvOptions } from "./read-csv.js";
 export { readJson, readJsonl, type ReadJsonlOptions } from "./read-json.js";
 export { readLines, type ReadLinesOptions } from "./read-lines.js";
+export { readParquet, type ReadParquetOptions } from "./read-parquet.js";
+export { readXlsx, type ReadXlsxOptions, type SheetValue } from "./read-xlsx.js";
 export { writeCsv, type WriteCsvOptions } from "./write-csv.js";
 export { writeJsonl } from "./write-jsonl.js";
 export type { ParquetType } from "./parquet-types.js";

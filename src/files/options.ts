@@ -28,6 +28,8 @@ export const COLUMNS: Rule = [
     new Set(value).size === value.length,
 ];
 
+export const TOTALS: Rule = ['"skip" or "keep"', (value) => value === "skip" || value === "keep"];
+
 export const SCHEMA: Rule = [
   "a Standard Schema, such as one from Zod or Valibot",
   (value) => typeof (value as StandardSchemaV1 | null)?.["~standard"]?.validate === "function",

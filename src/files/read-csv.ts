@@ -3,7 +3,7 @@ import { BOOLEAN, wholeNumber, type Rule } from "../errors/option-rules.js";
 import { csvSyntax, endsWithTotals, findTable, type CsvOptions } from "../text/csv-table.js";
 import type { Source } from "../index.js";
 import { readFiles, type FileInput } from "./file-source.js";
-import { checkOptions, COLUMNS, DELIMITER, SCHEMA, TEXT_RULES } from "./options.js";
+import { checkOptions, COLUMNS, DELIMITER, SCHEMA, TEXT_RULES, TOTALS } from "./options.js";
 
 /** Options of {@link readCsv}. */
 export interface ReadCsvOptions<Row = Record<string, string>> extends CsvOptions {
@@ -21,7 +21,7 @@ const RULES = {
   trim: BOOLEAN,
   quotes: ["true, false or a quote mark", (value) => [true, false, '"', "'"].includes(value as string)],
   backslashEscapes: BOOLEAN,
-  totals: ['"skip" or "keep"', (value) => value === "skip" || value === "keep"],
+  totals: TOTALS,
   escapeFormulas: BOOLEAN,
   schema: SCHEMA,
   ...TEXT_RULES,

@@ -6,7 +6,7 @@ import { CsvScanner, type Dialect } from "./csv-scanner.js";
 import { FileError } from "./file-error.js";
 import { countOf } from "./lines.js";
 import { LINES, RowCutter, tooLarge, validLines, type RowSyntax, type TextOptions } from "./row-cutter.js";
-import { isBlank, isTotals, misfit, type TableShape } from "./table-rows.js";
+import { isBlank, isTotals, misfit, TOTALS_PROBLEM, type TableShape } from "./table-rows.js";
 import { findShape, type ShapeOptions } from "./table-shape.js";
 
 /** How to find the table in a CSV file. */
@@ -108,8 +108,6 @@ export async function endsWithTotals({ input }: RowCutter, bytes: Buffer, table:
 }
 
 const BROKEN_QUOTES = 'a quoted field is never closed, or has a quote in it that is not doubled ("")';
-const TOTALS =
-  'the last row looks like totals. Set `totals: "skip"` to leave it out, or `totals: "keep"` if it is data';
 
 /** Hands over each row of `text` that is not blank, with what is wrong with it, if anything. */
 export function readRows(
@@ -128,7 +126,7 @@ export function readRows(
   parser.readAll(table.width, (cells) => {
     // Quotes show that empty values are meant.
     if (!parser.hasQuotes && isBlank(cells)) return;
-    if (parser.index === totalsAt) return table.totals === "skip" ? undefined : each(cells, parser, TOTALS);
+    if (parser.index === totalsAt) return table.totals === "skip" ? undefined : each(cells, parser, TOTALS_PROBLEM);
     if (parser.broken) {
       const hint = cells[0].includes('\\"') ? ". Set `backslashEscapes: true` if the file writes it so" : "";
       return each(cells, parser, BROKEN_QUOTES + hint);
@@ -184,7 +182,7 @@ export async function* readCsvRecords(
       const batch: RecordBatch = { records: [], lines: [], delimiter, names };
       const firstLine = cut.line;
       readRows(cut.bytes.toString(), table, await endsWithTotals(cutter, cut.bytes, table), (cells, row, problem) => {
-        if (row.broken || problem === TOTALS)
+        if (row.broken || problem === TOTALS_PROBLEM)
           throw new FileError("BAD_ROW", file, firstLine + row.linesBefore, problem!);
         while (!problem && cells.length < names.length) cells.push("");
         if (!problem && cells.length > names.length) cells.length = names.length;

@@ -23,6 +23,9 @@ export function isBlank(cells: readonly string[]): boolean {
   return (first <= 32 || first >= 127) && cells.every((cell) => cell.trim() === "");
 }
 
+export const TOTALS_PROBLEM =
+  'the last row looks like totals. Set `totals: "skip"` to leave it out, or `totals: "keep"` if it is data';
+
 /** Whether a row is a word such as "Total" followed by nothing but numbers. */
 export function isTotals(cells: readonly string[]): boolean {
   const [label, ...rest] = cells.filter((cell) => !/^[\s-]*$/.test(cell));

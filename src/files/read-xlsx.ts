@@ -1,0 +1,146 @@
+import type { StandardSchemaV1 } from "@standard-schema/spec";
+import { preview } from "../errors/message.js";
+import { BOOLEAN, either, TEXT, wholeNumber } from "../errors/option-rules.js";
+import { BadItem, type Source, type SourceContext } from "../index.js";
+import { FileError } from "../text/file-error.js";
+import { isTotals, rowMaker, TOTALS_PROBLEM } from "../text/table-rows.js";
+import { findShape, type ShapeOptions } from "../text/table-shape.js";
+import { BinarySource, type BinaryFile, type NumberedItems } from "./binary-source.js";
+import { eachInput, type FileInput } from "./file-source.js";
+import { optionalPeer } from "./optional-peer.js";
+import { checkOptions, COLUMNS, SCHEMA, TOTALS } from "./options.js";
+
+/** The value of a cell in a sheet. */
+export type SheetValue = string | number | boolean | Date | null;
+
+/** Options of {@link readXlsx}. */
+export interface ReadXlsxOptions<Row = Record<string, SheetValue>> extends ShapeOptions {
+  /** The sheet's name, or its number from 1. By default the first, if no other has more rows. */
+  readonly sheet?: string | number;
+  /** What to do with a last row of totals. By default it is a bad row. */
+  readonly totals?: "skip" | "keep";
+  /** Any Standard Schema, such as one from Zod or Valibot. It checks, converts and types each row. */
+  readonly schema?: StandardSchemaV1<unknown, Row>;
+}
+
+const RULES = {
+  sheet: either(TEXT, wholeNumber(1)),
+  columns: COLUMNS,
+  header: BOOLEAN,
+  skipLines: wholeNumber(0),
+  totals: TOTALS,
+  schema: SCHEMA,
+};
+const SAMPLE_ROWS = 1000;
+const BATCH_ROWS = 1024;
+const DAY_MS = 86_400_000;
+
+/**
+ * The rows of a sheet in an Excel workbook, as objects keyed by its header. The whole sheet is held in memory. Needs
+ * the package `read-excel-file`.
+ */
+export function readXlsx<Row = Record<string, SheetValue>>(
+  input: FileInput,
+  options: ReadXlsxOptions<Row> = {},
+): Source<Row> {
+  checkOptions("readXlsx", options, RULES);
+  const { sheet, skipLines, header, columns, schema } = options;
+  return eachInput("readXlsx", input, (one) => {
+    return new BinarySource(one, {
+      identity: ["xlsx", sheet, skipLines, header, columns],
+      schema,
+      read: (file, after, log) => readTable(file, after, options, log),
+    });
+  });
+}
+
+/** A row that is not blank. */
+interface SheetRow {
+  readonly values: SheetValue[];
+  readonly line: number;
+}
+
+async function* readTable(
+  file: BinaryFile,
+  after: number,
+  options: ReadXlsxOptions<unknown>,
+  log: SourceContext["log"],
+): AsyncGenerator<NumberedItems, undefined> {
+  const all = await readSheet(file, options, log);
+  if (all.length === 0) return;
+  const sample = all.slice(0, SAMPLE_ROWS).map(({ values, line }) => ({ cells: values.map(textOf), line }));
+  const { names, firstRow, header } = findShape(file.name, sample, options, log);
+  const rows = all.slice(firstRow).filter(({ line }) => line > after);
+  const last = rows.at(-1);
+  const totals = last && options.totals !== "keep" && isTotals(last.values.map(textOf)) ? last : undefined;
+  if (totals && options.totals === "skip") {
+    rows.pop();
+    log?.(`${file.name}: skipped the last row, of totals`);
+  }
+  const toRow = rowMaker(names);
+
+  function problemOf(row: SheetRow): string | undefined {
+    const { values } = row;
+    if (row === totals) return TOTALS_PROBLEM;
+    if (values.slice(names.length).some(hasValue)) return "the row has a value in a column that has no name";
+    const repeats = header?.cells.every((name, column) => name === (values[column] ?? ""));
+    return repeats ? "the row repeats the header, as when two tables are joined" : undefined;
+  }
+
+  for (let start = 0; start < rows.length; start += BATCH_ROWS) {
+    const batch = rows.slice(start, start + BATCH_ROWS);
+    const items = batch.map((row) => {
+      const problem = problemOf(row);
+      if (problem) return new BadItem(row.values, new FileError("BAD_ROW", file.name, row.line, problem));
+      return toRow(names.map((_, column) => row.values[column] ?? null));
+    });
+    yield { items, numbers: batch.map(({ line }) => line), total: rows[rows.length - 1].line };
+  }
+}
+
+/** Leaves out `skipLines`, blank rows, and empty columns to the left of the table. */
+async function readSheet(file: BinaryFile, options: ReadXlsxOptions<unknown>, log: SourceContext["log"]): Promise<SheetRow[]> {
+  const { sheet, skipLines = 0, columns = [] } = options;
+  const library = await optionalPeer("readXlsx()", "read-excel-file", import("read-excel-file/node"));
+  const bytes = Buffer.from(await file.slice(0));
+  const grid = (
+    sheet === undefined
+      ? mainSheet(file.name, await library.default(bytes, { trim: false }), log)
+      : await library.readSheet(bytes, sheet, { trim: false })
+  ) as SheetValue[][];
+  const rows = grid
+    .map((values, index) => ({ values, line: index + 1 }))
+    .filter(({ values, line }) => line > skipLines && values.some(hasValue));
+  // An empty first column is no margin if the user has named it.
+  const spare = Math.max(0, (grid[0]?.length ?? 0) - columns.length);
+  const margin = rows.reduce((least, { values }) => Math.min(least, values.findIndex(hasValue)), spare);
+  return rows.map(({ values, line }) => ({ values: values.slice(margin).map(withExactTime), line }));
+}
+
+/** The first sheet with values. If a later one has more rows, the first may be only a cover page. */
+function mainSheet(file: string, sheets: { sheet: string; data: unknown[] }[], log: SourceContext["log"]): unknown[] {
+  const [first, ...others] = sheets.filter(({ data }) => data.length > 0);
+  if (others.length === 0) return first?.data ?? [];
+  const names = others.map(({ sheet }) => preview(sheet)).join(", ");
+  if (others.some(({ data }) => data.length > first.data.length)) {
+    const problem = `the first sheet is not the longest. Set \`sheet\` to one of ${preview(first.sheet)}, ${names}`;
+    throw new FileError("BAD_FORMAT", file, undefined, problem);
+  }
+  log?.(`${file}: read the sheet ${preview(first.sheet)}, and not ${names}`);
+  return first.data;
+}
+
+function hasValue(value: SheetValue): boolean {
+  return value !== null && (typeof value !== "string" || value.trim() !== "");
+}
+
+/** A time is stored as a fraction of a day, and the library rounds it down: 10:30 would be 10:29:59.999. */
+function withExactTime(value: SheetValue): SheetValue {
+  if (!(value instanceof Date)) return value;
+  const next = value.getTime() + 1;
+  return next % 1000 === 0 && next % DAY_MS !== 0 ? new Date(next) : value;
+}
+
+function textOf(value: SheetValue): string {
+  return value instanceof Date ? value.toJSON().replace("T00:00:00.000Z", "") : String(value ?? "");
+}
