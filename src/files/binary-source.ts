@@ -107,5 +107,10 @@ async function inMemory(input: Input): Promise<OpenFile> {
     bytes.close();
   }
   const blob = new Blob(chunks);
-  return { name: bytes.name, byteLength: blob.size, slice: (start, end) => blob.slice(start, end).arrayBuffer(), close() {} };
+  return {
+    name: bytes.name,
+    byteLength: blob.size,
+    slice: (start, end) => blob.slice(start, end).arrayBuffer(),
+    close() {},
+  };
 }

@@ -106,23 +106,23 @@ export async function* decodeCsv(
   { columns, style }: Layout<CsvStyle>,
   hasOpening: boolean,
 ): AsyncGenerator<unknown> {
-  let skipsMark = hasOpening && style.bom;
-  let skipsHeader = hasOpening && style.header && columns !== null;
+  let opening = hasOpening ? new CsvEncoder(columns, style).opening() : "";
   let unfinished = "";
   for await (const piece of text) {
-    const lines = splitOutsideQuotes(unfinished + piece.slice(skipsMark ? 1 : 0), style.newline);
-    skipsMark = false;
+    if (!piece.startsWith(opening.slice(0, piece.length))) throw new Unwritable("their header has another form");
+    const lines = splitOutsideQuotes(unfinished + piece.slice(opening.length), style.newline);
+    opening = opening.slice(piece.length);
     unfinished = lines.pop()!;
     for (const line of lines) {
       const values = splitOutsideQuotes(line, style.delimiter).map((field) => {
         const value = field.startsWith('"') ? field.slice(1, -1).replaceAll('""', '"') : field;
         return (style.escapeFormulas ? unguardFormula(value) : value) || undefined;
       });
-      if (skipsHeader) skipsHeader = false;
-      else if (columns?.length !== values.length) yield values;
+      if (columns?.length !== values.length) yield values;
       else yield Object.fromEntries(columns.map((name, index) => [name, values[index]]));
     }
   }
+  if (unfinished !== "") throw new Unwritable("their lines end in another way");
 }
 
 /** The encoder leaves no stray quote mark, so a separator is inside quotes if an odd number of them come before it. */

@@ -65,7 +65,8 @@ async function* readRows(
     const onChunk = ({ columnName, columnData }: ColumnData): void => void pages.get(columnName)!.push(columnData);
     await library.parquetRead({ ...reading, rowStart, rowEnd, onChunk });
     const values: ArrayLike<unknown>[] = [...pages.values()].map((list) => library.flatten(list));
-    if (values.some(({ length }) => length !== rowEnd - rowStart)) throw new Error("it is damaged: a column lacks rows");
+    if (values.some(({ length }) => length !== rowEnd - rowStart))
+      throw new Error("it is damaged: a column lacks rows");
     for (const { column, scale } of decimals) {
       values[column] = Array.from(values[column], (stored) => decimalText(stored as bigint | Uint8Array | null, scale));
     }

@@ -99,7 +99,11 @@ async function* readTable(
 }
 
 /** Leaves out `skipLines`, blank rows, and empty columns to the left of the table. */
-async function readSheet(file: BinaryFile, options: ReadXlsxOptions<unknown>, log: SourceContext["log"]): Promise<SheetRow[]> {
+async function readSheet(
+  file: BinaryFile,
+  options: ReadXlsxOptions<unknown>,
+  log: SourceContext["log"],
+): Promise<SheetRow[]> {
   const { sheet, skipLines = 0, columns = [] } = options;
   const library = await optionalPeer("readXlsx()", "read-excel-file", import("read-excel-file/node"));
   const bytes = Buffer.from(await file.slice(0));

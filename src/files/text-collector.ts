@@ -92,7 +92,9 @@ export function textCollector<Style extends AnyStyle>(
     const encoder = format.encoder(columns);
     const opening = saved ? "" : encoder.opening();
     const output = await openOutput(rewrites, saved);
-    if (!saved || isDeepStrictEqual(encoder.layout, { columns, style })) {
+    // 0.1.0 stored no style. Converting its rows checks them against the present one.
+    const isKnown = context.checkpoint?.style !== undefined || columns === null;
+    if (!saved || (isKnown && isDeepStrictEqual(encoder.layout, { columns, style }))) {
       await output.write(opening);
       return new TextCollection(path, output, format, encoder, rewrites, rows);
     }
@@ -156,9 +158,10 @@ class TextCollection<Style extends AnyStyle> extends FileCollection {
   async convert(text: Text, layout: Layout, isWholeFile: boolean): Promise<void> {
     const { format, output } = this;
     try {
-      if (layout.style.format !== format.style.format) throw new Unwritable(`they are ${layout.style.format}`);
+      if (layout.style.format !== format.style.format || !format.decode)
+        throw new Unwritable("they have another format");
       if (isWholeFile) await output.write(this.encoder.opening());
-      for await (const row of format.decode!(text, layout as Layout<Style>, isWholeFile)) {
+      for await (const row of format.decode(text, layout as Layout<Style>, isWholeFile)) {
         await this.write(row);
         this.rows++;
       }

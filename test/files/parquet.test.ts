@@ -7,7 +7,9 @@ import { z } from "zod";
 import { collect, itemsOf, openCollector, pass, useFolder } from "./support.js";
 
 const file = useFolder();
-const duckdb = await (await DuckDBInstance.create(":memory:", { threads: "1", autoinstall_known_extensions: "false" })).connect();
+const duckdb = await (
+  await DuckDBInstance.create(":memory:", { threads: "1", autoinstall_known_extensions: "false" })
+).connect();
 const query = async (sql: string) => (await duckdb.runAndReadAll(sql)).getRowObjectsJS();
 async function savedByDuckdb(select: string, options = "", name = "in.parquet") {
   await duckdb.run(`COPY (${select}) TO '${file(name)}' (FORMAT parquet ${options})`);
@@ -29,7 +31,7 @@ describe("writeParquet", () => {
   it("keeps types, also of columns that are null for a whole row group, as DuckDB agrees", async () => {
     await collect(writeParquet(file("out.parquet")), [...Array(50_001).fill(nulls), typed]);
     const from = `FROM '${file("out.parquet")}'`;
-    expect((await query(`DESCRIBE ${from}`)).map((column) => column.column_type).join()).toBe(
+    expect((await query(`DESCRIBE ${from}`)).map((column) => column.column_type as string).join()).toBe(
       "VARCHAR,DOUBLE,BIGINT,BOOLEAN,TIMESTAMP WITH TIME ZONE,BLOB,JSON",
     );
     const json = '{"id":1152921504606846976,"tags":["a"]}';
@@ -108,7 +110,12 @@ describe("readParquet", () => {
 
   it("names a file that is missing, is not Parquet or lacks a column", async () => {
     const path = await savedByDuckdb("SELECT 1 AS n");
-    for (const bad of [file("none"), file("empty", ""), file("text", "a,b\n1,2\n3,4\n"), file("cut", readFileSync(path).subarray(0, 40))]) {
+    for (const bad of [
+      file("none"),
+      file("empty", ""),
+      file("text", "a,b\n1,2\n3,4\n"),
+      file("cut", readFileSync(path).subarray(0, 40)),
+    ]) {
       await expect(itemsOf(readParquet(bad))).rejects.toMatchObject({ code: "READ_FAILED", file: bad });
     }
     await expect(itemsOf(readParquet(path, { columns: ["N"] }))).rejects.toThrow("no column 'N'. The file has n");

@@ -136,6 +136,10 @@ it("resumes from checkpoints and partial files that 0.1.0 wrote", async () => {
     (row: any) => row.n % 4,
     (key) => writers[key] as Collector<any, any>,
   );
+  const first = { id: "join-0", durable: true, checkpoint: checkpoint[0].checkpoint };
+  for (const changed of [writeCsv(file("a.csv"), { delimiter: ";" }), writeJsonl(file("a.csv"))]) {
+    await expect(collect(changed, [], first)).rejects.toMatchObject({ code: "WRITER_CHANGED" });
+  }
   const results = await collect(collector, rows, { durable: true, checkpoint });
   expect(text("a.csv")).toBe("n,text\n0,é\n4,é\n8,new\n");
   expect(gunzipSync(fs.readFileSync(file("b.csv.gz"))).toString()).toBe("n,text\n1,é\n5,é\n9,new\n");

@@ -3,7 +3,7 @@ import fs from "node:fs";
 import { dirname } from "node:path";
 import { gunzipSync } from "node:zlib";
 import fc from "fast-check";
-import { writeCsv, writeJsonl } from "millrace/files";
+import { writeCsv, writeJsonl, writeParquet, writeXlsx } from "millrace/files";
 import { describe, expect, it } from "vitest";
 import { collect, openCollector, useFolder } from "./support.js";
 
@@ -39,6 +39,10 @@ describe("the target", () => {
     const name = `a/b/${"😀".repeat(60)}.jsonl`;
     await collect(writeJsonl(file(name)), [1]);
     expect(text(name)).toBe("1\n");
+  });
+
+  it.each([writeCsv, writeJsonl, writeParquet, writeXlsx])("cannot be a remote address", (write) => {
+    expect(() => write("s3://bucket/out")).toThrow("takes local files, not s3:// addresses");
   });
 
   it("cannot be a folder", async () => {

@@ -42,7 +42,14 @@ describe("writeXlsx", () => {
 
 describe("readXlsx", () => {
   it("finds the table under a title, and numbers bad rows as the sheet does", async () => {
-    const table = [["item", "count", "count"], ["tea", 2, 3], [], ["item", "count", "count"], ["milk", 4], ["Total", 6]];
+    const table = [
+      ["item", "count", "count"],
+      ["tea", 2, 3],
+      [],
+      ["item", "count", "count"],
+      ["milk", 4],
+      ["Total", 6],
+    ];
     const path = await sheetOf([[], [null, "Stock in May"], [], ...table.map((row) => [null, ...row])]);
     const { items, cursors } = await pass(readXlsx(path));
     expect(items).toEqual([
@@ -100,7 +107,11 @@ sheet.append(['zip', 'at', 'ok'])
 for minute in range(60): sheet.append(['007', datetime.datetime(2024, 2, 29, 10, minute), True])
 book.save('in.xlsx')`);
     expect(await itemsOf(readXlsx(file("in.xlsx"), { sheet: 2 }))).toEqual(
-      Array.from({ length: 60 }, (_, minute) => ({ zip: "007", at: new Date(Date.UTC(2024, 1, 29, 10, minute)), ok: true })),
+      Array.from({ length: 60 }, (_, minute) => ({
+        zip: "007",
+        at: new Date(Date.UTC(2024, 1, 29, 10, minute)),
+        ok: true,
+      })),
     );
   });
 });
