@@ -176,6 +176,23 @@ describe("CSV", () => {
     expect(edgesOf(graph)[0]).toEqual([1, 2, { a: 3, a_2: 4, column_5: "x" }]);
   });
 
+  it.each([
+    ["weight", ",", '"1,120.25"', "."],
+    ["km", ",", '"1,120.25"', "."],
+    ["weight", ";", "1.120,25", ","],
+    ["km", ";", "1\u00a0120,25", ","],
+  ] as const)("asks for the decimal mark where %s has a mark for thousands", async (key, delimiter, cell, decimal) => {
+    const text = [
+      ["from", "to", key],
+      [1, 2, 7],
+      [2, 3, cell],
+    ]
+      .map((row) => row.join(delimiter))
+      .join("\n");
+    await expect(read("g.csv", text)).rejects.toEqual(faultAt(3, /decimal mark/));
+    expect(edgesOf(await read("g.csv", text, { decimal }))[1]).toEqual([2, 3, { [key]: 1120.25 }]);
+  });
+
   it("does not take a hashtag for a comment", async () => {
     expect(edgesOf(await read("g.csv", "#a,b\n", { header: false }))).toEqual([["#a", "b"]]);
   });

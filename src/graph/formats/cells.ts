@@ -15,6 +15,8 @@ const DECIMAL_COMMA = /^[+-]?\d+,\d+(?:e[+-]?\d+)?$/i;
 const AMBIGUOUS_COMMA = /^[+-]?[1-9]\d{0,2},\d{3}$/;
 /** Digits with any marks between them. */
 const NUMBER_LIKE = /^[+-]?\d[\d.,\s]*(?:e[+-]?\d+)?$/i;
+const GROUPED = /^[+-]?[1-9]\d{0,2}(?:[,\s]\d{3})+(?:\.\d+)?$/;
+const DECIMAL_ADVICE = 'Name the decimal mark with `decimal: ","` or `decimal: "."`';
 
 interface Example {
   readonly text: string;
@@ -54,9 +56,10 @@ export class CellColumn {
     if (this.type === "number") this.checkDecimalMark();
     if (this.type !== undefined || !Array.isArray(values)) return values;
     const cells = values as Cell[];
-    // Between semicolons `1,5` is a number. Elsewhere it may as well be a list.
-    if (!this.importer.delimiter?.startsWith(";") || !cells.every((cell) => NUMBER_LIKE.test(String(cell))))
-      this.comma = undefined;
+    // Between semicolons `1,5` is a number. Elsewhere it may as well be a list, but `1,500` still raises a question.
+    const mayBeNumbers =
+      this.importer.delimiter?.startsWith(";") || (!this.isCommaDecimal && GROUPED.test(this.comma?.text ?? ""));
+    if (!mayBeNumbers || !cells.every((cell) => NUMBER_LIKE.test(String(cell)))) this.comma = undefined;
     this.checkDecimalMark();
     const asNumber = (cell: Cell): unknown => {
       if (typeof cell === "number") return cell;
@@ -79,9 +82,8 @@ export class CellColumn {
     if (this.type === "string") return text;
     const value = this.type === "number" ? parseNumber(this.withDecimalPoint(text)) : parseBoolean(text);
     if (value !== undefined) return value;
-    const advice = NUMBER_LIKE.test(text)
-      ? "Remove any mark that separates thousands, and see that `decimal` fits the file"
-      : "Correct it, or set `types` to read the column as text";
+    const isOpen = NUMBER_LIKE.test(text) && !this.importer.options.decimal;
+    const advice = isOpen ? DECIMAL_ADVICE : "Correct it, or set `types` to read the column as text";
     throw this.importer.error("BAD_VALUE", `${this.key} must be a ${this.type}, but is ${preview(text)}. ${advice}`);
   }
 
@@ -97,21 +99,19 @@ export class CellColumn {
   private checkDecimalMark(): void {
     const { comma, point, key } = this;
     if (!comma || (this.isCommaDecimal && !point)) return;
-    const problem = point
-      ? `${key} has both ${preview(comma.text)} and ${preview(point.text)}. Use one decimal mark, and none for thousands`
-      : `${key} has values such as ${preview(comma.text)}. Set \`decimal: ","\` if that is a decimal comma, remove it if it separates thousands`;
-    throw new FileError(
-      "BAD_VALUE",
-      this.importer.file,
-      comma.line,
-      `${problem}, or set \`types\` to read the column as text`,
-    );
+    const examples = point
+      ? `both ${preview(comma.text)} and ${preview(point.text)}`
+      : `values such as ${preview(comma.text)}`;
+    const problem = `${key} has ${examples}. ${DECIMAL_ADVICE}, or \`types\` to read the column as text`;
+    throw new FileError("BAD_VALUE", this.importer.file, comma.line, problem);
   }
 
-  /** Swaps the marks, so that under a decimal comma `1.234` is not taken for a fraction. */
+  /** Marks between thousands are dropped only if the option `decimal` says which mark is which. */
   private withDecimalPoint(text: string): string {
-    const isComma = this.importer.options.decimal === "," || (this.comma && text.includes(","));
-    return isComma ? text.replace(/[.,]/g, (mark) => (mark === "," ? "." : ",")) : text;
+    const { decimal } = this.importer.options;
+    const isComma = decimal === "," || (this.comma && text.includes(","));
+    const swapped = isComma ? text.replace(/[.,]/g, (mark) => (mark === "," ? "." : ",")) : text;
+    return decimal && GROUPED.test(swapped) ? swapped.replace(/[,\s]/g, "") : swapped;
   }
 }
 
