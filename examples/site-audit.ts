@@ -42,7 +42,7 @@ const page: Flow<string, Visit> = flow<string>("page")
   .step(spend)
   .filter("maxPages", (url) => url !== undefined, { pure: true })
   .step("fetch", web.fetchPage)
-  .step("parse", parseVisit, { offload: true, pure: true })
+  .step("parse", parseVisit, { pure: true })
   .recover("no answer", ({ cause }, url) => ({ url, error: (cause as Error).message, links: [] }), {
     when: ({ cause, node }) => cause instanceof WebError && node!.endsWith("fetch"),
   })

@@ -1,6 +1,7 @@
 import { createReadStream, createWriteStream } from "node:fs";
 import { mkdir, open, readFile, rename, rm, writeFile, type FileHandle } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
+import { Transform } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { threadId } from "node:worker_threads";
 import { createBrotliDecompress, createUnzip } from "node:zlib";
@@ -111,16 +112,14 @@ export class DownloadFile {
 
   private async decode(codings: string[], url: URL, maxBytes: number): Promise<void> {
     this.size = 0;
-    const count = async function* (this: DownloadFile, chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-      for await (const chunk of chunks) {
-        if ((this.size += chunk.length) > maxBytes) throw tooLarge(url, maxBytes);
-        yield chunk;
-      }
-    }.bind(this);
+    const count = new Transform({
+      transform: (chunk: Buffer, _, done) =>
+        done((this.size += chunk.length) > maxBytes ? tooLarge(url, maxBytes) : null, chunk),
+    });
     const decoders = codings.map((coding) => (coding === "br" ? createBrotliDecompress() : createUnzip()));
     const output = createWriteStream(`${this.path}.decoded`, { flush: true });
     try {
-      await pipeline([createReadStream(this.path), ...decoders, count as unknown as NodeJS.ReadWriteStream, output]);
+      await pipeline([createReadStream(this.path), ...decoders, count, output]);
     } catch (error) {
       throw /^(?:Z_|ERR__)/.test(systemCode(error) ?? "") ? undecodable(url, codings.join(), error) : error;
     }

@@ -16,7 +16,7 @@ export interface Visit<Details = object> {
   readonly details?: Details;
 }
 
-/** Reads a page's title and its links within its own origin, and leaves its text behind. A step to offload. */
+/** Reads a page's title and its links within its own origin, and leaves its text behind. */
 export function parseVisit(page: Page): Visit<{ title: string | undefined }> {
   const { url, status, type, redirects, location } = page;
   const { title, links } = page.ok && isHtml(type) ? summarizePage(page) : { title: undefined, links: page.links };

@@ -116,7 +116,7 @@ it("writes its files without crawling again, when resumed after it could not", a
   expect(hits).toEqual([]);
 });
 
-it.skipIf(!GIT_DOC)("audits git-doc 2.39.5 on threads, and writes the same files when killed halfway", async () => {
+it.skipIf(!GIT_DOC)("audits git-doc 2.39.5, and writes the same files when killed halfway", async () => {
   let onRequest = () => {};
   const { url, hits } = await serve({
     "*": async (response, { url: path = "" }) => {
