@@ -3,6 +3,7 @@ import type * as Api from "@opentelemetry/api";
 import type { FailureReport, Observer, RunView, Span } from "../engine/watch/observer.js";
 import { FlowError } from "../errors/flow-error.js";
 import { messageOf } from "../errors/message.js";
+import { ownFile } from "../support/own-file.js";
 import { withoutSecrets } from "../support/secrets.js";
 import { errorType, Metrics } from "./metrics.js";
 
@@ -103,10 +104,10 @@ function epochMs(ms: number): number {
 
 /** Looks beside Millrace, and then in the working folder, where the project of a globally installed one is. */
 function loadApi(): typeof Api {
-  const require = createRequire(import.meta.url);
+  const require = createRequire(ownFile("index.js"));
   let path;
   try {
-    path = require.resolve("@opentelemetry/api", { paths: [import.meta.dirname, process.cwd()] });
+    path = require.resolve("@opentelemetry/api", { paths: [ownFile("."), process.cwd()] });
   } catch (cause) {
     throw new FlowError("INVALID_OPTION", "openTelemetry() needs a package: npm install @opentelemetry/api", { cause });
   }
