@@ -21,7 +21,7 @@ const BINARY_CLASSES = [
 
 export type Binary = ArrayBufferView | ArrayBufferLike;
 
-export const BUFFER_KIND = 0;
+const BUFFER_KIND = 0;
 
 const kinds = new Map<unknown, number>(BINARY_CLASSES.map((Class, kind) => [Class.prototype, kind]));
 

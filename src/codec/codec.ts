@@ -29,13 +29,13 @@ export function decode(bytes: Uint8Array): unknown {
 /** A value as it was at one moment, with a rough size in bytes. Packing many together is cheaper than encoding each. */
 export type Snapshot = readonly [size: number, wire: Wire];
 
-/** A used writer knows the keys of the last record. It also keeps that value alive, so only after a small one. */
+/** A writer is reused, as it remembers checked keys. It keeps its last value alive, so one is kept only if that was small. */
 let spareWriter: WireWriter | undefined;
 const SPARE_WRITER_BYTES = 4096;
 
 /** Throws as {@link encode} does. */
 export function snapshot(value: unknown, root = "value"): Snapshot {
-  // Taken, since a getter in the value may come back here.
+  // It is taken out while in use, since a getter in the value may call this function again.
   const writer = spareWriter ?? new WireWriter();
   spareWriter = undefined;
   writer.size = 0;

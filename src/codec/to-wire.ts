@@ -96,7 +96,7 @@ export class WireWriter {
     return describeRefused(value).toWellFormed();
   }
 
-  /** Describing an object takes back its number, since the receiver will see a string. */
+  /** A refused object may be written as a string, which references cannot count, so its number is taken back. */
   private refuseVisited(value: object, refusal?: Refusal): Wire {
     this.visits.forgetLast();
     return this.refuse(value, refusal);

@@ -41,7 +41,7 @@ export function checkProperties(properties: unknown): asserts properties is Prop
   throw new GraphError("INVALID_PROPERTY", message);
 }
 
-/** One property as its values come. While they are numbers and no row is skipped, they stay out of the heap. */
+/** Collects the values of one property. They go in a typed array for as long as all are numbers and no row is skipped. */
 export class ColumnBuilder {
   private numbers = new Float64Array(8);
   private numberCount = 0;

@@ -17,13 +17,13 @@ const COSTLY_TO_REHASH = 4096;
  */
 export class IdTable {
   /**
-   * Probed in line, and at most half full. The low bits of a hash choose the slot. It holds the other bits, and in
+   * Linear probing, at most half full. The low bits of a hash choose the slot. It holds the other bits, and in
    * place of the low ones the index + 1.
    */
   private slots = new Int32Array(8);
   /** Each member's hash, by index, and 0 for the other ids. */
   private hashes = new Int32Array(4);
-  /** What all its texts start with, as URLs and paths do. That tells none from another, so it is not hashed. */
+  /** The prefix that all text ids share, as URLs and paths do, is `hashFrom` characters of this. It is not hashed. */
   private prefix: string | undefined;
   private hashFrom = 0;
 

@@ -27,13 +27,13 @@ export interface Share {
   readonly vertices: Int32Array;
 }
 
-/** What a processor has built from streams. */
+/** The state that a processor has built from streams, and the graph that they came from. */
 export interface Session<State = object> {
   readonly graph: AnyGraph;
   readonly state: State;
 }
 
-/** All that there is to a processor outside a cycle. */
+/** What `serialize` writes. Its names are part of the stored format. */
 export interface StoredProcessor {
   readonly name: string;
   readonly configuration: AnyGraph;
@@ -233,7 +233,7 @@ export abstract class Processor<State extends object = Properties, Result extend
    * that has them is constructed anew, if that takes nothing but the configuration.
    */
   #isolate(): void {
-    if (this.#original) return;
+    if (this.#original || Object.getPrototypeOf(this.constructor) === BuiltInProcessor) return;
     const fields = { ...this } as Fields;
     const copies = copy(fields);
     this.#original = { configuration: this.#configuration, fields };
@@ -251,6 +251,7 @@ export abstract class Processor<State extends object = Properties, Result extend
 
   /** The state is a copy, since `start` may return what outlives the stream: a constant, or a property of a graph. */
   #start(graph: Graph): State {
+    if (!this.#original) return this.start(graph);
     const receiver = this.#receiver;
     const before = { ...receiver } as Fields;
     const state: unknown = receiver.start(graph);
@@ -295,6 +296,12 @@ export abstract class Processor<State extends object = Properties, Result extend
     return new GraphError("INVALID_PROCESSOR", `${this.constructor.name}.${problem}`);
   }
 }
+
+/** Its direct subclasses change nothing but a state that they have made, so they are spared the copies. */
+export abstract class BuiltInProcessor<State extends object, Result extends AnyGraph> extends Processor<
+  State,
+  Result
+> {}
 
 export function construct<P extends AnyProcessor>(Class: ProcessorClass<P>, configuration: AnyGraph): P {
   return new Class(configuration as Graph<never, never, never>);

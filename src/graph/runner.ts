@@ -166,7 +166,7 @@ class Run<State extends object> {
     yield* stream.closing();
   }
 
-  /** Batches grow while they are quick, so that a cheap visit pays for no clock and a slow one holds no one up. */
+  /** Batches are sized to take about `BATCH_MS`: cheap visits seldom read the clock, and slow ones still yield. */
   private *feed(stream: VertexStream, vertices: Int32Array): Work {
     for (let visited = 0; visited < vertices.length && !stream.closed;) {
       const isLast = visited + this.batchSize >= vertices.length;

@@ -18,6 +18,7 @@ import {
 import { describe, expect, test } from "vitest";
 import {
   Faulty,
+  FieldCounter,
   HighestNeighbour,
   Hops,
   JoinedSenders,
@@ -206,6 +207,9 @@ describe("on threads", () => {
       "enough",
     );
   });
+
+  test("a count in a field, which would stay on the worker, is refused", () =>
+    expect(runProcessor(new FieldCounter(), project, options)).rejects.toThrow(/count would be lost/));
 
   test("a user's class needs a module that exports it", async () => {
     await expect(runProcessor(new Slow(), project, { threads: 1 })).rejects.toThrow(/give the option module/);

@@ -2,7 +2,7 @@ import type { Graph } from "../graph.js";
 import type { Id } from "../ids.js";
 import { checkOptions, VERTEX_ID } from "../options.js";
 import { fetchRows } from "../prefetch.js";
-import { configuration, Processor } from "../processor.js";
+import { BuiltInProcessor, configuration } from "../processor.js";
 import { STEPS_BETWEEN_PAUSES } from "../work.js";
 import type { WithVertexProperty } from "./results.js";
 
@@ -24,7 +24,7 @@ interface State {
 const RULES = { source: VERTEX_ID };
 
 /** The processor behind {@link breadthFirst}. A search picks its own order, so it runs when the cycle ends. */
-export class BreadthFirst extends Processor<State, WithVertexProperty<"depth", number>> {
+export class BreadthFirst extends BuiltInProcessor<State, WithVertexProperty<"depth", number>> {
   override readonly order = "any";
   private readonly options = checkOptions<BreadthFirstOptions>(
     "breadthFirst",

@@ -1,6 +1,6 @@
 import type { Graph } from "../graph.js";
 import { allIndexes } from "../order.js";
-import { Processor } from "../processor.js";
+import { BuiltInProcessor } from "../processor.js";
 import { sharedInts } from "../shared-memory.js";
 import type { WithVertexProperty } from "./results.js";
 import { scratchFor } from "./scratch.js";
@@ -23,9 +23,9 @@ const BOTH_WAYS = 0b11;
 
 /**
  * The processor behind {@link clustering}. The first cycle lists each vertex's heavier neighbours, and the second finds
- * each triangle once, from its lightest corner. No one walks a hub's edges again, so the cost is O(edges^1.5) at worst.
+ * each triangle once, from its lightest corner. A hub's edges are not walked again, so the cost is O(edges^1.5) at worst.
  */
-export class Clustering extends Processor<State, WithVertexProperty<"clustering", number>> {
+export class Clustering extends BuiltInProcessor<State, WithVertexProperty<"clustering", number>> {
   override readonly order = "any";
 
   start(graph: Graph): State {

@@ -3,7 +3,7 @@ import type { Properties } from "../columns.js";
 import type { Graph } from "../graph.js";
 import type { Id } from "../ids.js";
 import { checkOptions, PROPERTY_NAME } from "../options.js";
-import { configuration, Processor } from "../processor.js";
+import { BuiltInProcessor, configuration } from "../processor.js";
 import { costOf, noSuchProperty } from "./costs.js";
 
 /** Options of {@link criticalPath}. */
@@ -26,7 +26,7 @@ const NONE = -1;
 const RULES = { duration: PROPERTY_NAME };
 
 /** The processor behind {@link criticalPath}. */
-export class CriticalPath extends Processor<State, Result> {
+export class CriticalPath extends BuiltInProcessor<State, Result> {
   private readonly options = checkOptions<CriticalPathOptions>("criticalPath", this.configuration.properties, RULES);
   private readonly duration = this.options.duration ?? "duration";
 

@@ -2,7 +2,7 @@ import type { Graph } from "../graph.js";
 import { compareIds, type Id } from "../ids.js";
 import { checkOptions, COUNT } from "../options.js";
 import { allIndexes } from "../order.js";
-import { configuration, Processor } from "../processor.js";
+import { BuiltInProcessor, configuration } from "../processor.js";
 import { filled, sharedInts } from "../shared-memory.js";
 import { idsAt, type WithVertexProperty } from "./results.js";
 import { scratchFor } from "./scratch.js";
@@ -25,7 +25,7 @@ interface State {
 const RULES = { iterations: COUNT };
 
 /** The processor behind {@link labelPropagation}. One cycle is one round. */
-export class LabelPropagation extends Processor<State, WithVertexProperty<"label", Id>> {
+export class LabelPropagation extends BuiltInProcessor<State, WithVertexProperty<"label", Id>> {
   override readonly order = "any";
   private readonly options = checkOptions<LabelPropagationOptions>(
     "labelPropagation",

@@ -2,7 +2,7 @@ import { AMOUNT, type Rule } from "../../errors/option-rules.js";
 import { GraphError } from "../errors.js";
 import type { Graph } from "../graph.js";
 import { checkOptions, COUNT } from "../options.js";
-import { configuration, Processor } from "../processor.js";
+import { BuiltInProcessor, configuration } from "../processor.js";
 import { sharedFloats } from "../shared-memory.js";
 import type { WithVertexProperty } from "./results.js";
 
@@ -35,7 +35,7 @@ const SPARE_ROUNDS = 10_000;
 const RULES = { damping: CHANCE, iterations: COUNT, tolerance: AMOUNT };
 
 /** The processor behind {@link pageRank}. One cycle is one round. */
-export class PageRank extends Processor<State, WithVertexProperty<"rank", number>> {
+export class PageRank extends BuiltInProcessor<State, WithVertexProperty<"rank", number>> {
   override readonly order = "any";
   private readonly options = checkOptions<PageRankOptions>("pageRank", this.configuration.properties, RULES);
   private readonly damping = this.options.damping ?? 0.85;

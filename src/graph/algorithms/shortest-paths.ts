@@ -4,7 +4,7 @@ import { GraphError } from "../errors.js";
 import type { Graph } from "../graph.js";
 import type { Id } from "../ids.js";
 import { checkOptions, PROPERTY_NAME, VERTEX_ID } from "../options.js";
-import { configuration, Processor } from "../processor.js";
+import { BuiltInProcessor, configuration } from "../processor.js";
 import { STEPS_BETWEEN_PAUSES, type Work } from "../work.js";
 import { costOf, noSuchProperty } from "./costs.js";
 import { Frontier } from "./frontier.js";
@@ -28,7 +28,7 @@ const AMOUNT_TEXT = /^[^\p{L}\d#]{0,3}\d/u;
 const RULES = { source: VERTEX_ID, weight: PROPERTY_NAME };
 
 /** The processor behind {@link shortestPaths}. Dijkstra's search picks its own order, so it runs when the cycle ends. */
-export class ShortestPaths extends Processor<State, WithVertexProperty<"distance", number>> {
+export class ShortestPaths extends BuiltInProcessor<State, WithVertexProperty<"distance", number>> {
   override readonly order = "any";
   private readonly options = checkOptions<ShortestPathsOptions>(
     "shortestPaths",

@@ -1,6 +1,6 @@
 import type { Graph } from "../graph.js";
 import type { Id } from "../ids.js";
-import { Processor } from "../processor.js";
+import { BuiltInProcessor } from "../processor.js";
 import { findStrongComponents } from "../tarjan.js";
 import { withComponents, type WithVertexProperty } from "./results.js";
 
@@ -9,7 +9,7 @@ interface State {
 }
 
 /** The processor behind {@link strongComponents}. A search picks its own order, so it runs when the cycle ends. */
-export class StrongComponents extends Processor<State, WithVertexProperty<"component", Id>> {
+export class StrongComponents extends BuiltInProcessor<State, WithVertexProperty<"component", Id>> {
   override readonly order = "any";
 
   start(): State {

@@ -1,6 +1,6 @@
 import type { Graph } from "../graph.js";
 import { fetchRows } from "../prefetch.js";
-import { Processor } from "../processor.js";
+import { BuiltInProcessor } from "../processor.js";
 import type { WithVertexProperty } from "./results.js";
 
 interface State {
@@ -8,7 +8,7 @@ interface State {
 }
 
 /** The processor behind {@link topologicalLayers}. */
-export class TopologicalLayers extends Processor<State, WithVertexProperty<"layer", number>> {
+export class TopologicalLayers extends BuiltInProcessor<State, WithVertexProperty<"layer", number>> {
   start(graph: Graph): State {
     return { layers: new Int32Array(graph.vertexCount) };
   }

@@ -1,7 +1,7 @@
 import type { Graph } from "../graph.js";
 import type { Id } from "../ids.js";
 import { allIndexes } from "../order.js";
-import { Processor } from "../processor.js";
+import { BuiltInProcessor } from "../processor.js";
 import { withComponents, type WithVertexProperty } from "./results.js";
 
 interface State {
@@ -10,7 +10,7 @@ interface State {
 }
 
 /** The processor behind {@link weakComponents}. */
-export class WeakComponents extends Processor<State, WithVertexProperty<"component", Id>> {
+export class WeakComponents extends BuiltInProcessor<State, WithVertexProperty<"component", Id>> {
   override readonly order = "any";
 
   start(graph: Graph): State {
