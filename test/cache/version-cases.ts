@@ -103,6 +103,11 @@ export const CHANGES: Record<string, [named: string, files: Files]> = {
     "the code of tools",
     `const tools = [{ run: () => «1|2» }]; export default () => tools.map((tool) => tool.run());`,
   ],
+  "the name of a function in data": [
+    "tools",
+    `function «a|b»() {} const tools = [«a|b»]; export default () => tools.map((tool) => tool.name);`,
+  ],
+  "a step behind a proxy": ["the code of the step", `export default new Proxy(() => «1|2», {});`],
   "a map": ["rates", `const rates = new Map([["x", «1|2»]]); export default (x) => rates.get(x);`],
   "a set": ["stop", `const stop = new Set(["«a|b»"]); export default (x) => stop.has(x);`],
   "a pattern's flags": [
@@ -160,6 +165,10 @@ export const CHANGES: Record<string, [named: string, files: Files]> = {
   "one of Node's functions": [
     "the code of f",
     `import { «basename|dirname» as f } from "node:path"; export default (x) => f(x);`,
+  ],
+  "one of Node's wrappers": [
+    "the code of f",
+    `import zlib from "node:zlib"; import { promisify } from "node:util"; const f = promisify(zlib.«gzip|deflate»); export default (x) => f(x);`,
   ],
   "a standard function": ["Math.max, Math.min", `export default () => Math.«min|max»(1, 2);`],
   "an environment variable": ["process.env.A", `process.env.A = "«a|b»"; export default () => process.env.A;`],
@@ -285,6 +294,7 @@ export const REFUSALS: Record<string, Files> = {
   "reads environment variables that it does not name": `export default (x) => process.env[x];`,
   "loads a module of yours": `export default async (x) => x || import("./b.js");`,
   "uses the `this` of the code around it": `class C { n = 1; make() { return () => this.n; } } export default new C().make();`,
+  "uses the `this` of the code around it (b.f)": `class B { constructor(f) { this.f = f; } } class A { n = 1; b = new B(() => this.n); } const { b } = new A(); export default () => b.f();`,
   "uses weak, whose content cannot be read": `const weak = new WeakMap(); export default (x) => weak.has(x);`,
   "uses numbers, whose content cannot be read": `const numbers = [1, 2].values(); export default () => numbers.next().value;`,
   "uses eval": `export default (x) => eval("1");`,

@@ -154,9 +154,13 @@ export class Code {
     const local = this.tree.locals.get(value);
     if (local && !this.numbers.has(local)) this.numbers.set(local, this.numbers.size);
     if (local) return `local${this.numbers.get(local)}`;
+    // A compiler may name a function that had no name.
+    const isUnusedName =
+      /^(?:Function|Class)Expression$/.test(value.type) &&
+      !this.tree.locals.get((value as { id?: AnyNode }).id!)?.uses.length;
     // Fields that are not set are left out, so that those which a later parser adds change no version.
     const fields = Object.entries(value).filter(
-      ([key, field]) => !LAYOUT.has(key) && field !== null && field !== false,
+      ([key, field]) => !LAYOUT.has(key) && !(key === "id" && isUnusedName) && field !== null && field !== false,
     );
     const described = fields.map(([key, field]) => `${key}:${this.describe(field)}`).sort();
     return `{${described.join()}${value.type === "Literal" && value.value === false ? "false" : ""}}`;

@@ -57,14 +57,19 @@ export function versionOf({ address, fn, options: { key, version }, params }: Ve
   if (problems.length > 0 && !key) throw cannotTell(address, `it ${problems.join(", and ")}`);
   // Another key function may give an old key to another input.
   if (key) found.add(codeOf(key)?.shape ?? key.name, "the code of its key");
-  const findChange = (): string | undefined => {
+  const parts = { ...partsOf(found), ...partsOf(read) };
+  return { ...ofParams, code: found.digest(), parts, findChange: key ? undefined : watch(roots) };
+}
+
+/** Packages' objects are passed over: they may change as they work. */
+function watch(roots: Roots): Version["findChange"] {
+  const { watched } = inspect(roots, false);
+  return () => {
     for (const [name, descriptions] of inspect(roots, false).watched) {
-      if ([...descriptions].some((description) => !found.watched.get(name)?.has(description))) return name;
+      if ([...descriptions].some((description) => !watched.get(name)?.has(description))) return name;
     }
     return undefined;
   };
-  const parts = { ...partsOf(found), ...partsOf(read) };
-  return { ...ofParams, code: found.digest(), parts, findChange: key ? undefined : findChange };
 }
 
 function inspect(roots: Roots, entersPackages?: boolean): Findings {

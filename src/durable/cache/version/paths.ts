@@ -6,7 +6,7 @@ import type { AnyFunction } from "../../../support/inspector.js";
 import { isNamespace, isObject, type Objects } from "./objects.js";
 import { isMutator, isStandardGlobal, unknowable } from "./runtime.js";
 import type { Use } from "./uses.js";
-import { readVariable, type AddFunction, type Place, type Receiver, type Values } from "./values.js";
+import { functionLabel, readVariable, type AddFunction, type Place, type Receiver, type Values } from "./values.js";
 
 /** How far a path leads without running anyone's code. */
 interface End {
@@ -16,6 +16,7 @@ interface End {
   readonly rest: readonly string[];
   /** The object that `value` is a property of. */
   readonly holder?: Receiver;
+  readonly isInherited?: boolean;
   /** The first object on the way that a package looks after, such as the client in `client.chat.completions`. */
   readonly client?: Receiver;
   /** Whether the code changes a property on the way. */
@@ -40,20 +41,24 @@ export class Paths {
     const { findings } = this;
     if (this.addChange(root, place, use, self)) return;
     const end = this.follow(root, place.name, use.path);
-    const { value, name, rest, holder, client } = end;
+    const { value, name, rest, client } = end;
     if (end.isChanged && !place.state) findings.problems.add(`changes ${name}`);
     if (end.isChanged || this.isLogging(end, use)) return;
     if (isObject(value) && client) {
       findings.add([name.slice(client.name.length), ...rest].join("."));
       this.values.addSettings(client.object, client.name);
       // An object's own functions are among its settings, or are methods that it has bound on first use.
-      const isMethod = typeof value === "function" && !isOwnValue(holder!.object, value);
+      const isMethod = typeof value === "function" && end.isInherited;
       if (isMethod) this.addFunction(value as AnyFunction, { name, state: [] });
       return;
     }
     findings.add(rest.join("."));
     if (typeof value === "function" && !types.isProxy(value)) {
-      this.addFunction(value as AnyFunction, { ...place, name }, this.receiverOf(value as AnyFunction, holder));
+      const fn = value as AnyFunction;
+      // Two of a library's functions may differ in nothing that is followed.
+      if (!place.state && this.objects.originOfFunction(fn) !== "user") findings.add(name.split(".").at(-1)!);
+      else if (use.action === "read") findings.add(functionLabel(fn), name);
+      this.addFunction(fn, { ...place, name }, this.receiverOf(fn, end));
     } else {
       findings.add(this.values.describe(value, { ...place, name }), name, !place.state && !client);
     }
@@ -93,7 +98,13 @@ export class Paths {
       // Node's modules load their parts, such as `fs.promises`, through getters of their own.
       const isLazy = getter && Object.hasOwn(object, key) && this.objects.originOfFunction(getter) === "runtime";
       if (getter && !isLazy) return { ...end, client };
-      end = { ...next, value: isLazy ? Reflect.get(object, key) : property?.value, holder, client };
+      end = {
+        ...next,
+        value: isLazy ? Reflect.get(object, key) : property?.value,
+        holder,
+        client,
+        isInherited: !Object.hasOwn(object, key),
+      };
     }
     return end;
   }
@@ -128,14 +139,10 @@ export class Paths {
   }
 
   /** Leaves out a holder that only groups functions, as the exports of a CommonJS module do. */
-  private receiverOf(fn: AnyFunction, holder: Receiver | undefined): Receiver | undefined {
+  private receiverOf(fn: AnyFunction, { holder, isInherited }: End): Receiver | undefined {
     const origin = this.objects.originOfFunction(fn);
     if (!holder || origin === "user") return holder;
     if (origin === "package") return /\bthis\b/.test(textOf(fn)) ? holder : undefined;
-    return isOwnValue(holder.object, fn) || unknowable(fn) ? undefined : holder;
+    return isInherited && !unknowable(fn) ? holder : undefined;
   }
-}
-
-function isOwnValue(object: unknown, value: unknown): boolean {
-  return Object.values(Object.getOwnPropertyDescriptors(object)).some((member) => member.value === value);
 }

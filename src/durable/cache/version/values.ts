@@ -26,7 +26,6 @@ export interface Receiver {
 /** Makes a function count. It is described apart from the value that holds it. */
 export type AddFunction = (fn: AnyFunction, place: Place, receiver?: Receiver) => void;
 
-const FUNCTION = "function";
 /** The description of what does not count. */
 const NOTHING = "";
 const LONGEST_UNHASHED = 200;
@@ -51,7 +50,7 @@ export class Values {
     if (!isObject(value)) return Object.is(value, -0) ? "-0" : `${typeof value} ${String(value)}`;
     if (typeof value === "function" && !types.isProxy(value)) {
       this.addFunction(value as AnyFunction, place);
-      return FUNCTION;
+      return functionLabel(value);
     }
     if (value === console) return "console";
     const reason = unknowable(value);
@@ -106,7 +105,7 @@ export class Values {
     if (typeof code !== "function" || types.isProxy(code)) return this.describe(code, place);
     const isUsers = this.objects.originOfFunction(code as AnyFunction) === "user";
     this.addFunction(code as AnyFunction, place, isUsers ? { object, name: place.name, ifCalled: name } : undefined);
-    return "value" in member ? FUNCTION : "getter";
+    return "value" in member ? functionLabel(code) : "getter";
   }
 
   private refuse(place: Place, problem: string): string {
@@ -195,6 +194,11 @@ export function readVariable(variables: object, name: string): unknown {
   } catch {
     return undefined;
   }
+}
+
+/** Code that is handed a function may use its name, as a list of tools does. */
+export function functionLabel(fn: object): string {
+  return `function ${String(Object.getOwnPropertyDescriptor(fn, "name")?.value)}`;
 }
 
 function shorten(description: string): string {

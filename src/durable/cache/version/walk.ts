@@ -1,9 +1,10 @@
 /** Walks from a function to all that it depends on. */
+import { types } from "node:util";
 import { digest } from "../../../support/digest.js";
 import { codeOf, textOf, type Code, type ParamsUse, type Reference } from "./code.js";
 import { Changes, Findings } from "./findings.js";
 import type { AnyFunction, Inspector, Scope } from "../../../support/inspector.js";
-import { isObject, Objects, ownMembers, prototypesOf } from "./objects.js";
+import { classOf, isObject, Objects, ownMembers, prototypesOf } from "./objects.js";
 import { factoryScopes } from "./packages.js";
 import { Paths } from "./paths.js";
 import { unknowable, unknowableByName, unknowableImport } from "./runtime.js";
@@ -53,7 +54,10 @@ class Walk {
   }
 
   from(roots: Roots): Findings {
-    for (const [name, value] of roots) this.findings.add(`${name} ${this.values.describe(value, { name })}`, name);
+    for (const [name, value] of roots) {
+      if (name === STEP) this.addFunction(value as AnyFunction, { name });
+      else this.findings.add(`${name} ${this.values.describe(value, { name })}`, name);
+    }
     for (const visit of this.queue) {
       const origin = this.objects.originOfFunction(visit.fn);
       if (origin === "user") this.visitUsers(visit);
@@ -65,6 +69,7 @@ class Walk {
 
   private addFunction(fn: AnyFunction, place: Place, receiver?: Receiver): void {
     const { objects, findings } = this;
+    if (types.isProxy(fn)) return findings.add(this.values.describe(fn, place));
     const reason = unknowable(fn) ?? (objects.isMillrace(fn) ? unknowableByName(fn.name) : undefined);
     if (reason && !place.state) findings.problems.add(`${reason} (${place.name})`);
     const isUsers = objects.originOfFunction(fn) === "user";
@@ -143,16 +148,23 @@ class Walk {
       return findings.add(values.describe(bound, place), `the bound arguments of ${place.name}`, !place.state);
     }
     findings.add(fn.name, `the code of ${place.name}`);
-    const [scope] = isNative ? [] : this.scopesOf(fn);
-    if (/\((?:promisify|callbackify)\)/.test(scope?.description ?? "")) values.describe(scope.object.original, place);
+    // What it wraps, if it was made by `promisify` or the like.
+    const wrapped = factoryScopes(this.scopesOf(fn)).flatMap(({ object }) =>
+      Object.keys(object)
+        .sort()
+        .map((name) => readVariable(object, name)),
+    );
+    for (const value of wrapped)
+      if (typeof value === "function" && value !== fn) this.addFunction(value as AnyFunction, place);
     if (!receiver) return;
     const { object, name } = receiver;
     findings.add(values.describe(object, { ...place, name }), name, !place.state);
   }
 
-  private addThis({ uses }: Reference, code: Code, { receiver, place }: Visit): void {
+  private addThis({ uses }: Reference, code: Code, { fn, receiver, place }: Visit): void {
     // The inspector does not show an arrow function's `this`. One in a field of an instance has that instance.
-    const isField = isObject(receiver?.object) && prototypesOf(receiver.object).length > 0;
+    const classes = isObject(receiver?.object) ? prototypesOf(receiver.object).map(classOf) : [];
+    const isField = classes.some((Class) => Class && textOf(Class).includes(textOf(fn)));
     if (code.isArrow && !isField) {
       this.findings.problems.add(`uses the \`this\` of the code around it (${place.name}); bind a method instead`);
     } else if (receiver) {
