@@ -46,8 +46,25 @@ export function printSide(definition, side, measured) {
   console.log(`  ${side.padEnd(24)} ${time.padStart(8)}  ${details}`);
 }
 
+/** Of the cases in one `group`, each target is reported for the case where it does worst. */
+function worstOfGroups(outcomes) {
+  const groups = new Map();
+  for (const outcome of outcomes) {
+    const group = outcome.definition.group ?? outcome;
+    groups.set(group, [...(groups.get(group) ?? []), outcome]);
+  }
+  return [...groups.values()].flatMap((cases) => {
+    if (cases.length === 1 || cases[0].skipped) return cases;
+    return cases[0].verdicts.map((_, target) => {
+      const ratio = ({ verdicts }) => verdicts[target].ratio || 0;
+      const worst = cases.reduce((worst, other) => (ratio(other) < ratio(worst) ? other : worst));
+      return { ...worst, verdicts: [worst.verdicts[target]] };
+    });
+  });
+}
+
 export function printVerdicts(outcomes) {
-  console.log(`\n${table(VERDICT_HEADINGS, outcomes.flatMap(verdictRows))}`);
+  console.log(`\n${table(VERDICT_HEADINGS, worstOfGroups(outcomes).flatMap(verdictRows))}`);
 }
 
 export function markdownReport(outcomes) {
@@ -57,7 +74,7 @@ export function markdownReport(outcomes) {
   const workRows = outcomes.map(({ definition }) => [definition.name, definition.title]);
   const parts = [
     describeMachine(),
-    table(VERDICT_HEADINGS, outcomes.flatMap(verdictRows)),
+    table(VERDICT_HEADINGS, worstOfGroups(outcomes).flatMap(verdictRows)),
     table(["Case", "Work"], workRows),
     table(SIDE_HEADINGS, sideRows),
   ];

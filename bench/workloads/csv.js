@@ -1,24 +1,76 @@
-import { createReadStream, createWriteStream } from "node:fs";
+import { createHash } from "node:crypto";
+import { closeSync, createReadStream, createWriteStream, openSync, writeSync } from "node:fs";
 import { pipeline } from "node:stream/promises";
-import { CONCURRENCY, millraceSide, prepare, score, writing } from "./files/customers.js";
+import { CONCURRENCY, writing } from "./files/customers.js";
+import { addTax, addTaxAsync, addToSums, csvField, ROWS, SHAPES, writeOrders } from "./files/orders.js";
 
-const ROWS = 1_000_000;
+const csvLine = (values) => `${values.map((value) => csvField(String(value))).join(",")}\n`;
 
-const csvLine = (values) =>
-  `${values.map((value) => (String(value).includes(",") ? `"${value}"` : value)).join(",")}\n`;
+/** One case for each shape of input. */
+const onEveryShape = (group, title, { setUp, ...definition }) =>
+  Object.entries(SHAPES).map(([shape, { title: input }]) => ({
+    name: `${group}-${shape}`,
+    group,
+    title: `${title}; ${input}`,
+    per: { count: ROWS, unit: "row" },
+    setUp: ({ dir }) => setUp(dir, shape),
+    expected: ({ expected }) => expected,
+    ...definition,
+  }));
 
-export default {
-  name: "csv",
-  title: "1M rows from CSV through an async step, 64 at once, to CSV in order",
-  per: { count: ROWS, unit: "row" },
-  setUp: ({ dir }) =>
-    prepare(dir, ROWS, { header: (row) => csvLine(Object.keys(row)), line: (row) => csvLine(Object.values(row)) }),
-  expected: ({ hash }) => hash,
-  targets: [{ better: 3 }],
+/** Every side's output must hash alike. */
+function withTaxedRows(dir, shape) {
+  const hash = createHash("sha256").update(csvLine(Object.keys(addTax(SHAPES[shape].row(0)))));
+  const files = writeOrders(dir, shape, (row) => hash.update(csvLine(Object.values(addTax(row)))));
+  return { ...files, expected: hash.digest("hex") };
+}
+
+function withSums(dir, shape) {
+  const sums = new Map();
+  return { ...writeOrders(dir, shape, (row) => addToSums(sums, row)), expected: sums };
+}
+
+/** Each offloaded run starts and ends its own threads, and that is timed. */
+const millrace = (name) => async (context) => {
+  process.env.BENCH_TARGET = context.to;
+  const { run } = await import("millrace");
+  const module = new URL("./files/order-flows.js", import.meta.url);
+  const { [name]: job } = await import(module);
+  const once = () => run(job, { from: context.from }, { module });
+  return name.startsWith("sum") ? once : writing(context.to, once);
+};
+
+/** Streams the rows of a file to `each`, and calls `afterChunk` between reads. */
+async function loopOnUdsv() {
+  const { inferSchema, initParser } = await import("udsv");
+  return async (from, each, afterChunk) => {
+    let parser;
+    for await (const text of createReadStream(from, { encoding: "utf8" })) {
+      parser ??= initParser(inferSchema(text));
+      parser.chunk(text, parser.stringObjs, (row) => void each(row));
+      afterChunk?.();
+    }
+    parser.end();
+  };
+}
+
+/** DuckDB runs no user code, so it is the ceiling and not a peer. */
+async function duckDb(from) {
+  const { DuckDBInstance } = await import("@duckdb/node-api");
+  const connection = await (await DuckDBInstance.create()).connect();
+  return { connection, table: `read_csv('${from}', all_varchar = true)` };
+}
+
+const asyncStep = onEveryShape("csv-async", "1M rows from CSV through an async step, 64 at once, to CSV in order", {
+  setUp: withTaxedRows,
+  targets: [{ better: 4 }],
   sides: {
-    async millrace(context) {
+    async millrace({ from, to }) {
+      const { flow, run } = await import("millrace");
       const { readCsv, writeCsv } = await import("millrace/files");
-      return millraceSide(context, readCsv, writeCsv);
+      const options = { concurrency: CONCURRENCY, into: writeCsv(to) };
+      const job = flow("file").mapJoin(() => readCsv(from), flow("row").step("tax", addTaxAsync), options);
+      return writing(to, () => run(job, undefined));
     },
 
     async "csv-parse, p-map, csv-stringify"({ from, to }) {
@@ -29,11 +81,74 @@ export default {
         pipeline(
           createReadStream(from),
           parse({ columns: true }),
-          (rows) => pMapIterable(rows, score, { concurrency: CONCURRENCY }),
+          (rows) => pMapIterable(rows, addTaxAsync, { concurrency: CONCURRENCY }),
           stringify({ header: true }),
           createWriteStream(to, { highWaterMark: 1 << 20 }),
         ),
       );
     },
   },
-};
+});
+
+const transform = onEveryShape("csv-transform", "1M rows from CSV through a function to CSV", {
+  setUp: withTaxedRows,
+  targets: [
+    { side: "millrace offloaded", better: 1.3 },
+    { side: "millrace in place", better: 1 },
+  ],
+  sides: {
+    "millrace offloaded": millrace("transformOffloaded"),
+    "millrace in place": millrace("transformInPlace"),
+
+    async "a loop on uDSV"({ from, to, columns }) {
+      const eachRow = await loopOnUdsv();
+      return writing(to, async () => {
+        const file = openSync(to, "w");
+        let text = csvLine([...columns, "tax"]);
+        const flush = () => (text = (writeSync(file, text), ""));
+        const add = (row) => {
+          addTax(row);
+          for (const column of columns) text += `${csvField(row[column])},`;
+          text += `${row.tax}\n`;
+        };
+        await eachRow(from, add, flush);
+        flush();
+        closeSync(file);
+      });
+    },
+
+    async "baseline DuckDB"({ from, to }) {
+      const { connection, table } = await duckDb(from);
+      return writing(to, () => connection.run(`copy (select *, cents::int // 5 as tax from ${table}) to '${to}'`));
+    },
+  },
+});
+
+const groupAndSum = onEveryShape("csv-sum", "1M rows from CSV, filtered, grouped and summed", {
+  setUp: withSums,
+  targets: [
+    { side: "millrace offloaded", better: 1.3 },
+    { side: "millrace in place", better: 0.9 },
+  ],
+  sides: {
+    "millrace offloaded": millrace("sumOffloaded"),
+    "millrace in place": millrace("sumInPlace"),
+
+    async "a loop on uDSV"({ from }) {
+      const eachRow = await loopOnUdsv();
+      return async () => {
+        const sums = new Map();
+        await eachRow(from, (row) => addToSums(sums, row));
+        return sums;
+      };
+    },
+
+    async "baseline DuckDB"({ from }) {
+      const { connection, table } = await duckDb(from);
+      const query = `select region, sum(cents::int)::double from ${table} where cents::int >= 25000 group by region`;
+      return async () => new Map((await connection.runAndReadAll(query)).getRows());
+    },
+  },
+});
+
+export default [...asyncStep, ...transform, ...groupAndSum];

@@ -38,15 +38,18 @@ export interface FilePart {
 /** The items of a part. For each it keeps the line, and which row of the part it is: a blank row gives no item. */
 export class PartItems {
   readonly items: unknown[] = [];
-  readonly rows: number[] = [];
-  readonly lines: number[] = [];
+  readonly rows: Uint32Array;
+  readonly lines: Float64Array;
 
-  constructor(readonly part: FilePart) {}
+  constructor(readonly part: FilePart) {
+    this.rows = new Uint32Array(part.rows);
+    this.lines = new Float64Array(part.rows);
+  }
 
   add(item: unknown, row: number, line: number): void {
+    this.rows[this.items.length] = row;
+    this.lines[this.items.length] = line;
     this.items.push(item);
-    this.rows.push(row);
-    this.lines.push(line);
   }
 
   reject(text: string, row: number, line: number, problem: string, options?: ErrorOptions): void {

@@ -73,7 +73,7 @@ class FileSource<Item> extends Source<Item, FileCursor> {
       const cursorAfter = (index: number): FileCursor => ({
         offset,
         line,
-        rows: index + 1 < rows.length ? rows[index] + 1 : count,
+        rows: index + 1 < items.length ? rows[index] + 1 : count,
       });
       return { items: items as Item[], cursorAfter };
     });

@@ -9,7 +9,7 @@ export async function validateRows(
   schema: StandardSchemaV1,
   rows: unknown[],
   file: string,
-  lines: readonly number[],
+  lines: ArrayLike<number>,
 ): Promise<void> {
   const reject = (index: number, problem: string, cause: unknown): void => {
     rows[index] = new BadItem(rows[index], new FileError("BAD_ROW", file, lines[index], problem, { cause }));

@@ -63,11 +63,13 @@ export class CsvParser {
       each(right ? cells : this.split());
       return right;
     };
-    if (usable && width > 1) parser.stringArrs(text, check);
+    // With quotes about, it takes every row of one field for an empty line.
+    const narrowest = encl ? 2 : 1;
+    if (usable && width >= narrowest) parser.stringArrs(text, check);
     for (let cells; (cells = this.read());) {
       schema.cols.length = cells.length;
       each(cells);
-      if (usable && cells.length > 1 && this.isRegular(row)) parser.stringArrs(text.slice(this.next), check);
+      if (usable && cells.length >= narrowest && this.isRegular(row)) parser.stringArrs(text.slice(this.next), check);
     }
   }
 
@@ -103,14 +105,15 @@ export class CsvParser {
   /** A short row makes the cells too long, by padding or by running on. A long one leaves delimiters in the last. */
   private accountsFor(cells: string[]): boolean {
     const { quotes, quoteCount, doubled } = this.scanner;
+    const { delimiter, quote } = this.dialect;
     let length = cells.length - 1 + quoteCount + doubled;
     for (let column = 0; column < cells.length; column++) length += cells[column].length;
     if (length !== this.end - this.start) return false;
     const last = cells[cells.length - 1];
     // A long row may also have stopped at a line break inside quotes.
-    if (this.scanner.lines > this.linesBefore + 1 && last.includes(this.dialect.quote)) return false;
+    if (this.scanner.lines > this.linesBefore + 1 && last.includes(delimiter + quote)) return false;
     const lastIsQuoted = quoteCount > 0 && quotes[quoteCount - 1] === this.end - 1;
-    return lastIsQuoted || !last.includes(this.dialect.delimiter);
+    return lastIsQuoted || !last.includes(delimiter);
   }
 
   private split(): string[] {

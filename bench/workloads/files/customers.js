@@ -58,7 +58,7 @@ export async function* inChunks(rows, toLine) {
   yield chunk;
 }
 
-/** The Millrace side of both file workloads. */
+/** The Millrace side of a job that scores the rows of a file. */
 export async function millraceSide({ from, to }, read, write) {
   const { flow, run } = await import("millrace");
   const scored = flow("row").step("score", score);
