@@ -45,7 +45,12 @@ async function loopOnUdsv() {
   const { inferSchema, initParser } = await import("udsv");
   return async (from, each, afterChunk) => {
     let parser;
-    for await (const text of createReadStream(from, { encoding: "utf8" })) {
+    let rest = "";
+    for await (const chunk of createReadStream(from, { encoding: "utf8" })) {
+      // uDSV misreads a chunk that ends between a CR and its LF.
+      const end = chunk.endsWith("\r") ? -1 : chunk.length;
+      const text = rest + chunk.slice(0, end);
+      rest = chunk.slice(end);
       parser ??= initParser(inferSchema(text));
       parser.chunk(text, parser.stringObjs, (row) => void each(row));
       afterChunk?.();

@@ -111,7 +111,8 @@ function parseJsonArray(text: string, items: PartItems): void {
     const json = text.slice(start + 1, end).trim();
     const itemLine = line + countOf("\n", text, start, json === "" ? start : text.indexOf(json[0], start + 1));
     if (text[start] !== "]") {
-      if (json !== "" || text[start] === ",") addJson(json, json, row, itemLine, items);
+      if (json !== "") addJson(json, json, row, itemLine, items);
+      else if (text[start] === ",") items.reject(json, row, itemLine, "not valid JSON: a comma has no value after it");
     } else if (json !== "") {
       const problem = "there is more after the end of the array. Use readJsonl for a value on each line";
       throw new FileError("BAD_FORMAT", file, itemLine, problem);

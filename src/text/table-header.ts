@@ -14,6 +14,7 @@ export interface SampleRow {
 const DATE = /^\s*\d{1,4}([-/.:])\d{1,2}\1\d{1,4}(?:[ T].*)?\s*$/;
 const MISSING = /^\s*(?:|-+|\?|\.|n\/?a|nan|null|none|nil|unknown|#.*)\s*$/i;
 const COMMENT = /^\s*(?:#|\/\/|% )/;
+const UNIT = /^\s*(?:\([^\d()][^()]*\)|\[[^\d\]"][^\]]*\]|[$€£¥%]|°[CF]?|[kcmµn]?[gmsl](?:\/[sh]|[23²³])?|EUR|USD|GBP)\s*$/;
 /** More rows than this above a table are not a title. */
 const MAX_TITLE_ROWS = 30;
 
@@ -47,6 +48,14 @@ function typedColumns(sample: readonly SampleRow[], from: number): number[] {
 function wordsAboveValues(sample: readonly SampleRow[], index: number): number {
   const { cells } = sample[index];
   return typedColumns(sample, index + 1).filter((at) => !MISSING.test(cells[at] ?? "") && !isValue(cells[at])).length;
+}
+
+/** Whether a row has nothing but units, such as `kg` or `(m)`, above columns of values. */
+export function holdsUnits(sample: readonly SampleRow[], index: number): boolean {
+  const cells = sample.at(index)?.cells ?? [];
+  if (!cells.some((cell) => UNIT.test(cell))) return false;
+  const typed = typedColumns(sample, index + 1);
+  return cells.every((cell, at) => cell.trim() === "" || (typed.includes(at) && UNIT.test(cell)));
 }
 
 /** Whether a row has a value above each column of values. Years, dates and counting numbers can be names too. */
@@ -158,7 +167,7 @@ function belowWideTitle(file: string, sample: readonly SampleRow[], start: numbe
   const width = names.cells.length;
   // Below the same header, it is the start of a second file.
   if (filled(names) < 2 || width !== sample[index + 1].cells.length) return start;
-  if (above.some((row) => row.cells.join() === names.cells.join())) return start;
+  if (holdsUnits(sample, index) || above.some((row) => row.cells.join() === names.cells.join())) return start;
   const hasGaps = (row: SampleRow): boolean => row.cells.slice(1, typed.at(-1)! + 1).includes("");
   const isTitle = (row: SampleRow, at: number): boolean =>
     row.cells.length !== width ||

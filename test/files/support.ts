@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Readable } from "node:stream";
-import { BadItem, type Collector, type CollectorContext, type Source } from "millrace";
+import { BadItem, type Collector, type CollectorContext, type Source, type SourceContext } from "millrace";
 import { afterEach, beforeEach, vi } from "vitest";
 
 /** Gives each test an empty folder. The function returned names a file in it, and writes it if given content. */
@@ -23,8 +23,8 @@ export const seeded = (numRuns: number) => ({
 });
 
 /** Every item of a pass with the cursor after it. A bad item is shown as its input, code and line. */
-export async function pass(source: Source<any, any>, cursor?: unknown) {
-  const reader = await source.open(cursor);
+export async function pass(source: Pick<Source<any, any>, "open">, cursor?: unknown, context?: SourceContext) {
+  const reader = await source.open(cursor, context);
   const items: any[] = [];
   const errors: any[] = [];
   const cursors: (() => unknown)[] = [];

@@ -1,0 +1,181 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { gunzipSync } from "node:zlib";
+import fc from "fast-check";
+import { readCsv } from "millrace/files";
+import { describe, expect, it } from "vitest";
+import { itemsOf, pass, seeded, useFolder } from "./support.js";
+
+const file = useFolder();
+async function read(content, options = {}) {
+  const logs: string[] = [];
+  const { items, errors } = await pass(readCsv(file("in.csv", content), options), undefined, { log: (m) => logs.push(m) });
+  return { items, errors, logs };
+}
+const rowsIn = async (content, options = {}) => (await read(content, options)).items;
+
+const body = "1,Lund,9.5\n2,Ystad,7\n3,Kalmar,8\n";
+const table = `id,town,score\n${body}`;
+const rows = [
+  { id: "1", town: "Lund", score: "9.5" },
+  { id: "2", town: "Ystad", score: "7" },
+  { id: "3", town: "Kalmar", score: "8" },
+];
+
+describe("what stands above the rows", () => {
+  it.each([
+    "Scores\n",
+    "Scores of the year\n\n",
+    "Scores,,\n,,\n",
+    "Scores,,\nby town,,\n",
+    ",Scores,\n",
+    "# From: the shop\n# On: 1 May, 2024\n",
+    "# made by hand, in Lund, in May\n",
+    "Scores, by town, 2024\n",
+    "Scores,2024-05-01,page 1\n",
+    "Exported by:,Ann,Lee\n",
+    "Scores,Towns,Sweden\n\n",
+    '"Scores, by town"\n',
+    "Made by,Ann\nMade on,2024-05-01\n",
+  ])("is skipped, and logged once: %j", async (title) => {
+    const { items, logs } = await read(title + table);
+    expect(items).toEqual(rows);
+    expect(logs).toEqual([expect.stringContaining("in.csv: skipped the title or comments")]);
+  });
+
+  it("is skipped above a table of text, or one with another delimiter", async () => {
+    expect(await rowsIn("Staff list,\nname,town\nAnn,Lund\nBo,Ystad\n")).toHaveLength(2);
+    expect(await rowsIn(`Scores, 2024\n${table.replaceAll(",", ";")}`)).toEqual(rows);
+  });
+
+  it("may be a header that is written as a comment, or units below the header", async () => {
+    expect((await rowsIn(`# a run\n#${table}`)).map(Object.values)).toEqual(rows.map(Object.values));
+    expect(await read(`id,town,score\n,,(points)\n${body}`)).toMatchObject({ items: rows, logs: [expect.stringContaining("units")] });
+  });
+
+  it("is refused where it may as well be the header, and either advice works", async () => {
+    const content = `Scores,Towns,Sweden\n${table}`;
+    await expect(read(content)).rejects.toThrow(/in\.csv:1: this may be a title.*`skipLines: 1`.*`skipLines: 0`/);
+    expect(await rowsIn(content, { skipLines: 1 })).toEqual(rows);
+    expect(await rowsIn(content, { skipLines: 0 })).toHaveLength(4);
+  });
+
+  it("is not logged again on resume", async () => {
+    const source = readCsv(file("in.csv", `Scores\n${table}`));
+    const logs: string[] = [];
+    const { items } = await pass(source, (await pass(source)).cursors[0](), { log: (m) => logs.push(m) });
+    expect([items, logs]).toEqual([rows.slice(1), []]);
+  });
+});
+
+describe("a shape that the rows share", () => {
+  it.each([
+    ["id,town\n1,Lund,\n2,Ystad,\n", { id: "2", town: "Ystad" }],
+    ["id,town,note\n1,Lund\n2,Ystad\n", { id: "2", town: "Ystad", note: "" }],
+    ["id,town,note\n0,Visby,far\n1,Lund\n2,Ystad\n", { id: "2", town: "Ystad", note: "" }],
+    ["name,name,name_2,\na,b,c,d\ne,f,g,h\n", { name: "e", name_3: "f", name_2: "g", column_4: "h" }],
+    ["id,town\n1,Lund,x\n2,Ystad,\n", { id: "2", town: "Ystad", column_3: "" }],
+    ["id,town\n1,Lund,x\n2,Ystad,y\n", { id: "2", town: "Ystad", column_3: "y" }],
+    [",n\n0,5\n1,6\n", { column_1: "1", n: "6" }],
+    ['"town","n"\n"1","Lund",5\n"2","Ystad",6\n', { column_1: "2", town: "Ystad", n: "6" }],
+    ["mpg,cyl\nMazda,21,6\nFiat,32.4,4\n", { column_1: "Fiat", mpg: "32.4", cyl: "4" }],
+    ['a,b\n"say \\"hi\\"",x\n"c:\\\\d \\"e\\", f",y\n', { a: 'c:\\d "e", f', b: "y" }],
+    ['a,b\n"c:\\",x\n"d:\\",y\n', { a: "d:\\", b: "y" }],
+    ["'a','b'\n'x','y'\n'it''s','p, q'\n", { a: "it's", b: "p, q" }],
+    ["a,b\nx,y\nz,'p, q'\n", { a: "z", b: "p, q" }],
+    ["a,b\n'--help' is a flag,'@alice\n'tis,'x'\n", { a: "'tis", b: "'x'" }],
+    ["a,b\n'--help' is a flag,'@alice\n", { a: "'--help' is a flag", b: "'@alice" }],
+    ["id town score\n1 Lund 9\n2 Ystad 7\n", { id: "2", town: "Ystad", score: "7" }],
+    ["  x     y\n 1.5   2.5\n10.5    3\n", { x: "10.5", y: "3" }],
+    ["full name\nAnn Lee\nBo Ek\n", { "full name": "Bo Ek" }],
+    ["land,2019,2020\nSE,5.5,6\nNO,7,8\n", { land: "NO", 2019: "7", 2020: "8" }],
+    ["0,1,2\n5,3,9\n7,7,8\n", { 0: "7", 1: "7", 2: "8" }],
+  ])("is the file's: %j", async (content, last) => {
+    const { items, errors } = await read(content);
+    expect([items.at(-1), items.length, errors]).toEqual([last, content.split("\n").length - 2, []]);
+  });
+
+  it.each(["4,Visby", "4,Visby,1,", "4,Visby,1,x"])("leaves the lone misfit %j a bad row", async (row) => {
+    expect(await rowsIn(`${table}${row}\n`)).toEqual([...rows, { bad: row, code: "BAD_ROW", line: 5 }]);
+  });
+
+  it("is not made of decimal commas that lack their quotes", async () => {
+    expect((await read("item,price\ntea,1,50\nmilk,2,25\n")).errors).toHaveLength(2);
+  });
+
+  it("names a delimiter that it is not sure of, and either advice works", async () => {
+    const content = "town score\nLund 9\nYstad 7\n";
+    await expect(read(content)).rejects.toThrow(/`delimiter: " "`.*`delimiter: ","`/);
+    expect((await rowsIn(content, { delimiter: " " }))[0]).toEqual({ town: "Lund", score: "9" });
+    expect((await rowsIn(content, { delimiter: "," }))[0]).toEqual({ "town score": "Lund 9" });
+  });
+
+  it("names the option for backslashes that start late", async () => {
+    const content = `a,b\n${"some text,more text\n".repeat(4000)}"\\"x\\"",y\n`;
+    expect((await read(content)).errors[0].message).toContain("`backslashEscapes: true`");
+    expect((await rowsIn(content, { backslashEscapes: true })).at(-1)).toEqual({ a: '"x"', b: "y" });
+  });
+});
+
+describe("a file with no header", () => {
+  it("is refused if its first row could be names, and each advice works", async () => {
+    const content = "399.19,74.37\n400.5,75.1\n";
+    await expect(read(content)).rejects.toThrow(/in\.csv:1: .*no header.*`columns`.*`header: false`.*`header: true`/);
+    expect((await rowsIn(content, { header: false }))[0]).toEqual({ column_1: "399.19", column_2: "74.37" });
+    expect((await rowsIn(content, { columns: ["x", "y"] }))[0]).toEqual({ x: "399.19", y: "74.37" });
+    expect(await rowsIn(content, { header: true })).toEqual([{ "399.19": "400.5", "74.37": "75.1" }]);
+  });
+
+  it("is read whole, with a word in the log, if it could not", async () => {
+    const { items, logs } = await read(body);
+    expect([items.length, items[0]]).toEqual([3, { column_1: "1", column_2: "Lund", column_3: "9.5" }]);
+    expect(logs).toEqual([expect.stringContaining("there is no header")]);
+  });
+});
+
+it("makes a last row of totals a bad row, unless told to skip or keep it", async () => {
+  const content = `${table}Total,,24.5\n,,\n`;
+  expect((await read(content)).errors.map(String)).toEqual([expect.stringMatching(/in\.csv:5: .*totals/)]);
+  expect(await read(content, { totals: "skip" })).toMatchObject({ items: rows, logs: [expect.stringContaining("totals")] });
+  expect(await rowsIn(content, { totals: "keep" })).toHaveLength(4);
+  expect((await read(`${table}Total,,24.5\n4,Visby,1\n`)).errors).toEqual([]);
+});
+
+it("never loses a row of a plain table without an error", () => {
+  const cell = fc.constantFrom("", "1", "2.5", "2024", "2024-01-05", "x", "Ann Lee", "n/a", "note: x", " y", "#1", "a\nb");
+  const tables = fc
+    .integer({ min: 1, max: 4 })
+    .chain((width) => fc.array(fc.array(cell, { minLength: width, maxLength: width }), { maxLength: 8 }));
+  return fc.assert(
+    fc.asyncProperty(tables, async (data) => {
+      const kept = data.filter((row) => row.some(Boolean));
+      const names = ["id", "town", "score", "day"].slice(0, data[0]?.length ?? 1);
+      const field = (text) => (text.includes("\n") ? `"${text}"` : text);
+      const items = await rowsIn([names, ...kept].map((row) => `${row.map(field).join()}\n`).join("")).catch((e) => e);
+      if (Array.isArray(items)) expect(items.map(Object.values)).toEqual(kept);
+      else expect(items.code).toBe("BAD_HEADER");
+    }),
+    seeded(1000),
+  );
+});
+
+const data = process.env.MILLRACE_TEST_DATA;
+it.skipIf(!data)("reads nearly all files found in the wild, and misreads hardly any", async () => {
+  const folder = join(data!, "csv-in-the-wild");
+  const cases = JSON.parse(String(gunzipSync(readFileSync(join(folder, "expected.json.gz")))));
+  const contents = (row) => JSON.stringify(row.map((cell) => cell.replace(/\s+/g, " ").trim()).filter(Boolean).sort());
+  const [right, misread]: string[][] = [[], []];
+  for (const { file, headerLines, rows } of cases) {
+    const items = await itemsOf(readCsv(join(folder, file))).catch(() => undefined);
+    if (!items || items.some((item) => item.code && "bad" in item)) continue;
+    const got = items.map((item) => contents(Object.values(item))).filter((row) => row !== "[]");
+    // Where no header is marked, `rows` starts with it, and with any title or comments. Those hold no data.
+    const above = rows.slice(0, rows.length - got.length);
+    const fits = above.length <= (headerLines === null ? 1 : 0) || (headerLines === null && above.filter((row) => row.length > 2 && !row[0].startsWith("#")).length <= 1);
+    const same = String(got) === String(rows.slice(above.length).map(contents));
+    (fits && same ? right : misread).push(file);
+  }
+  expect(cases).toHaveLength(198);
+  expect(right.length).toBeGreaterThanOrEqual(178);
+  expect(misread.length, misread.join()).toBeLessThanOrEqual(2);
+});
