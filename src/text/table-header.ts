@@ -14,7 +14,8 @@ export interface SampleRow {
 const DATE = /^\s*\d{1,4}([-/.:])\d{1,2}\1\d{1,4}(?:[ T].*)?\s*$/;
 const MISSING = /^\s*(?:|-+|\?|\.|n\/?a|nan|null|none|nil|unknown|#.*)\s*$/i;
 const COMMENT = /^\s*(?:#|\/\/|% )/;
-const UNIT = /^\s*(?:\([^\d()][^()]*\)|\[[^\d\]"][^\]]*\]|[$€£¥%]|°[CF]?|[kcmµn]?[gmsl](?:\/[sh]|[23²³])?|EUR|USD|GBP)\s*$/;
+const UNIT =
+  /^\s*(?:\([^\d()][^()]*\)|\[[^\d\]"][^\]]*\]|[$€£¥%]|°[CF]?|[kcmµn]?[gmsl](?:\/[sh]|[23²³])?|EUR|USD|GBP)\s*$/;
 /** More rows than this above a table are not a title. */
 const MAX_TITLE_ROWS = 30;
 

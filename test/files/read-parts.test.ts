@@ -30,7 +30,8 @@ async function itemsByParts(source, cursor?: unknown) {
 
 async function expectToResumeAnywhere(source, context?) {
   const { items, cursors } = await pass(source, undefined, context);
-  for (const [index, cursor] of cursors.entries()) expect(await itemsOf(source, cursor())).toEqual(items.slice(index + 1));
+  for (const [index, cursor] of cursors.entries())
+    expect(await itemsOf(source, cursor())).toEqual(items.slice(index + 1));
 }
 
 describe("parts", () => {
@@ -44,17 +45,23 @@ describe("parts", () => {
 
   it("give the same items, bad rows and lines wherever a cut falls", () =>
     fc.assert(
-      fc.asyncProperty(fc.constantFrom<any>(readCsv, readJsonl, readLines), noise, encodings, fc.nat(60), async (read, text, [name, encode], shift) => {
-        // The first cut falls 96 KB after the first row of data, which is made to be inside the noise.
-        const start = `x,y\n${"a,b\n".repeat(100)}`;
-        const filler = `a,${"b".repeat(96 * 1024 - start.length - shift)}\n`;
-        const source = read(file(name, encode(start + filler + text)));
-        const { items } = await itemsByParts(source);
-        expect(JSON.stringify(await itemsOf(source))).toBe(JSON.stringify(items));
-        const uncut = await itemsOf(read(file("uncut", `${start}a,b\n${text}`)));
-        const from = read === readCsv ? 101 : 102;
-        expect(items.slice(from)).toEqual(uncut.slice(from));
-      }),
+      fc.asyncProperty(
+        fc.constantFrom<any>(readCsv, readJsonl, readLines),
+        noise,
+        encodings,
+        fc.nat(60),
+        async (read, text, [name, encode], shift) => {
+          // The first cut falls 96 KB after the first row of data, which is made to be inside the noise.
+          const start = `x,y\n${"a,b\n".repeat(100)}`;
+          const filler = `a,${"b".repeat(96 * 1024 - start.length - shift)}\n`;
+          const source = read(file(name, encode(start + filler + text)));
+          const { items } = await itemsByParts(source);
+          expect(JSON.stringify(await itemsOf(source))).toBe(JSON.stringify(items));
+          const uncut = await itemsOf(read(file("uncut", `${start}a,b\n${text}`)));
+          const from = read === readCsv ? 101 : 102;
+          expect(items.slice(from)).toEqual(uncut.slice(from));
+        },
+      ),
       seeded(150),
     ));
 
@@ -72,7 +79,9 @@ describe("parts", () => {
     ));
 
   it("are about 100 KB, and start again at their own cursors or a row's", async () => {
-    const source = readCsv(file("in.csv", `n,text\n${Array.from({ length: 20_000 }, (_, n) => `${n},"é\n${n}"\n`).join("")}`));
+    const source = readCsv(
+      file("in.csv", `n,text\n${Array.from({ length: 20_000 }, (_, n) => `${n},"é\n${n}"\n`).join("")}`),
+    );
     const { items, parts, cursors } = await itemsByParts(source);
     expect(parts.map((part) => Math.round(part.bytes.buffer.byteLength / 1e4)).slice(0, -1)).toEqual([10, 10, 10]);
     expect((await itemsByParts(source, cursors[0]())).parts).toEqual(parts.slice(1));
@@ -93,7 +102,11 @@ describe("parts", () => {
 });
 
 describe("many files", () => {
-  const makeFiles = () => [file("a.csv", "n\n1\n2\n"), file("b.csv", ""), file("c.csv.gz", gzipSync("n;m\n3;4\n5\n6;7\n"))];
+  const makeFiles = () => [
+    file("a.csv", "n\n1\n2\n"),
+    file("b.csv", ""),
+    file("c.csv.gz", gzipSync("n;m\n3;4\n5\n6;7\n")),
+  ];
   const all = [{ n: "1" }, { n: "2" }, { n: "3", m: "4" }, { bad: "5", code: "BAD_ROW", line: 3 }, { n: "6", m: "7" }];
   const journal = () => {
     const stored = new Map();
@@ -175,23 +188,34 @@ describe("streams", () => {
 describe("readJson", () => {
   it("gives the items of any array, in chunks of any size, and resumes at each", () =>
     fc.assert(
-      fc.asyncProperty(fc.array(fc.jsonValue(), { maxLength: 5 }), fc.nat(2), fc.integer({ min: 1, max: 9 }), async (values, indent, size) => {
-        const text = ` \n${JSON.stringify(values, null, indent)}\n`;
-        fc.pre(!/\d{16}/.test(text));
-        expect(await itemsFromChunks(readJson("-"), Buffer.from(text), [size])).toEqual(JSON.parse(text));
-        await expectToResumeAnywhere(readJson(file("in.json", text)));
-      }),
+      fc.asyncProperty(
+        fc.array(fc.jsonValue(), { maxLength: 5 }),
+        fc.nat(2),
+        fc.integer({ min: 1, max: 9 }),
+        async (values, indent, size) => {
+          const text = ` \n${JSON.stringify(values, null, indent)}\n`;
+          fc.pre(!/\d{16}/.test(text));
+          expect(await itemsFromChunks(readJson("-"), Buffer.from(text), [size])).toEqual(JSON.parse(text));
+          await expectToResumeAnywhere(readJson(file("in.json", text)));
+        },
+      ),
       seeded(60),
     ));
 
   it("streams one long line in parts", async () => {
     const values = Array.from({ length: 20_000 }, (_, n) => ({ n, text: "],é" }));
-    const { items, parts } = await itemsByParts(readJson(file("in.json", JSON.stringify(values)), { maxRowBytes: 100 }));
+    const { items, parts } = await itemsByParts(
+      readJson(file("in.json", JSON.stringify(values)), { maxRowBytes: 100 }),
+    );
     expect([JSON.stringify(items), parts.length > 3]).toEqual([JSON.stringify(values), true]);
   });
 
   it("carries on after an item that is not valid", async () => {
-    expect(await itemsOf(readJson(file("in.json", '[\n1,\n{"a":},\nNaN\n]')))).toEqual([1, { bad: '{"a":}', code: "BAD_ROW", line: 3 }, NaN]);
+    expect(await itemsOf(readJson(file("in.json", '[\n1,\n{"a":},\nNaN\n]')))).toEqual([
+      1,
+      { bad: '{"a":}', code: "BAD_ROW", line: 3 },
+      NaN,
+    ]);
   });
 
   it.each([
@@ -201,22 +225,31 @@ describe("readJson", () => {
     ['{"rows":[]}', "not a JSON array"],
   ])("refuses %j", (text, message) => expect(itemsOf(readJson(file("in.json", text)))).rejects.toThrow(message));
 
-  it.each(['[{"a":1},{"a":2}]\n', "[1,2]", "[]\n", '[{"a":1},\n{"a":2}]'])("is what readJsonl advises for %j", async (text) => {
-    await expect(itemsOf(readJsonl(file("in", text)))).rejects.toThrow("Use readJson");
-    expect(await itemsOf(readJson(file("in")))).toEqual(JSON.parse(text));
-  });
+  it.each(['[{"a":1},{"a":2}]\n', "[1,2]", "[]\n", '[{"a":1},\n{"a":2}]'])(
+    "is what readJsonl advises for %j",
+    async (text) => {
+      await expect(itemsOf(readJsonl(file("in", text)))).rejects.toThrow("Use readJson");
+      expect(await itemsOf(readJson(file("in")))).toEqual(JSON.parse(text));
+    },
+  );
 });
 
 it("reads Python's NaN and Infinity, and rows that are arrays, as JSON Lines", async () => {
   const text = '[NaN,"NaN"]\n{"a":-Infinity,"b":12345678901234567890}\n{NaN:1}\n';
-  expect(await itemsOf(readJsonl(file("in", text)))).toMatchObject([[NaN, "NaN"], { a: -Infinity, b: 12345678901234567890n }, { line: 3 }]);
+  expect(await itemsOf(readJsonl(file("in", text)))).toMatchObject([
+    [NaN, "NaN"],
+    { a: -Infinity, b: 12345678901234567890n },
+    { line: 3 },
+  ]);
 });
 
 describe("what 0.1.0 stored", () => {
   const stored = JSON.parse(readFileSync(new URL("fixtures/cursors-0.1.0.json", import.meta.url), "utf8"));
 
   it.each<any>(stored)("resumes $reader of $name", async ({ reader, name, base64, fingerprint, cursor, rest }) => {
-    const source = files[reader](file(name, Buffer.from(base64, "base64"))).map((item) => item).take(99);
+    const source = files[reader](file(name, Buffer.from(base64, "base64")))
+      .map((item) => item)
+      .take(99);
     expect(await source.matches(fingerprint)).toBe(true);
     expect(await itemsOf(source, cursor)).toEqual(rest);
     file(name, "changed");

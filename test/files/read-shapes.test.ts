@@ -9,7 +9,9 @@ import { itemsOf, pass, seeded, useFolder } from "./support.js";
 const file = useFolder();
 async function read(content, options = {}) {
   const logs: string[] = [];
-  const { items, errors } = await pass(readCsv(file("in.csv", content), options), undefined, { log: (m) => logs.push(m) });
+  const { items, errors } = await pass(readCsv(file("in.csv", content), options), undefined, {
+    log: (m) => logs.push(m),
+  });
   return { items, errors, logs };
 }
 const rowsIn = async (content, options = {}) => (await read(content, options)).items;
@@ -50,7 +52,10 @@ describe("what stands above the rows", () => {
 
   it("may be a header that is written as a comment, or units below the header", async () => {
     expect((await rowsIn(`# a run\n#${table}`)).map(Object.values)).toEqual(rows.map(Object.values));
-    expect(await read(`id,town,score\n,,(points)\n${body}`)).toMatchObject({ items: rows, logs: [expect.stringContaining("units")] });
+    expect(await read(`id,town,score\n,,(points)\n${body}`)).toMatchObject({
+      items: rows,
+      logs: [expect.stringContaining("units")],
+    });
   });
 
   it("is refused where it may as well be the header, and either advice works", async () => {
@@ -136,13 +141,29 @@ describe("a file with no header", () => {
 it("makes a last row of totals a bad row, unless told to skip or keep it", async () => {
   const content = `${table}Total,,24.5\n,,\n`;
   expect((await read(content)).errors.map(String)).toEqual([expect.stringMatching(/in\.csv:5: .*totals/)]);
-  expect(await read(content, { totals: "skip" })).toMatchObject({ items: rows, logs: [expect.stringContaining("totals")] });
+  expect(await read(content, { totals: "skip" })).toMatchObject({
+    items: rows,
+    logs: [expect.stringContaining("totals")],
+  });
   expect(await rowsIn(content, { totals: "keep" })).toHaveLength(4);
   expect((await read(`${table}Total,,24.5\n4,Visby,1\n`)).errors).toEqual([]);
 });
 
 it("never loses a row of a plain table without an error", () => {
-  const cell = fc.constantFrom("", "1", "2.5", "2024", "2024-01-05", "x", "Ann Lee", "n/a", "note: x", " y", "#1", "a\nb");
+  const cell = fc.constantFrom(
+    "",
+    "1",
+    "2.5",
+    "2024",
+    "2024-01-05",
+    "x",
+    "Ann Lee",
+    "n/a",
+    "note: x",
+    " y",
+    "#1",
+    "a\nb",
+  );
   const tables = fc
     .integer({ min: 1, max: 4 })
     .chain((width) => fc.array(fc.array(cell, { minLength: width, maxLength: width }), { maxLength: 8 }));
@@ -163,7 +184,13 @@ const data = process.env.MILLRACE_TEST_DATA;
 it.skipIf(!data)("reads nearly all files found in the wild, and misreads hardly any", async () => {
   const folder = join(data!, "csv-in-the-wild");
   const cases = JSON.parse(String(gunzipSync(readFileSync(join(folder, "expected.json.gz")))));
-  const contents = (row) => JSON.stringify(row.map((cell) => cell.replace(/\s+/g, " ").trim()).filter(Boolean).sort());
+  const contents = (row) =>
+    JSON.stringify(
+      row
+        .map((cell) => cell.replace(/\s+/g, " ").trim())
+        .filter(Boolean)
+        .sort(),
+    );
   const [right, misread]: string[][] = [[], []];
   for (const { file, headerLines, rows } of cases) {
     const items = await itemsOf(readCsv(join(folder, file))).catch(() => undefined);
@@ -171,7 +198,9 @@ it.skipIf(!data)("reads nearly all files found in the wild, and misreads hardly 
     const got = items.map((item) => contents(Object.values(item))).filter((row) => row !== "[]");
     // Where no header is marked, `rows` starts with it, and with any title or comments. Those hold no data.
     const above = rows.slice(0, rows.length - got.length);
-    const fits = above.length <= (headerLines === null ? 1 : 0) || (headerLines === null && above.filter((row) => row.length > 2 && !row[0].startsWith("#")).length <= 1);
+    const fits =
+      above.length <= (headerLines === null ? 1 : 0) ||
+      (headerLines === null && above.filter((row) => row.length > 2 && !row[0].startsWith("#")).length <= 1);
     const same = String(got) === String(rows.slice(above.length).map(contents));
     (fits && same ? right : misread).push(file);
   }
