@@ -230,7 +230,10 @@ describe("the codec", () => {
     const value = { rows: [{ n: 1 }], at: new Date(0), bytes: Buffer.from("a") };
     for (const given of [value, value.rows]) {
       const [taken, expected] = [snapshot(given), copy(given)];
-      for (const each of [given, revive(taken)] as any[]) ((each.rows ?? each)[0].n++, each.bytes?.fill(0));
+      for (const each of [given, revive(taken)] as any[]) {
+        (each.rows ?? each)[0].n++;
+        each.bytes?.fill(0);
+      }
       expect(revive(taken)).toEqual(expected);
     }
   });

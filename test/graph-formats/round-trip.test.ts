@@ -157,7 +157,9 @@ describe("writeGraph", () => {
   });
 
   it.each(["json", "graphology", "graphml", "gexf"] as const)("keeps NaN in %s", async (format) => {
-    const graph = Graph.builder({ properties: { mean: NaN } }).addVertex(1, { x: NaN, name: "NaN" }).build();
+    const graph = Graph.builder({ properties: { mean: NaN } })
+      .addVertex(1, { x: NaN, name: "NaN" })
+      .build();
     await writeGraph(pathTo("nan"), graph, { format });
     const again = await readGraph(pathTo("nan"));
     expect([again.get("mean"), verticesOf(again)]).toEqual([NaN, [[1, { x: NaN, name: "NaN" }]]]);

@@ -236,7 +236,7 @@ describe("nothing of a stream is left", () => {
   test.each(Object.entries(classes))("in %s", async (_, Class) => {
     const initial = { seen: [] };
     const settings = Graph.builder({ properties: { initial } }).addVertex("first", { tally: initial });
-    const processor = new Class(settings.build() as never);
+    const processor = new Class(settings.build());
     const count = async () => (await runProcessor(processor, graphOf([[1, 2]]))).get("count");
     expect([await count(), await count()]).toEqual([2, 2]);
     begin(processor);

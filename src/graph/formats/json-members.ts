@@ -26,7 +26,8 @@ export async function readMembers(text: Text, importer: GraphImporter, parts: Js
   let pending = "";
   let wanted = 0;
   for await (const piece of text) {
-    if (pending.length + piece.length > LONGEST_PART) throw reader.error(`a value starts here that is over ${LONGEST_PART} characters long`);
+    if (pending.length + piece.length > LONGEST_PART)
+      throw reader.error(`a value starts here that is over ${LONGEST_PART} characters long`);
     if ((pending += piece).length < wanted) continue;
     pending = reader.read(pending, false);
     // Waiting for twice as much keeps the cost of a long value linear.
@@ -83,7 +84,8 @@ class MemberReader {
       // The last part brings its own closing brace, and after a list it is nothing else.
       const json = `{${text[at] === "}" ? "}" : ""}${text.slice(at + 1, end)}${end < text.length ? "}" : ""}`;
       const members = Object.entries(this.parse(json, this.line) as object);
-      if (members.length === 0 && (text[at] === "," || end < text.length)) throw this.error("this is not valid JSON: a comma has no value beside it");
+      if (members.length === 0 && (text[at] === "," || end < text.length))
+        throw this.error("this is not valid JSON: a comma has no value beside it");
       for (const [name, value] of members) this.parts.member(name, value);
     }
     this.line += countOf("\n", text, at, end);
@@ -94,7 +96,8 @@ class MemberReader {
     const list = this.list!;
     if (text[start] === "]") {
       const end = matchEnd(LIST_END, text, start);
-      if (end < 0 && /\S/.test(text.slice(start + 1))) throw this.error("this is not valid JSON: a comma or } must follow the array");
+      if (end < 0 && /\S/.test(text.slice(start + 1)))
+        throw this.error("this is not valid JSON: a comma or } must follow the array");
       if (end < 0) return scanner.next(start);
       this.line += countOf("\n", text, start, end);
       this.list = undefined;
@@ -103,7 +106,11 @@ class MemberReader {
     const lines: number[] = [];
     const starts: number[] = [];
     let at = start;
-    for (let end, before = scanner.lines; lines.length < ITEMS_AT_ONCE && text[at] !== "]"; at = end, before = scanner.lines) {
+    for (
+      let end, before = scanner.lines;
+      lines.length < ITEMS_AT_ONCE && text[at] !== "]";
+      at = end, before = scanner.lines
+    ) {
       if ((end = scanner.next(at)) < 0) break;
       starts.push(at);
       lines.push(this.lineOfValue(text, at));
@@ -116,9 +123,12 @@ class MemberReader {
       // One call for many items is faster, but does not say which one is wrong.
       values = parseJson(`[${text.slice(start + 1, at)}]`) as unknown[];
     } catch {
-      values = starts.flatMap((from, index) => this.parse(`[${text.slice(from + 1, starts[index + 1] ?? at).trimStart()}]`, lines[index]));
+      values = starts.flatMap((from, index) =>
+        this.parse(`[${text.slice(from + 1, starts[index + 1] ?? at).trimStart()}]`, lines[index]),
+      );
     }
-    if (values.length < lines.length && (text[start] !== "[" || text[at] !== "]" || lines.length > 1)) throw this.error("this is not valid JSON: a comma has no value beside it");
+    if (values.length < lines.length && (text[start] !== "[" || text[at] !== "]" || lines.length > 1))
+      throw this.error("this is not valid JSON: a comma has no value beside it");
     values.forEach((value, index) => {
       this.importer.line = lines[index];
       this.parts.item(list.name, list.count++, value);
