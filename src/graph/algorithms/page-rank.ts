@@ -5,6 +5,7 @@ import { checkOptions, COUNT } from "../options.js";
 import { BuiltInProcessor, configuration } from "../processor.js";
 import { sharedFloats } from "../shared-memory.js";
 import type { WithVertexProperty } from "./results.js";
+import { SortedRows } from "./sorted-rows.js";
 
 /** Options of {@link pageRank}. */
 export interface PageRankOptions {
@@ -32,6 +33,8 @@ interface State {
 
 const CHANCE: Rule = ["from 0 to 1", (value) => typeof value === "number" && value >= 0 && value <= 1];
 const SPARE_ROUNDS = 10_000;
+/** The sums that `sumRows` leaves for `updateRanks`. Its length is a multiple of four. */
+const received = new Float64Array(1024);
 const RULES = { damping: CHANCE, iterations: COUNT, tolerance: AMOUNT };
 
 /** The processor behind {@link pageRank}. One cycle is one round. */
@@ -57,14 +60,19 @@ export class PageRank extends BuiltInProcessor<State, WithVertexProperty<"rank",
     return { ranks, gifts, nextGifts, stranded, nextStranded: 0, change: 0, lastChange: Infinity, rounds: 0 };
   }
 
-  /** Each vertex pulls from its predecessors and writes only its own entries, so threads need no locks. */
+  /**
+   * Each vertex pulls from its predecessors and writes only its own entries, so threads need no locks. An index is
+   * taken for a row of {@link SortedRows}, which comes to the same, since a cycle has them all.
+   */
   override visitBatch(indexes: Int32Array, state: State, graph: Graph): void {
     if (this.iterations === 0) return;
     for (let at = 0; at < indexes.length;) {
       const first = indexes[at++];
       let end = first + 1;
-      for (; at < indexes.length && indexes[at] === end; at++) end++;
-      rankRange(first, end, state, graph, this.damping);
+      for (; at < indexes.length && indexes[at] === end && end - first < received.length; at++) end++;
+      const rows = SortedRows.of(graph.structure, first, end);
+      sumRows(rows, first, end, state.gifts);
+      updateRanks(rows.vertices, first, end, state, graph, this.damping);
     }
   }
 
@@ -100,22 +108,55 @@ export class PageRank extends BuiltInProcessor<State, WithVertexProperty<"rank",
   }
 }
 
-/**
- * Ranks the vertices from `first` up to `end`. The end of each vertex's edges is a mispredicted branch, from which the
- * CPU recovers sooner when the next vertex and its first edge need not be loaded.
- */
-function rankRange(first: number, end: number, state: State, graph: Graph, damping: number): void {
-  const { ranks, gifts, nextGifts } = state;
-  const { offsets, neighbors } = graph.incoming;
+/** Sums four rows at a time, so that their reads wait for memory together. */
+function sumRows({ offsets, neighbors }: SortedRows, first: number, end: number, gifts: Float64Array): void {
+  for (let row = first; row < end; row += 4) {
+    const endA = offsets[row + 1];
+    const endB = offsets[Math.min(row + 2, end)];
+    const endC = offsets[Math.min(row + 3, end)];
+    const endD = offsets[Math.min(row + 4, end)];
+    let a = offsets[row];
+    let b = endA;
+    let c = endB;
+    let d = endC;
+    let sumA = 0;
+    let sumB = 0;
+    let sumC = 0;
+    let sumD = 0;
+    for (let left = Math.min(endA - a, endB - b, endC - c, endD - d); left > 0; left--) {
+      sumA += gifts[neighbors[a++]];
+      sumB += gifts[neighbors[b++]];
+      sumC += gifts[neighbors[c++]];
+      sumD += gifts[neighbors[d++]];
+    }
+    while (a < endA) sumA += gifts[neighbors[a++]];
+    while (b < endB) sumB += gifts[neighbors[b++]];
+    while (c < endC) sumC += gifts[neighbors[c++]];
+    while (d < endD) sumD += gifts[neighbors[d++]];
+    received[row - first] = sumA;
+    received[row - first + 1] = sumB;
+    received[row - first + 2] = sumC;
+    received[row - first + 3] = sumD;
+  }
+}
+
+function updateRanks(
+  vertices: Int32Array,
+  first: number,
+  end: number,
+  state: State,
+  graph: Graph,
+  damping: number,
+): void {
+  const { ranks, nextGifts } = state;
   const leaving = graph.outgoing.offsets;
   const floor = (1 - damping + damping * state.stranded) / ranks.length;
   // The plus keeps V8 from boxing these sums at each vertex.
   let change = +state.change;
   let stranded = +state.nextStranded;
-  for (let vertex = first, entry = offsets[first]; vertex < end; vertex++) {
-    let received = 0;
-    for (const stop = offsets[vertex + 1]; entry < stop; entry++) received += gifts[neighbors[entry]];
-    const rank = floor + damping * received;
+  for (let row = first; row < end; row++) {
+    const vertex = vertices[row];
+    const rank = floor + damping * received[row - first];
     const degree = leaving[vertex + 1] - leaving[vertex];
     change += Math.abs(rank - ranks[vertex]);
     ranks[vertex] = rank;
