@@ -3,7 +3,7 @@
 export const KEY_BYTES = 16;
 const HEADER_BYTES = KEY_BYTES + 4;
 /** Large enough to spread SQLite's cost for a row, and small enough to read for the sake of one entry. */
-export const BLOCK_BYTES = 4000;
+export const BLOCK_BYTES = 8000;
 
 export interface Block {
   /** When its first entry was made, in milliseconds since 1970. */

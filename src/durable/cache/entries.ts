@@ -27,7 +27,7 @@ interface BlockRow {
 /** Blocks that were read are kept up to this size, since rows in another order come back to them. */
 const KEPT_BYTES = 128 * 1024 * 1024;
 /** Each run starts by reading the blocks that the index's pages do not cover. This much is quicker than rewriting those. */
-const UNINDEXED_BYTES = 256 * BLOCK_BYTES;
+const UNINDEXED_BYTES = 1024 * 1024;
 /** Reading a block's row costs as much as reading this many bytes. */
 const ROW_COST_BYTES = 500;
 
