@@ -1,4 +1,5 @@
-import { hrtime } from "node:process";
+// Taken now, since fake timers replace it. To import it would set up the standard streams in every thread.
+const { hrtime } = process;
 
 /** How many calls one worker can hold. */
 export const SLOTS = 65_536;

@@ -19,8 +19,9 @@ export interface ThreadRun {
   isIsolated: boolean;
   /** How many of its threads have ended under it. */
   losses: number;
-  /** Resolves, when errors of the module's classes can be rebuilt here, to whether they could not be at first. */
-  learnErrorClasses(): Promise<boolean>;
+  /** Whether errors of the classes that the module exports can be rebuilt in this thread. */
+  readonly knowsErrorClasses: boolean;
+  learnErrorClasses(): Promise<void>;
   fail(error: unknown): void;
 }
 
@@ -40,6 +41,7 @@ export class ThreadLink implements Link, ThreadUser {
   /** `"leaving"` until the thread has heard, and then `"closing"` its resources. */
   private state: "starting" | "ready" | "leaving" | "closing" | "ended";
   private readonly unsent: Message[] = [];
+  private readonly knewErrorClasses: boolean;
   private usesResources = false;
   private mustClose = false;
   private owesParams = false;
@@ -55,6 +57,7 @@ export class ThreadLink implements Link, ThreadUser {
     this.closed = new Promise((resolve) => (this.stopWaiting = resolve));
     this.board = thread.spareBoards.pop() ?? new Board();
     this.state = isLoaded ? "ready" : "starting";
+    this.knewErrorClasses = isLoaded || run.knowsErrorClasses;
     thread.users.set(this.id, this);
     thread.post({ type: "open", link: this.id, board: this.board.memory, flow: isLoaded ? flow.key : flow });
     if (isLoaded) listener.ready();
@@ -156,14 +159,14 @@ export class ThreadLink implements Link, ThreadUser {
   }
 
   private async begin(exportsErrors: boolean): Promise<void> {
-    const classesAreNew = exportsErrors && (await this.run.learnErrorClasses());
+    if (exportsErrors) await this.run.learnErrorClasses();
     this.thread.flows.add(this.run.flow.key);
     if (this.state !== "starting") return;
     this.state = "ready";
     this.listener.ready();
     // An error in a call that was encoded meanwhile has lost its class.
     const unsent = this.unsent.splice(0);
-    if (classesAreNew) this.listener.sendAgain();
+    if (exportsErrors && !this.knewErrorClasses) this.listener.sendAgain();
     for (const message of unsent) this.send(message);
   }
 

@@ -47,7 +47,6 @@ class ThreadTransport implements Transport, ThreadRun {
   isIsolated = false;
   losses = 0;
   private readonly group: RunGroup;
-  private readonly knewErrorClasses: boolean;
   private readonly links: ThreadLink[] = [];
 
   constructor(private readonly options: ThreadOptions) {
@@ -55,7 +54,6 @@ class ThreadTransport implements Transport, ThreadRun {
     this.workers = threads;
     this.params = params;
     this.flow = sourceOf(program, module);
-    this.knewErrorClasses = knowsErrorClasses(this.flow.file, program);
     this.group = joinGroup(this.flow.file, keepThreads, threads);
   }
 
@@ -77,8 +75,11 @@ class ThreadTransport implements Transport, ThreadRun {
     this.options.host.fail(error);
   }
 
-  async learnErrorClasses(): Promise<boolean> {
-    await learnErrorClasses(this.flow.file, this.options.program);
-    return !this.knewErrorClasses;
+  get knowsErrorClasses(): boolean {
+    return knowsErrorClasses(this.flow.file, this.options.program);
+  }
+
+  learnErrorClasses(): Promise<void> {
+    return learnErrorClasses(this.flow.file, this.options.program);
   }
 }
