@@ -5,7 +5,7 @@ import { run } from "millrace";
 import { describe, expect, it } from "vitest";
 import { failureOf } from "../conformance/trial.js";
 import { node, scratch } from "../offload/scratch.js";
-import { sized, wide } from "./fixtures/flows.js";
+import { patient, sized, wide } from "./fixtures/flows.js";
 import { command, fixture, FLOWS, openSite, squaresTo } from "./site.js";
 import { hasRedis, until } from "./support.js";
 
@@ -64,6 +64,12 @@ describe.skipIf(!hasRedis)("workers (redis-server; also the conformance suite on
       expect.stringMatching(/^NOT_SERIALIZABLE sized.item.make: its input takes 260 MB, .* up to 256 MB/),
       expect.stringMatching(/^NOT_SERIALIZABLE sized.item.make: its result takes 259 MB, .* up to 256 MB/),
     ]);
+  });
+
+  it("keep the class of an error that retry.when tests, though no module exports it", async () => {
+    const site = await openSite();
+    await site.worker();
+    expect(await run<any, any>(patient as any, 0, { cluster: site.redis.url })).toBe(3);
   });
 
   it("hand back the rest of a batch whose results turn out large", async () => {

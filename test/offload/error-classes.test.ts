@@ -6,6 +6,8 @@ const INDEX = JSON.stringify(new URL("../../dist/index.js", import.meta.url));
 
 it.each([
   ["its own class", "export class Quota extends Error {}", "Quota"],
+  ["a class that it does not export", "class Quota extends Error {}", "Quota"],
+  ["a client's static class", "class Client { static Quota = class extends Error {} }", "Client.Quota"],
   ["its default export", "export default class Quota extends Error {}", "Quota"],
   [
     "a class that it passes on",
@@ -24,4 +26,14 @@ it.each([
     if (isMainThread) console.log(...(await run(f, new ${Class}(), { module: import.meta.url })));`;
   const folder = scratch({ "main.mjs": main, "errors.mjs": "export class Quota extends Error {}" });
   expect(await node([join(folder, "main.mjs")])).toEqual({ failed: false, stdout: "3 true\n", stderr: "" });
+});
+
+it("keeps the exported class of an error that only the caller tests", async () => {
+  const main = `import { isMainThread } from "node:worker_threads"; import { flow, run } from ${INDEX};
+    class Quota extends Error {}
+    export { Quota as OverQuota };
+    const refuse = () => { throw new Quota(); };
+    export const f = flow("f").step("call", () => refuse(), { offload: true });
+    if (isMainThread) await run(f, 0, { module: import.meta.url }).catch((e) => console.log(e.cause instanceof Quota));`;
+  expect((await node([join(scratch({ "main.mjs": main }), "main.mjs")])).stdout).toBe("true\n");
 });

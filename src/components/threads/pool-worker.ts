@@ -107,6 +107,7 @@ export class PoolWorker implements Link {
 
   terminate(): Promise<void> {
     this.ending ??= { reason: "terminated" };
+    unwatch(this);
     this.worker.ref();
     void this.worker.terminate();
     return this.ended;

@@ -61,22 +61,15 @@ export interface Lease {
 /** A worker's end of an epoch's BullMQ queue. */
 export class BatchConsumer {
   private readonly worker: Worker<BatchJob>;
+  /** Made on first use, because its connection would be half of the cost of a short run. */
+  private waiter: Worker<BatchJob> | undefined;
 
   constructor(
     private readonly server: Server,
     private readonly keys: EpochKeys,
     private readonly leaseMs: number,
   ) {
-    this.worker = new server.bullmq.Worker<BatchJob>(keys.queueName, null, {
-      ...sharedOptions(server),
-      lockDuration: leaseMs,
-      stalledInterval: Math.ceil(beatMs(leaseMs)),
-      // The balancer counts deaths, for each call and not for each job.
-      maxStalledCount: 2 ** 31 - 1,
-      // A paused worker swallows the wake-up meant for another, which this bounds. In seconds.
-      drainDelay: 1,
-    });
-    this.worker.on("error", () => {});
+    this.worker = this.openWorker(false);
   }
 
   /** Starts to put jobs whose lease has run out back in the queue. */
@@ -84,9 +77,10 @@ export class BatchConsumer {
     return this.worker.startStalledCheckTimer();
   }
 
-  /** Waits a while for a job. */
-  async next(): Promise<Lease | undefined> {
-    const job = (await this.worker.getNextJob(randomUUID())) as Job<BatchJob> | undefined;
+  /** Takes a job if there is one. With `block`, it waits a while for that. */
+  async next(block: boolean): Promise<Lease | undefined> {
+    const worker = block ? (this.waiter ??= this.openWorker(true)) : this.worker;
+    const job = (await worker.getNextJob(randomUUID(), { block })) as Job<BatchJob> | undefined;
     if (!job) return undefined;
     const { inline, alone } = job.data;
     const bytes = inline === undefined ? await this.takePayload(job.id!) : Buffer.from(inline, "base64");
@@ -106,8 +100,25 @@ export class BatchConsumer {
   }
 
   async close(): Promise<void> {
-    this.worker.getBackend().blockingClient?.then(keepClosed, () => {});
-    await this.worker.close(true);
+    this.waiter?.getBackend().blockingClient?.then(keepClosed, () => {});
+    await Promise.all([this.worker.close(true), this.waiter?.close(true)]);
+  }
+
+  private openWorker(withBlockingConnection: boolean): Worker<BatchJob> {
+    const { server, keys, leaseMs } = this;
+    const options = {
+      ...sharedOptions(server),
+      lockDuration: leaseMs,
+      stalledInterval: Math.ceil(beatMs(leaseMs)),
+      // The balancer counts deaths, for each call and not for each job.
+      maxStalledCount: 2 ** 31 - 1,
+      // A paused worker swallows the wake-up meant for another, which this bounds. In seconds.
+      drainDelay: 1,
+    };
+    const { Worker, createRedisBackend } = server.bullmq;
+    return new Worker<BatchJob>(keys.queueName, null, options, (name, given) =>
+      createRedisBackend(name, given, { withBlockingConnection }),
+    ).on("error", () => {});
   }
 
   /** Nobody needs it twice: the coordinator answers a stall with a new job. */

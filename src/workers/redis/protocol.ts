@@ -39,6 +39,8 @@ export interface Announcement {
   readonly hasEnded: boolean;
   /** Whether the run's input can now be fetched. */
   readonly hasParams: boolean;
+  /** Whether each new job is still followed by an announcement. After the first few, workers wait on the queue. */
+  readonly announcesJobs: boolean;
   /** By the id of a job that is still open, the balancer's abort requests for it. */
   readonly aborts: ReadonlyMap<string, readonly Uint8Array[]>;
 }

@@ -67,7 +67,7 @@ export class StepThread {
     this.thread = new PoolThread(ownFile("steps.worker.js"), "StepHost", setup, (exit) => this.exited(exit));
     this.thread.host.catch((error: { code?: string }) => {
       // If the thread died, `exited` can say more.
-      if (error.code !== "WORKER_LOST") this.end(`did not start (${messageOf(error)})`, error);
+      if (error.code !== "WORKER_LOST") void this.end(`did not start (${messageOf(error)})`, error);
     });
   }
 
@@ -112,9 +112,10 @@ export class StepThread {
     const running = users.filter((user) => user.isRunning);
     const suspects = running.length > 0 ? running : users.filter((user) => user.mayBeRunning);
     if (suspects.length === 0) {
-      if (this.silentMs >= SILENCE_MS.unexplained) this.end("was blocked by something that a step had left running");
+      if (this.silentMs >= SILENCE_MS.unexplained)
+        void this.end("was blocked by something that a step had left running");
     } else if (suspects.every((user) => user.isLeaving && !user.isClosing)) {
-      this.end("was blocked by a run that had ended", undefined, suspects[0]);
+      void this.end("was blocked by a run that had ended", undefined, suspects[0]);
     } else if (this.isBlocked) {
       const others = suspects.length > 1 ? users : users.filter((user) => user !== suspects[0]);
       for (const user of others) if (user.hasWork) user.move(suspects.includes(user));
@@ -122,10 +123,10 @@ export class StepThread {
   }
 
   /** Ends the thread, even a stuck one, and tells its users. */
-  end(how = "was ended", cause?: unknown, culprit?: ThreadUser): void {
+  async end(how = "was ended", cause?: unknown, culprit?: ThreadUser): Promise<void> {
     if (this.hasEnded) return;
     this.hasEnded = true;
-    void this.thread.end();
+    const ending = this.thread.end();
     this.channel.port1.close();
     this.paramsChannel.port1.close();
     const users = [...this.users.values()];
@@ -133,6 +134,7 @@ export class StepThread {
     this.users.clear();
     this.onIdle(this);
     for (const user of users) user.lost(how, cause, user === culprit ? "own" : culprit ? "other" : "unknown");
+    await ending;
   }
 
   private hear(event: FromThread | Traffic): void {
@@ -155,6 +157,6 @@ export class StepThread {
     }[reason];
     // No run is left to hear of it.
     if ([...this.users.values()].every((user) => user.isLeaving && !user.hasWork)) process.emitWarning(error);
-    this.end(how, error.cause);
+    void this.end(how, error.cause);
   }
 }

@@ -13,6 +13,7 @@ import { findProgram } from "../find-program.js";
 import { loadModule, type ModuleExports } from "../module-loader/load-module.js";
 import { guardRuns } from "../run-guard.js";
 import { BEAT_MS, Heartbeat } from "./heartbeat.js";
+import { shareTestedClasses } from "./named-errors.js";
 import type { FlowSource, FromThread, OpenRequest, ParamsAnswer, ThreadSetup, ToThread, Traffic } from "./protocol.js";
 
 /** Runs offloaded steps on this thread, with an executor for each run. */
@@ -83,7 +84,9 @@ export class StepHost extends BasicComponent<ToThread | Traffic> {
   /** Resolves to whether the module exports error classes. */
   private async load(source: FlowSource): Promise<boolean> {
     const moduleExports = await this.import(source);
-    this.programs.set(source.key, findProgram(moduleExports, source.file, source.identity));
+    const program = findProgram(moduleExports, source.file, source.identity);
+    await shareTestedClasses(program);
+    this.programs.set(source.key, program);
     const classes = errorClassesIn(moduleExports);
     // A coordinator that has found a class in a function's scope does not know under what name it is exported.
     for (const [, Class] of classes) registerErrorClasses({ [Class.name]: Class, ...moduleExports }, source.file);

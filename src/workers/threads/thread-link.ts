@@ -98,7 +98,7 @@ export class ThreadLink implements Link, ThreadUser {
 
   kill(): void {
     this.state = "ended";
-    this.thread.end("was stuck in a step of another run", undefined, this);
+    void this.thread.end("was stuck in a step of another run", undefined, this);
   }
 
   /** Has the thread abort the run's calls and close its resources. Only if there are any does the run wait for that. */

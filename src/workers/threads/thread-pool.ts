@@ -37,10 +37,12 @@ export function joinGroup(file: string, keepsThreads: boolean, threads: number):
   return group;
 }
 
-export function leaveGroup(group: RunGroup): void {
+/** Resolves when the threads that only this run needed have ended. */
+export async function leaveGroup(group: RunGroup): Promise<void> {
   if (--group.runs > 0 || group.keepsThreads) return;
   groups.delete(group.key);
-  for (const { thread } of placesOf(group)) threadIsIdle(thread);
+  const idle = placesOf(group).filter(({ thread }) => thread.load === 0);
+  await Promise.all(idle.map(({ thread }) => thread.end()));
 }
 
 /** The least busy thread that is not among `taken`. Another starts only if all have work. */
@@ -78,11 +80,11 @@ function threadIsIdle(thread: StepThread): void {
   const place = places.find((each) => each.thread === thread)!;
   const { group } = place;
   if (thread.load > 0) return;
-  if (group.runs === 0 && !group.keepsThreads) return thread.end();
+  if (group.runs === 0 && !group.keepsThreads) return void thread.end();
   if (thread.users.size === 0) {
     place.isPrivate = false;
     const isSurplus = sharedPlaces(group).length > group.size || (group.keepsThreads && spares().length > group.size);
-    if (thread.hasStragglers || isSurplus) return thread.end();
+    if (thread.hasStragglers || isSurplus) return void thread.end();
   }
   if (group.runs < 2 || place.isPrivate) return;
   // Calls that queue behind another run's move here. The newest would wait longest.

@@ -7,6 +7,7 @@ import { identityOf } from "../find-program.js";
 import { modulePath } from "../module-loader/load-module.js";
 import type { Link, LinkListener, Transport } from "../transport.js";
 import { knowsErrorClasses, learnErrorClasses } from "./error-classes.js";
+import { shareTestedClasses } from "./named-errors.js";
 import type { FlowSource } from "./protocol.js";
 import { ThreadLink, type ThreadRun } from "./thread-link.js";
 import { acquireThread, joinGroup, leaveGroup, type RunGroup } from "./thread-pool.js";
@@ -23,8 +24,9 @@ export interface ThreadOptions {
 }
 
 /** Runs a program's offloaded steps on the process's threads. */
-export function openThreads(options: ThreadOptions): Promise<Balancer> {
-  return new Promise((resolve) => resolve(new Balancer(new ThreadTransport(options), options.host)));
+export async function openThreads(options: ThreadOptions): Promise<Balancer> {
+  await shareTestedClasses(options.program);
+  return new Balancer(new ThreadTransport(options), options.host);
 }
 
 /** Kept, because a server starts the same flow again and again. */
@@ -67,7 +69,7 @@ class ThreadTransport implements Transport, ThreadRun {
   async close(): Promise<void> {
     for (const link of this.links) link.close();
     const errors = (await Promise.all(this.links.map((link) => link.closed))).flat() as FlowError[];
-    leaveGroup(this.group);
+    await leaveGroup(this.group);
     if (errors.length > 0) throw combine(errors);
   }
 

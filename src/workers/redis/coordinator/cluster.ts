@@ -9,6 +9,7 @@ import { Balancer } from "../../balancer.js";
 import { identityOf } from "../../find-program.js";
 import { modulePath } from "../../module-loader/load-module.js";
 import { learnErrorClasses } from "../../threads/error-classes.js";
+import { shareTestedClasses } from "../../threads/named-errors.js";
 import { Address } from "../address.js";
 import { editionOf } from "../edition.js";
 import type { ClusterOptions } from "../options.js";
@@ -43,6 +44,7 @@ export async function openCluster(options: ClusterOptions, run: ClusterRun): Pro
     numberProblem("waitMs", options.waitMs);
   if (problem) throw new FlowError("INVALID_OPTION", problem);
   if (run.module !== undefined) await learnErrorClasses(run.module, run.program);
+  await shareTestedClasses(run.program);
   const shared = SharedServer.acquire(address);
   const leaseMs = Math.ceil(options.leaseMs ?? DEFAULT_LEASE_MS);
   const cluster = new Cluster(shared, await shared.opened, run, leaseMs, options.waitMs);
@@ -112,7 +114,7 @@ class Cluster implements JobQueue {
   }
 
   post(jobId: string, batch: Uint8Array, alone: boolean): void {
-    this.guard(this.epoch.batches.post(jobId, batch, alone));
+    this.guard(this.epoch.post(jobId, batch, alone).then((isAnnounced) => isAnnounced && this.announceSoon()));
   }
 
   /** Ends the run, which then waits for no answer to its jobs. */

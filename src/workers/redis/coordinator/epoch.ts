@@ -6,6 +6,9 @@ import { ReportReader } from "../reports.js";
 import type { Server } from "../server.js";
 import { EpochStore } from "../epoch-store.js";
 
+/** A run with fewer jobs than this ends without any worker having opened a connection for it. */
+const ANNOUNCED_JOBS = 8;
+
 export interface EpochListener {
   readonly onReport: (report: Report) => void;
   readonly onPresence: (presence: Presence) => void;
@@ -22,6 +25,8 @@ export class Epoch {
   params: "unwanted" | "wanted" | "stored" = "unwanted";
   private readonly reports: ReportReader;
   private readonly subscriptions: readonly [channel: string, listener: (message: never) => void][];
+  private begun: Promise<unknown> | undefined;
+  private jobs = 0;
   private incarnation: string | undefined;
 
   constructor(
@@ -42,11 +47,20 @@ export class Epoch {
   /** Resolves once the epoch can be announced. Jobs may be posted before that. */
   async begin(manifest: Manifest): Promise<void> {
     const { server } = this;
-    [this.incarnation] = await Promise.all([
+    const begun = Promise.all([
       server.incarnation(),
       this.store.begin(manifest),
       ...this.subscriptions.map((subscription) => server.channels.subscribe(...subscription)),
     ]);
+    this.begun = begun;
+    [this.incarnation] = await begun;
+  }
+
+  /** Resolves to whether workers must be told of the job by an announcement. */
+  async post(jobId: string, batch: Uint8Array, alone: boolean): Promise<boolean> {
+    const isAnnounced = this.jobs++ < ANNOUNCED_JOBS;
+    await Promise.all([this.begun, this.batches.post(jobId, batch, alone)]);
+    return isAnnounced;
   }
 
   /** The heartbeat. Gives the reason if the epoch cannot go on, to complete "Redis …". */
@@ -60,8 +74,17 @@ export class Epoch {
 
   async announce(aborts: Announcement["aborts"], hasEnded = false): Promise<void> {
     const { id: epoch, leaseMs } = this;
+    const announcesJobs = this.jobs < ANNOUNCED_JOBS;
     const hasParams = this.params === "stored";
-    const announcement: Announcement = { protocol: PROTOCOL, epoch, leaseMs, hasEnded, hasParams, aborts };
+    const announcement: Announcement = {
+      protocol: PROTOCOL,
+      epoch,
+      leaseMs,
+      hasEnded,
+      hasParams,
+      announcesJobs,
+      aborts,
+    };
     await this.server.channels.publish(CHANNEL.runs, announcement);
   }
 

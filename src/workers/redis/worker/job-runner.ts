@@ -4,7 +4,6 @@ import { Relay, type RelayContext } from "./relay.js";
 
 /** Takes one run's jobs from BullMQ while this worker has room for them, and holds their leases until they are done. */
 export class JobRunner {
-  private aborts: Announcement["aborts"] = new Map();
   /** Jobs with calls under way, and those of them whose lease stands. */
   private readonly held = new Map<Lease, Relay>();
   private readonly leased = new Set<Lease>();
@@ -15,13 +14,15 @@ export class JobRunner {
   constructor(
     private readonly context: RelayContext,
     private readonly consumer: BatchConsumer,
+    private announcement: Announcement,
     private readonly onError: (error: unknown) => void,
   ) {
     this.fetching = this.fetch().catch((error) => this.fail(error));
   }
 
-  setAborts(aborts: Announcement["aborts"]): void {
-    this.aborts = aborts;
+  hear(announcement: Announcement): void {
+    const { aborts } = (this.announcement = announcement);
+    this.context.capacity.changed.notify();
     if (aborts.size > 0) for (const [{ id }, relay] of this.held) relay.abort(aborts.get(id) ?? []);
   }
 
@@ -58,8 +59,11 @@ export class JobRunner {
     for (;;) {
       await capacity.changed.until(() => this.state !== "open" || (capacity.hasRoom && threads.isHungry));
       if (this.state !== "open") return;
-      const lease = await this.consumer.next();
+      const { announcement } = this;
+      const lease = await this.consumer.next(!announcement.announcesJobs);
       if (lease) await this.take(lease);
+      else if (announcement.announcesJobs)
+        await capacity.changed.until(() => this.state !== "open" || this.announcement !== announcement);
     }
   }
 
@@ -88,7 +92,7 @@ export class JobRunner {
     const { capacity, reporter } = this.context;
     this.held.set(lease, relay);
     this.leased.add(lease);
-    relay.abort(this.aborts.get(lease.id) ?? []);
+    relay.abort(this.announcement.aborts.get(lease.id) ?? []);
     await capacity.enter(lease.alone);
     reporter.note({ kind: "taken", job: lease.id });
     // If a suspect kills this process, the coordinator must know that it had started, and the one before it had ended.

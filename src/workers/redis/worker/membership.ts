@@ -56,7 +56,7 @@ export class Membership {
   hear(announcement: Announcement): void {
     this.announcement = announcement;
     if (announcement.hasEnded) this.goal = "end";
-    else this.jobRunner?.setAborts(announcement.aborts);
+    else this.jobRunner?.hear(announcement);
     this.changed.notify();
   }
 
@@ -121,8 +121,7 @@ export class Membership {
     });
     const context = { program, threads, capacity, reporter };
     const consumer = new BatchConsumer(server, store.keys, this.announcement.leaseMs);
-    const jobRunner = (this.jobRunner = new JobRunner(context, consumer, onRefused));
-    jobRunner.setAborts(this.announcement.aborts);
+    const jobRunner = (this.jobRunner = new JobRunner(context, consumer, this.announcement, onRefused));
     flowFile.say(`Joined run ${store.id} of "${program.root.address}"`);
     void this.tell({ state: "working" });
 

@@ -1,0 +1,68 @@
+/** Finds the error classes that a flow's functions name, whether or not any module exports them. */
+import { errorClassesIn, registerErrorClasses } from "../../codec/error-classes.js";
+import type { Program } from "../../flow/program.js";
+import type { AnyFunction } from "../../support/inspector.js";
+
+/** A name, with any properties after it. */
+const REFERENCE = /(?<![\w$.])[\w$]+(?:\.[\w$]+)*/g;
+/** The search follows calls to other functions, and must not wander through a whole library. */
+const MAX_HELPERS = 50;
+
+const shared = new WeakMap<Program, Promise<void>>();
+
+/**
+ * Lets errors keep the classes that the flow tests them for, as in `retry.when`. The coordinator and its workers each
+ * call this, and name a class by the way that leads to it, so that they agree.
+ */
+export function shareTestedClasses(program: Program): Promise<void> {
+  if (!shared.has(program)) {
+    const isWhen = (fn: AnyFunction): boolean =>
+      program.sites.some((site) => site.behaviour?.options.retry?.when === fn);
+    const testers = functionsOf(program).filter((fn) => isWhen(fn) || String(fn).includes("instanceof"));
+    shared.set(program, classesNamedBy(testers, program.fingerprint).then(registerErrorClasses));
+  }
+  return shared.get(program)!;
+}
+
+export function functionsOf({ sites }: Program): AnyFunction[] {
+  const holders = sites.flatMap(({ arrow, behaviour }) => [arrow, arrow.options, behaviour, behaviour?.options.retry]);
+  const values = holders.flatMap((holder): unknown[] => Object.values(holder ?? {}));
+  return [...new Set(values)].filter((value): value is AnyFunction => typeof value === "function");
+}
+
+/** By the way that leads to each, which starts with `prefix`. */
+export async function classesNamedBy(roots: AnyFunction[], prefix = ""): Promise<Record<string, ErrorConstructor>> {
+  if (roots.length === 0 || !process.features.inspector) return {};
+  const inspector = new (await import("../../support/inspector.js")).Inspector();
+  const ways = new Map(roots.map((fn, position) => [fn, `${prefix} ${position}`]));
+  const named: Record<string, unknown> = {};
+  try {
+    for (const [fn, way] of ways) {
+      const scopes = inspector.scopesOf(fn).map(({ object }) => object);
+      for (const reference of new Set(String(fn).match(REFERENCE))) {
+        const path = reference.split(".");
+        const value = path.reduce<unknown>(
+          member,
+          scopes.find((scope) => Object.hasOwn(scope, path[0])),
+        );
+        if (typeof value !== "function") continue;
+        named[`${way} ${reference}`] = value;
+        const isNewHelper = !ways.has(value as AnyFunction) && !String(value).startsWith("class");
+        if (isNewHelper && ways.size < roots.length + MAX_HELPERS)
+          ways.set(value as AnyFunction, `${way} ${reference}`);
+      }
+    }
+  } finally {
+    inspector.close();
+  }
+  return Object.fromEntries(errorClassesIn(named));
+}
+
+/** Calls a getter only if its name could be a class's, as in what CommonJS exports. */
+function member(holder: unknown, name: string): unknown {
+  try {
+    return /^[A-Z]/.test(name) ? Reflect.get(holder!, name) : Object.getOwnPropertyDescriptor(holder, name)?.value;
+  } catch {
+    return undefined;
+  }
+}
