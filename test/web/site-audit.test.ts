@@ -50,10 +50,9 @@ it("ranks pages, follows redirects within the origin, and lists each referrer of
   const short = (whole: string) => whole.slice(url.length);
   expect(pages.map((page) => [short(page.url), page.title, page.depth, page.linksIn])).toEqual([
     ["/a", "", "1", "2"],
-    ["/", "=Home", "0", "1"],
+    ["/", "'=Home", "0", "1"],
     ["/deep/", "", "2", "1"],
   ]);
-  expect(readFileSync(join(out, "pages.csv"), "utf8")).toContain("'=Home");
   expect(pages.reduce((sum, { rank }) => sum + Number(rank), 0)).toBeCloseTo(1);
   expect(broken.map((link) => [short(link.url), short(link.referrer), link.status || link.error])).toEqual([
     ["/drop", "/a", expect.stringContaining("closed")],
