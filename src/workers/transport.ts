@@ -29,7 +29,7 @@ export interface Link {
    * worker held is a suspect, and the far side must itself stop a function that spins past its timeout.
    */
   readonly board?: Board;
-  /** Whether other runs use the worker too. */
+  /** Whether another run could be what holds the worker up. */
   readonly isShared?: boolean;
   /** The total time for which the worker was held up while it was shared. */
   readonly sharedLagMs?: number;

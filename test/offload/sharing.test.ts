@@ -2,10 +2,10 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { run, type RunOptions } from "millrace";
+import { run, stream, type RunOptions } from "millrace";
 import { describe, expect, it } from "vitest";
 import { availableCores, cpuQuota } from "../../src/components/threads/cores.js";
-import { hurried, single, strict } from "./fixtures/flows.js";
+import { hurried, single, strict, timed as mapTimed } from "./fixtures/flows.js";
 import { node, scratch } from "./scratch.js";
 
 const CORES = availableCores();
@@ -78,6 +78,21 @@ describe("runs that overlap", () => {
     expect(await waiting).toBe(1);
   });
 
+  it("time out if they spin after an await on a thread where another run idles", async () => {
+    const cells = sharedCells();
+    let endInput!: () => void;
+    async function* inputs() {
+      yield* times(CORES, () => ({ do: "meet", cells, all: CORES }));
+      await new Promise<void>((resolve) => (endInput = resolve));
+    }
+    const idle = stream(single, inputs(), options)[Symbol.asyncIterator]();
+    for (let left = CORES; left > 0; left--) await idle.next();
+    const { failures } = (await ask({ items: [{ do: "spinLater" }] }, {}, mapTimed)) as any;
+    expect(failures).toMatchObject([{ error: { code: "TIMEOUT" } }]);
+    endInput();
+    await idle.next();
+  });
+
   it("are not timed out by those that block their threads", async () => {
     const timed = await occupy("wait", {}, hurried);
     await sleep(1500);
@@ -97,6 +112,19 @@ describe("a kept thread", () => {
     release(cells);
     await begun(cells, 1);
     expect(await ask({ do: "thread" }, { keepThreads: true })).not.toBe(first);
+  });
+
+  it("does not keep the process alive if such a timer spins", async () => {
+    const main = `import { isMainThread } from "node:worker_threads";
+      import { flow, run } from ${JSON.stringify(new URL("../../dist/index.js", import.meta.url))};
+      const spin = () => { for (;;); };
+      export const f = flow("f").step("s", (leaves) => void (leaves && setTimeout(spin, 50)), { offload: true });
+      if (isMainThread) {
+        await run(f, true, { module: import.meta.url, keepThreads: true });
+        await new Promise((done) => setTimeout(done, 100));
+        await run(f, false, { module: import.meta.url });
+      }`;
+    expect(await node([join(scratch({ "main.mjs": main }), "main.mjs")])).toMatchObject({ failed: false });
   });
 
   it("keeps no run's async context alive", async () => {

@@ -22,6 +22,7 @@ export interface WorkerExit {
 
 export interface WorkerOwner {
   readonly resourceLimits: ResourceLimits | undefined;
+  readonly isBackground: boolean;
   onFailure(error: unknown): void;
   /** `told` is true if the loss has been reported to a caller and no component went with it. */
   onExit(worker: PoolWorker, exit: WorkerExit, told: boolean): void;
@@ -82,7 +83,7 @@ export class PoolWorker implements Link {
     });
     this.ended = new Promise<number>((resolve) => this.worker.once("exit", resolve)).then((code) => this.bury(code));
     this.worker.unref();
-    watch(this);
+    if (!owner.isBackground) watch(this);
   }
 
   postMessage(packet: Packet, transfer?: readonly Transferable[]): void {

@@ -30,6 +30,7 @@ export class PoolThread<Event> {
 function openScheduler(): ThreadPoolScheduler {
   const opened = new ThreadPoolScheduler({
     threads: Number.MAX_SAFE_INTEGER,
+    isBackground: true,
     onError: (error) => process.emitWarning(error as Error),
     onWorkerExit(exit) {
       const listener = exitListeners.get(exit.slot);

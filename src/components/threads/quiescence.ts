@@ -6,7 +6,6 @@
  * on its way. Probes are sent only when traffic from this thread pauses, so they cost a busy program nothing.
  */
 import { clearTimeout, setImmediate, setTimeout } from "node:timers";
-import { outsideRuns } from "../../support/root-context.js";
 
 export interface Probed {
   progress: number;
@@ -53,7 +52,7 @@ export function unwatch(worker: Probed): void {
 
 export function noteSend(): void {
   sends++;
-  if (lullCheck === undefined) outsideRuns(awaitLull);
+  if (lullCheck === undefined) awaitLull();
 }
 
 function awaitLull(): void {

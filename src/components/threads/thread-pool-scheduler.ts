@@ -23,6 +23,8 @@ export interface ThreadPoolOptions extends SchedulerOptions {
   readonly resourceLimits?: ResourceLimits;
   /** Hears of each worker that ends before `cleanup`. Without it, an unasked end is an error for `onError`. */
   readonly onWorkerExit?: (exit: WorkerExit) => void;
+  /** @internal Busy workers do not keep the process alive: the pool's owner does that for as long as it needs them. */
+  readonly isBackground?: boolean;
 }
 
 /** A module task that has not ended. */
@@ -57,11 +59,12 @@ export class ThreadPoolScheduler extends QueueScheduler {
 
   constructor(options: ThreadPoolOptions = {}) {
     super(options);
-    const { threads = availableCores(), resourceLimits, onError, onWorkerExit } = options;
+    const { threads = availableCores(), resourceLimits, onError, onWorkerExit, isBackground = false } = options;
     this.threads = checkCount("threads", threads);
     this.stopOnError = typeof onError !== "function";
     this.owner = {
       resourceLimits,
+      isBackground,
       onFailure: (error) => this.fail(error),
       onExit: (worker, exit, told) => {
         this.living.delete(worker);

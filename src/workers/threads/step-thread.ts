@@ -46,6 +46,8 @@ export class StepThread {
   hasStragglers = false;
   /** Whether its event loop has not turned for so long that runs avoid it. */
   isBlocked = false;
+  /** The one run that can be what blocks it. */
+  blocker: ThreadUser | undefined;
   hasEnded = false;
   private readonly thread: PoolThread<never>;
   private readonly channel = new MessageChannel();
@@ -107,18 +109,20 @@ export class StepThread {
     this.lastBeat = last;
     this.silentMs = isSilent ? this.silentMs + CHECK_MS : 0;
     this.isBlocked = this.silentMs >= patienceMs;
+    this.blocker = undefined;
     if (this.silentMs < SILENCE_MS.afterRun) return;
     const users = [...this.users.values()];
     const running = users.filter((user) => user.isRunning);
     const suspects = running.length > 0 ? running : users.filter((user) => user.mayBeRunning);
+    const abandoned = suspects.find((user) => !user.isClosing);
     if (suspects.length === 0) {
       if (this.silentMs >= SILENCE_MS.unexplained)
         void this.end("was blocked by something that a step had left running");
-    } else if (suspects.every((user) => user.isLeaving && !user.isClosing)) {
-      void this.end("was blocked by a run that had ended", undefined, suspects[0]);
+    } else if (suspects.every((user) => user.isLeaving) && abandoned) {
+      void this.end("was blocked by a run that had ended", undefined, abandoned);
     } else if (this.isBlocked) {
-      const others = suspects.length > 1 ? users : users.filter((user) => user !== suspects[0]);
-      for (const user of others) if (user.hasWork) user.move(suspects.includes(user));
+      if (suspects.length === 1) [this.blocker] = suspects;
+      for (const user of users) if (user !== this.blocker && user.hasWork) user.move(suspects.includes(user));
     }
   }
 

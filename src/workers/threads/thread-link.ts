@@ -64,7 +64,7 @@ export class ThreadLink implements Link, ThreadUser {
   }
 
   get isShared(): boolean {
-    return this.thread.isSharedBy(this);
+    return this.thread.blocker !== this && this.thread.isSharedBy(this);
   }
 
   get sharedLagMs(): number {
