@@ -59,7 +59,7 @@ export function readSample({ text, line, ended }: Sample, dialect: Dialect, most
   const parser = new CsvParser(text, dialect, ended);
   const rows: Reading["rows"] = [];
   for (let cells; rows.length < most && (cells = parser.read());) {
-    if (!parser.hasQuotes && isBlank(cells)) continue;
+    if (isBlank(cells) && !parser.hasQuotes) continue;
     const { index, rowText, broken } = parser;
     const quoted = dialect.quote !== "" && rowText.startsWith(dialect.quote);
     rows.push({ cells, line: line + parser.linesBefore, quoted, index, text: rowText, broken });

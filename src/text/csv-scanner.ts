@@ -18,6 +18,19 @@ export interface Dialect {
 const [TAB, CR, SPACE, BACKSLASH] = [9, 13, 32, 92];
 
 /**
+ * A sticky pattern for a row as RFC 4180 has it, of `width` fields or of any number. Other dialects have none. Its
+ * repeats are bounded, since each takes room on the stack.
+ */
+export function rowPattern(dialect: Dialect, lineEnd: string, width?: number): RegExp | undefined {
+  const { delimiter, quote: q, backslash, padded, trim } = dialect;
+  if (delimiter.length > 1 || backslash || padded || trim) return undefined;
+  const d = `\\u${delimiter.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  const bare = `[^${d}${q}\\r\\n]*`;
+  const field = q ? `(?:${q}[^${q}]*${q}(?:${q}[^${q}]*${q}){0,999}|${bare})` : bare;
+  return new RegExp(`(?![\\r\\n\\ufeff])(?:${field}${d}){${width ? width - 1 : "0,999"}}${field}${lineEnd}`, "y");
+}
+
+/**
  * Finds where CSV rows end by hopping from quote to quote, and checks those quotes. A quote opens a value only at the
  * start of a field. Its public fields describe the latest row.
  */
@@ -26,12 +39,8 @@ export class CsvScanner implements RowScanner {
   /** The indexes of the opening and the closing quote of each quoted value, up to `quoteCount`. */
   readonly quotes: number[] = [];
   quoteCount = 0;
-  /** How many quote marks are doubled. */
-  doubled = 0;
   /** Whether a value's quotes do not match. Where it was meant to end is unknown; ending with its line loses no row. */
   broken = false;
-  /** Whether the quoting goes beyond RFC 4180. */
-  unusual = false;
   private nextQuote: number;
   private readonly quoteCode: number;
   private readonly newlineCode: number;
@@ -41,6 +50,8 @@ export class CsvScanner implements RowScanner {
     private readonly text: string,
     private readonly dialect: Dialect,
     private readonly ended: boolean,
+    /** Rows that match are passed over without noting their quotes, several times as fast. */
+    private readonly plainRow?: RegExp,
   ) {
     this.nextQuote = dialect.quote ? -1 : text.length;
     this.quoteCode = dialect.quote.charCodeAt(0) || -1;
@@ -51,14 +62,21 @@ export class CsvScanner implements RowScanner {
   next(start: number): number {
     const { text } = this;
     if (start === text.length) return -1;
-    this.quoteCount = this.doubled = 0;
-    this.broken = this.unusual = false;
+    this.quoteCount = 0;
+    this.broken = false;
     let end = find(text, this.dialect.newline, start);
     if (this.nextQuote < start) this.nextQuote = find(text, this.dialect.quote, start);
-    if (this.nextQuote < end) end = this.passQuotes(start, end);
+    if (this.nextQuote < end && !this.isPlain(start, end)) end = this.passQuotes(start, end);
     if (end === text.length && !this.ended) return -1;
     this.lines++;
     return Math.min(end + 1, text.length);
+  }
+
+  private isPlain(start: number, end: number): boolean {
+    const { plainRow } = this;
+    if (!plainRow) return false;
+    plainRow.lastIndex = start;
+    return plainRow.test(this.text) && plainRow.lastIndex === end + 1;
   }
 
   /** Gives the index of the row's line end, or the length of the text if that does not show it. */
@@ -71,11 +89,7 @@ export class CsvScanner implements RowScanner {
       if (this.startsField(open, start)) {
         const close = this.closingQuote(open);
         let after = close + 1;
-        while (after < text.length && !this.endsField(after) && isSpace(text.charCodeAt(after))) {
-          this.unusual ||= text.charCodeAt(after) !== CR;
-          after++;
-        }
-        if (after > close + 1 && text.charCodeAt(after) !== this.newlineCode) this.unusual = true;
+        while (after < text.length && !this.endsField(after) && isSpace(text.charCodeAt(after))) after++;
         if (after >= text.length || !this.endsField(after)) {
           if (!this.ended && after + delimiter.length > text.length) return text.length;
           this.broken = after !== text.length;
@@ -95,7 +109,6 @@ export class CsvScanner implements RowScanner {
   private startsField(at: number, rowStart: number): boolean {
     const { text } = this;
     if (at === rowStart || text.charCodeAt(at - 1) === this.delimiterCode) return true;
-    this.unusual = true;
     if (text.endsWith(this.dialect.delimiter, at)) return true;
     while (this.dialect.padded && at > rowStart && text.charCodeAt(at - 1) === SPACE) at--;
     return at === rowStart || text.endsWith(this.dialect.delimiter, at);
@@ -117,7 +130,6 @@ export class CsvScanner implements RowScanner {
       while (backslash && text.charCodeAt(at - run - 1) === BACKSLASH) run++;
       if (run % 2 === 1) continue;
       if (at + 1 === text.length || text.charCodeAt(at + 1) !== this.quoteCode) return at;
-      this.doubled++;
       at++;
     }
   }

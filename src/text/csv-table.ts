@@ -2,7 +2,7 @@ import { isUtf8 } from "node:buffer";
 import type { Input } from "./byte-input.js";
 import { guessDialect, possibleDelimiter, readSample, type DialectOptions, type Sample } from "./csv-dialect.js";
 import { CsvParser } from "./csv-parser.js";
-import { CsvScanner, type Dialect } from "./csv-scanner.js";
+import { CsvScanner, rowPattern, type Dialect } from "./csv-scanner.js";
 import { FileError } from "./file-error.js";
 import { countOf } from "./lines.js";
 import { LINES, RowCutter, tooLarge, validLines, type RowSyntax, type TextOptions } from "./row-cutter.js";
@@ -94,7 +94,8 @@ async function takeSample({ input, line, searchLimit, maxRowBytes }: RowCutter):
 
 export function csvSyntax(dialect: Dialect): RowSyntax {
   const inBytes = { ...dialect, delimiter: Buffer.from(dialect.delimiter).toString("latin1") };
-  return (text, ended) => new CsvScanner(text, inBytes, ended);
+  const plainRow = rowPattern(inBytes, dialect.newline === "\n" ? "\r?\n" : "\r");
+  return (text, ended) => new CsvScanner(text, inBytes, ended, plainRow);
 }
 
 /** Whether these rows end the table with its totals. Only then does it wait to see if anything follows. */
@@ -125,7 +126,7 @@ export function readRows(
   const parser = new CsvParser(text, dialect);
   parser.readAll(table.width, (cells) => {
     // Quotes show that empty values are meant.
-    if (!parser.hasQuotes && isBlank(cells)) return;
+    if (isBlank(cells) && !parser.hasQuotes) return;
     if (parser.index === totalsAt) return table.totals === "skip" ? undefined : each(cells, parser, TOTALS_PROBLEM);
     if (parser.broken) {
       const hint = cells[0].includes('\\"') ? ". Set `backslashEscapes: true` if the file writes it so" : "";
@@ -140,8 +141,11 @@ export function readRows(
 
 function isSameRow(header: readonly string[], cells: readonly string[]): boolean {
   if (cells.length !== header.length) return false;
-  for (let column = header.length - 1; column >= 0; column--) {
-    if (cells[column].length < header[column].length) return false;
+  const last = cells.length - 1;
+  // This runs for every row, and one character nearly always settles it.
+  const first = last > 0 && cells[last] !== "" ? cells[last].charCodeAt(0) : 0;
+  if (first > 32 && first < 127 && first !== (header[last] || " ").charCodeAt(0)) return false;
+  for (let column = last; column >= 0; column--) {
     const cell = cells[column].trim();
     // After the second file's byte order mark, which `trim` drops, the quotes of its first field are read as text.
     if (cell !== header[column] && (column > 0 || cell !== `"${header[0]}"`)) return false;

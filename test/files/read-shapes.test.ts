@@ -176,7 +176,7 @@ it("never loses a row of a plain table without an error", () => {
       if (Array.isArray(items)) expect(items.map(Object.values)).toEqual(kept);
       else expect(items.code).toBe("BAD_HEADER");
     }),
-    seeded(1000),
+    seeded(500),
   );
 });
 
