@@ -34,7 +34,7 @@ export interface Reading {
 const DELIMITERS = ["\t", ";", ",", "|"];
 const SAMPLE_ROWS = 100;
 const QUOTED = /"[^"]*(?:"|$)/g;
-const IN_SINGLE_QUOTES = /^\s*'.*'\s*$/s;
+const IN_SINGLE_QUOTES = /^'.*'$/s;
 
 /** Picks the dialect under which the rows of a sample agree best. */
 export function guessDialect(sample: Sample, options: DialectOptions): Reading {
@@ -45,7 +45,7 @@ export function guessDialect(sample: Sample, options: DialectOptions): Reading {
   const plain: Dialect = { delimiter: ",", newline, quote, backslash: options.backslashEscapes };
   const delimiters = options.delimiter ? [options.delimiter] : DELIMITERS.filter((mark) => text.includes(mark));
   // Any other mark is a delimiter if it stands between quoted values.
-  const between = options.delimiter ? undefined : /^.*?["'] *([#:^~!*]) *["']/.exec(text)?.[1];
+  const between = options.delimiter ? undefined : /^.*?["'] *([#:^~!*]) *["']/.exec(text.slice(0, 1024))?.[1];
   if (between) delimiters.push(between);
   const readings = delimiters.map((delimiter) => refine(sample, { ...plain, delimiter }, options));
   const scores = readings.map((reading) => score(reading, delimiters));
@@ -109,7 +109,7 @@ function isQuotedWhole(row: string, { delimiter }: Dialect): boolean {
   return !row.replaceAll(QUOTED, "").includes(`${delimiter} `);
 }
 
-/** Whether half the rows have a field that starts with one, and none that starts with a double quote. */
+/** Whether some field starts with a single quote, and none with a double quote. */
 function hasSingleQuotes({ rows, dialect }: Reading): boolean {
   const opens = (mark: string) => (row: { text: string }) =>
     row.text.split(dialect.delimiter).some((cell) => cell.trimStart().startsWith(mark));
@@ -120,7 +120,8 @@ function hasSingleQuotes({ rows, dialect }: Reading): boolean {
 function quotesAllText({ rows }: Reading): boolean {
   const text = (from: number, to?: number): string[] =>
     rows.slice(from, to).flatMap((row) => row.cells.filter((cell) => !/^[\d\s.,:/+-]*$|^\s*NULL$/.test(cell)));
-  const allQuoted = (cells: string[]): boolean => cells.length > 1 && cells.every((c) => IN_SINGLE_QUOTES.test(c));
+  const allQuoted = (cells: string[]): boolean =>
+    cells.length > 1 && cells.every((c) => IN_SINGLE_QUOTES.test(c.trim()));
   return allQuoted(text(0, 1)) || (rows.length > 2 && rows[0].cells.length > 1 && allQuoted(text(1)));
 }
 
@@ -159,7 +160,9 @@ function isSpacedTable(reading: Reading): boolean {
   if (width < 2 || rows.length < 2 || rows.length < table.length * 0.7) return false;
   if (rows.every((row) => row.text.includes('" "'))) return true;
   const numeric = rows[0].cells.filter((_, column) => rows.slice(1).every((row) => isNumber(row.cells[column])));
-  return numeric.length > 1 || (numeric.length === 1 && width > 2 && rows[0] === table[0] && rows.length > 2);
+  const isAligned = rows.some((row) => row.text.includes("  ")) || rows[0].cells.every(isNumber);
+  if (width === 2) return numeric.length === 2 && isAligned;
+  return numeric.length > 1 || (numeric.length === 1 && rows[0] === table[0] && rows.length > 2);
 }
 
 /** Whether the rows of a one-column reading all split alike at spaces or some other mark, which is then given. */

@@ -6,7 +6,7 @@ import { CsvScanner, rowPattern, type Dialect } from "./csv-scanner.js";
 import { FileError } from "./file-error.js";
 import { countOf } from "./lines.js";
 import { LINES, RowCutter, tooLarge, validLines, type RowSyntax, type TextOptions } from "./row-cutter.js";
-import { isBlank, isTotals, misfit, TOTALS_PROBLEM, type TableShape } from "./table-rows.js";
+import { isBlank, isNote, isTotals, misfit, TOTALS_PROBLEM, type TableShape } from "./table-rows.js";
 import { findShape, type ShapeOptions } from "./table-shape.js";
 
 /** How to find the table in a CSV file. */
@@ -98,14 +98,14 @@ export function csvSyntax(dialect: Dialect): RowSyntax {
   return (text, ended) => new CsvScanner(text, inBytes, ended, plainRow);
 }
 
-/** Whether these rows end the table with its totals. Only then does it wait to see if anything follows. */
+/** Whether these rows end the table with its totals, but for notes. Only after totals does it wait to see if anything follows. */
 export async function endsWithTotals({ input }: RowCutter, bytes: Buffer, table: CsvTable): Promise<boolean> {
   const lines = bytes.toString("utf8", Math.max(0, bytes.length - 4096)).split(table.dialect.newline);
   const cellsOf = (line: string): string[] => new CsvParser(line, table.dialect).read() ?? [""];
-  const last = lines.findLast((line) => !isBlank(cellsOf(line)));
+  const last = lines.findLast((line) => !isNote(cellsOf(line)));
   if (table.totals === "keep" || last === undefined || !isTotals(cellsOf(last))) return false;
   await input.fill(4096, (_, chunk) => /\w/.test(chunk.toString("latin1", 0, 4096)));
-  return input.ended && input.buffer.toString().split(table.dialect.newline).map(cellsOf).every(isBlank);
+  return input.ended && input.buffer.toString().split(table.dialect.newline).map(cellsOf).every(isNote);
 }
 
 const BROKEN_QUOTES = 'a quoted field is never closed, or has a quote in it that is not doubled ("")';
@@ -121,7 +121,7 @@ export function readRows(
   let totalsAt = -1;
   if (hasTotals) {
     const rows = new CsvParser(text, dialect);
-    for (let cells; (cells = rows.read());) if (!isBlank(cells)) totalsAt = isTotals(cells) ? rows.index : -1;
+    for (let cells; (cells = rows.read());) if (!isNote(cells)) totalsAt = isTotals(cells) ? rows.index : -1;
   }
   const parser = new CsvParser(text, dialect);
   parser.readAll(table.width, (cells) => {

@@ -28,6 +28,8 @@ export function findHeader(
 ): { index: number; holds: "names" | "data" | "either" } {
   let index = seeksTitle ? belowSparseRows(file, sample, belowComments(sample)) : 0;
   if (seeksTitle && hasHeader) index = belowWideTitle(file, sample, index);
+  if (seeksTitle && hasHeader && hasIdentifiersBelow(sample, index))
+    throw ambiguous(file, sample[index], sample[index + 1]);
   return { index, holds: !looksLikeData(sample, index) ? "names" : cannotBeNames(sample, index) ? "data" : "either" };
 }
 
@@ -118,10 +120,10 @@ function belowSparseRows(file: string, sample: readonly SampleRow[], start: numb
     if (count < 2 || count * 2 <= usual || (count < usual && rows[at].cells.length < mostCommon(widths) - 1)) continue;
     const [index, above] = [start + at, rows[at - 1]];
     if (at === 0) return start;
-    // Only a header's last cell has a name if the first column labels the rows.
-    const headsLastColumn = above.cells.length === 2 && rows[at].cells.length === 2 && above.cells[0] === "";
+    // The header of two columns may name only one: the second, or the first in a way that no title is written.
+    const namesOne = above.cells.length === 2 && rows[at].cells.length === 2 && /^[a-z_]*$/.test(above.cells[0]);
     const named = wordsAboveValues(sample, index) > 0;
-    if (headsLastColumn && !named) return index - 1;
+    if (namesOne && !named) return index - 1;
     if (
       !named &&
       rows[at].cells.some(isValue) &&
@@ -137,7 +139,7 @@ function belowSparseRows(file: string, sample: readonly SampleRow[], start: numb
       at === 1 &&
       above.cells.length === 1 &&
       !named &&
-      !standsOut(above, rows[at]) &&
+      !standsOut(sample, index - 1) &&
       !looksLikeData(sample, index)
     ) {
       throw ambiguous(file, above, rows[at]);
@@ -148,10 +150,14 @@ function belowSparseRows(file: string, sample: readonly SampleRow[], start: numb
 }
 
 /** Whether a row is set off by an empty line, or reads as prose or a label would. */
-function standsOut({ cells, line }: SampleRow, next: SampleRow): boolean {
+function standsOut(sample: readonly SampleRow[], index: number): boolean {
+  const [{ cells, line }, next, third = next] = sample.slice(index, index + 3);
+  // Some files have an empty line after every row.
+  const spacing = Math.max(0, third.line - next.line - 1);
   const spaced = (row: readonly string[]): boolean => row.slice(1).some((cell) => /^ \S/.test(cell));
-  if (next.line > line + cells.join().split(/\r\n?|\n/).length || (spaced(cells) && !spaced(next.cells))) return true;
-  return cells.length === 1 ? !spaced(next.cells) && /^[A-Z]|\s/.test(cells[0]) : /:(?: |$)/.test(cells[0]);
+  if (next.line > line + cells.join().split(/\r\n?|\n/).length + spacing || (spaced(cells) && !spaced(next.cells)))
+    return true;
+  return cells.length === 1 ? !spaced(next.cells) && /^[A-Z]|\s/.test(cells[0]) : cells[0].endsWith(":");
 }
 
 /** A title as wide as the table, or a row that groups columns, shows by the names below it, above columns of values. */
@@ -172,7 +178,7 @@ function belowWideTitle(file: string, sample: readonly SampleRow[], start: numbe
   const hasGaps = (row: SampleRow): boolean => row.cells.slice(1, typed.at(-1)! + 1).includes("");
   const isTitle = (row: SampleRow, at: number): boolean =>
     row.cells.length !== width ||
-    standsOut(row, sample[start + at + 1]) ||
+    standsOut(sample, start + at) ||
     (typed.length > 1 && (hasGaps(row) || (at === 0 && hasValue(row))));
   if (above.every(isTitle)) return index;
   // It may as well be a row of units, or of data with words for numbers.
@@ -191,6 +197,16 @@ function isProse(sample: readonly SampleRow[], index: number): boolean {
   if (looksLikeData(sample, index + 1) || below[0].cells.some(isValue)) return false;
   return (
     spaced(row) && !below.some(spaced) && (row.cells.length !== width || row.cells.some((cell) => /\d/.test(cell)))
+  );
+}
+
+/** Whether the next row is names such as `unit_price`, unlike this one and unlike the rows below it. */
+function hasIdentifiersBelow(sample: readonly SampleRow[], index: number): boolean {
+  const [row, next, ...below] = sample.slice(index, index + 10);
+  const isName = (cell = ""): boolean => /^[a-z][a-z\d_]+$/.test(cell) && !MISSING.test(cell);
+  if (below.length < 2 || next.cells.length < 2 || !next.cells.every(isName) || row.cells.some(isName)) return false;
+  return (
+    /^[A-Z]/.test(row.cells[0]) && next.cells.some((_, at) => !below.some(({ cells }) => /^[a-z]|^$/.test(cells[at])))
   );
 }
 

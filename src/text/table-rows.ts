@@ -10,7 +10,7 @@ export interface TableShape {
 
 const NUMBER = /^\s*[-+−(]?[$€£¥]?(?:\d[\d.,' \u00a0\u202f]*|[.,]\d+)(?:e[-+]?\d+)?\s?[%$€£)]?\s*$/i;
 const TOTAL =
-  /^\s*(?:(?:grand|sub)[ -]?)?(?:total(?:s|e|t)?|totaal|sum|summ[ae]|suma|gesamt(?:summe)?|итого|合计|合計)\s*(?:\(.*\))?\s*:?\s*$/i;
+  /^\s*(?:(?:grand|sub)[ -]?)?(?:total(?:s|e|t)?|totaal|sum|summ[ae]|suma|gesamt(?:summe)?|итого|合计|合計)(?![\p{L}\d])/iu;
 
 /** Whether text is a number as people write them, in any country. */
 export function isNumber(cell: string): boolean {
@@ -26,10 +26,16 @@ export function isBlank(cells: readonly string[]): boolean {
 export const TOTALS_PROBLEM =
   'the last row looks like totals. Set `totals: "skip"` to leave it out, or `totals: "keep"` if it is data';
 
-/** Whether a row is a word such as "Total" followed by nothing but numbers. */
+/** Whether a row is a word such as "Total" and then only numbers. Among empty cells, more words may follow it. */
 export function isTotals(cells: readonly string[]): boolean {
-  const [label, ...rest] = cells.filter((cell) => !/^[\s-]*$/.test(cell));
-  return rest.length > 0 && TOTAL.test(label) && rest.every(isNumber);
+  const [label, ...rest] = cells.map((cell) => cell.trim()).filter((cell) => cell !== "" && cell !== "-");
+  if (rest.length === 0 || !TOTAL.test(label) || !rest.every(isNumber)) return false;
+  return rest.length + 1 < cells.length || /^\s*(?:\(.*\))?:?$/.test(label.replace(TOTAL, ""));
+}
+
+/** Whether a row has text in one cell at most, as a note below a table does. */
+export function isNote(cells: readonly string[]): boolean {
+  return cells.filter((cell) => cell.trim() !== "").length < 2;
 }
 
 /** What is wrong with a row that does not have the table's shape. */

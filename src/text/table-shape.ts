@@ -35,7 +35,9 @@ export function findShape(
   const { columns, skipLines, header: stated = columns && false } = options;
   // Without a header, a first row with few values is no sign of a title.
   const seeksTitle = skipLines === undefined && (stated === true || !columns);
-  const { index, holds } = findHeader(file, sample, seeksTitle, stated !== false);
+  // The start of a cell shows its kind, and patterns are slow on long text.
+  const clipped = sample.map((row) => ({ ...row, cells: row.cells.map((cell) => cell.slice(0, 200)) }));
+  const { index, holds } = findHeader(file, clipped, seeksTitle, stated !== false);
   const hasHeader = stated ?? holds === "names";
   const { line, cells } = sample[index];
   if (index > 0) log?.(`${file}: skipped the title or comments above line ${line}: ${preview(sample[0].cells[0])}`);
@@ -49,7 +51,7 @@ export function findShape(
   let firstRow = hasHeader ? index + 1 : index;
   while (cells.length > 1 && sample[firstRow]?.cells.length === 1 && isComment(sample[firstRow])) firstRow++;
   if (firstRow > index + 1) log?.(`${file}: skipped the comments below line ${line}`);
-  if (hasHeader && holdsUnits(sample, firstRow)) log?.(`${file}:${sample[firstRow++].line}: skipped a row of units`);
+  if (hasHeader && holdsUnits(clipped, firstRow)) log?.(`${file}:${sample[firstRow++].line}: skipped a row of units`);
   const header = hasHeader ? sample[index] : undefined;
   const rows = sample.slice(firstRow).filter((row) => !row.broken && !isComment(row));
   const given = columns ?? header?.cells.map((name) => name.trim()) ?? Array<string>(usualWidth(rows)).fill("");

@@ -65,6 +65,14 @@ describe("what stands above the rows", () => {
     expect(await rowsIn(content, { skipLines: 0 })).toHaveLength(4);
   });
 
+  it("is refused above names that differ from the text below only in their form", async () => {
+    await expect(read("Staff,Draft\nname,town\nAnn,Lund\nBo,Ystad\n")).rejects.toThrow("may be a title");
+  });
+
+  it("is not found in a file with an empty line after every row", async () => {
+    expect(await rowsIn("name,age\n\nAnn,absent\n\nBo,3\n\nCy,4\n")).toHaveLength(3);
+  });
+
   it("is not logged again on resume", async () => {
     const source = readCsv(file("in.csv", `Scores\n${table}`));
     const logs: string[] = [];
@@ -92,6 +100,7 @@ describe("a shape that the rows share", () => {
     ["a,b\n'--help' is a flag,'@alice\n", { a: "'--help' is a flag", b: "'@alice" }],
     ["id town score\n1 Lund 9\n2 Ystad 7\n", { id: "2", town: "Ystad", score: "7" }],
     ["  x     y\n 1.5   2.5\n10.5    3\n", { x: "10.5", y: "3" }],
+    ["name,\nAnn,Lund\nBo,Ystad\n", { name: "Bo", column_2: "Ystad" }],
     ["full name\nAnn Lee\nBo Ek\n", { "full name": "Bo Ek" }],
     ["land,2019,2020\nSE,5.5,6\nNO,7,8\n", { land: "NO", 2019: "7", 2020: "8" }],
     ["0,1,2\n5,3,9\n7,7,8\n", { 0: "7", 1: "7", 2: "8" }],
@@ -146,6 +155,7 @@ it("makes a last row of totals a bad row, unless told to skip or keep it", async
     logs: [expect.stringContaining("totals")],
   });
   expect(await rowsIn(content, { totals: "keep" })).toHaveLength(4);
+  expect((await read(`${table}Total score,,24.5\nSource: SCB,,\n`)).errors).toMatchObject([{ line: 5 }]);
   expect((await read(`${table}Total,,24.5\n4,Visby,1\n`)).errors).toEqual([]);
 });
 

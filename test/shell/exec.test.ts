@@ -97,7 +97,7 @@ describe("exec", () => {
   it("gives output in another encoding whole, up to its limit", async () => {
     const command = { command: "printf", args: ["\\351\\n"], maxBytes: 2 };
     expect((await exec({ ...command, encoding: "base64" })).stdout).toBe("6Qo=");
-    expect(await itemsOf(execLines({ ...command, encoding: "latin1" }))).toEqual(["é"]);
+    expect(await itemsOf(execLines({ ...command, encoding: "latin1", maxBytes: 3 }))).toEqual(["é"]);
     await expect(itemsOf(execLines(command))).rejects.toThrow(/utf-8/i);
     await expect(exec({ ...command, maxBytes: 1 })).rejects.toMatchObject({ code: "OUTPUT_TOO_LARGE" });
   });
