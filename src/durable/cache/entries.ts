@@ -51,8 +51,7 @@ export class Entries {
   /** For each key, the position of its block in `waitingBlocks` times `BLOCK_BYTES`, plus its offset. */
   private readonly waiting = new Map<string, number>();
   private readonly kept = new Map<number, Block>();
-  /** Gives the oldest kept block each time. A new iterator would first pass over all that were dropped. */
-  private readonly oldest = this.kept.entries();
+  private lastRead: { readonly id: number; readonly block: Block } | undefined;
   private keptBytes = 0;
   private unindexedBytes = 0;
 
@@ -160,15 +159,15 @@ export class Entries {
 
   /** `undefined` if it has been pruned. */
   private read(id: number): Block | undefined {
+    if (this.lastRead?.id === id) return this.lastRead.block;
     const row = this.file.db.prepare<BlockRow>("SELECT time, crc, data FROM blocks WHERE id = ?").get(id);
     if (!row) return undefined;
     const block = this.verified(row);
-    this.kept.set(id, block);
-    this.keptBytes += ROW_COST_BYTES + block.data.length;
-    while (this.keptBytes > KEPT_BYTES) {
-      const [oldId, { data }] = this.oldest.next().value!;
-      this.kept.delete(oldId);
-      this.keptBytes -= ROW_COST_BYTES + data.length;
+    this.lastRead = { id, block };
+    // None makes way for another: blocks that die old are freed only by collecting the whole heap.
+    if (this.keptBytes < KEPT_BYTES) {
+      this.kept.set(id, block);
+      this.keptBytes += ROW_COST_BYTES + block.data.length;
     }
     return block;
   }
