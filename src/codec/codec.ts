@@ -69,7 +69,10 @@ export function decodeMessage(message: Message): unknown {
 }
 
 /** Packs any arrangement of wire trees and plain data. Trees written one by one share nothing and fail alone. */
-export function packMessage(wire: Wire, { attached, transfer }: Cargo): Message {
+export function packMessage(wire: Wire, cargo: Cargo | undefined): Message {
+  // msgpackr never writes over what it has returned, so bytes that are not for a thread need no copy.
+  if (!cargo) return messageOfBytes(pack(batchFormat, wire));
+  const { attached, transfer } = cargo;
   // postMessage copies the whole buffer behind a view, so the bytes get one of their own.
   const bytes = new Uint8Array(pack(batchFormat, wire));
   if (bytes.length >= MIN_TRANSFER_BYTES) transfer.push(bytes.buffer);

@@ -32,7 +32,11 @@ export class WireWriter {
   private lenient = false;
 
   /** With `cargo` the trees are for a thread; without, for storage. */
-  constructor(private readonly cargo?: Cargo) {}
+  constructor(
+    private readonly cargo?: Cargo,
+    /** For trees that are packed at once: they refer to a value's bytes, and are no snapshot of them. */
+    private readonly borrowsBytes = false,
+  ) {}
 
   /** Throws a `NotSerializableError`, whose path starts with `root`, and then leaves the cargo as it was. */
   write(value: unknown, root: string): Wire {
@@ -203,7 +207,7 @@ export class WireWriter {
     if (cargo && shared) return this.tag(Tag.attachedBinary, kind, cargo.attached.push(bytes) - 1);
     this.size += bytes.length;
     if (!cargo || bytes.length < MIN_TRANSFER_BYTES) {
-      return this.tag(shared ? Tag.sharedBinary : Tag.binary, kind, Buffer.from(bytes));
+      return this.tag(shared ? Tag.sharedBinary : Tag.binary, kind, this.borrowsBytes ? bytes : Buffer.from(bytes));
     }
     const own = new Uint8Array(bytes);
     cargo.transfer.push(own.buffer);

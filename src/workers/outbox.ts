@@ -1,4 +1,4 @@
-import { packMessage, type Message } from "../codec/codec.js";
+import type { Message } from "../codec/codec.js";
 import type { CodecMode } from "../codec/types.js";
 import type { LogEntry } from "../flow/context.js";
 import { MessageWriter } from "./message-writer.js";
@@ -54,7 +54,7 @@ export class Outbox {
   /** Sent at once: the last line before a crash or an endless loop is the one that matters. */
   log(entry: LogEntry): void {
     const draft = new MessageWriter(this.mode);
-    this.send(packMessage({ ...emptyReply(), logs: [draft.writer.writeLeniently(entry)] }, draft));
+    this.send(draft.pack({ ...emptyReply(), logs: [draft.writer.writeLeniently(entry)] }));
   }
 
   flush(): void {
@@ -62,7 +62,7 @@ export class Outbox {
     if (reply.outcomes.length === 0 && reply.samples.length === 0) return;
     this.reply = emptyReply();
     this.draft = new MessageWriter(this.mode);
-    this.send(packMessage(reply, draft));
+    this.send(draft.pack(reply));
   }
 }
 

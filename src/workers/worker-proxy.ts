@@ -1,4 +1,4 @@
-import { packMessage, unpackMessage, type Message } from "../codec/codec.js";
+import { unpackMessage, type Message } from "../codec/codec.js";
 import { fromWire } from "../codec/from-wire.js";
 import type { Wire } from "../codec/wire.js";
 import type { RemoteCall } from "../engine/remote.js";
@@ -72,7 +72,7 @@ export class WorkerProxy implements LinkListener {
 
   /** Sends up to `limit` calls from `source` as one batch. */
   send(route: Route, source: Pick<Route, "take">, limit: number): void {
-    const draft = new MessageWriter(this.transport.mode);
+    const draft = new MessageWriter(this.transport.mode, true);
     const calls: Wire[] = [];
     let last: CallTerms | undefined;
     const most = Math.min(limit, SLOTS - this.held, this.transport.maxBatch ?? limit);
@@ -226,6 +226,6 @@ export class WorkerProxy implements LinkListener {
   }
 
   private post(request: Request, draft: MessageWriter): void {
-    this.link.send(packMessage(request, draft));
+    this.link.send(draft.pack(request));
   }
 }

@@ -1,5 +1,5 @@
 import { AsyncResource } from "node:async_hooks";
-import { decodeMessage, packMessage, type Message } from "../../codec/codec.js";
+import { decodeMessage, type Message } from "../../codec/codec.js";
 import { FlowError } from "../../errors/flow-error.js";
 import { messageOf } from "../../errors/message.js";
 import type { Awaitable } from "../../support/thenable.js";
@@ -183,7 +183,7 @@ export class ThreadLink implements Link, ThreadUser {
     try {
       const { value } = await this.run.params();
       const draft = new MessageWriter("thread");
-      this.answerParams({ message: packMessage(draft.writer.write(value, "params()"), draft) });
+      this.answerParams({ message: draft.pack(draft.writer.write(value, "params()")) });
     } catch (refusal) {
       this.answerParams({ refusal: messageOf(refusal) });
     }

@@ -1,4 +1,4 @@
-import { messageOfBytes, packMessage, unpackMessage, type Message } from "../../../codec/codec.js";
+import { messageOfBytes, unpackMessage, type Message } from "../../../codec/codec.js";
 import { fromWire } from "../../../codec/from-wire.js";
 import type { CallOrigin, RemoteCall } from "../../../engine/remote.js";
 import { FlowError } from "../../../errors/flow-error.js";
@@ -115,7 +115,7 @@ function withLastRefused(message: Message, offset: number, refusal: FlowError): 
   const reply = unpackMessage(message) as Reply;
   const draft = new MessageWriter("stored");
   reply.outcomes.splice(-2, 2, Outcome.failed, [offset, draft.writer.writeLeniently(refusal)]);
-  return packMessage(reply, draft);
+  return draft.pack(reply);
 }
 
 class RelayedCall implements RemoteCall, WaitingCall {
