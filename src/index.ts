@@ -22,17 +22,19 @@ export {
 export type { Child, Flow, VertexInput } from "./flow/flow-types.js";
 export { flow } from "./flow/flow.js";
 export { groupBy } from "./flow/group-by.js";
-export { limiter, type Limiter, type LimiterOptions } from "./flow/limiter.js";
+export { limiter, type BreakerOptions, type Limiter, type LimiterOptions } from "./flow/limiter.js";
 export {
   batched,
+  distinct,
   node,
   stateful,
   type BatchedOptions,
+  type DistinctOptions,
   type Node,
   type Runnable,
   type StatefulOptions,
 } from "./flow/node.js";
-export type { Failure, Numeric, RetryOptions, StepOptions } from "./flow/options.js";
+export type { CacheOptions, Failure, MaxFailures, Numeric, RetryOptions, StepOptions } from "./flow/options.js";
 export {
   BadItem,
   Source,
@@ -43,8 +45,11 @@ export {
   type SourceProgress,
   type SourceReader,
 } from "./flow/source.js";
+export type { LiveOptions } from "./flow/source.js";
 export type { FlowGraph } from "./flow/structure.js";
-export type { RunOptions, StreamOptions } from "./run/options.js";
+export type { Replacements, RunOptions, StreamOptions } from "./run/options.js";
 export { run, start, type Handle } from "./run/run.js";
+export { serve } from "./run/serve.js";
+export type { FlowState, FlowStatus, FlowSummary, FlowWait, ServeOptions, Service } from "./run/service/types.js";
 export { stream } from "./run/stream.js";
 export type { Awaitable } from "./support/thenable.js";

@@ -7,6 +7,10 @@ export interface RunFlags {
   readonly threads?: number;
   readonly journal?: string;
   readonly fresh?: true;
+  readonly again?: true;
+  readonly retryFailed?: true;
+  readonly acceptChanges?: true;
+  readonly cache?: string | false;
   readonly cluster?: string;
   readonly lease?: number;
   readonly wait?: number;
@@ -38,6 +42,11 @@ export function runCommand(): Command {
     )
     .option("--journal <file>", "keep the run in this file, so that the same command resumes it", fileName)
     .option("--fresh", "discard the run that the journal holds")
+    .option("--again", "resume the journal's run if it is unfinished, and otherwise start a new one")
+    .option("--retry-failed", "run the items that onError has taken again, from the step that failed")
+    .option("--accept-changes", "go on although the input has changed, or nodes that items have got past")
+    .option("--cache <file>", "keep the results of cached steps in this file (default: .millrace/cache.db)", fileName)
+    .option("--no-cache", "neither look up nor keep the results of cached steps")
     .addOption(
       new Option("--cluster <url>", "send offloaded steps to workers through this Redis").env("MILLRACE_CLUSTER"),
     )

@@ -1,208 +1,146 @@
-import { leavesOf } from "../errors/combine.js";
-import type { FlowError } from "../errors/flow-error.js";
-import type { Behaviour } from "../flow/node.js";
-import { resolveNumber } from "../flow/numeric.js";
-import type { Plan, Program, Site, StepSite } from "../flow/program.js";
-import { crypto } from "../support/digest.js";
-import { enter } from "./arrows/enter.js";
-import { Root } from "./arrows/root.js";
-import { RunScope } from "./arrows/run-scope.js";
+import type { AsyncResource } from "node:async_hooks";
+import { FlowError } from "../errors/flow-error.js";
+import { messageOf } from "../errors/message.js";
+import type { LogEntry, Resource, SavedState } from "../flow/context.js";
+import type { Program, Site, StepSite } from "../flow/program.js";
 import { leaveSingle } from "./arrows/single.js";
-import type { Journal } from "./durable/journal.js";
-import type { Fiber } from "./fiber.js";
-import type { Frame } from "./frame.js";
-import { pace } from "./pace.js";
-import type { Remote } from "./remote.js";
-import { Services } from "./services.js";
-import { companionsOf, Station } from "./steps/station.js";
-import { isEchoOfAbort } from "./stop.js";
-import type { Audience } from "./watch/audience.js";
-import type { Monitor } from "./watch/monitor.js";
-import type { DispatchedOutcome } from "./watch/observer.js";
-import { Stopwatch } from "./watch/stopwatch.js";
-import { Tally } from "./watch/tally.js";
-import { Tracer } from "./watch/tracer.js";
+import { NO_NUMBERS, numbersOf, type ArrowNumbers } from "./core/arrow-options.js";
+import { isEchoOfAbort } from "./core/cancellation.js";
+import type { Fiber } from "./core/fiber.js";
+import type { Frame } from "./core/frame.js";
+import type { Recorder } from "./core/recorder.js";
+import type { Remote } from "./core/remote.js";
+import { RunQueue } from "./core/run-queue.js";
+import type { Instance, Run, StepRunner } from "./core/run.js";
+import { Services } from "./core/services.js";
+import { Tally } from "./core/tally.js";
+import type { Watcher } from "./core/watcher.js";
+import { enterArrow } from "./enter.js";
+import { Nodes, type NodeStores } from "./steps/nodes.js";
+import { runnersOf } from "./steps/plain.js";
 
-/** The first flows of a plan are all timed, then ever fewer, down to one in this many. */
-const MAX_SAMPLE_GAP = 4096;
-const NEVER = 2 ** 30;
-
-/** How the root flow ended. */
-export type Outcome = { readonly value: unknown; readonly error?: undefined } | { readonly error: FlowError };
-
-/** Hears how a run goes. Neither is called twice. */
-export interface ExecutionListener {
-  onResult(outcome: Outcome): void;
-  /** Dispatched flows have ended too. `errors` of the execution holds every failure. */
-  onEnd(): void;
+/** What an execution is part of: a run, a service, or a worker. */
+export interface ExecutionHost {
+  /** The async context in which all of the user's functions run. */
+  readonly context: AsyncResource;
+  readonly graceMs: number;
+  readonly kind: "run" | "service" | "worker";
+  /** On a worker, where all the executions of one run share them. */
+  readonly services?: Services;
+  readonly fakes?: ReadonlyMap<Resource<unknown>, unknown>;
+  params(): unknown;
+  frames(): Iterable<Frame>;
+  abort(error: FlowError): void;
+  log(entry: LogEntry): void;
+  onFailure(error: FlowError, input: unknown, handled: boolean): void;
 }
 
-/** One run of a program: what all its flows share. A journal, a remote and a monitor plug in before `begin`. */
-export class Execution {
-  params: unknown = undefined;
-  journal: Journal | undefined = undefined;
+/** One run of a program: what all its flows share. A watcher, a journal and workers plug in before `configure`. */
+export class Execution implements Run {
+  recorder: Recorder | undefined = undefined;
   remote: Remote | undefined = undefined;
-  monitor: Monitor | undefined = undefined;
-  readonly tracer: Tracer | undefined;
+  isDraining = false;
+  watcher!: Watcher;
+  nodes!: Nodes;
+  runners!: readonly (StepRunner | undefined)[];
   readonly tallies: Tally[];
-  /** The failures that the run as a whole must report. */
-  readonly errors = new Set<FlowError>();
-  root: Root | undefined = undefined;
-  scope: RunScope | undefined = undefined;
-  /** Held here so that the hot path need not import the arrows, which import it. */
-  readonly enter = enter;
-  readonly leaveSingle = leaveSingle;
-  private unfinishedFrames = 0;
-  private madeServices: Services | undefined = undefined;
-  private runId: string | undefined = undefined;
-  private stations: Map<Behaviour, Station> | undefined = undefined;
-  private readonly concurrencies: (number | undefined)[] = [];
-  private readonly companions: (readonly StepSite[] | undefined)[] = [];
+  readonly queue: RunQueue;
+  readonly graceMs: number;
+  readonly isService: boolean;
+  readonly leaveSubflow = leaveSingle;
+  private madeServices: Services | undefined;
+  private isClosed = false;
+  private numbers: ArrowNumbers[] = [];
 
   constructor(
     readonly program: Program,
-    readonly graceMs: number,
-    readonly audience: Audience,
-    private readonly listener: ExecutionListener,
+    private readonly host: ExecutionHost,
   ) {
     this.tallies = program.sites.map(() => new Tally());
-    this.tracer = audience.wants("onSpanStart") || audience.wants("onSpanEnd") ? new Tracer(audience) : undefined;
+    this.queue = new RunQueue(host.context, this.crash.bind(this), host.kind !== "worker");
+    this.graceMs = host.graceMs;
+    this.isService = host.kind === "service";
+    this.madeServices = host.services;
+  }
+
+  /** Works out the numeric options of `sites` from the input, so that a wrong one is thrown before anything runs. */
+  configure(instance: Instance, input: () => unknown, stores?: NodeStores, sites = this.program.sites): void {
+    this.runners = runnersOf(this.program, this.remote !== undefined);
+    this.nodes = new Nodes(instance, input, stores);
+    for (const site of sites) {
+      if (!site.behaviour) this.numbers[site.id] = numbersOf(site, input);
+      else if (!site.plain) this.nodes.partsOf(site as StepSite);
+    }
   }
 
   /** Made when a step first asks, since a program may make very many runs that never do. */
   get services(): Services {
-    if (this.madeServices) return this.madeServices;
-    this.madeServices = new Services(
-      () => this.params,
-      (entry) => this.audience.log(entry),
-      (name) => this.journal?.savedState(name),
+    const { host } = this;
+    this.madeServices ??= new Services(
+      () => host.params(),
+      this.log.bind(this),
+      this.savedState.bind(this),
+      host.fakes,
     );
     // A context can outlive its run, and must then open nothing.
-    if (this.hasEnded) void this.madeServices.close();
+    if (this.isClosed) void this.madeServices.close();
     return this.madeServices;
   }
 
-  get hasServices(): boolean {
-    return this.madeServices !== undefined;
-  }
-
-  private get hasEnded(): boolean {
-    return this.root !== undefined && this.unfinishedFrames === 0;
-  }
-
-  /** Unique to this run, and the same in each process that resumes it. */
-  get id(): string {
-    return (this.runId ??= this.journal?.runId ?? crypto().randomUUID());
-  }
-
-  /** Works out the numeric options, so that a wrong one is thrown before anything runs. */
-  configure(): void {
-    for (const site of this.program.sites) {
-      const { concurrency } = site.arrow.options;
-      if (site.behaviour && !site.plain) this.stationOf(site);
-      if (concurrency !== undefined) {
-        this.concurrencies[site.id] = resolveNumber("concurrency", concurrency, this.params, site.address);
+  private savedState(name: string): SavedState | undefined {
+    const table = this.recorder?.table("resources");
+    return (
+      table && {
+        get: (key) => table.get(`${name}\0${key}`),
+        set: (key, value) => table.prepare(`${name}\0${key}`, value)(),
       }
-    }
+    );
   }
 
-  begin(plan: Plan, input: unknown): void {
-    const end = plan.sites.at(-1)!;
-    this.scope = this.program.dispatches ? new RunScope(this, end) : undefined;
-    this.root = new Root(this, end);
-    this.unfinishedFrames = this.scope ? 2 : 1;
-    pace.run(() => {
-      this.scope?.begin();
-      this.root!.begin(plan, input);
-    });
+  /** Closes the resources, if any were used, and gives what went wrong with that. */
+  close(): Promise<FlowError[]> | undefined {
+    (this.nodes as Nodes | undefined)?.close();
+    const closing = this.madeServices?.close();
+    this.isClosed = true;
+    return closing;
   }
 
-  /** Stops every flow. Does nothing after the end. */
+  enter(fiber: Fiber, site: Site, value: unknown): void {
+    if (site.kind === "step") this.nodes.enter(fiber, site as StepSite, value);
+    else enterArrow(fiber, site, value);
+  }
+
+  optionsOf(site: Site): ArrowNumbers {
+    return this.numbers[site.id] ?? NO_NUMBERS;
+  }
+
+  noteVerdict(fiber: Fiber, hasFailed: boolean): void {
+    this.nodes.noteVerdict(fiber, hasFailed);
+  }
+
+  frames(): Iterable<Frame> {
+    return this.host.frames();
+  }
+
   abort(error: FlowError): void {
-    if (this.hasEnded) return;
-    this.errors.add(error);
-    pace.hold(() => {
-      for (const frame of [this.root, this.scope]) if (frame && !frame.hasEnded) frame.fail(error);
-    });
+    this.host.abort(error);
   }
 
-  onRootEnd(outcome: Outcome): void {
-    this.listener.onResult(outcome);
-    this.onScopeEnd(outcome.error);
-    this.scope?.seal();
+  private crash(cause: unknown): void {
+    this.abort(new FlowError("STEP_FAILED", messageOf(cause), { node: this.program.root.address, cause }));
   }
 
-  onScopeEnd(error: FlowError | undefined): void {
-    for (const each of leavesOf(error)) this.errors.add(each);
-    if (--this.unfinishedFrames === 0) this.listener.onEnd();
-  }
-
-  /** Counts a flow that begins at `site`, and decides whether it takes the careful path. */
-  welcome(fiber: Fiber, site: Site): void {
-    const tally = this.tallies[site.id];
-    fiber.careful = ++tally.arrived > tally.nextCareful && this.takesCare(fiber, site, tally);
-  }
-
-  private takesCare(fiber: Fiber, site: Site, tally: Tally): boolean {
-    if (this.tracer) {
-      const parent = fiber.subflow ? fiber.subflow.outerSpan : fiber.frame.owner?.span;
-      fiber.span = this.tracer.start("flow", site.plan.address, parent);
-    }
-    if (this.tracer || this.journal) return true;
-    tally.nextCareful = tally.arrived + (this.monitor ? Math.min(tally.arrived >> 3, MAX_SAMPLE_GAP) : NEVER);
-    return this.monitor !== undefined;
-  }
-
-  get isWatched(): boolean {
-    return this.monitor !== undefined || this.tracer !== undefined;
-  }
-
-  stopwatch(fiber: Fiber, site: Site, attempt: number, offloaded: boolean): Stopwatch | undefined {
-    if (!this.isWatched) return undefined;
-    const timing = this.monitor?.loadOf(site).timing;
-    // Under a journal every flow is careful, so the sample is drawn here.
-    if (this.journal && !this.tracer && timing?.takesNext() === false) return undefined;
-    const span = this.tracer?.start("step", site.address, fiber.span, attempt, offloaded);
-    return new Stopwatch(timing, this.tracer, span);
-  }
-
-  stationOf(site: Site): Station {
-    const stations = (this.stations ??= new Map<Behaviour, Station>());
-    let station = stations.get(site.behaviour!);
-    if (!station) stations.set(site.behaviour!, (station = new Station(this, site as StepSite)));
-    return station;
-  }
-
-  companionsOf(site: StepSite): readonly StepSite[] {
-    return (this.companions[site.id] ??= companionsOf(site, this.journal !== undefined));
-  }
-
-  concurrencyOf(site: Site): number | undefined {
-    return this.concurrencies[site.id];
-  }
-
-  /** Every frame in which flows are running. */
-  *frames(): Generator<Frame> {
-    const pending: Frame[] = [this.scope, this.root].filter((frame) => frame !== undefined);
-    for (let frame = pending.pop(); frame; frame = pending.pop()) {
-      yield frame;
-      for (let n = frame.fibers.length - 1; n >= 0; n--)
-        if (frame.fibers[n].inner) pending.push(frame.fibers[n].inner!);
-    }
+  log(entry: LogEntry): void {
+    this.host.log(entry);
   }
 
   reportFailure(error: FlowError, input: unknown, handled: boolean): void {
-    this.journal?.noteFailure({ error, input, handled });
-    this.audience.tell("onFailure", { error, input, handled });
+    this.recorder?.noteFailure(error, input, handled);
+    this.host.onFailure(error, input, handled);
   }
 
-  reportDispatched(outcome: DispatchedOutcome): void {
-    this.audience.tell("onDispatched", outcome);
-  }
-
-  /** For an error that no flow is left to carry, such as one that comes after the grace period. */
   reportLate(error: FlowError): void {
     if (isEchoOfAbort(error)) return;
-    this.audience.log({ level: "error", node: error.node ?? this.program.root.address, message: error.message });
+    this.log({ level: "error", node: error.node ?? this.program.root.address, message: error.message });
   }
 }

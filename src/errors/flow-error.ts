@@ -22,7 +22,12 @@ export type FlowErrorCode =
   | "JOURNAL_LOCKED"
   | "JOURNAL_INVALID"
   | "JOURNAL_FAILED"
-  | "CACHE_FAILED";
+  | "CACHE_FAILED"
+  | "BUDGET_SPENT"
+  | "TOO_MANY_FAILURES"
+  | "STOPPED"
+  | "UNKNOWN_FLOW"
+  | "WRONG_STATE";
 
 /** The optional parts of a {@link FlowError}. */
 export interface FlowErrorDetails {
@@ -30,6 +35,7 @@ export interface FlowErrorDetails {
   readonly attempts?: number;
   readonly cause?: unknown;
   readonly errors?: readonly FlowError[];
+  readonly item?: unknown;
 }
 
 /** Every failure of a flow. The message starts with the node's address, and `cause` is what the node threw. */
@@ -42,6 +48,8 @@ export class FlowError extends Error {
   readonly attempts: number;
   /** Every failure, when there were several. The other fields then describe the first. */
   declare readonly errors?: readonly FlowError[];
+  /** With `SOURCE_CHANGED`: the item that was taken from an iterable and found to differ. Nothing has handled it. */
+  declare readonly item?: unknown;
 
   constructor(code: FlowErrorCode, message: string, details: FlowErrorDetails = {}) {
     const { node, attempts = 0, errors } = details;
@@ -50,5 +58,6 @@ export class FlowError extends Error {
     this.node = node;
     this.attempts = attempts;
     if (errors) this.errors = errors;
+    if ("item" in details) this.item = details.item;
   }
 }

@@ -7,6 +7,10 @@ export function preview(value: unknown): string {
 
 /** The text of whatever was thrown, which need not be an `Error`. */
 export function messageOf(thrown: unknown): string {
-  if (thrown instanceof Error) return thrown.message || thrown.name;
-  return typeof thrown === "string" ? thrown : preview(thrown);
+  try {
+    if (thrown instanceof Error) return String(thrown.message || thrown.name);
+    return typeof thrown === "string" ? thrown : preview(thrown);
+  } catch {
+    return "something that throws when it is looked at";
+  }
 }

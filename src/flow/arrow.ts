@@ -2,7 +2,7 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { FlowError } from "../errors/flow-error.js";
 import type { Context } from "./context.js";
 import type { Behaviour } from "./node.js";
-import type { Into, Key, Numeric } from "./options.js";
+import type { Into, Key, MaxFailures, Numeric } from "./options.js";
 
 /** The options of all arrows together, without the types that tie them to a flow's values. */
 export interface ArrowSettings {
@@ -18,6 +18,12 @@ export interface ArrowSettings {
   readonly until?: (result: unknown) => unknown;
   readonly when?: (error: FlowError) => boolean;
   readonly duration?: string;
+  readonly offload?: boolean;
+  readonly maxFailures?: MaxFailures;
+  readonly maxDepth?: Numeric;
+  readonly maxItems?: Numeric;
+  readonly priority?: (input: unknown) => number;
+  readonly timeoutMs?: Numeric;
 }
 
 /** What a site in a flow does. `input` and `end` are added by the compiler; the rest are the builder's methods. */
@@ -35,6 +41,8 @@ export type ArrowKind =
   | "dispatch"
   | "mapDispatch"
   | "gather"
+  | "sleep"
+  | "waitFor"
   | "end";
 
 /** One call of a builder method, as given. Nothing is checked or resolved until the flow is compiled. */
@@ -45,7 +53,7 @@ export interface Arrow {
   readonly children: readonly unknown[];
   /** The name of each child of a `branch` or `forkJoin`. */
   readonly labels?: readonly string[];
-  /** What the arrow gets from the value: the items, the graph, or the name of a branch. */
+  /** What the arrow gets from the value: the items, the graph, the name of a branch, or how long to sleep. */
   readonly select?: (value: unknown, context: Context) => unknown;
   readonly behaviour?: Behaviour;
   readonly gate?: Gate;
@@ -54,12 +62,8 @@ export interface Arrow {
 /** Lets the reader of a `stream` hold back its join. */
 export interface Gate {
   readonly isOpen: boolean;
-  /** Set by the join: what to call when the gate has opened, and whether the join has been stopped. */
+  /** Set by the join: what to call when the gate has opened. */
   onOpen: (() => void) | undefined;
-  stopped: boolean;
-  /** Whether the reader has yet to finish with some result, and what a journalled join has it call after each. */
-  readonly holdsResults: boolean;
-  onRead: (() => void) | undefined;
 }
 
 /** A flow as a list that shares its beginning with the flows it was built from, so that each method costs O(1). */

@@ -2,6 +2,7 @@ import { FlowError } from "../errors/flow-error.js";
 import { messageOf, preview } from "../errors/message.js";
 import { arrowsOf, type Arrow, type Definition } from "./arrow.js";
 import { childrenOf, resolve, type ResolvedChild } from "./children.js";
+import type { Behaviour } from "./node.js";
 import { Plan, Program, Site } from "./program.js";
 
 const MAX_NODES = 200_000;
@@ -26,11 +27,20 @@ export function compile(flow: unknown): Program {
   return program;
 }
 
+/** Compiles a flow anew, with each step's node passed through `rewrite`. */
+export function recompile({ root }: Program, rewrite: Rewrite): Program {
+  return new Compiler(rewrite).compile(root.definition);
+}
+
+type Rewrite = (behaviour: Behaviour, address: string) => Behaviour;
+
 class Compiler {
   private readonly sites: Site[] = [];
   private readonly plans: Plan[] = [];
   private readonly seen = new Set<Definition>();
   private nodes = 0;
+
+  constructor(private readonly rewrite?: Rewrite) {}
 
   compile(definition: Definition): Program {
     const root = this.addPlan(definition, definition.name ?? "", undefined);
@@ -60,7 +70,9 @@ class Compiler {
     if (plan.definition.schema || arrows.some(({ kind }) => kind === "recover"))
       this.addSite(plan, INPUT, plan.address);
     for (const arrow of arrows) {
-      if (arrow.behaviour) this.addSite(plan, arrow, join(plan.address, arrow.behaviour.name));
+      if (arrow.behaviour) this.addStep(plan, arrow, arrow.behaviour);
+      else if (arrow.kind === "sleep" || arrow.kind === "waitFor")
+        this.addSite(plan, arrow, join(plan.address, arrow.options.name));
       else this.addArrowToChildren(plan, arrow);
     }
     let next = this.addSite(plan, END, plan.address);
@@ -72,6 +84,11 @@ class Compiler {
       else next = site;
     }
     plan.first = next;
+  }
+
+  private addStep(plan: Plan, arrow: Arrow, behaviour: Behaviour): void {
+    const address = join(plan.address, behaviour.name);
+    this.addSite(plan, this.rewrite ? { ...arrow, behaviour: this.rewrite(behaviour, address) } : arrow, address);
   }
 
   private addSite(plan: Plan, arrow: Arrow, address: string): Site {

@@ -4,8 +4,17 @@ import type { Vertex } from "../graph/vertex.js";
 import type { Awaitable } from "../support/thenable.js";
 import type { Collector } from "./collector.js";
 import type { Context } from "./context.js";
-import type { Runnable } from "./node.js";
-import type { ArrowOptions, AsOption, FanOutOptions, IntoOption, Key, OnErrorOption, StepOptions } from "./options.js";
+import type { DistinctOptions, Runnable } from "./node.js";
+import type {
+  ArrowOptions,
+  AsOption,
+  FanOutOptions,
+  IntoOption,
+  Key,
+  Numeric,
+  OnErrorOption,
+  StepOptions,
+} from "./options.js";
 import type { FlowGraph } from "./structure.js";
 
 /** A flow, a node, or a callback that is called once with an empty flow. The callback also allows recursion. */
@@ -22,6 +31,10 @@ export interface VertexInput<V = Vertex, Result = unknown> {
   readonly vertex: V;
   /** The results of the vertex's predecessors. */
   readonly inputs: Map<Id, Result>;
+}
+
+interface WaitOptions<Params> {
+  readonly timeoutMs?: Numeric<Params>;
 }
 
 type Flatten<T> = { [K in keyof T]: T[K] } & {};
@@ -92,6 +105,30 @@ export interface Flow<In, Out, Start = In> extends Runnable<In, Out> {
     options?: StepOptions<Out, Params>,
   ): Flow<In, Out, Start>;
 
+  /** Passes on the first value with each key, and ends the flows of the rest with no result. */
+  distinct(name: string, key: (value: Out) => Key, options?: DistinctOptions): Flow<In, Out, Start>;
+
+  /** Passes on the same value after that many milliseconds, or at that time. Under a journal the wait outlives the process. */
+  sleep(
+    name: string,
+    duration: number | Date | ((value: Out, context: Context) => number | Date),
+  ): Flow<In, Out, Start>;
+
+  /** Passes on the next signal of this name that a service gets for this flow. After `timeoutMs` it fails with `TIMEOUT`. */
+  waitFor<Signal = unknown>(
+    name: string,
+    options?: WaitOptions<Start> & { readonly as?: undefined },
+  ): Flow<In, Signal, Start>;
+  waitFor<Signal, As extends string>(
+    name: string,
+    options: WaitOptions<Start> & { readonly as: As },
+  ): Flow<In, Next<Out, As, Signal>, Start>;
+  /** With only the signal's type given, the compiler cannot see `as`, and allows the signal under any other name. */
+  waitFor<Signal>(
+    name: string,
+    options: WaitOptions<Start> & { readonly as: string },
+  ): Flow<In, Out extends object ? Out & Record<string, Signal> : Record<string, Signal>, Start>;
+
   /** Passes on the child's result. */
   call<Result, As extends string = never>(
     child: Child<Out, Result>,
@@ -140,10 +177,12 @@ export interface Flow<In, Out, Start = In> extends Runnable<In, Out> {
     child: Child<Item, Result>,
     options?: FanOutOptions<Params> &
       IntoOption<Out, NoInfer<Result>, Results> &
-      OnErrorOption<Out, NoInfer<Item>, Failures> &
+      OnErrorOption<Out, NoInfer<Item>, Failures, Params> &
       AsOption<As> & {
         /** `false` collects results as they come, so that a slow item holds up no other. */
         readonly ordered?: boolean;
+        /** Lets the whole child flow run on workers, with the parsing of its items and the collecting of its results. */
+        readonly offload?: boolean;
       },
   ): Flow<In, Next<Out, NoInfer<As>, Joined<NoInfer<Results>, NoInfer<Failures>>>, Start>;
 
@@ -161,7 +200,7 @@ export interface Flow<In, Out, Start = In> extends Runnable<In, Out> {
       | Runnable<VertexInput<V, never>, Result>
       | ((flow: Flow<VertexInput<V>, VertexInput<V>>) => Runnable<never, Result>),
     options?: FanOutOptions<Params> &
-      OnErrorOption<Out, VertexInput<V, NoInfer<Result>>, Failures> &
+      OnErrorOption<Out, VertexInput<V, NoInfer<Result>>, Failures, Params> &
       AsOption<As> & {
         /** The vertex property that estimates its work, for starting the longest remaining path first. Default 1 each. */
         readonly duration?: string;
@@ -184,10 +223,16 @@ export interface Flow<In, Out, Start = In> extends Runnable<In, Out> {
     child: Child<Item, Result>,
     options?: FanOutOptions<Params> &
       IntoOption<Out, NoInfer<Result>, Results> &
-      OnErrorOption<Out, NoInfer<Item>, Failures> &
+      OnErrorOption<Out, NoInfer<Item>, Failures, Params> &
       AsOption<As> & {
         /** Drops a dispatched `child` flow whose key this gather has seen. */
         readonly distinctBy?: (input: NoInfer<Item>) => Key;
+        /** Starts no flow that is more dispatches than this away from the gather's own items, which are at depth 0. */
+        readonly maxDepth?: Numeric<Params>;
+        /** Starts no more flows than this. */
+        readonly maxItems?: Numeric<Params>;
+        /** Of the `child` flows that wait to start, the one with the highest number goes first. */
+        readonly priority?: (input: NoInfer<Item>) => number;
       },
   ): Flow<In, Next<Out, NoInfer<As>, Joined<NoInfer<Results>, NoInfer<Failures>>>, Start>;
 

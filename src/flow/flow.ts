@@ -2,7 +2,8 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Arrow, ArrowKind, ArrowSettings, Definition } from "./arrow.js";
 import type { Context } from "./context.js";
 import type { Flow } from "./flow-types.js";
-import { behaviourOf, NodeValue, type Behaviour } from "./node.js";
+import { behaviourOf, distinct, NodeValue, type Behaviour, type DistinctOptions } from "./node.js";
+import type { Key } from "./options.js";
 import { structureOf, type FlowGraph } from "./structure.js";
 
 type Select = Arrow["select"];
@@ -24,6 +25,24 @@ export class FlowBuilder {
 
   filter(name: string, test: Behaviour["fn"], options?: object): FlowBuilder {
     return this.addStep(behaviourOf("filter", name, test, options));
+  }
+
+  distinct(name: string, key: (value: unknown) => Key, options?: DistinctOptions): FlowBuilder {
+    return this.step(distinct(name, key, options));
+  }
+
+  sleep(name: string, duration: unknown): FlowBuilder {
+    const isFixed = typeof duration === "number" || duration instanceof Date;
+    return this.add({
+      kind: "sleep",
+      options: { name },
+      children: [],
+      select: isFixed ? () => duration : (duration as Select),
+    });
+  }
+
+  waitFor(name: string, options?: ArrowSettings): FlowBuilder {
+    return this.add({ kind: "waitFor", options: { ...options, name }, children: [] });
   }
 
   call(child: unknown, options?: ArrowSettings): FlowBuilder {

@@ -7,3 +7,9 @@ export function checkedKey(key: unknown, option: string): Key {
   if (key === null || (type !== "object" && type !== "function" && type !== "symbol")) return key as Key;
   throw new TypeError(`${option} must return a string, a number or another primitive, but returned ${preview(key)}`);
 }
+
+/** Equal exactly where a `Map` finds the keys equal: `1`, `1n` and `"1"` all differ. */
+export function keyText(key: Key): string {
+  if (typeof key === "string") return JSON.stringify(key);
+  return typeof key === "bigint" ? `${key}n` : String(key);
+}

@@ -7,8 +7,24 @@ export interface LimiterOptions<Value = unknown, Params = never> {
   /** The most cost that starts in any window of `perMs`, retries included. */
   readonly rate?: { readonly count: Numeric<Params>; readonly perMs: Numeric<Params> };
   readonly key?: (value: Value) => Key;
-  /** How much of the concurrency and the rate one call takes. Default 1. */
+  /** The most cost that one run may spend, across its resumes. Then it stops with `BUDGET_SPENT`. */
+  readonly total?: Numeric<Params>;
+  /** How much of the concurrency, the rate and the total one call reserves. Default 1. */
   readonly cost?: number | ((value: Value) => number);
+  /** What a call turned out to cost, which corrects the rate and the total. A failed call's is its error's `actualCost`. */
+  actualCost?(result: unknown): number;
+  /** Rides out an outage: holds all calls after some failures in a row, and sends one at a time until one works. */
+  readonly breaker?: BreakerOptions<Params>;
+}
+
+/** When a limiter's breaker opens, and what it does then. */
+export interface BreakerOptions<Params = never> {
+  /** How many retryable failures in a row open it. Default 5. */
+  readonly failures?: Numeric<Params>;
+  /** The pause between probes. Default 5,000. */
+  readonly probeMs?: Numeric<Params>;
+  /** Open for this long, it stops the run so that it can be resumed. Default an hour. */
+  readonly maxOpenMs?: Numeric<Params>;
 }
 
 /** A limit that steps share through their `limit` option. Made by {@link limiter}. */

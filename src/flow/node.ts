@@ -1,7 +1,7 @@
 import type { Awaitable } from "../support/thenable.js";
 import type { Context } from "./context.js";
 import type { Inferred } from "./inferred.js";
-import type { Key, Numeric, StepOptions } from "./options.js";
+import type { CacheOptions, Key, Numeric, StepOptions } from "./options.js";
 
 /** A flow or a node: something that turns an `In` into an `Out`. */
 export interface Runnable<in In, out Out> {
@@ -15,24 +15,35 @@ export type StepFunction<In, Result> = (value: In, context: Context) => Result;
 /** Options of {@link stateful}. State stays with the run, so such a node cannot be offloaded or abandoned mid-call. */
 export interface StatefulOptions<In, Params = never> extends Omit<
   StepOptions<In, Params>,
-  "offload" | "timeoutMs" | "pure"
+  "offload" | "timeoutMs" | "pure" | "cache"
 > {
   /** Keeps one state for each key. Flows with different keys are served at the same time. */
   readonly key?: (value: In) => Key;
 }
 
 /** Options of {@link batched}. The step options apply to the call with the whole batch. */
-export interface BatchedOptions<In, Params = never> extends StepOptions<In[], Params> {
+export interface BatchedOptions<In, Params = never> extends Omit<StepOptions<In[], Params>, "cache"> {
+  /** Keeps each value's result across runs. Only values that miss are batched. */
+  readonly cache?: boolean | CacheOptions<In>;
   /** The most values in one call. Default 100. */
   readonly size?: Numeric<Params>;
   /** How long a part batch waits while other flows could still fill it. Default 50. */
   readonly waitMs?: Numeric<Params>;
 }
 
-/** Every option that some kind of node takes. */
-export type NodeOptions = StepOptions & Pick<StatefulOptions<unknown>, "key"> & Omit<BatchedOptions<unknown>, "limit">;
+/** Options of {@link distinct}. */
+export interface DistinctOptions {
+  /** Keeps the keys of flows that succeeded in the cache file, so that later runs pass only what is new. */
+  readonly remember?: boolean;
+}
 
-export type NodeKind = "plain" | "filter" | "stateful" | "batched";
+/** Every option that some kind of node takes. */
+export type NodeOptions = StepOptions &
+  Pick<StatefulOptions<unknown>, "key"> &
+  Omit<BatchedOptions<unknown>, "limit"> &
+  DistinctOptions;
+
+export type NodeKind = "plain" | "filter" | "distinct" | "stateful" | "batched";
 
 /** What a node does. Its identity is the node's: concurrency, state and batches are kept by it. */
 export interface Behaviour {
@@ -99,6 +110,11 @@ export function batched<In, Result, Params = never>(
   options?: BatchedOptions<NoInfer<In>, Params>,
 ): Node<In, WithoutErrors<Result>> {
   return nodeOf(behaviourOf("batched", name, fn, options));
+}
+
+/** Makes a filter that passes the first value with each key, and drops the rest. */
+export function distinct<In>(name: string, key: (value: In) => Key, options?: DistinctOptions): Node<In, In> {
+  return nodeOf(behaviourOf("distinct", name, key, options));
 }
 
 /** Plain data with a `name` and a `message` fits `Error` too, so `stack` decides. */

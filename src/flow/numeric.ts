@@ -2,6 +2,8 @@ import { FlowError } from "../errors/flow-error.js";
 import { messageOf, preview } from "../errors/message.js";
 import type { Numeric } from "./options.js";
 
+const isWhole = (value: number): boolean => value >= 0 && Math.floor(value) === value;
+
 const RULES = {
   count: {
     wanted: "a whole number, 1 or more",
@@ -24,6 +26,15 @@ const RULE_OF = {
   "limit.concurrency": RULES.amount,
   "limit.rate.count": RULES.amount,
   "limit.rate.perMs": { wanted: "a finite number above 0", allows: (value: number) => value > 0 && value < Infinity },
+  "limit.total": { wanted: "a number, 0 or more", allows: (value: number) => value >= 0 },
+  "limit.breaker.failures": RULES.count,
+  "limit.breaker.probeMs": RULES.duration,
+  "limit.breaker.maxOpenMs": RULES.amount,
+  "cache.maxAgeMs": RULES.duration,
+  keepMs: RULES.duration,
+  maxFailures: { wanted: 'a whole number, 0 or more, or a share such as "1%"', allows: isWhole },
+  maxDepth: { wanted: "a whole number, 0 or more", allows: isWhole },
+  maxItems: { wanted: "a whole number, 0 or more", allows: isWhole },
   leaseMs: { wanted: "from 100 to 3,600,000", allows: (value: number) => value >= 100 && value <= 3_600_000 },
   threads: { wanted: "a whole number, 0 or more", allows: (value: number) => Number.isInteger(value) && value >= 0 },
 };
@@ -54,4 +65,10 @@ export function resolveNumber(
   const problem = numberProblem(name, value);
   if (problem) throw new FlowError("INVALID_OPTION", problem, { node });
   return value;
+}
+
+/** The fraction that text such as `"1%"` stands for. */
+export function shareOf(given: unknown): number | undefined {
+  const percent = typeof given === "string" ? /^(\d+(?:\.\d+)?) ?%$/.exec(given)?.[1] : undefined;
+  return percent === undefined || Number(percent) > 100 ? undefined : Number(percent) / 100;
 }

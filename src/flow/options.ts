@@ -20,6 +20,19 @@ export interface RetryOptions<Params = never> {
   readonly when?: (error: unknown, attempt: number) => boolean;
 }
 
+/** Which earlier results of a step stand for a new call. */
+export interface CacheOptions<Value = unknown> {
+  /** The part of the value that decides the result. By default all of it. */
+  readonly key?: (value: Value) => unknown;
+  /** Results are kept apart by this. By default it is worked out from all that the function depends on. */
+  readonly version?: string | number;
+  /** An older result is not used. */
+  readonly maxAgeMs?: number;
+}
+
+/** A number of items, or a share of them such as `"1%"`. */
+export type MaxFailures<Params = never> = Numeric<Params> | `${number}%`;
+
 /** How a step's function is run. */
 export interface StepOptions<Value = unknown, Params = never> {
   /** The most calls of this node at once in one run. Unlimited by default. */
@@ -33,6 +46,8 @@ export interface StepOptions<Value = unknown, Params = never> {
   readonly offload?: boolean;
   /** Promises that the step is deterministic and has no effects, so a journal need not store its result. */
   readonly pure?: boolean;
+  /** Keeps results across runs, so that a call whose input and code are unchanged is not made again. */
+  readonly cache?: boolean | CacheOptions<Value>;
   /** Skips the copy that keeps a retry from seeing what an earlier attempt changed. */
   readonly share?: boolean;
 }
@@ -67,9 +82,11 @@ export interface Failure<Input> {
 export type Into<Value, Item, Result> = Collector<Item, Result> | ((value: Value) => Collector<Item, Result>);
 
 /** Options of a join that can carry on past failures. */
-export interface OnErrorOption<Value, Input, Failures> {
+export interface OnErrorOption<Value, Input, Failures, Params = never> {
   /** Collects failed children instead of failing. The join's value is then `{ results, failures }`. */
   readonly onError?: Into<Value, Failure<Input>, Failures>;
+  /** Stops the run, so that it can be resumed, once `onError` has taken more than this. */
+  readonly maxFailures?: MaxFailures<Params>;
 }
 
 /** Options of a join that collects results. */

@@ -7,7 +7,7 @@ import type { Behaviour } from "./node.js";
 export class Site {
   readonly kind: ArrowKind;
   /** The key under which the result joins the value. */
-  as: string | undefined;
+  readonly as: string | undefined;
   /** Where a flow goes from here. `recover` sites are not on this path, and `end` points at itself. */
   next: Site = this;
   /** The first `recover` after this site. */
@@ -17,15 +17,12 @@ export class Site {
   recursive = false;
   readonly behaviour: Behaviour | undefined;
   readonly fn: ((value: unknown, context: Context) => unknown) | undefined;
-  /** A step that needs nothing but a call, so that it can be fused with its neighbours. */
+  /** A step that needs nothing but a call, here or on a worker. */
   readonly plain: boolean;
+  /** A step that may run on a worker, by its own `offload` or that of a join above it. */
+  readonly offloaded: boolean;
   /** A step whose result is the next value as it is. */
-  passesResult: boolean;
-  /** Kept here by the engine, since they outlive a run: how often the step ran unfused and since when, whether it last returned a thenable, and the fused function that starts with it. */
-  visits = 0;
-  countingSince = -Infinity;
-  waits = false;
-  fused: ((fiber: never, value: unknown) => unknown) | undefined = undefined;
+  readonly passesResult: boolean;
 
   constructor(
     readonly id: number,
@@ -39,7 +36,9 @@ export class Site {
     this.fn = behaviour?.fn as Site["fn"];
     // A batch's result is an array; `as` applies to each member afterwards.
     this.as = behaviour?.kind === "batched" ? undefined : arrow.options.as;
-    this.plain = behaviour !== undefined && isPlain(behaviour);
+    this.plain = behaviour !== undefined && hasNoPolicy(behaviour);
+    this.offloaded =
+      behaviour !== undefined && (behaviour.options.offload ?? (plan.offloaded && !isCentral(behaviour)));
     this.passesResult = this.as === undefined && behaviour?.kind !== "filter";
   }
 }
@@ -51,13 +50,15 @@ export interface StepSite extends Site {
 }
 
 /** Whether nothing but the choice of a thread stands between a flow and this node's function. */
-export function hasNoPolicy({ kind, options }: Behaviour): boolean {
-  const policy = options.concurrency ?? options.limit ?? options.retry ?? options.timeoutMs;
-  return (kind === "plain" || kind === "filter") && policy === undefined;
+function hasNoPolicy(behaviour: Behaviour): boolean {
+  return !isCentral(behaviour) && (behaviour.options.retry ?? behaviour.options.timeoutMs) === undefined;
 }
 
-function isPlain(behaviour: Behaviour): boolean {
-  return hasNoPolicy(behaviour) && !behaviour.options.offload;
+/** Whether something about the node must be decided in one place for the whole run. */
+export function isCentral({ kind, options }: Behaviour): boolean {
+  return (
+    (kind !== "plain" && kind !== "filter") || (options.concurrency ?? options.limit) !== undefined || !!options.cache
+  );
 }
 
 /** A flow at one address. A recursive arrow points back at a plan above it, so the plans form a tree with back edges. */
@@ -70,6 +71,8 @@ export class Plan {
   /** The topmost plan of the recursion that this plan is part of; itself if there is none. */
   cycleHead: Plan = this;
   readonly depth: number;
+  /** Whether it lies within a join that has `offload`. */
+  readonly offloaded: boolean;
 
   constructor(
     readonly definition: Definition,
@@ -78,6 +81,8 @@ export class Plan {
     readonly caller: Site | undefined,
   ) {
     this.depth = caller ? caller.plan.depth + 1 : 0;
+    this.offloaded =
+      caller !== undefined && !isDispatch(caller) && (caller.arrow.options.offload ?? caller.plan.offloaded);
   }
 }
 
@@ -85,6 +90,9 @@ export class Plan {
 export class Program {
   readonly offloads: boolean;
   readonly dispatches: boolean;
+  readonly caches: boolean;
+  /** Its first `waitFor`. */
+  readonly signalled: Site | undefined;
   private hash: string | undefined;
 
   constructor(
@@ -93,24 +101,17 @@ export class Program {
     /** Indexed by id. */
     readonly sites: readonly Site[],
   ) {
-    this.offloads = sites.some((site) => site.behaviour?.options.offload);
+    this.offloads = sites.some((site) => site.offloaded || site.arrow.options.offload);
     this.dispatches = sites.some(isDispatch);
+    this.caches = sites.some(({ behaviour }) => behaviour?.options.cache || behaviour?.options.remember);
+    this.signalled = sites.filter(({ kind }) => kind === "waitFor")[0];
   }
 
   /** One line for each site, with all that gives a position or a stored value its meaning. Policies are left out. */
   outline(): string[] {
-    return this.sites.map(({ kind, address, arrow, behaviour, children }) => {
-      const { as, ordered, onError, distinctBy } = arrow.options;
-      const traits = [
-        behaviour?.kind !== "plain" && behaviour?.kind,
-        behaviour?.options.key && "keyed",
-        as !== undefined && `as ${as}`,
-        ordered === false && "unordered",
-        onError && "onError",
-        distinctBy && "distinct",
-        ...children.map((plan, index) => `${arrow.labels?.[index] ?? ""}>${plan.first.id}`),
-      ];
-      return [kind, address, ...traits.filter(Boolean)].join(" ");
+    return this.sites.map((site) => {
+      const children = site.children.map((plan, index) => `${site.arrow.labels?.[index] ?? ""}>${plan.first.id}`);
+      return [site.kind, site.address, ...traitsOf(site), ...children].join(" ");
     });
   }
 
@@ -121,4 +122,20 @@ export class Program {
 
 export function isDispatch({ kind }: Site): boolean {
   return kind === "dispatch" || kind === "mapDispatch";
+}
+
+/** The options of a site that decide what its stored values mean. */
+export function traitsOf({ arrow, behaviour }: Site): string[] {
+  const { as, ordered, onError, distinctBy, maxDepth, priority } = arrow.options;
+  const traits = [
+    behaviour?.kind !== "plain" && behaviour?.kind,
+    behaviour?.options.key && "keyed",
+    as !== undefined && `as ${as}`,
+    ordered === false && "unordered",
+    onError && "onError",
+    distinctBy && "distinct",
+    maxDepth !== undefined && "maxDepth",
+    priority && "priority",
+  ];
+  return traits.filter((trait) => typeof trait === "string");
 }

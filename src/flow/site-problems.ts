@@ -3,21 +3,22 @@ import { unknownOptions } from "../errors/option-rules.js";
 import type { Arrow, ArrowKind, ArrowSettings } from "./arrow.js";
 import { Limiter } from "./limiter.js";
 import type { Behaviour, NodeKind } from "./node.js";
-import { numberProblem, type NumericName } from "./numeric.js";
+import { numberProblem, shareOf, type NumericName } from "./numeric.js";
 import type { Site } from "./program.js";
 import { Source } from "./source.js";
 
 const POLICIES = ["concurrency", "limit", "retry", "share"];
-const STEP = [...POLICIES, "timeoutMs", "offload", "pure"];
+const STEP = [...POLICIES, "timeoutMs", "offload", "pure", "cache"];
 const NODE_OPTIONS: Record<NodeKind, readonly string[]> = {
   plain: [...STEP, "as"],
   filter: STEP,
+  distinct: ["remember"],
   stateful: [...POLICIES, "key"],
   batched: [...STEP, "size", "waitMs"],
 };
 
 const DEPENDENT = ["name", "share", "as"];
-const JOIN = [...DEPENDENT, "concurrency", "onError"];
+const JOIN = [...DEPENDENT, "concurrency", "onError", "maxFailures"];
 const DISPATCH = ["name", "share", "concurrency"];
 const ARROW_OPTIONS: Record<ArrowKind, readonly string[]> = {
   input: [],
@@ -28,10 +29,12 @@ const ARROW_OPTIONS: Record<ArrowKind, readonly string[]> = {
   forkJoin: DEPENDENT,
   loop: [...DEPENDENT, "until"],
   recover: ["name", "share", "when"],
-  mapJoin: [...JOIN, "into", "ordered", "pure"],
-  collect: [...DEPENDENT, "into", "onError"],
+  mapJoin: [...JOIN, "into", "ordered", "pure", "offload"],
+  collect: [...DEPENDENT, "into", "onError", "maxFailures"],
   graphJoin: [...JOIN, "duration"],
-  gather: [...JOIN, "into", "distinctBy", "pure"],
+  gather: [...JOIN, "into", "distinctBy", "pure", "maxDepth", "maxItems", "priority"],
+  sleep: ["name"],
+  waitFor: ["name", "as", "timeoutMs"],
   dispatch: DISPATCH,
   mapDispatch: DISPATCH,
 };
@@ -40,7 +43,10 @@ const WHY_NOT_STATEFUL: Record<string, string> = {
   offload: "its state stays with the run",
   timeoutMs: "an abandoned call could change the state while the next one runs",
   pure: "its result depends on the calls before it",
+  cache: "its result depends on the calls before it",
 };
+
+const BREAKER = ["failures", "probeMs", "maxOpenMs"] as const;
 
 const SELECTS = new Set<ArrowKind>(["branch", "mapJoin", "collect", "graphJoin", "mapDispatch", "gather"]);
 
@@ -70,7 +76,17 @@ function arrowProblems({ kind, options, select, children }: Arrow): Findings {
     collectorProblem("onError", options.onError),
     functionProblem("when", options.when),
     functionProblem("distinctBy", options.distinctBy),
-    literalProblem("concurrency", options.concurrency),
+    functionProblem("priority", options.priority),
+    ...(["concurrency", "maxDepth", "maxItems", "timeoutMs"] as const).map((name) =>
+      literalProblem(name, options[name]),
+    ),
+    shareOf(options.maxFailures) === undefined ? literalProblem("maxFailures", options.maxFailures) : undefined,
+    options.maxFailures === undefined || options.onError
+      ? undefined
+      : "maxFailures needs onError: without it, one failure fails the join",
+    kind !== "sleep" || typeof select === "function"
+      ? undefined
+      : `sleep needs milliseconds, a Date, or a function that gives either, but got ${preview(select)}`,
     kind === "branch" && children.length === 0 ? "branch needs at least one child" : undefined,
   ];
 }
@@ -94,6 +110,22 @@ function nodeProblems({ kind, name, fn, options, createState }: Behaviour): Find
     ),
     ...(retry === undefined ? [] : retryProblems(retry)),
     ...[options.limit ?? []].flat().flatMap(limiterProblems),
+    ...cacheProblems(options.cache ?? false),
+  ];
+}
+
+function cacheProblems(cache: NonNullable<Behaviour["options"]["cache"]>): Findings {
+  if (typeof cache === "boolean") return [];
+  if (typeof cache !== "object")
+    return [`cache must be true, or an object such as { version: 2 }, but is ${preview(cache)}`];
+  const { key, version = "", maxAgeMs } = cache;
+  return [
+    ...unknownOptions(cache, ["key", "version", "maxAgeMs"], "cache"),
+    functionProblem("cache.key", key),
+    typeof version === "string" || typeof version === "number"
+      ? undefined
+      : `cache.version must be text or a number, but is ${preview(version)}`,
+    numberProblem("cache.maxAgeMs", maxAgeMs),
   ];
 }
 
@@ -109,20 +141,31 @@ function retryProblems(retry: NonNullable<Behaviour["options"]["retry"]>): Findi
 
 function limiterProblems(limiter: unknown): Findings {
   if (!(limiter instanceof Limiter)) return [`limit takes what limiter({ ... }) returns, but got ${preview(limiter)}`];
-  const { concurrency, rate, key } = limiter.options;
+  const { concurrency, rate, key, total, breaker = {} } = limiter.options;
   const isWholeRate = rate?.count !== undefined && rate.perMs !== undefined;
   return [
-    ...unknownOptions(limiter.options, ["concurrency", "rate", "key", "cost"], "limiter"),
+    ...unknownOptions(
+      limiter.options,
+      ["concurrency", "rate", "key", "cost", "total", "actualCost", "breaker"],
+      "limiter",
+    ),
     rate === undefined || isWholeRate ? undefined : "a limiter's rate needs both count and perMs",
     literalProblem("limit.concurrency", concurrency),
     literalProblem("limit.rate.count", rate?.count),
     literalProblem("limit.rate.perMs", rate?.perMs),
+    literalProblem("limit.total", total),
     functionProblem("a limiter's key", key),
+    functionProblem("actualCost", Reflect.get(limiter.options, "actualCost")),
+    typeof breaker === "object" && breaker !== null ? undefined : "breaker must be an object, such as { failures: 5 }",
+    ...unknownOptions(Object(breaker) as object, BREAKER, "breaker"),
+    ...BREAKER.map((name) => literalProblem(`limit.breaker.${name}`, breaker?.[name])),
   ];
 }
 
-function flagProblems(options: Partial<Record<"offload" | "pure" | "share" | "ordered", unknown>>): Findings {
-  return (["offload", "pure", "share", "ordered"] as const)
+function flagProblems(
+  options: Partial<Record<"offload" | "pure" | "share" | "ordered" | "remember", unknown>>,
+): Findings {
+  return (["offload", "pure", "share", "ordered", "remember"] as const)
     .filter((flag) => options[flag] !== undefined && typeof options[flag] !== "boolean")
     .map((flag) => `${flag} must be true or false, but is ${preview(options[flag])}`);
 }

@@ -6,6 +6,20 @@ export * from "./source-reader.js";
 
 /** A sequence that can be reopened part-way, so that a journalled run resumes without reading it again. */
 export abstract class Source<Item, Cursor = unknown> implements AsyncIterable<Item> {
+  /**
+   * Wraps a queue, which is never replayed. With a journal, a message is acknowledged once it is stored, and one that is
+   * delivered again is dropped by its `id`. Without one, it is acknowledged once its result or failure has been collected.
+   */
+  static live<Message>(
+    messages: AsyncIterable<Message> | Iterable<Message>,
+    options: LiveOptions<Message>,
+  ): Source<Message> {
+    if (typeof options?.id !== "function" || typeof options.acknowledge !== "function") {
+      throw new TypeError("Source.live needs two functions of a message: { id, acknowledge }");
+    }
+    return new LiveSource(messages, options as LiveOptions<unknown>, (message) => message as Message);
+  }
+
   /** Starts a pass, at the beginning or at a cursor from an earlier one. */
   abstract open(cursor?: Cursor, context?: SourceContext): Awaitable<SourceReader<Item, Cursor>>;
 
@@ -58,6 +72,52 @@ export abstract class Source<Item, Cursor = unknown> implements AsyncIterable<It
       await reader.close();
     }
   }
+}
+
+/** Options of {@link Source.live}. */
+export interface LiveOptions<Message> {
+  /** Tells messages apart, and is the same when one is delivered again. */
+  id(message: Message): string | number | bigint;
+  acknowledge(message: Message): unknown;
+}
+
+/** @internal The engine reads it a message at a time, since only the engine knows when each may be acknowledged. */
+export class LiveSource<Item> extends Source<Item> {
+  constructor(
+    private readonly iterable: AsyncIterable<unknown> | Iterable<unknown>,
+    readonly options: LiveOptions<unknown>,
+    private readonly convert: (message: unknown) => Item,
+  ) {
+    super();
+  }
+
+  messages(): AsyncIterable<unknown> {
+    const { iterable } = this;
+    // eslint-disable-next-line @typescript-eslint/require-await -- it makes an async iterable of a plain one
+    return Symbol.asyncIterator in iterable
+      ? iterable
+      : (async function* () {
+          yield* iterable;
+        })();
+  }
+
+  itemOf(message: unknown): Item | BadItem {
+    try {
+      return notAwaitable(this.convert(message), "the result of a source's map");
+    } catch (error) {
+      return new BadItem(message, error);
+    }
+  }
+
+  override map<Converted>(convert: (item: Item) => Converted): Source<Converted> {
+    return new LiveSource(this.iterable, this.options, (message) => convert(this.convert(message)));
+  }
+
+  open(): never {
+    throw new TypeError("a live source goes straight to a join or to stream. It has map, but no take or flatMap");
+  }
+
+  fingerprint(): undefined {}
 }
 
 class MappedSource<Item, Converted, Cursor> extends Source<Converted, Cursor> {

@@ -12,7 +12,7 @@ export interface NodeProperties {
   readonly flowName: string | undefined;
   /** The id of the arrow that leads to that flow; missing in the root. */
   readonly caller: number | undefined;
-  /** For a step: `plain`, `filter`, `stateful` or `batched`. For an `input` that is checked: `schema`. */
+  /** For a step: `plain`, `filter`, `distinct`, `stateful` or `batched`. For an `input` that is checked: `schema`. */
   readonly nodeKind: string | undefined;
   readonly offload: boolean;
   /** Whether the same node also stands at another address. */
@@ -59,7 +59,7 @@ export function structureOfProgram({ root, plans }: Program): FlowGraph {
   return builder.build();
 }
 
-function propertiesOf({ kind, address, plan, behaviour }: Site, shared: boolean): NodeProperties {
+function propertiesOf({ kind, address, plan, behaviour, offloaded }: Site, shared: boolean): NodeProperties {
   return {
     address,
     name: behaviour?.name ?? address.slice(address.lastIndexOf("/") + 1),
@@ -67,7 +67,7 @@ function propertiesOf({ kind, address, plan, behaviour }: Site, shared: boolean)
     flowName: plan.definition.name,
     caller: plan.caller?.id,
     nodeKind: kind === "input" && plan.definition.schema ? "schema" : behaviour?.kind,
-    offload: behaviour?.options.offload === true,
+    offload: offloaded,
     shared,
   };
 }

@@ -1,4 +1,4 @@
-import type { FailureRow } from "../engine/durable/store.js";
+import type { FailureText } from "../engine/watch/failure-text.js";
 import { withoutSecrets } from "../support/secrets.js";
 import type { Failure } from "./protocol.js";
 
@@ -17,7 +17,7 @@ export class FailureLog {
   private readonly groups = new Map<string, Failure[]>();
   private size = 0;
 
-  add(row: FailureRow): void {
+  add(row: FailureText): void {
     const key = groupOf(row);
     const group = this.groups.get(key) ?? this.groups.set(key, []).get(key)!;
     const isFull = group.length >= 2 * EACH_END || (this.size >= MAX_KEPT && group.length > 0);
@@ -29,7 +29,7 @@ export class FailureLog {
   }
 
   /** Whether the group has its first failures and its latest already, so that one more only replaces another. */
-  hasEnough(failure: Pick<FailureRow, "node" | "handled">): boolean {
+  hasEnough(failure: Pick<FailureText, "node" | "handled">): boolean {
     const kept = this.groups.get(groupOf(failure))?.length ?? 0;
     return kept >= (this.size >= MAX_KEPT ? 1 : 2 * EACH_END);
   }
@@ -40,6 +40,6 @@ export class FailureLog {
   }
 }
 
-function groupOf({ node, handled }: Pick<FailureRow, "node" | "handled">): string {
+function groupOf({ node, handled }: Pick<FailureText, "node" | "handled">): string {
   return `${handled} ${node}`;
 }

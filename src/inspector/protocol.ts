@@ -1,4 +1,4 @@
-import type { FailureRow } from "../engine/durable/store.js";
+import type { FailureText } from "../engine/watch/failure-text.js";
 import type { RunStats } from "../engine/watch/stats.js";
 import type { Drawing } from "../flow/drawing/drawing.js";
 
@@ -31,7 +31,7 @@ export interface Status {
   readonly problem: string | undefined;
 }
 
-export interface Failure extends FailureRow {
+export interface Failure extends FailureText {
   /** Later failures have higher ids. */
   readonly id: number;
 }

@@ -67,6 +67,12 @@ class Telemetry implements Observer {
     this.sent.set(span, tracer.startSpan(node, { attributes, startTime: epochMs(span.startMs) }, context));
   }
 
+  withSpan(span: Span, call: () => void): void {
+    const { context, trace } = this.api;
+    const sent = this.sent.get(span);
+    if (sent) context.with(trace.setSpan(context.active(), sent), call);
+  }
+
   onSpanEnd(span: Span): void {
     this.metrics.ended(span);
     const sent = this.sent.get(span);

@@ -1,4 +1,4 @@
-import { copy } from "../codec/copy.js";
+import type { FlowError } from "../errors/flow-error.js";
 import type { Gate } from "../flow/arrow.js";
 import type { Collection, Collector, CollectorContext } from "../flow/collector.js";
 import { Queue } from "../support/queue.js";
@@ -8,13 +8,18 @@ const CAPACITY = 16;
 
 /** Carries a stream's results from its join to its reader. */
 export class Channel implements Collector<unknown, void, unknown[]>, Collection<unknown, void, unknown[]>, Gate {
+  readonly reopenable = true;
   onOpen: (() => void) | undefined = undefined;
-  onRead: (() => void) | undefined = undefined;
   onAdd: (() => void) | undefined = undefined;
-  stopped = false;
   private readonly unread = new Queue<unknown>();
-  /** The result that the reader is working on, if any. */
-  private inHand: [] | [unknown] = [];
+  private confirmation: { resolve(): void; reject(error: FlowError): void } | undefined = undefined;
+  private refusal: FlowError | undefined = undefined;
+
+  /**
+   * With `confirms`, a result counts as collected only when the reader comes back for the next. Until then a crash, or
+   * an error in its loop, must not lose it: a journal keeps its flow, and a live source is not told.
+   */
+  constructor(private readonly confirms: boolean) {}
 
   get isOpen(): boolean {
     return this.unread.size < CAPACITY;
@@ -24,39 +29,46 @@ export class Channel implements Collector<unknown, void, unknown[]>, Collection<
     return this.unread.size;
   }
 
-  get holdsResults(): boolean {
-    return this.unread.size + this.inHand.length > 0;
+  /** A journal of format 1 has unread results in its checkpoint. */
+  open({ checkpoint = [] }: CollectorContext<unknown[]>): this | Promise<this> {
+    if (checkpoint.length === 0) return this;
+    for (const result of checkpoint.slice(0, -1)) this.unread.push(result);
+    return this.add(checkpoint.at(-1))!.then(() => this);
   }
 
-  open({ checkpoint = [] }: CollectorContext<unknown[]>): this {
-    for (const result of checkpoint) this.add(result);
-    return this;
-  }
-
-  add(result: unknown): void {
+  add(result: unknown): Promise<void> | undefined {
+    if (this.refusal) throw this.refusal;
     this.unread.push(result);
+    const confirmed = this.confirms
+      ? new Promise<void>((resolve, reject) => (this.confirmation = { resolve, reject }))
+      : undefined;
     this.onAdd?.();
+    return confirmed;
   }
 
-  /** The results that a resumed run has yet to hand over. */
   checkpoint(): unknown[] {
-    return [...this.inHand, ...this.unread.toArray()];
+    return [];
   }
 
   finish(): void {}
 
   take(): unknown {
     const result = this.unread.shift();
-    // The reader may change what it is given.
-    if (this.onRead) this.inHand = [copy(result)];
     if (this.unread.size === CAPACITY - 1) this.onOpen?.();
     return result;
   }
 
-  /** The reader has come back for more. Until then a crash, or an error in its loop, must not lose what it took. */
+  /** The reader has come back for more. */
   markRead(): void {
-    if (!this.onRead || this.inHand.length === 0) return;
-    this.inHand = [];
-    this.onRead();
+    if (this.unread.size > 0) return;
+    this.confirmation?.resolve();
+    this.confirmation = undefined;
+  }
+
+  /** The reader will not come back. */
+  abandon(error: FlowError): void {
+    if (!this.confirms) return;
+    this.refusal = error;
+    this.confirmation?.reject(error);
   }
 }

@@ -1,11 +1,17 @@
 import type { ClusterOptions } from "../workers/redis/options.js";
 import type { Observer } from "../engine/watch/observer.js";
 import { FlowError } from "../errors/flow-error.js";
-import { preview } from "../errors/message.js";
-import { unknownOptions } from "../errors/option-rules.js";
-import { numberProblem } from "../flow/numeric.js";
+import { BOOLEAN, checkRules, DURATION, either, OBJECT, TEXT, wholeNumber, type Rule } from "../errors/option-rules.js";
+import type { Collector } from "../flow/collector.js";
+import type { Context, Resource } from "../flow/context.js";
+import type { Failure } from "../flow/options.js";
 
-/** How and where a flow runs. None of these changes its result. */
+/** Fakes for a test: a function for the step at an address, or a value for a resource. */
+export type Replacements =
+  | Readonly<Record<string, (value: never, context: Context) => unknown>>
+  | Iterable<readonly [target: string | Resource<unknown>, fake: unknown]>;
+
+/** How and where a flow runs. */
 export interface RunOptions {
   /** Cancels the run. */
   readonly signal?: AbortSignal;
@@ -21,38 +27,77 @@ export interface RunOptions {
   readonly journal?: string;
   /** Starts again, discarding the run that the journal holds. */
   readonly fresh?: boolean;
+  /** Resumes the journal's run if that is unfinished, and otherwise starts a new one. */
+  readonly again?: boolean;
+  /** Runs the items that `onError` has taken again, each from the step that failed. */
+  readonly retryFailed?: boolean;
+  /** Goes on although the input has changed, or nodes that items have got past. Finished work stays as it was. */
+  readonly acceptChanges?: boolean;
+  /** The file for steps with `cache`, by default `.millrace/cache.db`. With `false`, nothing is looked up or kept. */
+  readonly cache?: string | boolean;
   /** The URL of a Redis server, through which offloaded steps go to `millrace worker` processes. */
   readonly cluster?: string | ClusterOptions;
   readonly observer?: Observer | readonly Observer[];
+  /** A replaced step runs in place, with no limiter or cache. If a resource is replaced, every step does without a cache. */
+  readonly replace?: Replacements;
 }
 
 /** Options of {@link stream}. */
-export interface StreamOptions extends RunOptions {
+export interface StreamOptions<In = unknown> extends RunOptions {
   /** The most flows in flight. Left out, 64 can be in step functions at once. */
   readonly concurrency?: number;
+  /** `false` yields results as they come, so that a slow item holds up no other. */
+  readonly ordered?: boolean;
+  /** Takes each failed input, and the stream carries on. */
+  readonly onError?: ((failure: Failure<In>) => unknown) | Collector<Failure<In>, unknown>;
 }
-
-const KNOWN = ["signal", "graceMs", "threads", "keepThreads", "module", "journal", "fresh", "cluster", "observer"];
 
 export const NO_OPTIONS: RunOptions = {};
 
-export function checkOptions(options: RunOptions): void {
-  if (options === NO_OPTIONS) return;
-  const { journal, graceMs, threads, signal, observer = [] } = options;
-  const must = (name: keyof RunOptions, wanted: string, holds: boolean): string | undefined =>
-    holds || options[name] === undefined ? undefined : `${name} must be ${wanted}, but is ${preview(options[name])}`;
-  const problem =
-    unknownOptions(options, KNOWN, "a run")[0] ??
-    numberProblem("graceMs", graceMs) ??
-    numberProblem("threads", threads) ??
-    must("keepThreads", "true or false", typeof options.keepThreads === "boolean") ??
-    must("fresh", "true or false", typeof options.fresh === "boolean") ??
-    must("journal", "a path", typeof journal === "string" && journal !== "") ??
-    must("signal", "an AbortSignal", typeof signal?.addEventListener === "function") ??
-    must("observer", "an object with methods such as onLog", [observer].flat().every(isObject));
-  if (problem) throw new FlowError("INVALID_OPTION", problem);
+const PATH: Rule = ["a path", (value) => typeof value === "string" && value !== ""];
+
+const COMMON = {
+  signal: ["an AbortSignal", (value) => typeof (value as AbortSignal | null)?.addEventListener === "function"],
+  graceMs: DURATION,
+  threads: ["a whole number, 0 or more", (value) => Number.isInteger(value) && (value as number) >= 0],
+  keepThreads: BOOLEAN,
+  module: either(PATH, ["a URL", (value) => value instanceof URL]),
+  journal: PATH,
+  cache: either(PATH, BOOLEAN),
+  cluster: either(TEXT, OBJECT),
+  observer: ["an object with methods such as onLog", (value) => [value].flat().every(OBJECT[1])],
+  replace: OBJECT,
+} satisfies Record<string, Rule>;
+
+const RESUMING = { fresh: BOOLEAN, again: BOOLEAN, retryFailed: BOOLEAN, acceptChanges: BOOLEAN };
+const OF_RUN = { ...COMMON, ...RESUMING };
+const OF_SERVICE = {
+  ...COMMON,
+  concurrency: wholeNumber(1),
+  keepMs: DURATION,
+  every: TEXT,
+  timezone: TEXT,
+  input: ["anything", () => true] as Rule,
+};
+
+export function checkOptions(options: RunOptions): RunOptions {
+  if (options === NO_OPTIONS) return options;
+  checkRules("a run", options, OF_RUN);
+  const { journal, fresh, again, retryFailed, acceptChanges } = options;
+  if (journal === undefined && (again || retryFailed || acceptChanges)) {
+    throw new FlowError("INVALID_OPTION", "again, retryFailed and acceptChanges need a journal");
+  }
+  if (retryFailed && (fresh || again)) {
+    throw new FlowError(
+      "INVALID_OPTION",
+      `retryFailed cannot go with ${fresh ? "fresh" : "again"}, which would discard the failures`,
+    );
+  }
+  return options;
 }
 
-function isObject(value: unknown): boolean {
-  return typeof value === "object" && value !== null;
+export function checkServeOptions(options: { readonly journal?: string } = {}): void {
+  checkRules("a service", options, OF_SERVICE);
+  if (options.journal === undefined)
+    throw new FlowError("INVALID_OPTION", 'a service needs a journal, such as { journal: "flows.db" }');
 }

@@ -1,19 +1,19 @@
 import { copy } from "../codec/copy.js";
+import { roughSize } from "../codec/rough-size.js";
+import type { Program } from "../flow/program.js";
 
-const BULK = 1000;
+/** A larger input is most often the job's whole data, and to copy that unasked would double its memory. */
+const LARGE_BYTES = 64 * 1024;
 
 /**
- * The run's input as `context.params()` gives it: a copy, since the flow may change the original. Bulk data at the top
- * level is shared instead. It is there to be worked on, not looked up, and a copy would double a large job's memory.
+ * `context.params()`: a copy of the run's input, since the flow may change the original. A large one is copied when it
+ * is first asked for, unless some function declares a context, and so may ask after another has changed it.
  */
-export function paramsOf(input: unknown): unknown {
-  if (typeof input !== "object" || input === null || isBulk(input)) return input;
-  if (Object.getPrototypeOf(input) !== Object.prototype || !Object.values(input).some(isBulk)) return copy(input);
-  return Object.fromEntries(Object.entries(input).map(([key, value]) => [key, isBulk(value) ? value : copy(value)]));
-}
-
-function isBulk(value: unknown): boolean {
-  if (Array.isArray(value)) return value.length > BULK;
-  if (value instanceof Map || value instanceof Set) return value.size > BULK;
-  return ArrayBuffer.isView(value) && value.byteLength > BULK;
+export function paramsOf(input: unknown, { sites }: Program): () => unknown {
+  let copied: { readonly value: unknown } | undefined;
+  const params = (): unknown => (copied ??= { value: copy(input) }).value;
+  const takesContext = ({ behaviour, arrow }: Program["sites"][number]): boolean =>
+    ((behaviour?.fn ?? arrow.select)?.length ?? 0) >= 2;
+  if (typeof input === "object" && (roughSize(input) <= LARGE_BYTES || sites.some(takesContext))) params();
+  return params;
 }

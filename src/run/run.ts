@@ -4,7 +4,7 @@ import type { FlowError } from "../errors/flow-error.js";
 import { compile } from "../flow/compile.js";
 import type { Runnable } from "../flow/node.js";
 import { NO_OPTIONS, type RunOptions } from "./options.js";
-import { Session } from "./session.js";
+import { SingleRun } from "./single-run.js";
 
 /** The input can be left out if the flow needs none. */
 type RunArguments<In> = undefined extends In ? [input?: In, options?: RunOptions] : [input: In, options?: RunOptions];
@@ -25,7 +25,7 @@ export interface Handle<Out> {
 export function run<In, Out>(flow: Runnable<In, Out>, ...rest: RunArguments<NoInfer<In>>): Promise<Out>;
 export function run(flow: unknown, input?: unknown, options = NO_OPTIONS): Promise<unknown> {
   try {
-    return new Session({ program: compile(flow), input }, options, false).run();
+    return new SingleRun({ program: compile(flow), input }, options, false).run();
   } catch (error) {
     return Promise.reject(error as FlowError);
   }
@@ -34,11 +34,11 @@ export function run(flow: unknown, input?: unknown, options = NO_OPTIONS): Promi
 /** Starts a flow, and gives a handle to wait for it, watch it or cancel it. Throws if it is given no flow, or a wrong option. */
 export function start<In, Out>(flow: Runnable<In, Out>, ...rest: RunArguments<NoInfer<In>>): Handle<Out>;
 export function start(flow: unknown, input?: unknown, options = NO_OPTIONS): Handle<unknown> {
-  const session = new Session({ program: compile(flow), input }, options, true);
+  const running = new SingleRun({ program: compile(flow), input }, options, true);
   const asked = { result: false, done: false };
-  const done = session.run();
+  const done = running.run();
   const result = new Promise((resolve, reject) => {
-    session.onEarlyResult = (outcome) => (outcome.error ? reject(outcome.error) : resolve(outcome.value));
+    running.onEarlyResult = (outcome) => (outcome.error ? reject(outcome.error) : resolve(outcome.value));
     done.then(resolve, reject);
   });
   // A failure is never an unhandled rejection, but one that nobody has asked for is logged.
@@ -46,7 +46,7 @@ export function start(flow: unknown, input?: unknown, options = NO_OPTIONS): Han
     if (last.status === "fulfilled" || asked.done) return;
     const told = asked.result && first.status === "rejected" ? leavesOf(first.reason as FlowError) : [];
     for (const error of leavesOf(last.reason as FlowError))
-      if (!told.includes(error)) session.execution.reportLate(error);
+      if (!told.includes(error)) running.execution.reportLate(error);
   });
   return {
     get result() {
@@ -57,7 +57,7 @@ export function start(flow: unknown, input?: unknown, options = NO_OPTIONS): Han
       asked.done = true;
       return done;
     },
-    cancel: (reason) => session.cancel(reason),
-    stats: () => session.stats(),
+    cancel: (reason) => running.cancel(reason),
+    stats: () => running.stats(),
   };
 }

@@ -22,8 +22,17 @@ export class Queue<T> {
     return item;
   }
 
+  /** `offset` counts from the front, and must be below `size`. */
+  at(offset: number): T {
+    return this.slots[(this.head + offset) & (this.slots.length - 1)] as T;
+  }
+
+  set(offset: number, item: T): void {
+    this.slots[(this.head + offset) & (this.slots.length - 1)] = item;
+  }
+
   toArray(): T[] {
-    return Array.from({ length: this.size }, (_, n) => this.slots[(this.head + n) & (this.slots.length - 1)] as T);
+    return Array.from({ length: this.size }, (_, n) => this.at(n));
   }
 
   /** The length stays a power of two, so that a mask wraps an index. */

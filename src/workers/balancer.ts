@@ -1,6 +1,6 @@
 import { clearInterval, setImmediate, setInterval } from "node:timers";
-import { timeoutError } from "../engine/failures.js";
-import type { Remote, RemoteCall, RemoteHost } from "../engine/remote.js";
+import { timeoutError } from "../engine/core/failures.js";
+import type { Remote, RemoteCall, RemoteHost } from "../engine/core/remote.js";
 import { FlowError } from "../errors/flow-error.js";
 import type { LogEntry } from "../flow/context.js";
 import type { Site } from "../flow/program.js";

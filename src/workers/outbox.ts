@@ -29,6 +29,15 @@ export class Outbox {
     tally(this.reply.sizes, route, writer.size - before);
   }
 
+  /** What the codec would throw for this value, if anything. */
+  refusalOf(value: unknown): unknown {
+    try {
+      return void new MessageWriter(this.mode).writer.write(value, "value");
+    } catch (refusal) {
+      return refusal;
+    }
+  }
+
   fail(slot: number, offset: number, error: unknown): void {
     this.reply.outcomes.push(slot, Outcome.failed, [offset, this.draft.writer.writeLeniently(error)]);
   }
@@ -37,7 +46,7 @@ export class Outbox {
     this.reply.outcomes.push(slot, outcome, offset);
   }
 
-  addStint(sample: WorkSample): void {
+  addSample(sample: WorkSample): void {
     this.reply.samples.push(sample);
   }
 

@@ -1,5 +1,5 @@
 import type { Wire } from "../codec/wire.js";
-import type { CallOrigin } from "../engine/remote.js";
+import type { CallOrigin } from "../engine/core/remote.js";
 import { FlowError } from "../errors/flow-error.js";
 import { messageOf } from "../errors/message.js";
 

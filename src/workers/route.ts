@@ -1,4 +1,4 @@
-import type { RemoteCall } from "../engine/remote.js";
+import type { RemoteCall } from "../engine/core/remote.js";
 import { Queue } from "../support/queue.js";
 import { MAX_BATCH_RESULT_BYTES, MESSAGE_BYTES, type WorkSample } from "./protocol.js";
 

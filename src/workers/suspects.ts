@@ -1,4 +1,4 @@
-import type { RemoteCall } from "../engine/remote.js";
+import type { RemoteCall } from "../engine/core/remote.js";
 
 /** A call fails once it was among the suspects for so many deaths. For the last of them it runs alone. */
 export const MAX_DEATHS = 3;

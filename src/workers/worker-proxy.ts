@@ -1,7 +1,7 @@
 import { unpackMessage, type Message } from "../codec/codec.js";
 import { fromWire } from "../codec/from-wire.js";
 import type { Wire } from "../codec/wire.js";
-import type { RemoteCall } from "../engine/remote.js";
+import type { RemoteCall } from "../engine/core/remote.js";
 import type { LogEntry } from "../flow/context.js";
 import { CallState, clock, NO_SLOT, SLOTS } from "./board.js";
 import { MessageWriter } from "./message-writer.js";

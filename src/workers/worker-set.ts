@@ -1,4 +1,4 @@
-import type { RemoteCall } from "../engine/remote.js";
+import type { RemoteCall } from "../engine/core/remote.js";
 import { CallState, clock } from "./board.js";
 import { WorkerProxy, type ProxyOwner } from "./worker-proxy.js";
 import { BATCHES_IN_FLIGHT, type Route } from "./route.js";

@@ -227,8 +227,8 @@ describe("a refusal changes nothing", () => {
   it("for a newer format", async () => {
     const { folder, journal } = workspace();
     await run(double, 1, { journal });
-    execute(journal, "PRAGMA user_version = 2");
-    await expectRefusal(folder, () => run(double, 1, { journal }), invalid(/has format 2.*Upgrade Millrace/));
+    execute(journal, "PRAGMA user_version = 3");
+    await expectRefusal(folder, () => run(double, 1, { journal }), invalid(/has format 3.*Upgrade Millrace/));
   });
 
   it.each(["finished", "killed"])("for another input or structure than that of a %s run", async (state) => {
@@ -236,7 +236,11 @@ describe("a refusal changes nothing", () => {
     await (state === "finished" ? run(double, 1, { journal }) : (await heldProcess(journal)).kill());
     const mismatch = (text: string) => ({ code: "JOURNAL_MISMATCH", message: expect.stringContaining(text) });
     await expectRefusal(folder, () => run(double, 5, { journal }), mismatch("another input: 1, not 5"));
-    await expectRefusal(folder, () => run(double.step("more", String), 1, { journal }), mismatch("step double/more"));
+    await expectRefusal(
+      folder,
+      () => run(flow<number>("double").step("other", String), 1, { journal }),
+      mismatch("double/other was added"),
+    );
     expect(await run(double, 1, { journal })).toBe(2);
     expect(await run(double, 5, { journal, fresh: true })).toBe(10);
   });

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, it, onTestFinished } from "vitest";
 import type { Message } from "../../src/codec/codec.js";
-import type { RemoteCall } from "../../src/engine/remote.js";
+import type { RemoteCall } from "../../src/engine/core/remote.js";
 import { compile } from "../../src/flow/compile.js";
 import { flow } from "../../src/flow/flow.js";
 import type { StepSite } from "../../src/flow/program.js";

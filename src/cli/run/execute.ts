@@ -21,7 +21,11 @@ import { supervise } from "./supervise.js";
 export async function execute(file: string, pairs: readonly string[], flags: RunFlags): Promise<number> {
   const reporter = flags.logFormat === "json" ? jsonReporter : textReporter;
   try {
-    if (flags.fresh && flags.journal === undefined) throw new UsageError("--fresh needs --journal");
+    if (flags.journal === undefined && (flags.fresh ?? flags.again ?? flags.retryFailed ?? flags.acceptChanges)) {
+      throw new UsageError(
+        `${flags.fresh ? "--fresh needs" : "--again, --retry-failed and --accept-changes need"} --journal`,
+      );
+    }
     const input = parseInput(pairs, flags.input);
     const loaded = await loadFlow(file);
     const perform = (watchers: Observer[]): Promise<number> => runFlow(loaded, input, flags, reporter, watchers);
@@ -40,7 +44,7 @@ async function runFlow(
   reporter: Reporter,
   watchers: Observer[],
 ): Promise<number> {
-  const { threads, journal, fresh, verbose } = flags;
+  const { threads, journal, fresh, again, retryFailed, acceptChanges, cache, verbose } = flags;
   const narrator = new Narrator(reporter, flags);
   const observers: Observer[] = [narrator, ...watchers, ...exportedObservers(file)];
   if (flags.trace !== undefined) observers.push((await import("./trace.js")).openTrace(file, flags, reporter));
@@ -50,7 +54,19 @@ async function runFlow(
   }
   const handle = startSoleRun(
     file,
-    () => start(file.flow, input, { module: file.path, threads, journal, fresh, cluster, observer: observers }),
+    () =>
+      start(file.flow, input, {
+        module: file.path,
+        threads,
+        journal,
+        fresh,
+        again,
+        retryFailed,
+        acceptChanges,
+        cache,
+        cluster,
+        observer: observers,
+      }),
     (message) => reporter.tell("notice", message),
   );
   const fail = (error: FlowError): void =>
@@ -68,7 +84,6 @@ async function runFlow(
 
   if (ending.state === "done") {
     const isWithheld = claimedStreams.has(STDOUT);
-    if (!isWithheld && journal !== undefined) await checkNoRowsAreMissing(journal);
     if (!isWithheld) await printResult(ending.result);
     summarize(handle.stats(), flags, reporter, isWithheld ? ending.result : undefined);
     return EXIT.done;
@@ -80,16 +95,6 @@ async function runFlow(
   if (ending.state === "interrupted") return EXIT.interrupted;
   if (!error || narrator.hasStarted) return EXIT.failed;
   return error.code === "INVALID_INPUT" ? EXIT.usage : exitCodeOf(error);
-}
-
-/** A shell's `>` has emptied the file that an earlier process filled, and a result in its place would pass for success. */
-async function checkNoRowsAreMissing(journal: string): Promise<void> {
-  const { JournalReader } = await import("../../durable/sqlite/reader.js");
-  if (!new JournalReader(journal).usedStdout()) return;
-  throw new UsageError(
-    `The run in ${journal} is done, but its rows went to the standard output of an earlier process and are not kept. ` +
-      "To get them again, use --fresh",
-  );
 }
 
 /** A flow file may export `observer`, as `run` takes it. */

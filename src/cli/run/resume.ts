@@ -3,7 +3,7 @@ import { withoutSecrets } from "../../support/secrets.js";
 import { HIDDEN, printable } from "../text.js";
 
 /** Options that take a value, which may itself look like an option. */
-const WITH_VALUE = /^--(input|threads|journal|cluster|trace|log-format)$/;
+const WITH_VALUE = /^--(input|threads|journal|cache|cluster|trace|log-format)$/;
 
 /** The command that resumes this run, for a POSIX shell, and what must be done before it is used. */
 export function resumeCommand(): { command: string; notes: string[] } {

@@ -18,12 +18,14 @@ export interface Claim {
   readonly cost: number;
 }
 
-/** The answer to a claim. Both methods may be called more than once. */
+/** The answer to a claim. Its methods may be called more than once. */
 export interface Permit {
   /** Whether the quotas are held now. */
   readonly granted: boolean;
   /** Says that the work begins: its place in each rate's window counts from now. */
   start(): void;
+  /** After `start`: says what the work turned out to cost in a quota's rate. Waiters gain by it at the release. */
+  correct(quota: Quota, cost: number): void;
   /** Gives the quotas back, or withdraws a claim that still waits. */
   release(): void;
 }
@@ -56,6 +58,8 @@ let telling = false;
 class LedgerPermit implements Permit {
   state: "waiting" | "granted" | "started" | "released" = "waiting";
   waiter: Waiter | undefined = undefined;
+  /** Its number in each rate's window. */
+  private starts: [Quota, number][] | undefined = undefined;
 
   constructor(private readonly claims: readonly Claim[]) {}
 
@@ -72,10 +76,15 @@ class LedgerPermit implements Permit {
     if (this.state !== "granted") return;
     this.state = "started";
     for (const { quota, cost } of this.claims) {
-      quota.start(cost);
+      const start = quota.start(cost);
+      if (start !== undefined) (this.starts ??= []).push([quota, start]);
       // A start frees nothing, but it may be what gives the first in line a time to wait for.
       if (quota.waiting !== undefined && quota.waiting.timer === undefined) setTimer(quota);
     }
+  }
+
+  correct(quota: Quota, cost: number): void {
+    for (const [started, start] of this.starts ?? []) if (started === quota) quota.window!.correct(start, cost);
   }
 
   release(): void {

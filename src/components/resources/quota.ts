@@ -37,7 +37,7 @@ export class Quota {
   gotInEpoch = -1;
   private readonly concurrency: number;
   private readonly count: number;
-  private readonly window: RateWindow | undefined;
+  readonly window: RateWindow | undefined;
   private held = 0;
   /** The rate's share of permits that are granted and have not started. */
   private reserved = 0;
@@ -80,9 +80,10 @@ export class Quota {
     this.reserved += cost;
   }
 
-  start(cost: number): void {
+  /** Returns the start's number in the window, if there is one. */
+  start(cost: number): number | undefined {
     this.reserved -= cost;
-    if (cost > 0) this.window?.record(now(), cost);
+    return this.window?.record(now(), cost);
   }
 
   /** Ends one permit's use of the quota. One that only waited gives back a cost of 0. */

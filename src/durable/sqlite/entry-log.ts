@@ -1,5 +1,17 @@
 import { packPlain, unpackPlain, type Snapshot } from "../../codec/codec.js";
-import type { EntryRow } from "../../engine/durable/store.js";
+
+/** One entry of the tree that mirrors a run's unfinished flows. */
+export interface EntryRow {
+  readonly id: number;
+  /** 0 at the top. A parent's id is lower than its children's. */
+  readonly parent: number;
+  readonly role: string;
+  readonly site: number;
+  readonly index: number;
+  readonly position: number;
+  readonly value: Snapshot | null;
+  readonly notes: Snapshot | null;
+}
 
 /** Stands for a value that is the same as in the entry's last change, which spares rewriting a large checkpoint. */
 const UNCHANGED = true;
@@ -88,6 +100,12 @@ export class EntryLog {
   flush(): void {
     if (this.loggedBytes + this.unwrittenBytes > 2 * this.liveBytes + SLACK_BYTES) this.compact();
     else this.writeSegment();
+  }
+
+  clear(): void {
+    this.live.clear();
+    this.liveBytes = 0;
+    this.compact();
   }
 
   /** Replaces the log with the entries that are live. */

@@ -1,6 +1,7 @@
 /** The layout of a journal file, as docs/journal-format.md describes it. */
 import { closeSync, existsSync, openSync, readSync, statSync } from "node:fs";
 import { crc32 } from "node:zlib";
+import { decode } from "../../codec/codec.js";
 import { FlowError } from "../../errors/flow-error.js";
 import { Database, hasSqliteCode, type Column } from "./driver.js";
 import { damaged, notAJournal } from "./errors.js";
@@ -9,12 +10,11 @@ import { damaged, notAJournal } from "./errors.js";
 const APPLICATION_ID = 0x4d696c6c;
 const APPLICATION_ID_OFFSET = 68;
 const SMALLEST_DATABASE = 512;
-export const FORMAT_VERSION = 1;
+export const FORMAT_VERSION = 2;
 
 /** The text of each table is part of the format: `verify` compares it. */
-export const SCHEMA = `
+const FORMAT_1 = `
   PRAGMA application_id = ${APPLICATION_ID};
-  PRAGMA user_version = ${FORMAT_VERSION};
   CREATE TABLE meta (name TEXT PRIMARY KEY, value BLOB, crc INT);
   CREATE TABLE log (sequence INTEGER PRIMARY KEY, value BLOB, crc INT);
   CREATE TABLE lists (owner INT, sequence INT, value BLOB, crc INT, PRIMARY KEY (owner, sequence));
@@ -27,6 +27,30 @@ export const SCHEMA = `
   CREATE TABLE failure_counts (handled INTEGER PRIMARY KEY, count INT);
   INSERT INTO failure_counts VALUES (0, 0), (1, 0);
 `;
+
+/** What format 2 adds. */
+export const UPGRADE = `
+  PRAGMA user_version = ${FORMAT_VERSION};
+  CREATE TABLE queues (owner INT, rank REAL, sequence INT, value BLOB, crc INT, PRIMARY KEY (owner, rank, sequence)) WITHOUT ROWID;
+`;
+
+/** Only a service's journal has these. */
+export const SERVICE_TABLES = `
+  CREATE TABLE flows (
+    serial INTEGER PRIMARY KEY, id TEXT UNIQUE, state TEXT, since REAL, due REAL, version INT, waits TEXT,
+    input BLOB, value BLOB, crc INT
+  );
+  CREATE INDEX flows_by_state ON flows (state);
+  CREATE INDEX flows_by_due ON flows (due) WHERE due IS NOT NULL;
+  CREATE INDEX flows_by_end ON flows (since) WHERE state IN ('done', 'failed', 'cancelled');
+  CREATE TABLE signals (flow INT, sequence INT, name TEXT, at INT, value BLOB, crc INT, PRIMARY KEY (flow, sequence)) WITHOUT ROWID;
+`;
+
+export const SCHEMA = FORMAT_1 + UPGRADE;
+
+export function formatOf(db: Database): number {
+  return db.column<number>("PRAGMA user_version")[0];
+}
 
 /** SQLite checks its own structure but not what rows hold, so each row that a resume relies on has a checksum. */
 export function checksum(...columns: Column[]): number {
@@ -61,7 +85,7 @@ export function holdsRun(path: string, db: Database): boolean {
   const [id, version] = ["application_id", "user_version"].map((name) => db.column<number>(`PRAGMA ${name}`)[0]);
   if (id === 0 && version === 0 && db.column<number>("PRAGMA page_count")[0] <= 1) return false;
   if (id !== APPLICATION_ID) throw notAJournal(path);
-  if (version === FORMAT_VERSION) return true;
+  if (version >= 1 && version <= FORMAT_VERSION) return true;
   if (version < 1) throw damaged(path, "it has no format version");
   const message = `${path} has format ${version}, and this release reads up to ${FORMAT_VERSION}. Upgrade Millrace`;
   throw new FlowError("JOURNAL_INVALID", message);
@@ -84,17 +108,36 @@ export function isMarkedAsJournal(file: string): boolean {
   return header.toString("latin1", 0, 6) === "SQLite" && header.readInt32BE(APPLICATION_ID_OFFSET) === APPLICATION_ID;
 }
 
-/** Reads the whole journal, so that damage is found before anything runs on it. */
+/**
+ * Reads the whole journal, so that damage is found before anything runs on it. A service must restart quickly however
+ * many flows it holds, so those are checked as they are read.
+ */
 export function verify(path: string, db: Database): void {
   const tables = db.column<string>("SELECT sql || ';' FROM sqlite_schema WHERE sql IS NOT NULL");
-  if (tables.length !== SCHEMA.split("CREATE").length - 1 || !tables.every((sql) => SCHEMA.includes(sql))) {
+  const isFormat1 = formatOf(db) === 1;
+  const isService = tables.some((sql) => sql.startsWith("CREATE TABLE flows"));
+  const schema = isFormat1 ? FORMAT_1 : isService ? SCHEMA + SERVICE_TABLES : SCHEMA;
+  if (tables.length !== schema.split("CREATE").length - 1 || !tables.every((sql) => schema.includes(sql))) {
     throw damaged(path, "its tables are not those of its format");
   }
-  const verdict = db.column<string>("PRAGMA integrity_check(1)")[0];
+  const verdict = isService ? "ok" : db.column<string>("PRAGMA integrity_check(1)")[0];
   if (verdict !== "ok") throw damaged(path, verdict.split("\n").at(-1)!);
-  for (const table of ["meta", "log", "lists", "keys", "states", "files"]) {
+  for (const table of [
+    "meta",
+    "log",
+    "files",
+    ...(isService ? [] : ["lists", "keys", "states"]),
+    ...(isService || isFormat1 ? [] : ["queues"]),
+  ]) {
     for (const { crc, ...row } of db.prepare(`SELECT * FROM ${table}`).iterate()) {
       if (crc !== checksum(...Object.values(row))) throw damaged(path, `a row of its ${table} fails its checksum`);
     }
   }
+}
+
+/** A meta value, for one who does not hold the journal. */
+export function readMeta<Value>(path: string, db: Database, name: string): Value | undefined {
+  const row = db.prepare<{ value: Uint8Array; crc: number }>("SELECT * FROM meta WHERE name = ?").get(name);
+  if (row && row.crc !== checksum(name, row.value)) throw damaged(path, "its header fails its checksum");
+  return row && (decode(row.value) as Value);
 }

@@ -1,13 +1,22 @@
 import { chmodSync, existsSync, mkdirSync, realpathSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import type { JournalStore } from "../../engine/durable/store.js";
 import { FlowError } from "../../errors/flow-error.js";
 import { Database } from "./driver.js";
 import { explain } from "./errors.js";
-import { checkPath, connectToRead, holdsRun, isMarkedAsJournal, SCHEMA, verify } from "./format.js";
+import {
+  checkPath,
+  connectToRead,
+  formatOf,
+  holdsRun,
+  isMarkedAsJournal,
+  readMeta,
+  SCHEMA,
+  UPGRADE,
+  verify,
+} from "./format.js";
 import { createPrivately, WriterLock } from "./lock.js";
-import { SqliteStore } from "./sqlite-store.js";
-import { removeWorkingFiles } from "./working-files.js";
+import { removeWorkingFiles } from "./owned-data.js";
+import { Store } from "./store.js";
 
 /** Beyond this the system's own cache serves, so memory does not grow with the keys. */
 const CACHE_KIB = 4096;
@@ -25,8 +34,11 @@ const SETTINGS = `
   PRAGMA journal_size_limit = ${8 * 1024 * 1024};
 `;
 
-/** Locks a journal, making it if need be. Unless `fresh`, nothing that was there changes before the first commit. */
-export function openStore(path: string, fresh: boolean): JournalStore {
+/** Whether to discard the run that a journal holds: `fresh` in any case, and `again` if it has finished. */
+export type Restart = "fresh" | "again" | undefined;
+
+/** Locks a journal, making it if need be. Unless it restarts, nothing that was there changes before the first commit. */
+export function openStore(path: string, restart: Restart): Store {
   /** Undone last first. */
   const cleanups: (() => unknown)[] = [];
   const cleanUp = (): void => cleanups.reverse().forEach((cleanup) => cleanup());
@@ -36,7 +48,7 @@ export function openStore(path: string, fresh: boolean): JournalStore {
     const lock = WriterLock.take(file);
     if (!lock) throw new FlowError("JOURNAL_LOCKED", `${path} is in use by another run. Wait for it, or stop it`);
     cleanups.push(() => lock.release());
-    if (fresh && existsSync(file) && isMarkedAsJournal(file)) discard(file);
+    if (restart && existsSync(file) && isMarkedAsJournal(file)) discardIfDue(path, file, restart);
     createPrivately(file);
 
     // While this is open, closing the writer does not fold a crashed run's log into the file.
@@ -50,7 +62,8 @@ export function openStore(path: string, fresh: boolean): JournalStore {
     cleanups.push(() => db.close());
     if (isUsed) db.exec(`${SETTINGS} BEGIN IMMEDIATE`);
     else create(db, file);
-    return new SqliteStore(path, db, { onFirstCommit: () => witness.close(), onClose: cleanUp });
+    if (formatOf(db) === 1) db.exec(UPGRADE);
+    return new Store(path, db, { onFirstCommit: () => witness.close(), onClose: cleanUp });
   } catch (thrown) {
     cleanUp();
     throw explain(path, thrown);
@@ -74,14 +87,24 @@ function create(db: Database, file: string): void {
   );
 }
 
-function discard(file: string): void {
+function discardIfDue(path: string, file: string, restart: Restart): void {
   const db = connectToRead(file);
+  let holdsWork = false;
   try {
-    removeWorkingFiles(db, "all");
+    if (restart === "again" && readMeta<{ state: string }>(path, db, "stats")?.state !== "done") return;
+    const isService = readMeta<{ isService?: boolean }>(path, db, "run")?.isService;
+    holdsWork =
+      isService === true || readMeta<{ holdsMessages: boolean }>(path, db, "progress")?.holdsMessages === true;
+    if (!holdsWork) removeWorkingFiles(db, "all");
   } catch {
-    // A journal too damaged to list them must still make way.
+    // A journal that is too damaged to read must still make way for a fresh one.
+    if (restart === "again") return;
   } finally {
     db.close();
+  }
+  if (holdsWork) {
+    const problem = "holds a service, or messages that a live source has acknowledged and that are unfinished";
+    throw new FlowError("JOURNAL_MISMATCH", `${path} ${problem}. Starting afresh would lose them: resume it first`);
   }
   // The journal first: SQLite ignores a log that has lost its database, but not the other way round.
   for (const suffix of ["", "-wal", "-shm"]) rmSync(file + suffix, { force: true });

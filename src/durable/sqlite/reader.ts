@@ -1,14 +1,16 @@
 import { existsSync, realpathSync } from "node:fs";
-import { decode } from "../../codec/codec.js";
-import type { Header } from "../../engine/durable/header.js";
-import type { FailureRow } from "../../engine/durable/store.js";
+import type { Header } from "../journal/header.js";
+import { countsOf } from "../journal/counts.js";
+import type { Progress } from "../journal/journal.js";
+import type { Outline } from "../journal/outline.js";
+import type { FailureText } from "../../engine/watch/failure-text.js";
 import type { RunStats } from "../../engine/watch/stats.js";
 import { FlowError } from "../../errors/flow-error.js";
 // Teaches the codec to read a stored graph.
 import "../../graph/graph.js";
 import type { Database } from "./driver.js";
 import { damaged, explain, unguarded } from "./errors.js";
-import { checkPath, checksum, connectToRead, holdsRun } from "./format.js";
+import { checkPath, connectToRead, holdsRun, readMeta } from "./format.js";
 import { WriterLock } from "./lock.js";
 
 /** A journalled run, as of its last commit. */
@@ -24,7 +26,7 @@ export interface JournalSummary extends Header {
   readonly failures: { readonly stored: number; readonly omitted: number };
 }
 
-export interface StoredFailure extends FailureRow {
+export interface StoredFailure extends FailureText {
   readonly id: number;
 }
 
@@ -44,23 +46,36 @@ export class JournalReader {
     // Asked before the read too, so that a run that ends meanwhile is not taken for an interrupted one.
     const wasLive = existsSync(this.path) && WriterLock.stateOf(realpathSync(this.path)) === "held";
     return this.read((db, file) => {
-      const header = this.meta(db, "run") as Header | undefined;
+      const header = readMeta<Header>(this.path, db, "run");
       if (!header) throw damaged(this.path, "it has no header");
-      const stats = this.meta(db, "stats") as RunStats | undefined;
+      const stats = this.statsOf(db);
       const count = (sql: string): number => db.column<number>(sql)[0];
       const stored = count("SELECT count(*) FROM failures");
       const failures = { stored, omitted: count("SELECT sum(count) FROM failure_counts") - stored };
       const live = wasLive || WriterLock.stateOf(file) === "held";
       const last = stats?.state ?? "running";
       const state = last === "running" && !live ? "interrupted" : last;
-      const error = state === "failed" ? (this.meta(db, "error") as string | undefined) : undefined;
+      const error = state === "failed" ? readMeta<string>(this.path, db, "error") : undefined;
       return { ...header, stats, live, state, error, failures };
     });
   }
 
-  /** Whether a process of this run has sent a file to standard output. */
-  usedStdout(): boolean {
-    return this.read((db) => this.meta(db, "stdout") === true);
+  /** Stats are stored a few times a second, and counts with every commit. Those are exact, but lack unhandled failures. */
+  private statsOf(db: Database): RunStats | undefined {
+    const meta = <Value>(name: string): Value | undefined => readMeta<Value>(this.path, db, name);
+    const stats = meta<RunStats>("stats");
+    const progress = meta<Progress>("progress");
+    if (stats?.state !== "running" || !progress) return stats;
+    const { labels } = meta<Outline>(`outline ${meta<number>("version")}`)!;
+    const rows = new Map(progress.counts.map((row) => [row[0], row]));
+    const nodes = stats.nodes.map((node) => {
+      const { done, failed, filtered, retries, cached, read, collected, itemsFiltered, itemsFailed } = countsOf(
+        rows.get(labels[node.id]) ?? [],
+      );
+      const items = node.items && { ...node.items, read, collected, filtered: itemsFiltered, failed: itemsFailed };
+      return { ...node, done, failed, filtered, retries, cached, items };
+    });
+    return { ...stats, nodes };
   }
 
   /** Oldest first. */
@@ -68,12 +83,6 @@ export class JournalReader {
     const sql = "SELECT * FROM failures WHERE id > ? AND node = coalesce(?, node) ORDER BY id LIMIT ?";
     const rows = this.read((db) => db.prepare<StoredFailure>(sql).all(after, node ?? null, limit));
     return rows.map((row) => ({ ...row, handled: Boolean(row.handled) }));
-  }
-
-  private meta(db: Database, name: string): unknown {
-    const row = db.prepare<{ value: Uint8Array; crc: number }>("SELECT * FROM meta WHERE name = ?").get(name);
-    if (row && row.crc !== checksum(name, row.value)) throw damaged(this.path, "its header fails its checksum");
-    return row && decode(row.value);
   }
 
   private read<Result>(use: (db: Database, file: string) => Result): Result {

@@ -1,11 +1,11 @@
 import { copy } from "../../codec/copy.js";
 import { setField } from "../../codec/error-fields.js";
 import type { Site } from "../../flow/program.js";
-import { launch } from "../advance.js";
-import type { Fiber } from "../fiber.js";
-import { Frame } from "../frame.js";
-import { DROPPED } from "../outcome.js";
-import { countParts } from "../seats.js";
+import { launch } from "../core/advance.js";
+import type { Fiber } from "../core/fiber.js";
+import { Frame } from "../core/frame.js";
+import { DROPPED } from "../core/outcome.js";
+import { countBranches } from "../core/admission.js";
 
 /** `forkJoin`. */
 export class Fork extends Frame {
@@ -13,18 +13,18 @@ export class Fork extends Frame {
   private unfinished: number;
 
   constructor(owner: Fiber, site: Site) {
-    super(owner.run, site, owner);
+    super(owner.instance, site, owner);
     this.unfinished = site.children.length;
     this.results = new Array<unknown>(this.unfinished);
   }
 
   begin(value: unknown): void {
     const owner = this.owner!;
-    const { id, children, arrow } = this.site;
+    const { children, arrow } = this.site;
     if (children.length === 0) return this.complete({});
-    countParts(owner, children.length - 1);
+    countBranches(owner, children.length - 1);
     // The last child gets the value itself, so each copy is made while that is still untouched.
-    for (let index = 0; index < children.length && !this.stop; index++) {
+    for (let index = 0; index < children.length && !this.cancellation; index++) {
       let given;
       try {
         given = arrow.options.share || index === children.length - 1 ? value : copy(value);
@@ -32,8 +32,9 @@ export class Fork extends Frame {
         return this.failWith(thrown);
       }
       const fiber = this.spawn(index);
-      fiber.seat = owner.seat;
-      fiber.entry = owner.entry?.flowAt(id, index);
+      fiber.admission = owner.admission;
+      fiber.holder = owner.holder;
+      fiber.record = owner.record?.childAt(this.site, index);
       launch(fiber, children[index], given);
     }
   }
@@ -41,7 +42,7 @@ export class Fork extends Frame {
   onResult(fiber: Fiber, value: unknown): void {
     this.results[fiber.index] = value;
     this.release(fiber);
-    if (--this.unfinished > 0) return countParts(this.owner!, -1);
+    if (--this.unfinished > 0) return countBranches(this.owner!, -1);
     const labels = this.site.arrow.labels!;
     const joined = {};
     for (let index = 0; index < labels.length; index++) {
@@ -56,6 +57,6 @@ export class Fork extends Frame {
   }
 
   override onStop(): void {
-    if (this.unfinished > 1) countParts(this.owner!, 1 - this.unfinished);
+    if (this.unfinished > 1) countBranches(this.owner!, 1 - this.unfinished);
   }
 }

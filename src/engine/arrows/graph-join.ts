@@ -7,18 +7,20 @@ import type { SourceProgress } from "../../flow/source.js";
 import { Graph, type AnyGraph } from "../../graph/graph.js";
 import type { Id } from "../../graph/ids.js";
 import { isThenable } from "../../support/thenable.js";
-import { launch } from "../advance.js";
-import type { ItemCounter } from "../durable/join-entry.js";
-import type { Fiber } from "../fiber.js";
-import { DROPPED } from "../outcome.js";
-import { pace } from "../pace.js";
-import { Seats } from "../seats.js";
-import { FanOut } from "./fan-out.js";
+import { launch } from "../core/advance.js";
+import type { Fiber } from "../core/fiber.js";
+import { DROPPED } from "../core/outcome.js";
+import { Admission } from "../core/admission.js";
+import { isFatal } from "../core/failures.js";
+import type { JoinCounters } from "../core/recorder.js";
+import { Collecting } from "./collecting.js";
 import { ReadyVertices } from "./ready-vertices.js";
 
+type ItemCounter = keyof NonNullable<JoinCounters["counted"]>;
+
 /** `graphJoin`. Under a journal its children stay stored until it ends, and a resumed run goes through them again. */
-export class GraphJoin extends FanOut {
-  private readonly seats: Seats;
+export class GraphJoin extends Collecting {
+  private readonly admission: Admission;
   private graph!: AnyGraph;
   private ready!: ReadyVertices;
   private unstarted = 0;
@@ -28,9 +30,8 @@ export class GraphJoin extends FanOut {
   private readonly errors = new Map<number, { error: FlowError; origin: number }>();
 
   constructor(owner: Fiber, site: Site) {
-    super(owner.run, site, owner);
-    this.seats = new Seats(this.run.concurrencyOf(site), this);
-    this.entry = owner.entry?.joinAt(site);
+    super(owner.instance, site, owner, owner.record?.joinAt(site), false);
+    this.admission = new Admission(this.run.optionsOf(site).concurrency, this, owner);
   }
 
   begin(value: unknown): void {
@@ -42,26 +43,26 @@ export class GraphJoin extends FanOut {
     }
     if (!isThenable(graph)) return this.beginOn(graph, value);
     Promise.resolve(graph).then(
-      (resolved) => pace.run(() => this.beginOn(resolved, value)),
+      (resolved) => this.run.queue.run(() => this.beginOn(resolved, value)),
       (thrown) => this.failWith(thrown),
     );
   }
 
   private beginOn(graph: unknown, value: unknown): void {
-    if (this.stop) return;
+    if (this.cancellation) return;
     const { duration, onError } = this.site.arrow.options;
     try {
       if (!(graph instanceof Graph)) throw new TypeError(`graphJoin needs a Graph, but got ${preview(graph)}`);
       this.graph = graph;
       this.ready = new ReadyVertices(graph, duration);
-      this.owner!.entry?.checkGraph(this.site, graph);
+      this.record?.checkGraph([graph.structure.ids, graph.structure.sources, graph.structure.targets]);
     } catch (thrown) {
       return this.failWith(thrown);
     }
-    this.entry?.takeBackCounts(this.tally);
+    this.takeBackCounts();
     this.unstarted = graph.vertexCount;
     this.values = new Array<unknown>(graph.vertexCount).fill(DROPPED);
-    if (onError) this.openOutlet("failures", onError, value);
+    if (onError) this.openCollector("failures", onError, value);
     this.pump();
   }
 
@@ -69,12 +70,12 @@ export class GraphJoin extends FanOut {
     return this.unstarted > 0;
   }
 
-  couldAdmit(): boolean {
-    return this.unstarted > 0 && this.ready.size > 0 && this.seats.hasRoom && this.collectorsHaveRoom;
+  override couldAdmit(): boolean {
+    return this.unstarted > 0 && this.ready.size > 0 && this.admission.hasRoom && this.collectorsHaveRoom;
   }
 
   protected admit(): boolean {
-    if (this.seats.recall()) return true;
+    if (this.admission.recall()) return true;
     if (!this.couldAdmit()) return false;
     const vertex = this.ready.take();
     this.unstarted--;
@@ -88,15 +89,25 @@ export class GraphJoin extends FanOut {
       return false;
     }
     const fiber = this.spawn(vertex);
-    this.seats.take(fiber);
-    fiber.entry = this.owner!.entry?.flowAt(this.site.id, vertex);
+    this.admission.admit(fiber);
+    fiber.record = this.record?.vertex(vertex);
     launch(fiber, this.site.children[0], input);
     return true;
   }
 
   private count(counter: ItemCounter): void {
+    const counted = (this.counters.counted ??= {});
     this.tally[counter]++;
-    this.entry?.noteCounted(counter);
+    counted[counter] = (counted[counter] ?? 0) + 1;
+    this.record?.touch();
+  }
+
+  /** A resumed join goes through all its vertices again, and must not count them twice. */
+  private takeBackCounts(): void {
+    const { counters, tally } = this;
+    for (const [counter, count] of Object.entries(counters.counted ?? {})) tally[counter as ItemCounter] -= count;
+    counters.counted = {};
+    this.record?.touch();
   }
 
   private predecessorsOf(vertex: number): Int32Array {
@@ -133,46 +144,57 @@ export class GraphJoin extends FanOut {
     this.ready.markDone(vertex);
   }
 
-  onResult(fiber: Fiber, value: unknown): void {
+  override onResult(fiber: Fiber, value: unknown): void {
     this.count(value === DROPPED ? "itemsFiltered" : "collected");
     this.values[fiber.index] = value;
+    if (this.catches && this.record) this.run.noteVerdict(fiber, false);
     this.ready.markDone(fiber.index);
     this.childEnded(fiber);
   }
 
-  onNoResult(fiber: Fiber): void {
-    this.onResult(fiber, DROPPED);
-  }
-
   override onFailure(fiber: Fiber, error: FlowError): void {
-    if (!this.failureOf(fiber, error)) return super.onFailure(fiber, error);
-    fiber.entry?.saveFailure(error, undefined);
+    if (!this.catches || isFatal(error)) return super.onFailure(fiber, error);
+    const isNew = fiber.record?.saveFailure(error, undefined) ?? true;
     this.noteFailed(fiber.index, error, fiber.index);
-    this.childEnded(fiber);
+    this.run.noteVerdict(fiber, true);
+    this.childEnded(fiber, isNew);
   }
 
-  private childEnded(fiber: Fiber): void {
-    this.seats.taken--;
+  private childEnded(fiber: Fiber, hasJustFailed = false): void {
+    this.admission.release();
     this.release(fiber);
+    this.judge(1, Number(hasJustFailed));
     this.pump();
   }
 
-  protected cutShort(): void {}
+  protected offerSpareShares(): void {
+    this.admission.offerSpareShares();
+  }
+
+  override onStop(): void {
+    this.admission.close();
+    super.onStop();
+  }
 
   /** Results and failures are both given in the order of the vertices, whatever the timing was. */
   protected override finish(): void {
     const results = new Map<Id, unknown>();
     this.values.forEach((value, vertex) => value !== DROPPED && results.set(this.idOf(vertex), value));
-    if (!this.failures) return this.complete(results);
-    const collectedEarlier = this.failures.log?.count ?? 0;
-    for (const [vertex, { error }] of [...this.errors].sort(([a], [b]) => a - b).slice(collectedEarlier)) {
-      if (!this.stop) this.failures.add({ input: this.inputOf(vertex), error });
-    }
-    this.failures.finish((failures) => this.complete({ results, failures }, true));
+    const { failures } = this;
+    if (!failures) return this.complete(results);
+    const collectedEarlier = failures.record?.count ?? 0;
+    failures.call(async () => {
+      for (const [vertex, { error }] of [...this.errors].sort(([a], [b]) => a - b).slice(collectedEarlier)) {
+        if (this.cancellation) return;
+        await failures.add({ input: this.inputOf(vertex), error });
+        failures.record?.confirm();
+      }
+    });
+    failures.prepare(() => failures.finish((failed) => this.complete({ results, failures: failed }, true)));
   }
 
   get width(): number {
-    return this.seats.limit;
+    return this.admission.limit;
   }
 
   override progress(): SourceProgress {

@@ -3,15 +3,16 @@ import { copy } from "../../codec/copy.js";
 import { FlowError } from "../../errors/flow-error.js";
 import type { Site } from "../../flow/program.js";
 import { andThen, isThenable, type Awaitable } from "../../support/thenable.js";
-import { advance, failWith } from "../advance.js";
-import type { Fiber } from "../fiber.js";
+import { advance, failWith } from "../core/advance.js";
+import type { Fiber } from "../core/fiber.js";
+import { Root } from "./root.js";
 
 const SHOWN_ISSUES = 10;
 
 /** The start of a flow that has a schema or a `recover`. */
 export function enterInput(fiber: Fiber, site: Site, value: unknown): void {
-  // The run has checked its own input, since its options and `params` need the converted value.
-  const isRoot = fiber.frame === fiber.run.root && fiber.subflow === undefined;
+  // An instance's own input has been checked, since options and `params` need the converted value.
+  const isRoot = fiber.frame instanceof Root && fiber.subflow === undefined;
   const schema = isRoot ? undefined : site.plan.definition.schema;
   if (!schema) return keepInput(fiber, site, value);
   const refuse = (thrown: unknown): void => failWith(fiber, site, thrown, value, 0, "INVALID_INPUT");
@@ -30,7 +31,7 @@ function keepInput(fiber: Fiber, site: Site, input: unknown): void {
   if (recovery) {
     try {
       fiber.input = recovery.arrow.options.share && !recovery.recovery ? input : copy(input);
-      fiber.entry?.keepInput(input);
+      fiber.record?.keepInput(input);
     } catch (thrown) {
       return failWith(fiber, site, thrown, input);
     }

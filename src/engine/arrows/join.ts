@@ -1,108 +1,95 @@
-import type { FlowError } from "../../errors/flow-error.js";
 import type { Gate } from "../../flow/arrow.js";
-import type { Failure } from "../../flow/options.js";
 import type { Plan, Site } from "../../flow/program.js";
-import { BadItem, type SourceProgress } from "../../flow/source.js";
-import { advance, launch } from "../advance.js";
-import { ENDED, WAITING, type Feed } from "../feeds/feed.js";
-import { openFeed } from "../feeds/open-feed.js";
-import type { Fiber } from "../fiber.js";
-import { DROPPED } from "../outcome.js";
-import { pace } from "../pace.js";
-import { Seats } from "../seats.js";
-import type { Fused } from "../steps/fuse.js";
-import { SUSPENDED } from "../steps/plain.js";
-import { FanOut } from "./fan-out.js";
-import { Reorder, VACANT } from "./reorder.js";
+import type { SourceProgress } from "../../flow/source.js";
+import { Admission } from "../core/admission.js";
+import { launch } from "../core/advance.js";
+import { failureAt } from "../core/failures.js";
+import { ENDED, WAITING, type Feed } from "../core/feed.js";
+import type { Fiber } from "../core/fiber.js";
+import type { JoinRecord, PartRecord, PartsOf } from "../core/recorder.js";
+import { Collecting } from "./collecting.js";
 
 /** An ordered join runs this far ahead of its oldest unfinished child, or four times its concurrency if that is more. */
 const MIN_WINDOW = 256;
 
-class Failed {
-  constructor(readonly failure: Failure<unknown>) {}
-}
-
 /** `mapJoin` and `collect`. */
-export class Join extends FanOut {
-  private readonly plan: Plan;
-  private readonly seats: Seats;
-  private readonly ordered: boolean;
+export class Join extends Collecting {
+  protected readonly plan: Plan;
+  protected readonly admission: Admission;
   private readonly window: number;
-  /** Nothing but the collector has to hear of each child. */
-  private readonly isBare: boolean;
   private readonly gate: Gate | undefined;
   /** Gone once it has ended or been closed. */
-  private feed: Feed | undefined = undefined;
-  /** The index of the next child to start, and of the next outcome to collect. */
-  private admitted = 0;
-  private collected = 0;
-  private early: Reorder | undefined = undefined;
-  /** Children that a journal holds from an earlier process, highest index first. */
-  private unresumed: number[] | undefined = undefined;
+  protected feed: Feed | undefined = undefined;
+  /** Whether a journal may hold more children from an earlier process. */
+  protected hasStored: boolean;
 
-  constructor(owner: Fiber, site: Site) {
-    super(owner.run, site, owner);
+  constructor(
+    owner: Fiber,
+    site: Site,
+    record: JoinRecord | undefined,
+    ordered = site.arrow.options.ordered !== false,
+  ) {
+    super(owner.instance, site, owner, record, ordered);
     this.plan = site.children[0];
-    this.seats = new Seats(this.run.concurrencyOf(site), this);
-    this.ordered = site.arrow.options.ordered !== false;
-    this.window = this.ordered ? Math.max(MIN_WINDOW, 4 * this.seats.limit) : Infinity;
-    this.entry = owner.entry?.joinAt(site);
+    this.admission = new Admission(this.run.optionsOf(site).concurrency, this, owner);
+    this.window = site.arrow.options.ordered === false ? Infinity : Math.max(MIN_WINDOW, 4 * this.admission.limit);
+    this.hasStored = record !== undefined;
     this.gate = site.arrow.gate;
-    this.isBare = !this.entry && !this.gate && !this.catches;
-    if (this.gate) this.gate.onOpen = this.wake;
-    if (this.gate && this.entry) this.gate.onRead = this.onRead.bind(this);
+    if (this.gate) this.gate.onOpen = this.pumpFromOutside.bind(this);
   }
 
-  private onRead(): void {
-    this.results!.log!.noteChanged();
-    this.pump();
+  private pumpFromOutside(): void {
+    this.run.queue.runNow(() => this.pump());
   }
 
-  /** A journal must not record the end of a stream while there are results that a crash would lose. */
-  protected override get isDone(): boolean {
-    return this.isQuiet && !this.hasMore() && !(this.gate?.onRead && (this.gate.holdsResults || this.uncollected > 0));
-  }
-
-  begin(value: unknown): void {
-    const { entry } = this;
+  begin(value: unknown, inParts?: PartsOf): void {
     try {
-      const items = (): unknown => this.select(value);
-      this.feed = entry ? entry.openFeed(items, this.wake) : openFeed(items(), this.wake);
+      this.feed = this.openFeed(() => this.select(value), this.site, this.record, this.pump.bind(this), inParts);
     } catch (thrown) {
       return this.failWith(thrown, "SOURCE_FAILED");
     }
-    if (this.stop) return this.cutShort();
-    if (entry) {
-      const indexes = entry.storedFlows().map(({ index }) => index);
-      this.admitted = entry.admitted;
-      this.collected = indexes[0] ?? entry.admitted;
-      if (indexes.length > 0) this.unresumed = indexes.reverse();
-    }
+    if (this.cancellation) return this.closeItems();
     this.openCollectors(value);
     this.pump();
   }
 
   override hasMore(): boolean {
-    return this.feed !== undefined || this.unresumed !== undefined;
+    return this.feed !== undefined || this.hasStored;
   }
 
-  couldAdmit(): boolean {
-    const { seats } = this;
-    if (!seats.hasRoom || this.admitted - this.collected >= this.window + seats.standingRoom + seats.lent) return false;
-    return this.collectorsHaveRoom && (this.gate === undefined || this.gate.isOpen);
+  override couldAdmit(): boolean {
+    const { admission } = this;
+    if (this.live >= this.window && this.live >= this.window + admission.parkingRoom + admission.idleRoom) return false;
+    return this.collectorsHaveRoom && (this.gate === undefined || this.gate.isOpen) && admission.hasRoom;
   }
 
   protected admit(): boolean {
-    if (this.seats.recall()) return true;
-    if (this.unresumed !== undefined) return this.resumeOne(this.unresumed);
-    const item = this.couldAdmit() ? this.takeItem() : WAITING;
-    if (item === WAITING) return false;
-    this.start(item);
+    if (this.admission.recall()) return true;
+    if (this.results!.collection?.closed === true) this.closeItems();
+    if (!this.couldAdmit()) return false;
+    return this.hasStored ? this.resumeOne() : this.startNext();
+  }
+
+  protected offerSpareShares(): void {
+    this.admission.offerSpareShares();
+  }
+
+  protected startNext(): boolean {
+    const item = this.takeItem();
+    return item !== WAITING && this.startTaken(item);
+  }
+
+  /** Only the item that was taken last can be put back. */
+  protected startTaken(item: unknown, wasLast = true): true {
+    this.tally.read++;
+    const fiber = this.newChild(this.counters.admitted++, this.nextTurn());
+    if (this.feed?.receipt !== undefined) fiber.receipt = this.feed.receipt();
+    this.startItem(fiber, this.plan, item, wasLast ? this.record : undefined);
     return true;
   }
 
   /** The next item, or `WAITING` if there is none, for now or for good. */
-  private takeItem(): unknown {
+  protected takeItem(): unknown {
     if (this.feed === undefined) return WAITING;
     try {
       const item = this.feed.take();
@@ -110,145 +97,75 @@ export class Join extends FanOut {
     } catch (thrown) {
       this.failWith(thrown, "SOURCE_FAILED");
     }
-    this.cutShort();
+    this.closeItems();
     return WAITING;
   }
 
-  private start(item: unknown): void {
-    this.tally.read++;
-    const fiber = this.spawn(this.admitted++);
-    this.seats.take(fiber);
-    this.startItem(fiber, this.plan, item, this.entry);
+  private nextTurn(): number {
+    return this.ordered ? this.turns++ : 0;
   }
 
-  private resumeOne(indexes: number[]): boolean {
-    if (!this.seats.hasRoom || !this.collectorsHaveRoom) return false;
-    const fiber = this.spawn(indexes.pop()!);
-    if (indexes.length === 0) this.unresumed = undefined;
-    this.seats.take(fiber);
-    fiber.entry = this.entry!.flowAt(this.plan.first.id, fiber.index);
-    launch(fiber, this.plan, undefined);
+  protected newChild(index: number, turn: number): Fiber {
+    const fiber = this.spawn(index);
+    fiber.turn = turn;
+    this.admission.admit(fiber);
+    return fiber;
+  }
+
+  private resumeOne(): boolean {
+    const stored = this.record!.nextStored();
+    if (stored === undefined) {
+      this.hasStored = false;
+    } else if ("part" in stored) {
+      return this.resumePart(stored.part);
+    } else if ("record" in stored) {
+      const fiber = this.newChild(stored.record.index, this.nextTurn());
+      fiber.record = stored.record;
+      launch(fiber, this.plan, undefined);
+    }
     return true;
   }
 
-  protected cutShort(): void {
+  /** A join whose record has parts is a `PartJoin`. */
+  protected resumePart(_record: PartRecord): boolean {
+    return true;
+  }
+
+  /** Goes on once items that are being read have come. */
+  protected awaitItems(reading: PromiseLike<unknown>): void {
+    this.awaitCleanup(
+      () => reading,
+      (thrown) => failureAt(this.site, thrown, "SOURCE_FAILED"),
+    );
+  }
+
+  protected closeItems(): void {
     const { feed } = this;
     this.feed = undefined;
     if (feed) this.closeFeed(feed);
   }
 
-  onResult(fiber: Fiber, value: unknown): void {
-    if (this.isBare && this.plan.first.fused !== undefined && this.isInTurn(fiber)) this.relay(fiber, value);
-    else this.onOutcome(fiber, value);
-  }
-
-  private isInTurn({ index }: Fiber): boolean {
-    return !this.ordered || (index === this.collected && (this.early === undefined || this.early.size === 0));
-  }
-
-  /**
-   * The fast path. A child that ends in its turn hands its fiber and its seat straight to the next item, for as long as
-   * those end without waiting. That spares each item the release, the pump and the spawn, which is a third of its cost.
-   */
-  private relay(fiber: Fiber, value: unknown): void {
-    const { first } = this.plan;
-    const { seats, tally } = this;
-    const fused = first.fused as Fused;
-    const results = this.results!;
-    const beginnings = this.run.tallies[first.id];
-    do {
-      this.collected++;
-      tally.collected++;
-      results.add(value);
-      const goesOn = this.stop === undefined && results.isEager && seats.staysFree && pace.allowsMore();
-      const item = goesOn && beginnings.arrived < beginnings.nextCareful ? this.takeItem() : WAITING;
-      const isOdd = typeof item === "object" ? item instanceof BadItem || item instanceof Promise : item === WAITING;
-      if (isOdd || this.stop !== undefined) return this.endRelay(fiber, item);
-      tally.read++;
-      beginnings.arrived++;
-      fiber.index = this.admitted++;
-      fiber.careful = false;
-      fiber.controller = undefined;
-      value = fused(fiber, item);
-      if (value === SUSPENDED) return;
-    } while (fiber.site.kind === "end" && this.isInTurn(fiber));
-    advance(fiber, fiber.site, value);
-  }
-
-  private endRelay(fiber: Fiber, item: unknown): void {
-    this.seats.taken--;
-    this.release(fiber);
-    if (this.stop) return this.settle();
-    if (item !== WAITING) this.start(item);
-    this.pump();
-  }
-
-  private onOutcome(fiber: Fiber, value: unknown): void {
-    const { index } = fiber;
-    this.seats.taken--;
-    this.release(fiber);
-    if (index === this.collected || !this.ordered) {
-      this.collect(index, value);
-      if (this.early !== undefined) this.collectEarly(this.early);
-    } else {
-      (this.early ??= new Reorder()).put(index, value, this.collected);
-    }
-    if (!this.isPumping) this.pump();
-  }
-
-  onNoResult(fiber: Fiber): void {
-    this.onOutcome(fiber, DROPPED);
-  }
-
-  override onFailure(fiber: Fiber, error: FlowError): void {
-    const failure = this.failureOf(fiber, error);
-    if (!failure) return super.onFailure(fiber, error);
-    fiber.entry?.saveFailure(error, failure.input);
-    this.onOutcome(fiber, new Failed(failure));
-  }
-
-  private collectEarly(early: Reorder): void {
-    while (early.size !== 0 && this.stop === undefined) {
-      const outcome = early.take(this.collected);
-      if (outcome === VACANT) return;
-      this.collect(this.collected, outcome);
-    }
-  }
-
-  private collect(index: number, outcome: unknown): void {
-    let kept = true;
-    this.collected++;
-    if (outcome === DROPPED) {
-      this.tally.itemsFiltered++;
-    } else if (this.catches && outcome instanceof Failed) {
-      this.tally.itemsFailed++;
-      kept = this.failures!.add(outcome.failure);
-    } else {
-      this.tally.collected++;
-      kept = this.results!.add(outcome);
-    }
-    if (kept) this.entry?.forgetFlow(this.plan.first.id, index);
-  }
-
   override onStop(): void {
-    if (this.gate) {
-      this.gate.stopped = true;
-      // So that a resumed stream repeats nothing that its reader has had.
-      this.results?.log?.checkpointSoon();
-    }
-    this.cutShort();
+    this.admission.close();
+    this.closeItems();
     super.onStop();
   }
 
   get width(): number {
-    return this.seats.limit;
+    return this.admission.limit;
   }
 
-  override get outOfTurn(): number {
-    return this.early?.size ?? 0;
+  /** How many items have been read and have not ended. */
+  protected get unfinished(): number {
+    return this.live - this.uncollected + (this.record?.stored ?? 0);
   }
 
+  /** A source tells what has been read. Of that, the items that have not ended are not done. */
   override progress(): SourceProgress | undefined {
-    return this.feed?.progress() ?? (this.feed ? undefined : { done: this.collected, total: this.admitted });
+    const { admitted } = this.counters;
+    const ended = Math.max(admitted - this.unfinished, 0);
+    if (this.feed === undefined) return { done: ended, total: admitted };
+    const read = this.feed.progress();
+    return read && { done: admitted === 0 ? read.done : (read.done * ended) / admitted, total: read.total };
   }
 }

@@ -1,32 +1,39 @@
-/** A slot with nothing in it. A result may be `undefined`. */
-export const VACANT = Symbol("vacant");
+import type { Fiber } from "../core/fiber.js";
 
-/** Holds results that came early, in a ring, until those before them have come. */
+/** Holds children that have ended, in a ring, until their turn comes to be collected. */
 export class Reorder {
   size = 0;
-  private slots: unknown[] = new Array<unknown>(16).fill(VACANT);
+  /** The rough size of their outcomes. */
+  bytes = 0;
+  private fibers = new Array<Fiber | undefined>(16).fill(undefined);
+  private sizes = new Float64Array(16);
 
-  /** `next` is the lowest index that has not been taken. */
-  put(index: number, outcome: unknown, next: number): void {
-    while (index - next >= this.slots.length) this.grow(next);
-    this.slots[index & (this.slots.length - 1)] = outcome;
+  /** `next` is the lowest turn that has not been taken. */
+  put(fiber: Fiber, bytes: number, next: number): void {
+    while (fiber.turn - next >= this.fibers.length) this.grow(next);
+    const at = fiber.turn & (this.fibers.length - 1);
+    this.fibers[at] = fiber;
+    this.sizes[at] = bytes;
     this.size++;
+    this.bytes += bytes;
   }
 
-  take(index: number): unknown {
-    const at = index & (this.slots.length - 1);
-    const outcome = this.slots[at];
-    if (outcome === VACANT) return VACANT;
-    this.slots[at] = VACANT;
-    this.size--;
-    return outcome;
+  take(turn: number): Fiber | undefined {
+    const at = turn & (this.fibers.length - 1);
+    const fiber = this.fibers[at];
+    if (fiber === undefined) return undefined;
+    this.fibers[at] = undefined;
+    this.bytes = --this.size === 0 ? 0 : this.bytes - this.sizes[at];
+    return fiber;
   }
 
   private grow(next: number): void {
-    const old = this.slots;
-    this.slots = new Array<unknown>(old.length * 2).fill(VACANT);
-    for (let index = next; index < next + old.length; index++) {
-      this.slots[index & (this.slots.length - 1)] = old[index & (old.length - 1)];
+    const { fibers, sizes } = this;
+    this.fibers = new Array<Fiber | undefined>(fibers.length * 2).fill(undefined);
+    this.sizes = new Float64Array(fibers.length * 2);
+    for (let turn = next; turn < next + fibers.length; turn++) {
+      this.fibers[turn & (this.fibers.length - 1)] = fibers[turn & (fibers.length - 1)];
+      this.sizes[turn & (this.fibers.length - 1)] = sizes[turn & (fibers.length - 1)];
     }
   }
 }

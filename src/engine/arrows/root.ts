@@ -1,33 +1,42 @@
 import { FlowError } from "../../errors/flow-error.js";
 import type { Plan, Site } from "../../flow/program.js";
-import { launch } from "../advance.js";
-import type { Execution } from "../execution.js";
-import type { Fiber } from "../fiber.js";
-import { Frame } from "../frame.js";
+import type { Admission } from "../core/admission.js";
+import { launch } from "../core/advance.js";
+import type { Fiber } from "../core/fiber.js";
+import { Frame } from "../core/frame.js";
+import type { FlowRecord } from "../core/recorder.js";
+import type { Instance } from "../core/run.js";
 
-/** The frame of a run's own flow. */
+/** How the root flow ended. */
+export type Outcome = { readonly value: unknown; readonly error?: undefined } | { readonly error: FlowError };
+
+/** The frame of an instance's own flow. */
 export class Root extends Frame {
-  constructor(run: Execution, site: Site) {
-    super(run, site, undefined);
+  constructor(
+    private readonly listener: Instance & { onRootEnd(outcome: Outcome): void },
+    site: Site,
+  ) {
+    super(listener, site, undefined);
   }
 
-  begin(plan: Plan, input: unknown): void {
-    if (this.stop) return;
+  begin(plan: Plan, input: unknown, record: FlowRecord | undefined, admission: Admission | undefined): void {
+    if (this.cancellation) return;
     const fiber = this.spawn(0);
-    fiber.entry = this.run.journal?.root;
+    fiber.record = record;
+    admission?.admit(fiber);
     launch(fiber, plan, input);
   }
 
   onResult(fiber: Fiber, value: unknown): void {
     try {
-      fiber.entry?.save(fiber.site, value);
+      fiber.record?.save(fiber.site, value);
     } catch (thrown) {
       this.release(fiber);
       return this.failWith(thrown);
     }
     this.release(fiber);
     this.ended = true;
-    this.run.onRootEnd({ value });
+    this.listener.onRootEnd({ value });
   }
 
   onNoResult(fiber: Fiber): void {
@@ -36,6 +45,6 @@ export class Root extends Frame {
   }
 
   protected override passOnFailure(error: FlowError): void {
-    this.run.onRootEnd({ error });
+    this.listener.onRootEnd({ error });
   }
 }

@@ -5,20 +5,19 @@ import { preview } from "../../errors/message.js";
 import { isCallback, type Recovery } from "../../flow/children.js";
 import type { Site } from "../../flow/program.js";
 import { isThenable } from "../../support/thenable.js";
-import { advance, awaitTurn, failWith, launch, retire } from "../advance.js";
-import { StepContext } from "../context.js";
-import { failureAt } from "../failures.js";
-import type { Fiber } from "../fiber.js";
-import { outcomeOf } from "../outcome.js";
-import { pace } from "../pace.js";
-import { Subflow } from "../subflow.js";
+import { advance, awaitTurn, failWith, launch, retire } from "../core/advance.js";
+import { StepContext } from "../core/context.js";
+import { failureAt } from "../core/failures.js";
+import type { Fiber } from "../core/fiber.js";
+import { outcomeOf } from "../core/outcome.js";
+import { Subflow } from "../core/subflow.js";
 
 /** `value` is the one that the parent keeps, and `given` the child's: a copy, if it goes both ways. */
 export function enterSingle(fiber: Fiber, site: Site, value: unknown, given: unknown): void {
   if (site.kind === "call") return descend(fiber, site, value, 0, given);
   if (site.kind === "recover") return descend(fiber, site, value, 0, recoveryInput(fiber, site, given));
   // The child that an earlier process had started here settles the branch or the turn.
-  const stored = fiber.entry?.storedFlows(site.id).at(-1)?.index;
+  const stored = fiber.record?.lastChildAt(site);
   if (site.kind === "loop" || stored !== undefined) return descend(fiber, site, value, stored ?? 0, given);
   const { select } = site.arrow;
   let choice;
@@ -32,12 +31,12 @@ export function enterSingle(fiber: Fiber, site: Site, value: unknown, given: unk
   else takeBranch(fiber, site, value, given, choice);
 }
 
-/** The caller has entered `pace`. */
+/** The caller is inside the run's queue. */
 function descend(fiber: Fiber, site: Site, value: unknown, turn: number, given: unknown): void {
   if (fiber.cancelled !== undefined) return retire(fiber);
   fiber.subflow = new Subflow(fiber, site, value, turn);
-  fiber.entry = fiber.entry?.flowAt(site.id, turn);
-  fiber.span = undefined;
+  fiber.record = fiber.record?.childAt(site, turn);
+  fiber.trace = undefined;
   launch(fiber, site.children[site.kind === "branch" ? turn : 0], given);
 }
 
@@ -83,19 +82,21 @@ function passOn(fiber: Fiber, { site, value }: Subflow, result: unknown): void {
 
 function endTurn(fiber: Fiber, last: Subflow, result: unknown, done: unknown): void {
   if (done) return passOn(fiber, last, result);
-  if (!pace.enter()) return awaitTurn(fiber, nextTurn.bind(undefined, fiber, last, result));
-  nextTurn(fiber, last, result);
-  pace.leave();
+  const { queue } = fiber.run;
+  if (!queue.enter()) return awaitTurn(fiber, nextTurn.bind(undefined, fiber, last, result));
+  try {
+    nextTurn(fiber, last, result);
+  } finally {
+    queue.leave();
+  }
 }
 
 function nextTurn(fiber: Fiber, { site, value, turn }: Subflow, given: unknown): void {
-  const { entry } = fiber;
   try {
-    entry?.admit(site.id, turn + 1, site.children[0].first, given, false);
+    fiber.record?.saveTurn(site, turn + 1, given);
   } catch (thrown) {
     return failWith(fiber, site, thrown, value);
   }
-  entry?.forgetFlow(site.id, turn);
   descend(fiber, site, value, turn + 1, given);
 }
 
@@ -117,7 +118,7 @@ function awaitAnswer(
     (thrown) => {
       if (fiber.cancelled) return fiber.cancelled.note(failureAt(site, thrown));
       fiber.status = "running";
-      failWith(fiber, site, thrown, value);
+      fiber.run.queue.runNow(() => failWith(fiber, site, thrown, value));
     },
   );
   if (fiber.cancelled) retire(fiber);

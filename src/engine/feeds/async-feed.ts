@@ -1,6 +1,6 @@
 import type { Awaitable } from "../../support/thenable.js";
-import { Timer } from "../timer.js";
-import { ENDED, WAITING, type Feed } from "./feed.js";
+import { Timer } from "../core/timer.js";
+import { ENDED, WAITING, type Feed } from "../core/feed.js";
 import { WaitingFeed } from "./waiting-feed.js";
 
 const CLOSE_PATIENCE_MS = 250;

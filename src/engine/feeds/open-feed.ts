@@ -1,17 +1,20 @@
 import { preview } from "../../errors/message.js";
-import { Source } from "../../flow/source.js";
+import { LiveSource, Source, type SourceContext } from "../../flow/source.js";
+import type { PartsOf } from "../core/recorder.js";
+import { LiveFeed } from "./live-feed.js";
 import { isThenable } from "../../support/thenable.js";
 import { AsyncFeed } from "./async-feed.js";
-import type { Feed } from "./feed.js";
+import type { Feed } from "../core/feed.js";
 import { PromisedFeed } from "./promised-feed.js";
 import { SourceFeed } from "./source-feed.js";
 import { ArrayFeed, IteratorFeed } from "./sync-feeds.js";
 
-export function openFeed(items: unknown, wake: () => void): Feed {
+export function openFeed(items: unknown, context: SourceContext, wake: () => void, inParts?: PartsOf): Feed {
   if (Array.isArray(items)) return new ArrayFeed(items);
-  if (items instanceof Source) return new SourceFeed(items, undefined, wake);
+  if (items instanceof LiveSource) return new LiveFeed(items, context, wake);
+  if (items instanceof Source) return new SourceFeed(inParts?.(items, true) ?? items, undefined, context, wake);
   if (isThenable(items)) {
-    const opening = Promise.resolve(items).then((resolved) => openFeed(resolved, wake));
+    const opening = Promise.resolve(items).then((resolved) => openFeed(resolved, context, wake, inParts));
     return new PromisedFeed(opening, wake);
   }
   if (typeof items === "object" && items !== null) {

@@ -1,6 +1,6 @@
 import type { SourceProgress } from "../../flow/source.js";
 import type { Awaitable } from "../../support/thenable.js";
-import { WAITING, type Feed } from "./feed.js";
+import { WAITING, type Feed } from "../core/feed.js";
 import { ignore, WaitingFeed } from "./waiting-feed.js";
 
 export class PromisedFeed extends WaitingFeed implements Feed {
@@ -12,6 +12,18 @@ export class PromisedFeed extends WaitingFeed implements Feed {
   ) {
     super(wake);
     this.await(opening, (feed) => (this.feed = feed));
+  }
+
+  get isOpening(): boolean {
+    return this.feed === undefined && !this.hasFailed;
+  }
+
+  get isFinite(): boolean | undefined {
+    return this.feed?.isFinite;
+  }
+
+  get receipt(): Feed["receipt"] {
+    return this.feed?.receipt?.bind(this.feed);
   }
 
   take(): unknown {

@@ -1,6 +1,6 @@
-import type { Source, SourceBatch, SourceProgress, SourceReader } from "../../flow/source.js";
+import type { Source, SourceBatch, SourceContext, SourceProgress, SourceReader } from "../../flow/source.js";
 import type { Awaitable } from "../../support/thenable.js";
-import { ENDED, WAITING, type Feed } from "./feed.js";
+import { ENDED, WAITING, type Feed } from "../core/feed.js";
 import { ignore, WaitingFeed } from "./waiting-feed.js";
 
 const NO_BATCH: SourceBatch<unknown> = { items: [], cursorAfter: () => undefined };
@@ -20,6 +20,7 @@ export class SourceFeed extends WaitingFeed implements Feed {
   constructor(
     private readonly source: Source<unknown>,
     private readonly start: unknown,
+    private readonly context: SourceContext,
     wake: () => void,
   ) {
     super(wake);
@@ -44,7 +45,7 @@ export class SourceFeed extends WaitingFeed implements Feed {
     if (this.ended) return ENDED;
     if (this.pending) return WAITING;
     if (this.reader) return this.await(this.reader.read(), (batch) => this.accept(batch));
-    this.opening = Promise.resolve(this.source.open(this.start));
+    this.opening = Promise.resolve(this.source.open(this.start, this.context));
     return this.await(this.opening, (reader) => {
       this.reader = reader;
       this.doneAfterBatch = reader.progress?.().done ?? 0;

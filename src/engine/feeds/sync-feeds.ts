@@ -1,7 +1,8 @@
 import type { SourceProgress } from "../../flow/source.js";
-import { ENDED, type Feed } from "./feed.js";
+import { ENDED, type Feed } from "../core/feed.js";
 
 export class ArrayFeed implements Feed {
+  readonly isFinite = true;
   private taken = 0;
 
   constructor(private readonly items: readonly unknown[]) {}

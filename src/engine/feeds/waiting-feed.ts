@@ -1,5 +1,5 @@
 import type { Awaitable } from "../../support/thenable.js";
-import { WAITING } from "./feed.js";
+import { WAITING } from "../core/feed.js";
 
 /** A feed that has at most one request pending, and keeps its failure for the next `take`. */
 export abstract class WaitingFeed {

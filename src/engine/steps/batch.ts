@@ -3,20 +3,21 @@ import type { FlowError } from "../../errors/flow-error.js";
 import { preview } from "../../errors/message.js";
 import type { StepSite } from "../../flow/program.js";
 import { notAwaitable } from "../../support/thenable.js";
-import { retire } from "../advance.js";
-import { stepId, type ContextOwner } from "../context.js";
-import type { Execution } from "../execution.js";
-import { failureAt } from "../failures.js";
-import type { Errand, Fiber, FiberStatus } from "../fiber.js";
-import { Frame } from "../frame.js";
-import { withResult } from "../outcome.js";
-import type { Stop } from "../stop.js";
+import { retire } from "../core/advance.js";
+import { stepId, type ContextOwner } from "../core/context.js";
+import type { SiteNotes } from "../core/recorder.js";
+import type { Instance } from "../core/run.js";
+import { failureAt } from "../core/failures.js";
+import type { Activity, Fiber, FiberStatus } from "../core/fiber.js";
+import { Frame } from "../core/frame.js";
+import { withResult } from "../core/outcome.js";
+import type { Cancellation } from "../core/cancellation.js";
 import { Call } from "./call.js";
-import type { Station } from "./station.js";
-import { failStep, leaveStep, record } from "./step.js";
+import type { NodeRuntime } from "./node-runtime.js";
+import { failStep, leaveStep, saveOutcome, type StepFailure } from "./leave.js";
 
 /** One call of a `batched` node. It is a flow of its own, so limits, retries, timeouts and workers apply to it whole. */
-export class Batch extends Frame implements Errand {
+export class Batch extends Frame implements Activity {
   private readonly fiber: Fiber;
   /** A member's fiber can be reused as soon as it has its result, so the batch's name is fixed from these. */
   private readonly memberOwners: ContextOwner[];
@@ -26,19 +27,21 @@ export class Batch extends Frame implements Errand {
   private onEnd: ((error?: FlowError) => void) | undefined = undefined;
 
   constructor(
-    run: Execution,
-    private readonly station: Station,
+    instance: Instance,
+    /** The batches of its node that have not ended. */
+    private readonly underWay: Set<Batch>,
+    private readonly node: NodeRuntime,
     private readonly members: readonly Fiber[],
   ) {
-    super(run, members[0].site, undefined);
+    super(instance, members[0].site, undefined);
     this.fiber = this.spawn(0);
-    this.fiber.careful = run.isWatched;
-    this.fiber.span = members[0].span;
+    this.fiber.instrumented = true;
+    this.fiber.trace = members[0].trace;
     this.memberOwners = members.map(({ contextOwner }) => contextOwner);
     this.memberIndexes = members.map(({ index }) => index);
     this.memberSites = members.map(({ site }) => site as StepSite);
-    for (const member of members) member.errand = this;
-    station.batcher!.batches.add(this);
+    for (const member of members) member.activity = this;
+    underWay.add(this);
   }
 
   get status(): FiberStatus {
@@ -46,37 +49,58 @@ export class Batch extends Frame implements Errand {
   }
 
   override path(): string {
-    return this.memberOwners.map(({ family }, n) => stepId(family, this.memberIndexes[n], this.memberSites[n])).join();
+    return this.memberOwners
+      .map(({ family }, n) => stepId(family, this.memberIndexes[n], this.memberSites[n], this.instance))
+      .join();
   }
 
-  begin(attemptsMade = 0, delayMs = 0): void {
-    const { station } = this;
+  /** Under a journal the members are committed first, so that a resumed run sends the same batch under the same id. */
+  begin(retry?: SiteNotes["retry"]): void {
+    const { fiber, members, run } = this;
+    if (fiber.cancelled) return retire(fiber);
+    if (!run.recorder || this.memberSites[0].behaviour.options.pure) return this.call(retry);
+    const { family } = this;
+    for (const position of members.keys()) this.note(position, "batch", { family, size: members.length, position });
+    this.noteRetry(retry);
+    run.recorder.afterCommit(fiber.pause("commit", () => this.call(retry)));
+  }
+
+  noteRetry(retry: SiteNotes["retry"] | undefined): void {
+    if (this.run.recorder) for (const position of this.members.keys()) this.note(position, "retry", retry);
+  }
+
+  private note<Name extends keyof SiteNotes>(position: number, name: Name, note: SiteNotes[Name] | undefined): void {
+    const member = this.members[position];
+    if (!member.cancelled) member.record?.note(name, this.memberSites[position], note);
+  }
+
+  private call(retry: SiteNotes["retry"] | undefined): void {
+    const { node } = this;
     // A member's value goes two ways if it is sent again alone, or is kept for `as`.
     const valueOf = ({ value, site }: Fiber): unknown =>
-      (station.retry || site.arrow.options.as !== undefined) && !station.shares ? copy(value) : value;
-    if (this.fiber.cancelled) return retire(this.fiber);
+      (node.retry || site.arrow.options.as !== undefined) && !node.shares ? copy(value) : value;
     let values;
     try {
       values = this.members.map(valueOf);
     } catch (thrown) {
-      return this.failAll(thrown, attemptsMade);
+      return this.failAll(thrown, retry?.attempts ?? 0);
     }
-    new BatchCall(this, this.fiber, station, values).begin(attemptsMade, delayMs);
+    new BatchCall(this, this.fiber, node, values).begin(retry);
   }
 
   /** A member has been cancelled. The last one takes the batch with it, and its frame waits for that. */
-  interrupt(stop: Stop, member: Fiber): void {
+  interrupt(cancellation: Cancellation, member: Fiber): void {
     if (++this.interrupted < this.members.length) return;
-    this.fiber.span = undefined;
+    this.fiber.trace = undefined;
     const ended = new Promise<FlowError | undefined>((resolve) => (this.onEnd = resolve));
-    const noteErrors = async (): Promise<void> => (await ended)?.errors?.forEach((error) => stop.note(error));
-    member.frame.chore(noteErrors, (thrown) => failureAt(this.site, thrown));
-    this.fail(stop.reason);
+    const noteErrors = async (): Promise<void> => (await ended)?.errors?.forEach((error) => cancellation.note(error));
+    member.frame.awaitCleanup(noteErrors, (thrown) => failureAt(this.site, thrown));
+    this.fail(cancellation.reason);
   }
 
   /** Gives each member its part of the results. Those whose part is an error to retry go again, together. */
   distribute(results: unknown, attempt: number): void {
-    const { members, station } = this;
+    const { members, node } = this;
     if (!Array.isArray(results) || results.length !== members.length) {
       const got = Array.isArray(results) ? `${results.length} results` : preview(results);
       const problem = `a batched function must return one result for each of its ${members.length} values, but gave ${got}`;
@@ -92,40 +116,47 @@ export class Batch extends Frame implements Errand {
       const result: unknown = results[n];
       try {
         if (result instanceof Error) {
-          if (!station.retry?.allows(result, attempt)) throw result;
-          delayMs = Math.max(delayMs, station.retry.delayAfter(result, attempt));
+          if (!node.retry?.allows(result, attempt)) throw result;
+          delayMs = Math.max(delayMs, node.retry.delayAfter(result, attempt));
           this.run.tallies[site.id].retries++;
           return void again.push(member);
         }
         notAwaitable(result, "each result of a batch");
         const { as } = site.arrow.options;
         const value = as === undefined ? result : withResult(member.value, as, result);
-        record(member, site, value);
+        member.leaveStep({ value: result });
+        saveOutcome(member, site, value);
         settlements.push(() => member.cancelled ?? leaveStep(member, site, value));
       } catch (thrown) {
-        settlements.push(() => member.cancelled ?? failStep(member, site, thrown, member.value, attempt));
+        // It has had its answer, so if it is ever sent again, that is another call.
+        this.note(n, "batch", undefined);
+        this.note(n, "retry", undefined);
+        settlements.push(
+          () => member.cancelled ?? failStep(member, site, { thrown, input: member.value, attempts: attempt }),
+        );
       }
     });
-    if (again.length > 0) new Batch(this.run, station, again).begin(attempt, delayMs);
+    if (again.length > 0)
+      new Batch(this.instance, this.underWay, node, again).begin({ attempts: attempt, dueAt: Date.now() + delayMs });
     for (const settle of settlements) settle();
   }
 
   failAll(thrown: unknown, attempts: number): void {
     this.close();
     for (const member of this.members) {
-      if (!member.cancelled) failStep(member, member.site, thrown, member.value, attempts);
+      if (!member.cancelled) failStep(member, member.site, { thrown, input: member.value, attempts });
     }
   }
 
   private close(): void {
     this.ended = true;
     this.release(this.fiber);
-    this.station.batcher!.batches.delete(this);
-    for (const member of this.members) if (!member.cancelled) member.errand = undefined;
+    this.underWay.delete(this);
+    for (const member of this.members) if (!member.cancelled) member.activity = undefined;
   }
 
   protected override passOnFailure(error: FlowError): void {
-    this.station.batcher!.batches.delete(this);
+    this.underWay.delete(this);
     this.onEnd?.(error);
   }
 
@@ -138,10 +169,10 @@ class BatchCall extends Call {
   constructor(
     private readonly batch: Batch,
     fiber: Fiber,
-    station: Station,
+    node: NodeRuntime,
     values: unknown[],
   ) {
-    super(fiber, batch.site as StepSite, station, values);
+    super(fiber, batch.site as StepSite, node, values);
   }
 
   override succeeded(step: StepSite, results: unknown): void {
@@ -154,8 +185,13 @@ class BatchCall extends Call {
     else this.batch.distribute(results, this.attempt);
   }
 
-  protected override giveUp(step: StepSite, thrown: unknown, attempts: number): void {
-    if (this.fiber.cancelled) super.giveUp(step, thrown, attempts);
-    else this.batch.failAll(thrown, attempts);
+  protected override giveUp(step: StepSite, failure: StepFailure): void {
+    if (this.fiber.cancelled) return super.giveUp(step, failure);
+    this.noteRetry(undefined);
+    this.batch.failAll(failure.thrown, failure.attempts);
+  }
+
+  protected override noteRetry(retry: SiteNotes["retry"] | undefined): void {
+    this.batch.noteRetry(retry);
   }
 }

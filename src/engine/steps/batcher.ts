@@ -2,14 +2,15 @@ import { BasicComponent } from "../../components/basic-component.js";
 import { now } from "../../components/resources/clock.js";
 import { resolveNumber } from "../../flow/numeric.js";
 import type { StepSite } from "../../flow/program.js";
-import type { Execution } from "../execution.js";
-import type { Errand, Fiber } from "../fiber.js";
-import { pace } from "../pace.js";
-import { nextTurn } from "../schedulers.js";
-import { park } from "../seats.js";
-import { Timer } from "../timer.js";
+import { park } from "../core/admission.js";
+import type { Activity, Fiber } from "../core/fiber.js";
+import type { SiteNotes } from "../core/recorder.js";
+import type { Instance } from "../core/run.js";
+import { nextTurn } from "../core/schedulers.js";
+import { Timer } from "../core/timer.js";
 import { Batch } from "./batch.js";
-import type { Station } from "./station.js";
+import type { NodeRuntime } from "./node-runtime.js";
+import { companionsOf } from "./offloaded-attempt.js";
 import { Upstream } from "./upstream.js";
 
 const DEFAULT_BATCHES_AT_ONCE = 4;
@@ -17,11 +18,19 @@ const MAX_BATCHES_AT_ONCE = 64;
 /** Flows that are filtered out or take another branch tell nobody, so a part batch looks again this often. */
 const LOOK_AGAIN_MS = 5;
 
+/** The members of an earlier process's batch that have come back, by position. */
+interface Regrouping {
+  readonly members: Fiber[];
+  missing: number;
+}
+
 /** Groups the flows that reach a `batched` node. A full batch goes at once; `run` decides about a part batch. */
-export class Batcher extends BasicComponent<never> implements Errand {
+export class Batcher extends BasicComponent<never> implements Activity {
   /** Sent, and not yet ended. */
-  readonly batches = new Set<Batch>();
+  private readonly batches = new Set<Batch>();
   private members: Fiber[] = [];
+  private readonly regroupings = new Map<string, Regrouping>();
+  private regrouped = 0;
   private dueAt = 0;
   private timer: Timer | undefined = undefined;
   private readonly size: number;
@@ -29,25 +38,43 @@ export class Batcher extends BasicComponent<never> implements Errand {
   private readonly upstream: Upstream;
 
   constructor(
-    private readonly execution: Execution,
+    private readonly instance: Instance,
     { behaviour, address }: StepSite,
-    private readonly station: Station,
+    private readonly node: NodeRuntime,
+    params: unknown,
   ) {
     super({ scheduler: nextTurn });
-    this.size = resolveNumber("size", behaviour.options.size, execution.params, address) ?? 100;
-    this.waitMs = resolveNumber("waitMs", behaviour.options.waitMs, execution.params, address) ?? 50;
-    this.upstream = new Upstream(execution, behaviour);
+    this.size = resolveNumber("size", behaviour.options.size, params, address) ?? 100;
+    this.waitMs = resolveNumber("waitMs", behaviour.options.waitMs, params, address) ?? 50;
+    this.upstream = new Upstream(instance.run, behaviour);
   }
 
-  add(fiber: Fiber, site: StepSite): void {
+  add(fiber: Fiber, site: StepSite, value: unknown): void {
     fiber.status = "batch";
-    fiber.errand = this;
+    fiber.value = value;
+    fiber.activity = this;
+    const earlier = fiber.record?.noteAt("batch", site);
+    if (earlier) this.regroup(fiber, earlier);
+    else this.join(fiber);
+    if (this.requiresExecution()) this.requestExecution();
+    park(fiber, site, this.demand(site));
+  }
+
+  private join(fiber: Fiber): void {
     if (this.members.push(fiber) === 1) this.dueAt = now() + this.waitMs;
-    pace.hold(() => {
-      if (this.members.length >= this.size) this.send();
-      else this.requestExecution();
-      if (!fiber.cancelled) park(fiber, site, this.demand(site));
-    });
+    if (this.members.length >= this.size) this.sendMembers();
+  }
+
+  private regroup(fiber: Fiber, { family, size, position }: SiteNotes["batch"]): void {
+    const group = this.regroupings.get(family) ?? { members: [], missing: size };
+    this.regroupings.set(family, group);
+    group.members[position] = fiber;
+    this.regrouped++;
+    if (--group.missing > 0) return;
+    this.regroupings.delete(family);
+    this.regrouped -= size;
+    const members = group.members.filter(({ cancelled }) => !cancelled);
+    if (members.length > 0) this.send(members, members.length === size ? family : undefined);
   }
 
   interrupt(): void {
@@ -61,18 +88,35 @@ export class Batcher extends BasicComponent<never> implements Errand {
 
   /** Flows can come back while `run` sends a batch. */
   override requiresExecution(): boolean {
-    return this.members.length > 0 && this.timer === undefined;
+    return this.members.length + this.regrouped > 0 && this.timer === undefined;
   }
 
   override run(): void {
+    this.instance.run.queue.runNow(() => this.decide());
+  }
+
+  private decide(): void {
     this.stopWaiting();
+    if (this.regrouped > 0 && this.members.length === 0 && !this.canRegroup()) this.giveUpRegrouping();
     this.members = this.members.filter((fiber) => !fiber.cancelled);
-    if (this.members.length === 0) return;
-    const left = this.dueAt - now();
+    if (this.members.length + this.regrouped === 0) return;
+    const left = this.members.length > 0 ? this.dueAt - now() : Infinity;
     // While an earlier batch waits for a permit, this one could not start either, so it may as well grow.
-    const queued = [...this.batches].some((batch) => batch.status === "limit");
-    if (!queued && (left <= 0 || !this.upstream.canSendMore())) return pace.hold(() => this.send());
+    const queued = [...this.batches].some(({ status }) => status === "limit" || status === "breaker");
+    if (this.members.length > 0 && !queued && (left <= 0 || !this.upstream.canSendMore())) return this.sendMembers();
     this.timer = new Timer(queued ? LOOK_AGAIN_MS : Math.min(left, LOOK_AGAIN_MS), () => this.lookAgain());
+  }
+
+  private canRegroup(): boolean {
+    return this.batches.size > 0 || this.upstream.canSendMore();
+  }
+
+  /** The missing members will never come: they were cancelled, or the join now admits too few. */
+  private giveUpRegrouping(): void {
+    const members = [...this.regroupings.values()].flatMap((group) => group.members);
+    this.regroupings.clear();
+    this.regrouped = 0;
+    for (const fiber of members) if (!fiber.cancelled) this.join(fiber);
   }
 
   private stopWaiting(): void {
@@ -80,19 +124,28 @@ export class Batcher extends BasicComponent<never> implements Errand {
     this.timer = undefined;
   }
 
-  private send(): void {
+  private sendMembers(): void {
     const members = this.members.filter((fiber) => !fiber.cancelled);
     this.members = [];
     this.stopWaiting();
-    const batch = new Batch(this.execution, this.station, members);
-    pace.defer(() => batch.begin());
+    this.send(members, undefined);
+  }
+
+  /** `family` is that of the earlier process's batch that this one is. */
+  private send(members: Fiber[], family: string | undefined): void {
+    const batch = new Batch(this.instance, this.batches, this.node, members);
+    const retry = family === undefined ? undefined : members[0].record!.noteAt("retry", members[0].site);
+    batch.familyName = family;
+    this.instance.run.queue.defer(() => batch.begin(retry));
   }
 
   /** Enough flows for the batches that may run at once, and for the next. */
   private demand(site: StepSite): number {
-    const { concurrency, limits, offloads } = this.station;
+    const { concurrency, limits } = this.node;
+    const { run } = this.instance;
     const stated = concurrency ?? limits.find((limit) => limit.concurrency)?.concurrency;
-    const usual = offloads ? this.execution.remote!.demand(this.execution.companionsOf(site)) : 0;
-    return this.size * (Math.min(stated ?? Math.max(usual, DEFAULT_BATCHES_AT_ONCE), MAX_BATCHES_AT_ONCE) + 1);
+    const usual = site.offloaded && run.remote ? run.remote.demand(companionsOf(run, site)) : 0;
+    const batches = Math.min(stated ?? Math.max(usual, DEFAULT_BATCHES_AT_ONCE), MAX_BATCHES_AT_ONCE);
+    return this.size * (batches + 1) + this.regrouped;
   }
 }

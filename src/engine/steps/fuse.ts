@@ -1,22 +1,14 @@
 import type { Site } from "../../flow/program.js";
-import type { Fiber } from "../fiber.js";
-
-/** Does what `runPlain` does, for a run of plain steps. */
-export type Fused = (fiber: Fiber, value: unknown) => unknown;
-
-/** Beyond this V8 stops inlining, and a run of slow steps would hold the event loop too long. */
-const MAX_STEPS = 16;
+import type { StepRunner } from "../core/run.js";
 
 let generated = 0;
 
 /**
- * Generates one function that calls `first` and the plain steps after it, up to one that has been seen to wait. Each
+ * Rewrites neighbouring plain steps as one function. Only the last may be one that `waits` for a promise as a rule. Each
  * call then has its own place in the code, so V8 can inline it, which a loop over the steps never allows. The text
  * holds only numbers: no name or value of the user's. Where code generation is forbidden, the steps stay unfused.
  */
-export function fuse(first: Site, helpers: Record<string, unknown>): Fused | undefined {
-  const steps = [first];
-  for (let last = first; !last.waits && last.next.plain && steps.length < MAX_STEPS;) steps.push((last = last.next));
+export function fuse(steps: readonly Site[], waits: boolean, helpers: Record<string, unknown>): StepRunner | undefined {
   // The serial number keeps V8 from sharing type feedback between flows of the same shape.
   const source = `"use strict"; // ${generated++}
     const { ${Object.keys(helpers).join(", ")} } = helpers, after = steps[${steps.length - 1}].next;
@@ -25,7 +17,7 @@ export function fuse(first: Site, helpers: Record<string, unknown>): Fused | und
       let site, result;
       filtered: {
         try {
-          ${steps.map(callOf).join("\n")}
+          ${steps.map((site, n) => callOf(site, n, waits && n === steps.length - 1)).join("\n")}
         } catch (thrown) {
           return threw(fiber, site, value, thrown);
         }
@@ -36,19 +28,22 @@ export function fuse(first: Site, helpers: Record<string, unknown>): Fused | und
     };`;
   try {
     // eslint-disable-next-line @typescript-eslint/no-implied-eval -- the text is generated above, from numbers alone
-    return (new Function("steps", "helpers", source) as (steps: Site[], helpers: object) => Fused)(steps, helpers);
+    return (new Function("steps", "helpers", source) as (steps: readonly Site[], helpers: object) => StepRunner)(
+      steps,
+      helpers,
+    );
   } catch (error) {
     if (error instanceof EvalError) return undefined;
     throw error;
   }
 }
 
-function callOf(site: Site, n: number): string {
+function callOf(site: Site, n: number, waits: boolean): string {
   const isFilter = site.behaviour!.kind === "filter";
   const next = site.passesResult ? "result" : `outcomeOf(site${n}, value, result)`;
   return `site = site${n};
     result = fn${n}(value, new StepContext(fiber.subflow ?? fiber, site${n}, fiber.index, 1));
-    ${site.waits ? awaitOf(n) : ""}
+    ${waits ? awaitOf(n) : ""}
     if (typeof result?.then === "function" || fiber.cancelled !== undefined) return suspend(fiber, site, value, result);
     ${isFilter ? "if (!result) break filtered;" : `value = ${next};`}`;
 }

@@ -1,81 +1,47 @@
-import type { StepSite } from "../../flow/program.js";
-import type { Errand } from "../fiber.js";
-import { DROPPED } from "../outcome.js";
-import type { CallOrigin, RemoteCall } from "../remote.js";
-import { park } from "../seats.js";
-import type { Stop } from "../stop.js";
+import type { Site, StepSite } from "../../flow/program.js";
+import { DROPPED } from "../core/outcome.js";
+import { RemoteActivity } from "../core/remote-activity.js";
+import type { Run } from "../core/run.js";
 import type { Call } from "./call.js";
 
-let lastOrigin: CallOrigin = { family: "" };
+const companionsInRun = new WeakMap<Run, (readonly StepSite[] | undefined)[]>();
 
-/** One attempt of a call, as a worker sees it. */
-export class OffloadedAttempt implements RemoteCall, Errand {
-  readonly steps: readonly StepSite[];
-  readonly value: unknown;
-  readonly attempt: number;
-  readonly index: number;
-  readonly divisible = false;
-  readonly mayWait = false;
+/** The steps that travel to a worker with `first`: its neighbours, as far as no commit or policy lies between them. */
+export function companionsOf(run: Run, first: StepSite): readonly StepSite[] {
+  if (!first.offloaded || !run.remote) return [first];
+  const known = companionsInRun.get(run) ?? companionsInRun.set(run, []).get(run)!;
+  if (known[first.id]) return known[first.id]!;
+  const travelsFreely = ({ plain, offloaded }: Site): boolean => plain && offloaded && !run.watcher.seesEveryStep;
+  const steps = [first];
+  for (let last = first; travelsFreely(last) && travelsFreely(last.next); steps.push(last)) {
+    if (run.recorder && !last.behaviour.options.pure) break;
+    last = last.next as StepSite;
+  }
+  return (known[first.id] = steps);
+}
 
-  private endIdling: (() => void) | undefined = undefined;
-
+/** One attempt of a call that a worker makes. */
+export class OffloadedAttempt extends RemoteActivity<StepSite> {
   constructor(private readonly call: Call) {
-    this.steps = call.fiber.run.companionsOf(call.site);
-    this.value = call.input;
+    super(call.fiber, companionsOf(call.fiber.run, call.site), call.input);
     this.attempt = call.attempt;
-    this.index = call.fiber.index;
+    this.timeoutMs = call.node.timeoutMs;
+    this.reportsStart = call.node.hasRate;
   }
 
-  get timeoutMs(): number {
-    return this.call.station.timeoutMs;
+  override started(): void {
+    this.call.started();
   }
 
-  get origin(): CallOrigin {
-    const { family } = this.call.fiber.contextOwner;
-    return lastOrigin.family === family ? lastOrigin : (lastOrigin = { family });
-  }
-
-  get reportsStart(): boolean {
-    return this.call.station.limits.some((limit) => limit.hasRate);
-  }
-
-  submit(): void {
-    const { fiber, site } = this.call;
-    const remote = fiber.run.remote!;
-    fiber.status = "worker";
-    remote.submit(this);
-    if (!fiber.cancelled) park(fiber, site, remote.demand(this.steps));
-  }
-
-  interrupt(stop: Stop): void {
-    this.call.fiber.run.remote!.abort(this, stop.reason);
-  }
-
-  started(): void {
-    this.call.permit?.start();
-  }
-
-  demandRose(): void {
-    const { fiber, site } = this.call;
-    if (fiber.parked) fiber.seat!.seats!.raiseDemand(site, fiber.run.remote!.demand(this.steps));
-  }
-
-  idles(): void {
-    if (!this.endIdling) this.call.fiber.idlesUntil(new Promise<void>((resolve) => (this.endIdling = resolve)));
-  }
-
-  resolve(value: unknown): void {
-    this.endIdling?.();
+  protected onResult(value: unknown): void {
     this.call.succeeded(this.steps[this.steps.length - 1], value);
   }
 
-  drop(offset: number): void {
-    this.endIdling?.();
+  protected override onDrop(offset: number): void {
     this.call.succeeded(this.steps[offset], DROPPED);
   }
 
-  reject(offset: number, error: unknown): void {
-    this.endIdling?.();
+  protected onError(offset: number, error: unknown): void {
     this.call.threw(this.steps[offset], error);
   }
 }

@@ -1,3 +1,5 @@
+import { FlowError } from "../../errors/flow-error.js";
+import { isFatal } from "../core/failures.js";
 import { resolveNumber } from "../../flow/numeric.js";
 import type { RetryOptions } from "../../flow/options.js";
 import { backoff } from "../../support/backoff.js";
@@ -18,11 +20,15 @@ export class Retry {
     this.when = options.when;
   }
 
-  /** May throw what `when` throws. */
+  /** These two may throw what `when` throws. */
   allows(thrown: unknown, attempt: number): boolean {
-    return (
-      attempt < this.attempts && (this.when === undefined || notAwaitable(this.when(thrown, attempt), "retry.when"))
-    );
+    return attempt < this.attempts && this.isRetryable(thrown, attempt);
+  }
+
+  isRetryable(thrown: unknown, attempt: number): boolean {
+    if (thrown instanceof FlowError && thrown.node === undefined && thrown.code !== "CANCELLED" && isFatal(thrown))
+      return false;
+    return this.when === undefined || notAwaitable(this.when(thrown, attempt), "retry.when");
   }
 
   delayAfter(thrown: unknown, attempt: number): number {
@@ -32,6 +38,11 @@ export class Retry {
 
 /** The `retryAfterMs` of an error, or 0. */
 export function requestedDelay(thrown: unknown): number {
-  const ms = (thrown as { retryAfterMs?: unknown } | null | undefined)?.retryAfterMs;
-  return typeof ms === "number" && ms > 0 && ms < Infinity ? ms : 0;
+  return amountIn(thrown, "retryAfterMs") ?? 0;
+}
+
+/** A property of whatever was thrown, if that is a finite number, 0 or more. */
+export function amountIn(thrown: unknown, property: string): number | undefined {
+  const amount = (thrown as Record<string, unknown> | null | undefined)?.[property];
+  return typeof amount === "number" && amount >= 0 && amount < Infinity ? amount : undefined;
 }

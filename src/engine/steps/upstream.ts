@@ -1,9 +1,10 @@
 import type { Behaviour } from "../../flow/node.js";
 import type { Site } from "../../flow/program.js";
-import { FanOut } from "../arrows/fan-out.js";
-import type { Execution } from "../execution.js";
-import type { Fiber } from "../fiber.js";
-import type { Frame } from "../frame.js";
+import type { Run } from "../core/run.js";
+import type { Fiber } from "../core/fiber.js";
+import { Frame } from "../core/frame.js";
+
+const WAITS_LONG = new Set(["ended", "sleep", "signal", "equal call"]);
 
 /** Knows whether any more flows can reach a `batched` node while those in its part batch go on waiting. */
 export class Upstream {
@@ -11,7 +12,7 @@ export class Upstream {
   private readonly leading = new Set<Site>();
 
   constructor(
-    private readonly run: Execution,
+    private readonly run: Run,
     private readonly behaviour: Behaviour,
   ) {
     for (const site of run.program.sites) if (site.behaviour === behaviour) this.leading.add(site);
@@ -23,7 +24,7 @@ export class Upstream {
 
   canSendMore(): boolean {
     for (const frame of this.run.frames()) {
-      if (frame instanceof FanOut && frame.couldAdmit() && this.feedsNode(frame)) return true;
+      if (frame.couldAdmit() && this.feedsNode(frame)) return true;
       if (frame.fibers.some((fiber) => this.mayLeadToNode(fiber))) return true;
     }
     return false;
@@ -38,9 +39,9 @@ export class Upstream {
 
   /** Whether the flow is getting on, and will reach the node or make room for one that does. */
   private mayLeadToNode(fiber: Fiber): boolean {
-    const { status, site, errand } = fiber;
-    if (status === "idle" || status === "children" || status === "backlog") return false;
-    const inPartBatch = status === "batch" && errand === this.run.stationOf(site).batcher;
+    const { status, site, activity } = fiber;
+    if (status === "idle" || status === "children" || status === "backlog" || WAITS_LONG.has(status)) return false;
+    const inPartBatch = status === "batch" && !(activity instanceof Frame);
     if (inPartBatch) return site.behaviour !== this.behaviour && this.leading.has(site.next);
     if (this.leading.has(status === "batch" ? site.next : site)) return true;
     for (let flow: Fiber | undefined = fiber; flow; flow = flow.frame.owner) {

@@ -1,6 +1,6 @@
 import type { Site } from "../../flow/program.js";
 import type { Bottleneck, WaitReason } from "./stats.js";
-import type { Timing } from "./stopwatch.js";
+import type { Timing } from "./timing.js";
 
 /** The time that flows have spent at one site, summed over flows. */
 export interface Load {

@@ -1,17 +1,20 @@
 import { performance } from "node:perf_hooks";
 import { clearTimeout, setTimeout } from "node:timers";
 import { sitesInReadingOrder } from "../../flow/reading-order.js";
-import type { Site, StepSite } from "../../flow/program.js";
-import type { Execution } from "../execution.js";
+import type { Site } from "../../flow/program.js";
+import type { Run } from "../core/run.js";
+import { countPassed } from "../core/tally.js";
 import { findBottleneck, type Load } from "./bottleneck.js";
 import { Presence, takeCensus } from "./census.js";
 import type { NodeStats, RunStats, WaitReason } from "./stats.js";
-import { Timing } from "./stopwatch.js";
+import { Timing } from "./timing.js";
 
 const SAMPLE_MS = 20;
 /** Samples are spaced so that they take at most this part of the time, however many flows there are. */
 const SAMPLING_SHARE = 0.002;
 const FAN_OUTS = new Set(["mapJoin", "collect", "graphJoin", "gather"]);
+
+type EarlierCounts = Pick<NodeStats, "done" | "failed" | "filtered">;
 
 /** Gives a run's stats. Counts are exact; times come from a sample of calls, and from a census taken now and then. */
 export class Monitor {
@@ -23,16 +26,17 @@ export class Monitor {
   private timer: NodeJS.Timeout;
   private readonly loads = new Map<Site, Load>();
   /** What earlier processes of a resumed run had counted. */
-  private earlier = new Map<number, NodeStats>();
+  private earlier: readonly EarlierCounts[] = [];
   private earlierMs = 0;
 
-  constructor(private readonly run: Execution) {
+  constructor(private readonly run: Run) {
     this.timer = setTimeout(() => this.sample(), SAMPLE_MS).unref();
   }
 
-  continueFrom(stats: RunStats): void {
-    this.earlier = new Map(stats.nodes.map((node) => [node.id, node]));
-    this.earlierMs = stats.earlierMs + stats.elapsedMs;
+  /** `counts` are by site. */
+  continueFrom(counts: readonly EarlierCounts[], stats: RunStats | undefined): void {
+    this.earlier = counts.map((each) => ({ ...each }));
+    this.earlierMs = stats ? stats.earlierMs + stats.elapsedMs : 0;
   }
 
   stop(state: RunStats["state"]): void {
@@ -67,7 +71,7 @@ export class Monitor {
   stats(): RunStats {
     const { run } = this;
     const census = takeCensus(run);
-    const passed = this.countPassed(census);
+    const passed = countPassed(run.program.sites, run.tallies, (id) => census.get(run.program.sites[id])?.present ?? 0);
     const elapsedMs = (this.endMs ?? performance.now()) - this.startMs;
     const nodes = sitesInReadingOrder(run.program)
       .filter((site) => site.kind !== "end" && (site.kind !== "input" || site.plan.definition.schema))
@@ -82,24 +86,12 @@ export class Monitor {
     };
   }
 
-  /** What reaches a site, less what has ended there or is still there, has passed it and reaches the next. */
-  private countPassed(census: Map<Site, Presence>): number[] {
-    const { program, tallies } = this.run;
-    const reached = tallies.map(({ arrived }) => arrived);
-    return program.sites.map((site) => {
-      const { failed, filtered, cancelled } = tallies[site.id];
-      const passed = Math.max(reached[site.id] - failed - filtered - cancelled - (census.get(site)?.present ?? 0), 0);
-      if (site.next !== site) reached[site.next.id] += passed;
-      return passed;
-    });
-  }
-
   private describe(site: Site, { running, waitingFor, progress }: Presence, passed: number): NodeStats {
     const { id, address, kind } = site;
     const tally = this.run.tallies[id];
-    const earlier = this.earlier.get(id);
+    const earlier = this.earlier.at(id);
     const load = this.loads.get(site);
-    const { read, collected, itemsFiltered, itemsFailed } = tally;
+    const { read, collected, itemsFiltered, itemsFailed, tooDeep, tooMany } = tally;
     return {
       id,
       node: address,
@@ -109,17 +101,26 @@ export class Monitor {
       waiting: Object.values(waitingFor).reduce((sum, count) => sum + count, 0),
       failed: tally.failed + (earlier?.failed ?? 0),
       filtered: tally.filtered + (earlier?.filtered ?? 0),
-      retries: tally.retries + (earlier?.retries ?? 0),
+      retries: tally.retries,
+      cached: tally.cached,
       meanMs: this.meanMs(site, load?.timing),
       waitingFor,
       waitedMs: { ...load?.waitedMs },
-      items: FAN_OUTS.has(kind) ? { read, collected, filtered: itemsFiltered, failed: itemsFailed } : undefined,
+      items: FAN_OUTS.has(kind)
+        ? {
+            read,
+            collected,
+            filtered: itemsFiltered,
+            failed: itemsFailed,
+            ...(tooDeep + tooMany > 0 && { leftOut: { tooDeep, tooMany } }),
+          }
+        : undefined,
       progress,
     };
   }
 
   private meanMs(site: Site, timing: Timing | undefined): number | undefined {
-    if (this.run.remote && site.behaviour?.options.offload) return this.run.remote.meanMs(site as StepSite);
+    if (this.run.remote && site.offloaded) return this.run.remote.meanMs(site);
     return timing?.calls ? timing.meanMs : undefined;
   }
 }

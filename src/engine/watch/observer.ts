@@ -53,4 +53,6 @@ export interface Observer {
   /** Spans cost about a microsecond a step, and are made only if an observer has one of these two. */
   onSpanStart?(span: Span): void;
   onSpanEnd?(span: Span): void;
+  /** Wraps the call of a step's function in this thread, so that its span can be made the active one. */
+  withSpan?(span: Span, call: () => void): void;
 }

@@ -14,6 +14,10 @@ export const AWAITED: Record<WaitReason, string> = {
   service: "a turn at a service",
   seat: "a concurrency slot",
   backlog: "the backlog to shrink",
+  breaker: "a breaker to close",
+  "equal call": "an equal call",
+  sleep: "a sleep to end",
+  signal: "a signal",
 };
 
 /** Below this, the time goes to no step: to reading, writing or the engine itself. */

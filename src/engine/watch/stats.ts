@@ -4,7 +4,8 @@ import type { SourceProgress } from "../../flow/source.js";
 /**
  * What flows wait for: a `limit` (concurrency, rate or a stateful node), a `worker`, a journal's `commit`, an
  * `earlier item` of an ordered join, a slow `collector`, the end of a retry's `backoff`, a `batch` to fill, the
- * `source` to give items, a `service` (in `context.idle`), a `seat` under their join's concurrency, or a `backlog` of dispatched flows to shrink.
+ * `source` to give items, a `service` (in `context.idle`), a `seat` under their join's concurrency, or a `backlog` of dispatched flows to shrink,
+ * an open `breaker`, an `equal call` of a cached step, the end of a `sleep`, or a `signal`.
  */
 export type WaitReason =
   | "limit"
@@ -17,7 +18,11 @@ export type WaitReason =
   | "source"
   | "service"
   | "seat"
-  | "backlog";
+  | "backlog"
+  | "breaker"
+  | "equal call"
+  | "sleep"
+  | "signal";
 
 /** The items of a join. Once it has ended, `read` is the sum of the other three. */
 export interface ItemCounts {
@@ -25,6 +30,8 @@ export interface ItemCounts {
   readonly collected: number;
   readonly filtered: number;
   readonly failed: number;
+  /** What a gather's `maxDepth` and `maxItems` have kept from starting, if they have. Those were never `read`. */
+  readonly leftOut?: { readonly tooDeep: number; readonly tooMany: number };
 }
 
 /** One node of a run at one moment. */
@@ -42,6 +49,8 @@ export interface NodeStats {
   readonly failed: number;
   readonly filtered: number;
   readonly retries: number;
+  /** Of `done`, those that the cache answered. */
+  readonly cached: number;
   /** The mean time of a call, from a sample of calls. */
   readonly meanMs: number | undefined;
   /** How many flows wait now, for each reason. */

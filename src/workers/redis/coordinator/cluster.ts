@@ -1,5 +1,5 @@
 import { clearInterval, setInterval } from "node:timers";
-import type { Remote, RemoteHost } from "../../../engine/remote.js";
+import type { Remote, RemoteHost } from "../../../engine/core/remote.js";
 import { combine } from "../../../errors/combine.js";
 import { FlowError } from "../../../errors/flow-error.js";
 import { numberProblem } from "../../../flow/numeric.js";

@@ -1,5 +1,5 @@
 import { messageOfBytes } from "../../../codec/codec.js";
-import type { RemoteCall } from "../../../engine/remote.js";
+import type { RemoteCall } from "../../../engine/core/remote.js";
 import type { Balancer } from "../../balancer.js";
 import { WorkerSet } from "../../worker-set.js";
 import { WorkerProxy } from "../../worker-proxy.js";

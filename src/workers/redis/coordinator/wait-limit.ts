@@ -1,4 +1,4 @@
-import type { RemoteHost } from "../../../engine/remote.js";
+import type { RemoteHost } from "../../../engine/core/remote.js";
 import { FlowError } from "../../../errors/flow-error.js";
 import { formatDuration } from "../../../support/text.js";
 

@@ -1,6 +1,6 @@
 import { messageOfBytes, unpackMessage, type Message } from "../../../codec/codec.js";
 import { fromWire } from "../../../codec/from-wire.js";
-import type { CallOrigin, RemoteCall } from "../../../engine/remote.js";
+import type { CallOrigin, RemoteCall } from "../../../engine/core/remote.js";
 import { FlowError } from "../../../errors/flow-error.js";
 import type { Program, Site } from "../../../flow/program.js";
 import type { Balancer } from "../../balancer.js";

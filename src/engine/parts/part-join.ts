@@ -1,0 +1,194 @@
+import { isThenable, type Awaitable } from "../../support/thenable.js";
+import { Failed } from "../arrows/collecting.js";
+import type { OpenCollector } from "../arrows/open-collector.js";
+import { stopParking } from "../core/admission.js";
+import { failureAt, isFatal } from "../core/failures.js";
+import type { Fiber } from "../core/fiber.js";
+import { DROPPED } from "../core/outcome.js";
+import type { ChildRecord } from "../core/recorder.js";
+import { addCounts } from "../core/tally.js";
+import { PartSender } from "./part-sender.js";
+import type { Part } from "./part.js";
+import { emptyOutcome, type SliceOutcome } from "./protocol.js";
+
+/** The outcome of a child that stands for the items from `offset` on. */
+class Slice {
+  constructor(
+    readonly offset: number,
+    readonly outcome: SliceOutcome,
+    /** Of those items that ran singly under a journal, by offset in the slice. */
+    readonly records?: Map<number, ChildRecord>,
+    /** How many ran singly, and were counted as they started. */
+    readonly singles = 0,
+  ) {}
+}
+
+/**
+ * The collecting half of a join that works in parts. When a slice's turn comes, what is merged goes to the collector as
+ * one, and every other outcome becomes an ordinary ended child. Both happen in one commit.
+ */
+export class PartJoin extends PartSender {
+  private readonly partOf = new Map<Fiber, Part>();
+
+  protected onStart(fiber: Fiber, part: Part): void {
+    this.partOf.set(fiber, part);
+  }
+
+  override release(fiber: Fiber): void {
+    this.partOf.delete(fiber);
+    super.release(fiber);
+  }
+
+  protected onSlice(fiber: Fiber, part: Part, outcome: SliceOutcome): void {
+    const fatal = outcome.failures.find(({ error }) => !this.catches || isFatal(error));
+    for (const { error, input, handled } of outcome.reports) {
+      this.run.reportFailure(error, input, handled || (fatal ? this.mayBeHandled(fatal.error) : true));
+    }
+    stopParking(fiber);
+    if (fatal) addCounts(this.run.tallies, outcome.counts);
+    if (fatal) return this.onFailure(fiber, fatal.error);
+    this.inParts -= outcome.count;
+    this.onResult(fiber, new Slice(fiber.index - part.index, outcome));
+  }
+
+  protected failSingle(fiber: Fiber, input: unknown, thrown: unknown): void {
+    const error = failureAt(fiber.site, thrown, undefined, 1);
+    const failures = [{ offset: 0, input, error, site: this.plan.first.id }];
+    const outcome = { ...emptyOutcome(), count: 1, total: 1, failures, reports: [{ error, input, handled: false }] };
+    this.onSlice(fiber, this.partOf.get(fiber)!, outcome);
+  }
+
+  protected dismiss(fiber: Fiber): void {
+    stopParking(fiber);
+    this.admission.release();
+    this.release(fiber);
+    this.pump();
+  }
+
+  protected override sizeOf(outcome: unknown): number {
+    return outcome instanceof Slice ? outcome.outcome.bytes : super.sizeOf(outcome);
+  }
+
+  protected override collect(fiber: Fiber, outcome: unknown): void {
+    const part = this.partOf.get(fiber);
+    if (part === undefined) return super.collect(fiber, outcome);
+    const isWhole = outcome instanceof Slice && outcome.offset === 0 && outcome.outcome.count === part.count;
+    if (part.isOfSource && this.groups && !(isWhole && outcome.outcome.merged))
+      return this.addToGroup(fiber, part, outcome);
+    if (outcome instanceof Slice) this.collectSlice(fiber, part, outcome);
+    else super.collect(fiber, outcome);
+  }
+
+  protected override onCollected(fiber: Fiber, by: OpenCollector | undefined): void {
+    const part = this.partOf.get(fiber);
+    const next = fiber.index + 1;
+    super.onCollected(fiber, by);
+    if (part === undefined) return;
+    this.inParts--;
+    this.collected += this.advance(part, next - part.index);
+  }
+
+  /** Notes that a part's items up to `offset` are collected. Returns how many turns it leaves unused, if it has ended. */
+  private advance(part: Part, offset: number, counts?: SliceOutcome["counts"]): number {
+    const unused = offset >= part.count! ? part.size - offset : 0;
+    part.record?.advance(offset + unused, counts);
+    this.inParts -= unused;
+    return unused;
+  }
+
+  private addToGroup(fiber: Fiber, part: Part, ended: unknown): void {
+    const offset = fiber.index - part.index;
+    const group = (part.group ??= { offset, outcome: emptyOutcome(), records: new Map(), singles: 0 });
+    const { outcome, records } = group;
+    if (ended instanceof Slice) {
+      appendTo(outcome, ended.outcome);
+    } else {
+      if (fiber.record) records.set(outcome.count, fiber.record as ChildRecord);
+      if (ended instanceof Failed) outcome.failures.push({ ...ended.failure, offset: outcome.count, site: undefined });
+      else if (ended !== DROPPED) appendTo(outcome, { ...emptyOutcome(), results: [ended], offsets: [0] });
+      outcome.count++;
+      group.singles++;
+      this.inParts--;
+    }
+    this.collected = part.turn + group.offset + outcome.count;
+    if (group.offset + outcome.count < part.count!) return this.release(fiber);
+    const slice = new Slice(group.offset, outcome, records, group.singles);
+    this.collected = fiber.turn = part.turn + group.offset;
+    this.whenCalled(fiber, this.mergeHere(outcome), () => this.collectSlice(fiber, part, slice));
+  }
+
+  /** As a worker would have, so that the collector gets the same parts wherever the items ran. */
+  private async mergeHere(outcome: SliceOutcome): Promise<void> {
+    const { collector, collection } = this.results!;
+    try {
+      const part = await collector!.parts!.collect(outcome.results, collection!.layout?.());
+      if (part !== undefined) Object.assign(outcome, { merged: { part, count: outcome.results.length }, results: [] });
+    } catch {
+      // The results go to `add`, which says what is wrong.
+    }
+  }
+
+  private collectSlice(fiber: Fiber, part: Part, slice: Slice): void {
+    const results = this.results!;
+    const { merged } = slice.outcome;
+    if (this.cancellation) return;
+    try {
+      if (merged) results.record?.stage(merged.part, merged.count);
+      this.whenCalled(fiber, merged && results.collection!.merge!(merged.part), () => this.spread(fiber, part, slice));
+    } catch (thrown) {
+      this.release(fiber);
+      results.break(thrown);
+    }
+  }
+
+  private whenCalled(fiber: Fiber, call: Awaitable<unknown>, then: () => void): void {
+    if (!isThenable(call)) return then();
+    fiber.status = "ended";
+    this.results!.awaitCall(call, then);
+  }
+
+  /** Turns the outcomes that are not merged into ended children, which are collected next. */
+  private spread(sliceFiber: Fiber, part: Part, { offset, outcome, records, singles }: Slice): void {
+    const { count, merged, results, offsets, inputs, failures } = outcome;
+    if (sliceFiber.status !== "idle") this.release(sliceFiber);
+    if (this.cancellation) return this.settle();
+    const { tally, record, plan } = this;
+    const spread = results.length + failures.length;
+    if (merged) this.results!.record?.confirm();
+    addCounts(this.run.tallies, outcome.counts);
+    tally.read += count - singles;
+    tally.collected += merged?.count ?? 0;
+    tally.itemsFiltered += count - spread - (merged?.count ?? 0);
+    this.judge(count - spread, 0);
+    this.collected += count - spread + this.advance(part, offset + count, outcome.counts);
+    for (let result = 0, failure = 0, turn = this.collected; result + failure < spread; turn++) {
+      const isFailure = result === results.length || failures[failure]?.offset < offsets[result];
+      const failed = isFailure ? failures[failure++] : undefined;
+      const at = failed ? failed.offset : offsets[result];
+      const fiber = this.spawn(part.index + offset + at);
+      const value = failed ? new Failed({ input: failed.input, error: failed.error }) : results[result++];
+      fiber.turn = turn;
+      fiber.site = plan.sites[plan.sites.length - 1];
+      if (this.catches) fiber.item = failed ? failed.input : (part.items?.[offset + at] ?? inputs?.[result - 1]);
+      fiber.record = records?.get(at) ?? record?.addEnded(plan, fiber.index, fiber.item, failed ?? { result: value });
+      records?.delete(at);
+      this.hold(fiber, value, 0);
+    }
+    for (const merged of records?.values() ?? []) record!.forget(merged);
+  }
+
+  protected override get unfinished(): number {
+    return this.inParts + Math.max(this.live - this.partOf.size - this.uncollected, 0) + (this.record?.stored ?? 0);
+  }
+}
+
+/** Adds the outcome of the items that follow. */
+function appendTo(outcome: SliceOutcome, next: SliceOutcome): void {
+  const before = outcome.count;
+  for (const result of next.results) outcome.results.push(result);
+  for (const offset of next.offsets) outcome.offsets.push(before + offset);
+  for (const failure of next.failures) outcome.failures.push({ ...failure, offset: before + failure.offset });
+  if (next.inputs) outcome.inputs = next.inputs;
+  outcome.counts.push(...next.counts);
+  outcome.count += next.count;
+}

@@ -1,0 +1,53 @@
+import type { Site } from "../../flow/program.js";
+import type { Remote } from "../core/remote.js";
+import type { Tally } from "../core/tally.js";
+import { SLICE, type SliceOutcome } from "./protocol.js";
+
+/** Past this, the garbage that a slice leaves costs more than a larger one saves. */
+const MAX_ITEMS = 8192;
+/** Items that a slice found slow are timed afresh after this many have gone singly. */
+const SINGLES_BETWEEN_TRIES = 256;
+
+const costs = new WeakMap<Tally, SliceCost>();
+
+/** What the items of one join have cost on workers, in one run. Nothing travels in bulk until some have been timed. */
+export class SliceCost {
+  private msEach: number | undefined = undefined;
+  private bytesEach = 0;
+  private singles = 0;
+
+  private constructor(
+    private readonly remote: Remote,
+    /** The steps whose own calls give the first estimate, if items go singly by them. */
+    private readonly steps: readonly Site[],
+  ) {}
+
+  static of(tally: Tally, remote: Remote, steps: readonly Site[]): SliceCost {
+    if (!costs.has(tally)) costs.set(tally, new SliceCost(remote, steps));
+    return costs.get(tally)!;
+  }
+
+  /** How many items fit in that time, and in a reply of a modest size. 0 while that is not known. */
+  itemsIn(ms: number): number {
+    const msEach = this.msEach ?? this.msOfSteps();
+    return Math.floor(Math.min(ms / msEach, SLICE.maxBytes / 2 / this.bytesEach, MAX_ITEMS));
+  }
+
+  /** A step behind a filter may never have run. */
+  private msOfSteps(): number {
+    const { remote, steps } = this;
+    if (steps.length === 0 || remote.meanMs(steps[0]) === undefined) return Infinity;
+    return steps.reduce((sum, step) => sum + (remote.meanMs(step) ?? 0), 0);
+  }
+
+  record({ count, msEach, bytes }: SliceOutcome): void {
+    if (count === 0) return;
+    this.msEach = msEach;
+    this.bytesEach = Math.max(bytes / count, this.bytesEach / 2);
+    this.singles = 0;
+  }
+
+  noteSingle(): void {
+    if (++this.singles === SINGLES_BETWEEN_TRIES) this.msEach = undefined;
+  }
+}

@@ -1,0 +1,84 @@
+import { FlowError } from "../../errors/flow-error.js";
+import type { StepSite } from "../../flow/program.js";
+import { MAX_IDLE, park } from "../core/admission.js";
+import type { Fiber } from "../core/fiber.js";
+import { outcomeOf, withResult } from "../core/outcome.js";
+import { failStep, leaveStep, saveOutcome, whenUnparked } from "./leave.js";
+
+/** The results that one version of one node has kept across runs. */
+export interface ResultStore {
+  /** The same for every run that uses these very results. */
+  readonly id: string;
+  /** These two throw if the codec refuses the value. */
+  keyOf(value: unknown, params: () => unknown): string;
+  set(key: string, result: unknown): void;
+  /** A fresh copy, or `miss`. */
+  get(key: string): unknown;
+  readonly miss: symbol;
+}
+
+/** For each store in use: the calls under way in any run of this thread, and who waits for each. */
+const callsUnderWay = new Map<string, Map<string, (() => void)[] | undefined>>();
+
+/**
+ * Answers a flow from the cache, or has it wait for an equal call that is under way. Returns false if it has to make the
+ * call itself; its result is then kept as it leaves the step. `enterAgain` is for when the equal call has ended.
+ */
+export function answerFromCache(
+  store: ResultStore,
+  fiber: Fiber,
+  site: StepSite,
+  input: unknown,
+  enterAgain: (fiber: Fiber, site: StepSite, input: unknown) => void,
+): boolean {
+  let value;
+  try {
+    const key = store.keyOf(input, fiber.instance.params);
+    const result = store.get(key);
+    if (result === store.miss) return followOrLead(store, key, fiber, () => enterAgain(fiber, site, input));
+    const { as } = site.arrow.options;
+    value = as === undefined ? outcomeOf(site, input, result) : withResult(input, as, result);
+    saveOutcome(fiber, site, value);
+  } catch (thrown) {
+    failStep(fiber, site, { thrown: stopIfUnsound(thrown), input, attempts: 0 });
+    return true;
+  }
+  fiber.run.tallies[site.id].cached++;
+  if (fiber.trace !== undefined) fiber.run.watcher.cacheHit(fiber, site, value);
+  leaveStep(fiber, site, value);
+  return true;
+}
+
+/** Those who follow look again however the leader ends, so they outlive its failure or cancellation. */
+function followOrLead(store: ResultStore, key: string, fiber: Fiber, lookAgain: () => void): boolean {
+  const calls = callsUnderWay.get(store.id) ?? new Map<string, (() => void)[] | undefined>();
+  if (calls.has(key)) {
+    const followers = calls.get(key) ?? [];
+    const wake = fiber.pause("equal call", () => whenUnparked(fiber, lookAgain));
+    followers.push(() => fiber.run.queue.defer(wake));
+    calls.set(key, followers);
+    park(fiber, store, MAX_IDLE);
+    return true;
+  }
+  if (calls.set(key, undefined).size === 1) callsUnderWay.set(store.id, calls);
+  const onLeave = (result?: { readonly value: unknown }): void => {
+    const followers = calls.get(key);
+    calls.delete(key);
+    if (calls.size === 0) callsUnderWay.delete(store.id);
+    try {
+      if (result) store.set(key, result.value);
+    } catch (thrown) {
+      throw stopIfUnsound(thrown);
+    } finally {
+      followers?.forEach((wake) => wake());
+    }
+  };
+  fiber.onLeave = onLeave;
+  return false;
+}
+
+/** The step's version has turned out not to hold, which says nothing about one item. */
+function stopIfUnsound(thrown: unknown): unknown {
+  if (!(thrown instanceof FlowError) || thrown.code !== "INVALID_FLOW") return thrown;
+  return new FlowError("STOPPED", thrown.message.replace(`${thrown.node}: `, ""), { cause: thrown });
+}

@@ -1,0 +1,31 @@
+import { performance } from "node:perf_hooks";
+import type { Site } from "../../flow/program.js";
+import type { Fiber } from "../core/fiber.js";
+import type { AttemptWatch, Watcher } from "../core/watcher.js";
+
+/** A worker's watcher. It times the steps of some flows: reading the clock would be most of a tiny step's cost. */
+export class StepTimer implements Watcher {
+  readonly seesEveryItem = false;
+  readonly seesEveryStep = false;
+
+  constructor(
+    private readonly report: (site: number, ms: number) => void,
+    private readonly maxGap: number,
+  ) {}
+
+  beginFlow({ run }: Fiber, site: Site): boolean {
+    const tally = run.tallies[site.id];
+    tally.nextWatched = tally.arrived + Math.min(tally.arrived >> 1, this.maxGap);
+    return true;
+  }
+
+  beginAttempt(_fiber: Fiber, site: Site): AttemptWatch {
+    let startMs = performance.now();
+    const end = (): void => this.report(site.id, performance.now() - startMs);
+    return { call: (fn) => fn(), idled: (ms) => void (startMs += ms), done: end, failed: end };
+  }
+
+  endFlow(): void {}
+  cacheHit(): void {}
+  dispatchedFlowEnded(): void {}
+}

@@ -1,0 +1,27 @@
+const REMEMBERED_CALLS = 32;
+const MAX_JUMP = 100;
+
+/** The calls of one step that were timed, which are a sample of them all. */
+export class Timing {
+  calls = 0;
+  /** A mean that follows the recent calls. */
+  meanMs = 0;
+  /** The part before the function first returned, for which it had the thread to itself. */
+  meanBlockingMs = 0;
+  private gap = 0;
+
+  record(ms: number, blockingMs: number): void {
+    const weight = 1 / Math.min(++this.calls, REMEMBERED_CALLS);
+    // A sampled call stands for thousands, so one that the collector or the system interrupted must not count in full.
+    const believed = this.calls > REMEMBERED_CALLS ? Math.min(blockingMs, MAX_JUMP * this.meanBlockingMs) : blockingMs;
+    this.meanMs += (ms - this.meanMs) * weight;
+    this.meanBlockingMs += (believed - this.meanBlockingMs) * weight;
+  }
+
+  /** Whether to time the next call: all of the first, and then ever fewer. */
+  takesNext(): boolean {
+    if (this.gap-- > 0) return false;
+    this.gap = Math.min(this.calls >> 4, 64);
+    return true;
+  }
+}

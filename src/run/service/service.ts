@@ -1,0 +1,243 @@
+import { encode } from "../../codec/codec.js";
+import { encodeInput } from "../../durable/journal/header.js";
+import { outcomeIn } from "../../durable/journal/service-journal.js";
+import { ENDED_STATES, type FlowPage, type FlowRow } from "../../durable/sqlite/flow-table.js";
+import { validate } from "../../engine/arrows/input.js";
+import type { RunStats } from "../../engine/watch/stats.js";
+import { FlowError } from "../../errors/flow-error.js";
+import { messageOf, preview } from "../../errors/message.js";
+import { checkRules, TEXT, wholeNumber } from "../../errors/option-rules.js";
+import type { Program } from "../../flow/program.js";
+import { crypto } from "../../support/digest.js";
+import { isThenable } from "../../support/thenable.js";
+import { asFlowError, cancellation } from "../lifecycle.js";
+import { Server } from "./server.js";
+import { statusOf, summaryOf } from "./status.js";
+import type { FlowStatus, FlowSummary, ServeOptions, Service } from "./types.js";
+
+const MAX_ID_LENGTH = 512;
+const MAX_UNTAKEN_SIGNALS = 1000;
+const STATES = ["queued", "running", "sleeping", "waiting", "stranded", ...ENDED_STATES];
+const PAGE_RULES = {
+  state: [`one of ${STATES.join(", ")}`, (state: unknown) => STATES.includes(state as string)],
+  after: TEXT,
+  limit: wholeNumber(0),
+} as const;
+
+interface Waiter {
+  resolve(result: unknown): void;
+  reject(error: FlowError): void;
+}
+
+/** What users hold of a {@link Server}. The documentation of its methods is that of {@link Service}. */
+export class ServiceHandle implements Service<unknown, unknown> {
+  readonly closed: Promise<void>;
+  readonly #server: Server;
+  readonly #program: Program;
+  readonly #waiters = new Map<string, Waiter[]>();
+  readonly #signalNames = new Set<string>();
+
+  static async open(program: Program, options: ServeOptions): Promise<ServiceHandle> {
+    const { signal, every } = options;
+    const schedule = every === undefined ? undefined : new (await import("./schedule.js")).Schedule(options);
+    const server = new Server(program, options);
+    const handle = new ServiceHandle(server, program);
+    const onAbort = (): void => server.abort(cancellation(signal!.reason));
+    await server.open();
+    signal?.addEventListener("abort", onAbort);
+    if (signal?.aborted) onAbort();
+    else schedule?.begin(handle, server);
+    void server.closed
+      .catch((error: FlowError) => server.run.reportLate(error))
+      .then(() => {
+        signal?.removeEventListener("abort", onAbort);
+        schedule?.stop();
+        for (const id of handle.#waiters.keys()) handle.#tell(id, (waiter) => waiter.reject(handle.#closure()));
+      });
+    return handle;
+  }
+
+  private constructor(server: Server, program: Program) {
+    this.#server = server;
+    this.#program = program;
+    this.closed = server.closed;
+    server.onFlowEnded = (id, { error, outcome }) => {
+      if (!server.store.journal.isSound) return;
+      this.#tell(id, (waiter) =>
+        error ? waiter.reject(error) : waiter.resolve((outcome as { value: unknown }).value),
+      );
+    };
+  }
+
+  async start(input: unknown, options: { readonly id?: string } = {}): Promise<{ id: string; started: boolean }> {
+    const { root } = this.#program;
+    const { id = crypto().randomUUID() } = options;
+    checkRules("start()", { ...options, id: undefined }, { id: TEXT });
+    checkId(id);
+    try {
+      const checking = root.definition.schema && validate(root.definition.schema, input, root.address);
+      if (checking) input = (isThenable(checking) ? await checking : checking).input;
+    } catch (cause) {
+      throw asFlowError(cause, "INVALID_INPUT");
+    }
+    const bytes = encodeInput(this.#program, input);
+    const started = this.#change((server) => {
+      const added = server.store.add(id, bytes, server.hasRoomInMemory);
+      if (added?.record) server.add(added.record);
+      else if (added) server.noteDue(0);
+      return added !== undefined;
+    });
+    await this.#confirm();
+    return { id, started };
+  }
+
+  async signal(id: string, name: string, value?: unknown): Promise<void> {
+    const row = this.#find(id, "take a signal", (state) => !ENDED_STATES.includes(state));
+    const { journal, flows } = this.#server.store;
+    if (
+      !this.#signalNames.has(name) &&
+      !(typeof name === "string" && this.#change(({ store }) => store.hasWaitFor(name)))
+    ) {
+      throw new FlowError("INVALID_INPUT", `${this.#program.root.address} has no waitFor named ${preview(name)}`);
+    }
+    this.#signalNames.add(name);
+    if (this.#change(() => flows.countSignals(row.serial)) >= MAX_UNTAKEN_SIGNALS) {
+      throw new FlowError(
+        "LIMIT_EXCEEDED",
+        `the flow ${preview(id)} has ${MAX_UNTAKEN_SIGNALS} signals that it has not taken`,
+      );
+    }
+    const bytes = encodeSignal(value);
+    this.#change((server) => {
+      flows.addSignal(row.serial, journal.nextId++, name, Date.now(), bytes);
+      if (row.state === "running") return server.inMemory.get(id)?.hear(name);
+      if (!summaryOf(row).waits.some(({ signal }) => signal === name)) return;
+      flows.wakeSoon(row.serial);
+      server.noteDue(0);
+    });
+    await this.#confirm();
+  }
+
+  async result(id: string): Promise<unknown> {
+    const isRunning = this.#server.isOpen && this.#server.inMemory.get(id)?.isDetached === false;
+    const row = isRunning ? undefined : this.#find(id);
+    if (!row || !ENDED_STATES.includes(row.state)) {
+      return new Promise(
+        (resolve, reject) =>
+          this.#waiters.get(id)?.push({ resolve, reject }) ?? this.#waiters.set(id, [{ resolve, reject }]),
+      );
+    }
+    await this.#confirm();
+    if (row.state === "done") return outcomeIn(row);
+    throw row.state === "failed" ? (outcomeIn(row) as FlowError) : cancelled(id);
+  }
+
+  async get(id: string): Promise<FlowStatus | undefined> {
+    checkId(id);
+    const row = this.#change(({ store }) => store.reviewOne(id));
+    await this.#confirm();
+    return row && statusOf(row);
+  }
+
+  async list(page: FlowPage = {}): Promise<FlowSummary[]> {
+    checkRules("list()", page, PAGE_RULES);
+    await this.#server.reviewed;
+    const rows = this.#change(({ store }) => store.flows.list(page));
+    await this.#confirm();
+    return rows.map(summaryOf);
+  }
+
+  async cancel(id: string): Promise<void> {
+    const row = this.#find(id, "be cancelled", (state) => state !== "done");
+    if (row.state !== "cancelled") {
+      this.#change((server) => {
+        const flow = row.state === "running" ? server.inMemory.get(id) : undefined;
+        server.store.cancel(row, flow?.record);
+        if (flow) server.detach(flow, cancelled(id));
+      });
+    }
+    await this.#confirm();
+    this.#tell(id, (waiter) => waiter.reject(cancelled(id)));
+  }
+
+  async retry(id: string): Promise<void> {
+    const row = this.#find(id, "be retried", (state) => state === "failed");
+    this.#change((server) => {
+      server.store.retry(row);
+      server.noteDue(0);
+    });
+    await this.#confirm();
+  }
+
+  stats(): RunStats {
+    return this.#server.stats();
+  }
+
+  close(): Promise<void> {
+    this.#server.close();
+    return this.closed;
+  }
+
+  #find(id: string, action = "", allows: (state: FlowRow["state"]) => boolean = () => true): FlowRow {
+    checkId(id);
+    const row = this.#change(({ store }) => store.flows.byId(id));
+    if (!row)
+      throw new FlowError("UNKNOWN_FLOW", `no flow has the id ${preview(id)}. It was never started, or has expired`);
+    if (!allows(row.state))
+      throw new FlowError("WRONG_STATE", `the flow ${preview(id)} cannot ${action}, since it is ${row.state}`);
+    return row;
+  }
+
+  /** Uses the journal, in the service's own async context. */
+  #change<Result>(use: (server: Server) => Result): Result {
+    const server = this.#server;
+    let done: { readonly result: Result } | undefined;
+    if (!server.isOpen) throw this.#closure();
+    server.run.queue.runNow(() => {
+      done = server.store.journal.guard(() => ({ result: use(server) }));
+      server.pump();
+    });
+    if (!done) throw this.#closure();
+    return done.result;
+  }
+
+  /** Rejects unless everything so far has reached the disk. */
+  #confirm(): Promise<void> {
+    const { journal } = this.#server.store;
+    return new Promise((resolve, reject) =>
+      journal.afterCommit(() => (journal.isSound ? resolve() : reject(this.#closure()))),
+    );
+  }
+
+  #closure(): FlowError {
+    return this.#server.errors[0] ?? new FlowError("CANCELLED", "the service has been closed");
+  }
+
+  #tell(id: string, tell: (waiter: Waiter) => void): void {
+    const waiters = this.#waiters.get(id);
+    this.#waiters.delete(id);
+    waiters?.forEach(tell);
+  }
+}
+
+/** Half of a surrogate pair would be stored as another character, and SQLite's tools cut text at a NUL. */
+function checkId(id: unknown): void {
+  if (typeof id === "string" && id !== "" && id.length <= MAX_ID_LENGTH && id.isWellFormed() && !id.includes("\0"))
+    return;
+  throw new FlowError(
+    "INVALID_INPUT",
+    `a flow's id must be text of 1 to ${MAX_ID_LENGTH} characters, with no NUL, but is ${preview(id)}`,
+  );
+}
+
+function encodeSignal(value: unknown): Uint8Array {
+  try {
+    return encode(value, "signal");
+  } catch (cause) {
+    throw new FlowError("NOT_SERIALIZABLE", messageOf(cause), { cause });
+  }
+}
+
+function cancelled(id: string): FlowError {
+  return new FlowError("CANCELLED", `the flow ${preview(id)} was cancelled`);
+}
