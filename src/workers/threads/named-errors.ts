@@ -12,14 +12,18 @@ const shared = new WeakMap<Program, Promise<void>>();
 
 /**
  * Lets errors keep the classes that the flow tests them for, as in `retry.when`. The coordinator and its workers each
- * call this, and name a class by the way that leads to it, so that they agree.
+ * call this, and name a class by the way that leads to it, so that they agree. `file` tells apart alike flows
+ * of two modules.
  */
-export function shareTestedClasses(program: Program): Promise<void> {
+export function shareTestedClasses(program: Program, file: string | undefined): Promise<void> {
   if (!shared.has(program)) {
     const isWhen = (fn: AnyFunction): boolean =>
       program.sites.some((site) => site.behaviour?.options.retry?.when === fn);
     const testers = functionsOf(program).filter((fn) => isWhen(fn) || String(fn).includes("instanceof"));
-    shared.set(program, classesNamedBy(testers, program.fingerprint).then(registerErrorClasses));
+    shared.set(
+      program,
+      classesNamedBy(testers, program.fingerprint).then((classes) => registerErrorClasses(classes, file)),
+    );
   }
   return shared.get(program)!;
 }

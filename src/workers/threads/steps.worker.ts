@@ -85,7 +85,7 @@ export class StepHost extends BasicComponent<ToThread | Traffic> {
   private async load(source: FlowSource): Promise<boolean> {
     const moduleExports = await this.import(source);
     const program = findProgram(moduleExports, source.file, source.identity);
-    await shareTestedClasses(program);
+    await shareTestedClasses(program, source.file);
     this.programs.set(source.key, program);
     const classes = errorClassesIn(moduleExports);
     // A coordinator that has found a class in a function's scope does not know under what name it is exported.

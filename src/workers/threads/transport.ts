@@ -25,7 +25,7 @@ export interface ThreadOptions {
 
 /** Runs a program's offloaded steps on the process's threads. */
 export async function openThreads(options: ThreadOptions): Promise<Balancer> {
-  await shareTestedClasses(options.program);
+  await shareTestedClasses(options.program, sourceOf(options.program, options.module).file);
   return new Balancer(new ThreadTransport(options), options.host);
 }
 

@@ -44,7 +44,7 @@ export async function openCluster(options: ClusterOptions, run: ClusterRun): Pro
     numberProblem("waitMs", options.waitMs);
   if (problem) throw new FlowError("INVALID_OPTION", problem);
   if (run.module !== undefined) await learnErrorClasses(run.module, run.program);
-  await shareTestedClasses(run.program);
+  await shareTestedClasses(run.program, run.module && modulePath(run.module));
   const shared = SharedServer.acquire(address);
   const leaseMs = Math.ceil(options.leaseMs ?? DEFAULT_LEASE_MS);
   const cluster = new Cluster(shared, await shared.opened, run, leaseMs, options.waitMs);
