@@ -1,4 +1,4 @@
-import { packPlain, portableError, revive, snapshot, unpackPlain, type Snapshot } from "../../codec/codec.js";
+import { packPlain, portableError, snapshot, unpackPlain } from "../../codec/codec.js";
 import type { InstanceRecord } from "../../engine/core/recorder.js";
 import type { RunStats } from "../../engine/watch/stats.js";
 import type { FlowError } from "../../errors/flow-error.js";
@@ -10,17 +10,15 @@ import type { Store } from "../sqlite/store.js";
 import type { Entry } from "./entry.js";
 import type { FlowEntry } from "./flow-entry.js";
 import { UNSAVED } from "./flow-notes.js";
+import { entriesByFlow, packedIn, type RowValue } from "./flow-status.js";
 import { writeHeader } from "./header.js";
 import type { JoinEntry } from "./join-entry.js";
 import { Journal, type JournalHost } from "./journal.js";
 import { outlineOf } from "./outline.js";
-import { ownersIn, pack, unpack, type Packed } from "./packed.js";
+import { ownersIn, pack } from "./packed.js";
 import { Unplaceable } from "./placement.js";
 import type { RetryList } from "./retry-list.js";
 import { Versions } from "./versions.js";
-
-/** A row's `value`: the flow's result or error, and its packed entries. */
-type RowValue = [outcome: Snapshot | null, packed: Uint8Array | null];
 
 /** A served flow that is in memory. Its entry's id is its row's serial. */
 export class ServedRecord implements InstanceRecord {
@@ -40,12 +38,6 @@ export class ServedRecord implements InstanceRecord {
     scope.find<RetryList>("retries")?.makeAllDue();
     return scope;
   }
-}
-
-/** The result or the error of a flow that has ended. */
-export function outcomeIn({ value }: FlowRow): unknown {
-  const [outcome] = value ? (unpackPlain(value) as RowValue) : [];
-  return outcome && revive(outcome);
 }
 
 /** A service's journal. A flow that is not running is one row, with its entries packed, and takes no memory. */
@@ -82,7 +74,7 @@ export class ServiceJournal {
     }
     // After a deploy they are placed as they are woken, like all the others.
     store.entries.clear();
-    for (const own of byInstance(rows)) {
+    for (const own of entriesByFlow(rows).values()) {
       const packed = pack({ version: versions.stored, rows: own });
       this.flows.update({
         ...this.flows.bySerial(own[0].id)!,
@@ -164,7 +156,7 @@ export class ServiceJournal {
 
   private place(row: FlowRow): readonly EntryRow[] | undefined {
     try {
-      const packed = this.packedIn(row);
+      const packed = packedIn(row);
       return packed
         ? this.journal.placed(packed, "instance")
         : [
@@ -231,7 +223,7 @@ export class ServiceJournal {
   }
 
   private release(row: FlowRow): void {
-    this.journal.discard(ownersIn(this.packedIn(row)?.rows ?? []));
+    this.journal.discard(ownersIn(packedIn(row)?.rows ?? []));
     this.flows.deleteSignals(row.serial);
   }
 
@@ -240,11 +232,6 @@ export class ServiceJournal {
     const packed = pack({ version: journal.versions.current, rows: entry.subtree().map((each) => each.row()) });
     journal.withoutCounting(() => entry.drop(true));
     return packed;
-  }
-
-  private packedIn({ value }: FlowRow): Packed | undefined {
-    const [, packed] = value ? (unpackPlain(value) as RowValue) : [];
-    return packed ? unpack(packed) : undefined;
   }
 
   private update(row: FlowRow, state: FlowState, changes: Partial<FlowRow>): FlowRow {
@@ -257,15 +244,4 @@ export class ServiceJournal {
   private recordOf(row: FlowRow, entry: Entry): ServedRecord {
     return new ServedRecord(`${this.id}-${row.serial}`, row, entry);
   }
-}
-
-/** Each instance's rows, its own first. */
-function byInstance(rows: readonly EntryRow[]): EntryRow[][] {
-  const groupOf = new Map<number, EntryRow[]>();
-  for (const row of rows)
-    groupOf
-      .set(row.id, groupOf.get(row.parent) ?? [])
-      .get(row.id)!
-      .push(row);
-  return [...new Set(groupOf.values())];
 }

@@ -1,6 +1,14 @@
 import { existsSync, realpathSync } from "node:fs";
 import type { Header } from "../journal/header.js";
 import { countsOf } from "../journal/counts.js";
+import {
+  entriesByFlow,
+  packedIn,
+  statusOf,
+  summaryOf,
+  type FlowStatus,
+  type FlowSummary,
+} from "../journal/flow-status.js";
 import type { Progress } from "../journal/journal.js";
 import type { Outline } from "../journal/outline.js";
 import type { FailureText } from "../../engine/watch/failure-text.js";
@@ -9,7 +17,9 @@ import { FlowError } from "../../errors/flow-error.js";
 // Teaches the codec to read a stored graph.
 import "../../graph/graph.js";
 import type { Database } from "./driver.js";
+import { EntryLog, type Segment } from "./entry-log.js";
 import { damaged, explain, unguarded } from "./errors.js";
+import { FlowTable, type FlowPage, type FlowState } from "./flow-table.js";
 import { checkPath, connectToRead, holdsRun, readMeta } from "./format.js";
 import { WriterLock } from "./lock.js";
 
@@ -28,6 +38,11 @@ export interface JournalSummary extends Header {
 
 export interface StoredFailure extends FailureText {
   readonly id: number;
+}
+
+export interface StoredFlow extends FlowStatus {
+  /** The addresses of the nodes that it stands at, outermost first. One that is done or cancelled has none. */
+  readonly at: readonly string[];
 }
 
 export interface FailurePage {
@@ -83,6 +98,33 @@ export class JournalReader {
     const sql = "SELECT * FROM failures WHERE id > ? AND node = coalesce(?, node) ORDER BY id LIMIT ?";
     const rows = this.read((db) => db.prepare<StoredFailure>(sql).all(after, node ?? null, limit));
     return rows.map((row) => ({ ...row, handled: Boolean(row.handled) }));
+  }
+
+  /** Only for the journal of a service, as are `flows` and `flow`. It reads an index of all the flows. */
+  flowCounts(): Partial<Record<FlowState, number>> {
+    return this.read((db) => new FlowTable(this.path, db).countByState());
+  }
+
+  /** In the order in which they were started. */
+  flows({ limit = 100, ...page }: FlowPage = {}): FlowSummary[] {
+    return this.read((db) => new FlowTable(this.path, db).list({ ...page, limit })).map(summaryOf);
+  }
+
+  flow(id: string): StoredFlow | undefined {
+    return this.read((db) => {
+      const row = new FlowTable(this.path, db).byId(id);
+      if (!row) return undefined;
+      const log = db.prepare<Segment>("SELECT sequence, value FROM log ORDER BY sequence");
+      const { version, rows = [] } =
+        row.state === "running"
+          ? { ...row, rows: entriesByFlow(new EntryLog(log.all(), { append() {}, clear() {} }).rows()).get(row.serial) }
+          : (packedIn(row) ?? { ...row, rows: [] });
+      const { nodes, root } = readMeta<Outline>(this.path, db, `outline ${version}`)!;
+      const sites = rows.flatMap(({ role, position }) => (role === "flow" && position >= 0 ? position : []));
+      // A flow has no position until it has finished a step.
+      if (sites.length === 0 && row.state !== "done" && row.state !== "cancelled") sites.push(root);
+      return { ...statusOf(row), at: [...new Set(sites.map((site) => nodes[site].address))] };
+    });
   }
 
   private read<Result>(use: (db: Database, file: string) => Result): Result {

@@ -1,6 +1,6 @@
 import { encode } from "../../codec/codec.js";
 import { encodeInput } from "../../durable/journal/header.js";
-import { outcomeIn } from "../../durable/journal/service-journal.js";
+import { outcomeIn, statusOf, summaryOf } from "../../durable/journal/flow-status.js";
 import { ENDED_STATES, type FlowPage, type FlowRow } from "../../durable/sqlite/flow-table.js";
 import { validate } from "../../engine/arrows/input.js";
 import type { RunStats } from "../../engine/watch/stats.js";
@@ -12,7 +12,6 @@ import { crypto } from "../../support/digest.js";
 import { isThenable } from "../../support/thenable.js";
 import { asFlowError, cancellation } from "../lifecycle.js";
 import { Server } from "./server.js";
-import { statusOf, summaryOf } from "./status.js";
 import type { FlowStatus, FlowSummary, ServeOptions, Service } from "./types.js";
 
 const MAX_ID_LENGTH = 512;

@@ -1,9 +1,9 @@
+import type { FlowStatus, FlowSummary, FlowWait } from "../../durable/journal/flow-status.js";
 import type { FlowState } from "../../durable/sqlite/flow-table.js";
 import type { RunStats } from "../../engine/watch/stats.js";
-import type { FlowError } from "../../errors/flow-error.js";
 import type { RunOptions } from "../options.js";
 
-export type { FlowState };
+export type { FlowState, FlowStatus, FlowSummary, FlowWait };
 
 /** Options of {@link serve}. */
 export interface ServeOptions<In = unknown> extends Omit<
@@ -22,33 +22,6 @@ export interface ServeOptions<In = unknown> extends Omit<
   readonly timezone?: string;
   /** The input of the flows that `every` starts, or a function from the due time to it. */
   readonly input?: In | ((dueAt: Date) => In);
-}
-
-/** One thing that a served flow waits for. */
-export interface FlowWait {
-  /** The address of its `sleep` or `waitFor`. */
-  readonly node: string;
-  readonly signal: string | undefined;
-  /** When the sleep ends, or the wait times out. */
-  readonly until: Date | undefined;
-}
-
-/** A served flow, as `list` gives it. */
-export interface FlowSummary {
-  readonly id: string;
-  readonly state: FlowState;
-  /** When it came into that state. */
-  readonly since: Date;
-  readonly waits: readonly FlowWait[];
-  /** Why a `stranded` flow has no place in the flow as it is now. */
-  readonly problem: string | undefined;
-}
-
-/** A served flow, as `get` gives it. */
-export interface FlowStatus<Out = unknown> extends FlowSummary {
-  readonly input: unknown;
-  readonly result: Out | undefined;
-  readonly error: FlowError | undefined;
 }
 
 /** A flow that is being served. Whatever a method changes is on disk when its promise resolves. */
