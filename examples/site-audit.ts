@@ -1,11 +1,11 @@
 // Crawls one origin, ranks its pages and finds its broken links.
 //
-//   millrace run examples/site-audit.ts url=https://example.com out=audit [maxPages=500] [rate=5] [concurrency=8]
+//   millrace run examples/site-audit.ts url=https://example.com out=audit [maxPages=500] [maxDepth=3] [rate=5]
 //
-// Writes pages.csv, broken-links.csv and site.gexf, for Gephi. `maxPages` caps the URLs requested, `rate` the
-// requests a second, and `concurrency` those at once. With `--journal audit.db` it resumes.
+// Writes pages.csv, broken-links.csv and site.gexf, for Gephi. `maxPages` caps the URLs tried, `maxDepth` the links and
+// redirects from the start, `rate` the requests a second, and `concurrency` those at once. With `--journal` it resumes.
 import { join } from "node:path";
-import { flow, stateful, type Context, type Flow } from "millrace";
+import { flow, type Context, type Flow } from "millrace";
 import { writeCsv } from "millrace/files";
 import { breadthFirst, pageRank, runProcessor, writeGraph, type Graph } from "millrace/graph";
 import { linkGraph, normalizeUrl, parseVisit, webClient, WebError, type LinkGraph, type Visit } from "millrace/web";
@@ -15,6 +15,7 @@ const Params = z.object({
   url: z.url({ protocol: /^https?$/ }),
   out: z.string().min(1),
   maxPages: z.coerce.number().int().positive().optional(),
+  maxDepth: z.coerce.number().int().nonnegative().optional(),
   concurrency: z.coerce.number().int().positive().optional(),
   rate: z.coerce.number().positive().optional(),
 });
@@ -31,16 +32,8 @@ const web = webClient(({ url, rate, concurrency }: Params) => ({
   links: false,
 }));
 
-const spend = stateful(
-  "count",
-  () => ({ requests: 0 }),
-  (spent, url: string, { params }) => (spent.requests++ < (params<Params>().maxPages ?? Infinity) ? url : undefined),
-);
-
 const page: Flow<string, Visit> = flow<string>("page")
   .filter("robots.txt", web.isAllowed, { pure: true })
-  .step(spend)
-  .filter("maxPages", (url) => url !== undefined, { pure: true })
   .step("fetch", web.fetchPage)
   .step("parse", parseVisit, { pure: true })
   .recover("no answer", ({ cause }, url) => ({ url, error: (cause as Error).message, links: [] }), {
@@ -72,6 +65,8 @@ const brokenCsv = csv("broken-links.csv", ["url", "referrer", "status", "error"]
 export default flow("audit", { input: Params })
   .gather(({ url }) => [normalizeUrl(url)!], page, {
     distinctBy: (url) => url,
+    maxItems: ({ maxPages = Infinity }) => maxPages,
+    maxDepth: ({ maxDepth = Infinity }) => maxDepth,
     into: ({ url }) => linkGraph(url),
     pure: true,
     as: "site",

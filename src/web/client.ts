@@ -72,7 +72,7 @@ export function webClient<Params = never>(options: WebOptions | ((params: Params
 
   async function logInAlone(session: Session, params: Context["params"]): Promise<unknown> {
     const remedy = "Pass the step's context to each call, and in `login` use the fetchPage that it is given";
-    if (loneLogins >= MAX_LONE_LOGINS) throw new FlowError("STOPPED" as never, `too many logins at once. ${remedy}`);
+    if (loneLogins >= MAX_LONE_LOGINS) throw new FlowError("STOPPED", `too many logins at once. ${remedy}`);
     loneLogins++;
     return logIn(session, contextOutsideRun(params)).finally(() => loneLogins--);
   }

@@ -1,6 +1,6 @@
 import type { Permit } from "../components/resources/ledger.js";
 import { messageOf } from "../errors/message.js";
-import { FlowError, type FlowErrorCode, type SavedState } from "../index.js";
+import { FlowError, type SavedState } from "../index.js";
 import { withoutSecrets } from "../support/secrets.js";
 import type { Awaitable } from "../support/thenable.js";
 import { redact, WebError } from "./errors.js";
@@ -8,7 +8,7 @@ import type { Caller } from "./http/caller.js";
 import { backoff } from "../support/backoff.js";
 import type { Fetched } from "./session.js";
 
-/** Makes a request, redirects included. With no pass it goes at once and past the cache. */
+/** Makes a request, redirects included. With no pass it goes at once. */
 type Send = (pass?: Pass) => Promise<Fetched>;
 
 /** What a {@link Login} needs of its client. */
@@ -20,7 +20,6 @@ export interface LoginHooks {
   readonly saved: SavedState | undefined;
 }
 
-export const STOPPED = "STOPPED" as FlowErrorCode;
 const ATTEMPTS = 3;
 const PRIVATE_PAGE = "private page";
 
@@ -46,8 +45,8 @@ export class Login {
   }
 
   async fetch(send: Send, caller: Caller): Promise<Fetched> {
-    for (let reloads = false; ; reloads = true) {
-      const pass: Pass = { reloads, admit: (turn) => this.admit(pass, turn, caller) };
+    for (;;) {
+      const pass: Pass = { admit: (turn) => this.admit(pass, turn, caller) };
       let fetched;
       try {
         fetched = await send(pass);
@@ -55,7 +54,7 @@ export class Login {
       } finally {
         if (this.admitted.delete(pass) && this.admitted.size === 0) this.onQuiet?.();
       }
-      if (this.underWay || this.failure || fetched.response.cached) continue;
+      if (this.underWay || this.failure) continue;
       const repeated = this.logInAndRepeat(send, caller);
       this.underWay = Promise.allSettled([repeated]).then(() => (this.underWay = undefined));
       for (const withdraw of this.withdrawals) withdraw();
@@ -101,7 +100,7 @@ export class Login {
         isProven = attempt > 1 && (await this.opensPrivatePage(caller));
       } catch (error) {
         caller.signal?.throwIfAborted();
-        if (error instanceof FlowError && error.code === STOPPED) throw (this.failure = error);
+        if (error instanceof FlowError && error.code === "STOPPED") throw (this.failure = error);
         [problem, cause] = [withoutSecrets(messageOf(error)), error];
         continue;
       }
@@ -120,7 +119,7 @@ export class Login {
       problem = `${redact(asked)} still looks logged out. Check the login's details, and that loggedOut is false for this page when logged in`;
       cause = undefined;
     }
-    this.failure = new FlowError(STOPPED, `the login failed ${ATTEMPTS} times: ${problem}`, cause ? { cause } : {});
+    this.failure = new FlowError("STOPPED", `the login failed ${ATTEMPTS} times: ${problem}`, cause ? { cause } : {});
     throw this.failure;
   }
 
@@ -136,8 +135,6 @@ export type Turn = (withdrawals?: Set<() => void>) => Awaitable<Permit | undefin
 
 /** One try at a request by a client that logs in. */
 export interface Pass {
-  /** Whether to go past the cache, which may hold the page that asked for a login. */
-  readonly reloads: boolean;
   /** Takes a host's turn at a time when no login is under way. */
   admit(turn: Turn): Promise<Permit>;
 }

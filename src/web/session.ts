@@ -156,7 +156,7 @@ export class Session {
     const { options } = this;
     const { unbound = false, wants = wantsAll, streams, maxBytes = options.maxBytes ?? DEFAULT_MAX_BYTES } = purpose;
     const maxRedirects = (unbound ? undefined : options.maxRedirects) ?? DEFAULT_MAX_REDIRECTS;
-    const reloads = pass ? pass.reloads : this.login !== undefined && !purpose.anonymous;
+    const mayAskForLogin = this.login && !purpose.anonymous ? this.mayAskForLogin : undefined;
     const redirects: string[] = [];
     let { provenance } = purpose;
     const headers = { accept: purpose.accept, ...(purpose.anonymous ? harmless(this.headers) : this.headers) };
@@ -172,7 +172,7 @@ export class Session {
 
     for (;;) {
       const spacingMs = rules?.spacingMs ?? 0;
-      const terms = { wants, streams, maxBytes, caller, provenance, spacingMs, pass, reloads };
+      const terms = { wants, streams, maxBytes, caller, provenance, spacingMs, pass, mayAskForLogin };
       const answer = await this.exchange.answer(hop, terms);
       const target = targetOf(answer, hop.url);
       let next = target && maxRedirects > 0 ? nextHop(hop, answer.status, target) : undefined;
@@ -186,6 +186,9 @@ export class Session {
       hop = this.scope.authorized(next);
     }
   }
+
+  private readonly mayAskForLogin = (answer: Answer, url: URL): Awaitable<boolean> =>
+    REDIRECTS.has(answer.status) || this.isLoggedOut(new Fetched("GET", url, answer, [], undefined));
 
   /** A file that arrived, such as an image, is no request to log in. A stream that will not be read is closed. */
   private async isLoggedOut(fetched: Fetched): Promise<boolean> {

@@ -35,7 +35,7 @@ const ranged =
     const range = from > 0 && { "content-range": `bytes ${from}-${bytes.length - 1}/${bytes.length}` };
     response.writeHead(range ? 206 : 200, { ...headers, ...range, "content-length": bytes.length - from });
     if (from + upTo >= bytes.length) return response.end(bytes.subarray(from));
-    response.write(bytes.subarray(from, from + upTo), () => then === "cut" && response.socket?.end());
+    return response.write(bytes.subarray(from, from + upTo), () => then === "cut" && response.socket?.end());
   };
 
 function target() {

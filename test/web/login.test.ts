@@ -1,11 +1,12 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
+import { inspect } from "node:util";
 import { flow, run, toArray } from "millrace";
 import { selectOne, webClient, type WebClient, type WebOptions } from "millrace/web";
 import { expect, it } from "vitest";
 import { serveWithLogin } from "./shop.js";
-import { each, html, itemsOf, reply, stayOnLoopback, temporaryFolder } from "./support.js";
+import { each, html, itemsOf, reply, serve, stayOnLoopback, temporaryFolder } from "./support.js";
 
 stayOnLoopback();
 const echo: Parameters<typeof serveWithLogin>[0] = {
@@ -79,11 +80,41 @@ it("is not misled by a login page in the cache", async () => {
   for (let night = 0; night < 2; night++) expect((await run(readAll(web, site.url), paths)).results).toEqual(paths);
 });
 
+it("keeps a login page that comes with 200 from replacing an entry, which is then checked under the new cookie", async () => {
+  let session = 0;
+  const { url } = await serve({
+    "/login": (response) => response.writeHead(200, { "set-cookie": `id=${++session}` }).end(),
+    "/": (response, { headers }) =>
+      headers.cookie === undefined
+        ? response.writeHead(200, { etag: '"form"' }).end("Log in")
+        : response.writeHead(headers["if-none-match"] === '"tea"' ? 304 : 200, { etag: '"tea"' }).end("tea"),
+  });
+  const { fetchPage } = webClient({
+    cache: temporaryFolder(),
+    loggedOut: ({ text }) => text === "Log in",
+    login: ({ fetchPage }) => fetchPage({ url: `${url}/login`, form: {} }),
+  });
+  for (const cached of [false, true]) expect(await fetchPage(url)).toMatchObject({ text: "tea", cached });
+});
+
 it("fails only the item whose page always looks logged out", async () => {
   const site = await serveWithLogin(echo);
   const { results, failures } = await run(readAll(clientFor(site.url), site.url, 1), ["/1", "/logout", "/2"]);
   expect(results).toEqual(["/1", "/2"]);
   expect(failures).toMatchObject([{ input: "/logout", error: { cause: { code: "LOGGED_OUT" } } }]);
+});
+
+it("stops the run after three failed logins, past onError, and resumes without loss", async () => {
+  const site = await serveWithLogin({ "*": (response, { url }) => ((site.password = "new"), response.end(url)) }, 10);
+  const journal = join(temporaryFolder(), "run.db");
+  const paths = pathsUpTo(40);
+  const attempt = () => run(readAll(clientFor(site.url), site.url), paths, { journal });
+  const error = await attempt().catch((error) => error);
+  expect(error).toMatchObject({ code: "STOPPED", message: expect.stringContaining("the login failed 3 times") });
+  expect(inspect(error, { depth: 9 })).not.toContain("hunter2");
+  expect(site.tries).toBe(4);
+  Object.assign(site, { password: "hunter2", lifetime: Infinity });
+  expect(await attempt()).toEqual({ results: paths, failures: [] });
 });
 
 it("tries again a login that throws, and says why it gave up", async () => {

@@ -161,3 +161,17 @@ it("flows in line for a host wait for a service, and are not a slow call", async
   await handle.done;
   expect(handle.stats().bottleneck).toMatchObject({ node: "f/fetchPage", reason: "service" });
 });
+
+it("a call's latency leaves out its wait for a turn", async () => {
+  const { url } = await serve({ "*": "" });
+  const { fetchPage } = webClient({ rate: { count: 1, perMs: 100 } });
+  const started = performance.now();
+  const handle = start(
+    flow("f").mapJoin(() => urlsOf(url, 15), fetchPage),
+    undefined,
+  );
+  await handle.done;
+  // With its wait, the mean call would last for half of the run.
+  const { meanMs } = handle.stats().nodes.find(({ kind }) => kind === "step")!;
+  expect(meanMs).toBeLessThan((performance.now() - started) / 4);
+});

@@ -39,7 +39,7 @@ export async function serveWithLogin(pages: Routes, lifetime = Infinity) {
         }
       } else if (session && session.requestsLeft > 0) return send(response, "/account");
       const { token } = begin(response, 0);
-      show(response, `<form method=post action=/login><input type=hidden name=token value=${token}></form>`);
+      return show(response, `<form method=post action=/login><input type=hidden name=token value=${token}></form>`);
     },
     "*": (response, request, visit) => {
       const session = sessionOf(request);

@@ -92,6 +92,13 @@ it("stops at maxPages on an endless site, and keeps to its rate", async () => {
   expect(hits[10].at - started).toBeGreaterThanOrEqual(400);
 });
 
+it("stops at maxDepth", async () => {
+  const { url } = await serve({
+    "*": (response, request) => html(linksTo(`${request.url}a`, `${request.url}b`))(response, request, 1),
+  });
+  expect((await inPlace(url, { maxDepth: "2" })).result).toMatchObject({ pages: 7, links: 6 });
+});
+
 it("says why it cannot start", async () => {
   const { url } = await serve({
     "/robots.txt": reply(200, {}, "User-agent: *\nDisallow: /no"),

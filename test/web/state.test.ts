@@ -86,8 +86,8 @@ describe("cookies", () => {
     });
     const journal = join(temporaryFolder(), "run.db");
     copyFileSync(new URL("fixtures/sitemap-0.1.0.db", import.meta.url), journal);
-    vi.useFakeTimers({ toFake: ["Date"], now: new Date("2040-01-01") });
-    onTestFinished(() => void vi.useRealTimers());
+    const clock = vi.spyOn(Date, "now").mockReturnValue(Date.UTC(2040, 0));
+    onTestFinished(() => clock.mockRestore());
     const job = sitemapJob({ proxy: proxy.url, lookup: resolver({ "site.test": "127.0.0.1" }) });
     expect(await run(job, "http://site.test/map.txt", { journal })).toEqual(["first", "id=7", "id=7"]);
   });

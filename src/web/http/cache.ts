@@ -1,5 +1,6 @@
 import type Policy from "http-cache-semantics";
 import { crypto } from "../../support/digest.js";
+import type { Awaitable } from "../../support/thenable.js";
 import { onFirstUse } from "../libraries.js";
 import type { WebOptions } from "../options.js";
 import { keepHeaders, type HeaderMap, type Hop } from "../request.js";
@@ -19,6 +20,8 @@ export interface CacheRequest {
   readonly hop: Hop;
   readonly cookies: () => string | undefined;
   readonly accepts: (entry: Entry) => boolean;
+  /** Whether an answer is neither to be used from the cache nor to change it. */
+  readonly ignores: (answer: Answer) => Awaitable<boolean>;
   readonly send: (hop: Hop) => Promise<Answer>;
 }
 
@@ -58,7 +61,7 @@ export class Cache {
     const headers = keepHeaders(hop.headers, (name) => !isDirective(name) && name !== "cookie");
     const key = { group: hash(hop.url.href), variant: hash(Object.entries(headers).sort()) };
     const stored = await this.folder.read(key);
-    const entry = stored && request.accepts(stored) ? stored : undefined;
+    const entry = stored && request.accepts(stored) && !(await request.ignores(stored)) ? stored : undefined;
     const cookies = hash(request.cookies() ?? "");
     if (entry?.cookies === cookies && this.isFresh(entry, hop)) return { ...entry, cached: true };
 
@@ -66,6 +69,7 @@ export class Cache {
     try {
       const sent = await request.send(entry ? { ...hop, headers: { ...conditionsOf(entry), ...hop.headers } } : hop);
       const answer = entry && sent.status === 304 ? refreshed(entry, sent) : sent;
+      if (await request.ignores(answer)) return answer;
       // An answer that changed the cookies could not do so again from here, so the server is asked each time.
       const keptCookies = hash(request.cookies() ?? "") === cookies ? cookies : undefined;
       const kept = keepHeaders(answer.headers, (name) => name !== "set-cookie");

@@ -23,8 +23,8 @@ export interface Terms extends BodyPolicy {
   /** The least time since the last request to the host. */
   readonly spacingMs: number;
   readonly pass: Pass | undefined;
-  /** Whether to ignore what the cache holds. */
-  readonly reloads: boolean;
+  /** Whether an answer may be about the session and not the URL, and so must stay out of the cache. */
+  readonly mayAskForLogin: ((answer: Answer, url: URL) => Awaitable<boolean>) | undefined;
 }
 
 /** Gets the answer of one URL: from the cache, or from the host, in its turn and as often as it takes. */
@@ -57,7 +57,8 @@ export class Exchange {
       }
     }
     const cookies = (): string | undefined => this.withCookies(hop).headers.cookie;
-    answer = await cache.answer({ hop, cookies, accepts: (entry) => satisfies(entry, terms), send });
+    const ignores = (found: Answer): Awaitable<boolean> => terms.mayAskForLogin?.(found, hop.url) ?? false;
+    answer = await cache.answer({ hop, cookies, accepts: (entry) => satisfies(entry, terms), ignores, send });
     if (answer.cached && !answer.public) await this.check(hop, terms);
     return answer;
   }
@@ -138,8 +139,6 @@ export class Exchange {
 }
 
 /** An entry may have been stored by a client that wanted less of the body, or allowed more. */
-function satisfies({ status, body, headers }: Entry, { wants, maxBytes, pass, reloads }: Terms): boolean {
-  // A stored redirect may be the one to the login page.
-  if (reloads || (pass && status >= 300 && status < 400)) return false;
+function satisfies({ body, headers }: Entry, { wants, maxBytes }: BodyPolicy): boolean {
   return !wants(mediaType(headers["content-type"])) || (body !== undefined && body.length <= maxBytes);
 }
