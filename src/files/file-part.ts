@@ -63,6 +63,18 @@ export function readFilePart(part: FilePart): unknown[] {
   return parsePart(part).items;
 }
 
+/** Items are numbered before they are read, so this is exact. It parses only a part in which a row may give no item. */
+export function countItems(part: FilePart, mayHaveBlanks: boolean): number {
+  const { layout } = part;
+  const skipsMore = layout.format === "csv" && (layout.hasTotals || /\w/.test(layout.table.dialect.delimiter));
+  try {
+    return mayHaveBlanks || skipsMore ? parsePart(part).items.length : part.rows;
+  } catch {
+    // It throws again when its turn comes.
+    return part.rows;
+  }
+}
+
 export function parsePart(part: FilePart): PartItems {
   const { file, line, bytes, exceeds, layout } = part;
   // Outside ASCII this takes a third of the time of `toString`, but it refuses a row that is cut inside a character.

@@ -6,7 +6,7 @@ import { fileDigest } from "../text/file-digest.js";
 import { FileError, ioError } from "../text/file-error.js";
 import { RowCutter, type Cut, type FileCursor, type RowSyntax, type TextOptions } from "../text/row-cutter.js";
 import { Source, type SourceBatch, type SourceContext, type SourceParts, type SourceReader } from "../index.js";
-import { parsePart, type FilePart, type Layout, type PartItems } from "./file-part.js";
+import { countItems, parsePart, type FilePart, type Layout, type PartItems } from "./file-part.js";
 import { manyFiles, type Paths } from "./many-files.js";
 import { validateRows } from "./validate.js";
 
@@ -79,15 +79,15 @@ class FileSource<Item> extends Source<Item, FileCursor> {
     });
   }
 
-  override parts(): SourceParts<Item, FileCursor, FilePart> {
+  override parts(): SourceParts<Item, FileCursor, FilePart & { readonly size: number }> {
     return {
       open: (cursor, context) =>
-        this.pass(cursor, context, (part, { offset, line, rows }) => ({
+        this.pass(cursor, context, (part, { offset, line, rows, mayHaveBlanks }) => ({
           // A view would take the whole of its buffer along to a worker.
-          items: [{ ...part, bytes: new Uint8Array(part.bytes) }],
+          items: [{ ...part, bytes: new Uint8Array(part.bytes), size: countItems(part, mayHaveBlanks) }],
           cursorAfter: () => ({ offset, line, rows }),
         })),
-      size: (part) => part.rows,
+      size: (part) => part.size,
       read: async (part) => (await this.readPart(part)).items as Item[],
       exported: this.options.schema ? undefined : { module: "millrace/files", name: "readFilePart" },
     };

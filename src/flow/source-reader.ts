@@ -60,7 +60,7 @@ export interface SourceParts<Item, Cursor = unknown, Part = unknown> {
   open(cursor?: Cursor, context?: SourceContext): Awaitable<SourceReader<Part, Cursor>>;
   /** The items of one part, as a plain pass would give them. It may run on another machine. */
   read(part: Part): Awaitable<readonly (Item | BadItem)[]>;
-  /** At least as many as the items that `read` gives, known without reading them. */
+  /** How many items `read` gives. A larger number will do, but leaves gaps in the indexes in `context.id`. */
   size(part: Part): number;
   /** Where `read` is exported, if it uses none of the caller's code. It can then move without its join's `offload`. */
   readonly exported?: ExportedFunction;

@@ -36,6 +36,8 @@ export interface Cut {
   readonly offset: number;
   readonly line: number;
   readonly rows: number;
+  /** Whether some row has no ASCII letter or digit, as is true of any that is blank. */
+  readonly mayHaveBlanks: boolean;
   /** Set to the limit if this is one row that is past it. `bytes` is then only its beginning. */
   readonly exceeds: number | undefined;
 }
@@ -114,21 +116,21 @@ export class RowCutter {
       const text = input.buffer.toString("latin1", 0, size);
       const ended = input.ended && text.length === input.buffer.length;
       const givenUp = text.length > this.searchLimit;
-      let run = this.scan(syntax(text, ended || givenUp), givenUp ? 1 : maxRows, endLine - line, Infinity);
+      let run = this.scan(text, syntax(text, ended || givenUp), givenUp ? 1 : maxRows, endLine - line, Infinity);
       seen = text.length;
       if (run.rows === 0 && ended) return undefined;
       if (run.rows === 0) continue;
       const exceeds = run.rows === 1 && run.end > this.maxRowBytes ? this.maxRowBytes : undefined;
       if (!exceeds && !isUtf8(input.buffer.subarray(0, run.end))) {
         const valid = validLines(input.buffer.subarray(0, run.end));
-        run = this.scan(syntax(text, ended), run.rows, Infinity, valid.end);
+        run = this.scan(text, syntax(text, ended), run.rows, Infinity, valid.end);
         if (run.rows === 0) throw input.invalid(line + valid.lines);
       }
       const { offset } = input;
       const bytes = input.take(run.end).subarray(0, exceeds && PREVIEW_BYTES);
       this.line += run.lines;
       if (givenUp && run.end === text.length && !text.endsWith("\n")) await this.dropRestOfLine();
-      return { bytes, offset, line, rows: run.rows, exceeds };
+      return { bytes, offset, line, rows: run.rows, mayHaveBlanks: run.mayHaveBlanks, exceeds };
     }
   }
 
@@ -145,11 +147,13 @@ export class RowCutter {
 
   /** A row past the size limit is a run of its own. */
   private scan(
+    text: string,
     scanner: RowScanner,
     maxRows: number,
     maxLines: number,
     maxEnd: number,
-  ): { end: number; rows: number; lines: number } {
+  ): { end: number; rows: number; lines: number; mayHaveBlanks: boolean } {
+    let mayHaveBlanks = false;
     let end = 0;
     let rows = 0;
     let lines = 0;
@@ -157,12 +161,13 @@ export class RowCutter {
       const next = scanner.next(end);
       const oversized = next - end > this.maxRowBytes;
       if (next < 0 || next > maxEnd || (oversized && rows > 0)) break;
+      mayHaveBlanks ||= !hasLetterOrDigit(text, end, next);
       end = next;
       lines = scanner.lines;
       rows++;
       if (oversized) break;
     }
-    return { end, rows, lines };
+    return { end, rows, lines, mayHaveBlanks };
   }
 
   private async dropRestOfLine(): Promise<void> {
@@ -174,6 +179,14 @@ export class RowCutter {
       input.take(end < 0 ? Math.max(0, input.buffer.length - 1) : end);
     }
   }
+}
+
+function hasLetterOrDigit(text: string, from: number, to: number): boolean {
+  for (let at = from; at < to; at++) {
+    const code = text.charCodeAt(at);
+    if ((code >= 48 && code <= 57) || ((code | 32) >= 97 && (code | 32) <= 122)) return true;
+  }
+  return false;
 }
 
 /** The lines before the first one that is not UTF-8. */

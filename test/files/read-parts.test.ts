@@ -19,7 +19,7 @@ async function itemsByParts(source, cursor?: unknown) {
   const items: unknown[] = [];
   for (const part of cut.items) {
     const some = await read(structuredClone(part));
-    expect(some.length).toBeLessThanOrEqual(parts.size(part));
+    expect(some.length).toBe(parts.size(part));
     for (const item of some) {
       const error: any = item instanceof BadItem && item.error;
       items.push(error ? { bad: item.input, code: error.code, line: error.line } : item);

@@ -137,7 +137,7 @@ export abstract class Collecting extends FanOut implements CollectorOwner {
   protected hold(fiber: Fiber, outcome: unknown, bytes: number): void {
     fiber.status = "ended";
     fiber.value = outcome;
-    (this.held ??= new Reorder()).put(fiber, bytes, this.collected);
+    (this.held ??= new Reorder()).put(fiber, bytes);
   }
 
   protected collectHeld(): void {

@@ -8,9 +8,9 @@ export class Reorder {
   private fibers = new Array<Fiber | undefined>(16).fill(undefined);
   private sizes = new Float64Array(16);
 
-  /** `next` is the lowest turn that has not been taken. */
-  put(fiber: Fiber, bytes: number, next: number): void {
-    while (fiber.turn - next >= this.fibers.length) this.grow(next);
+  /** Turns may come in any order, and may be lower than one that has been taken. */
+  put(fiber: Fiber, bytes: number): void {
+    while (this.fibers[fiber.turn & (this.fibers.length - 1)] !== undefined) this.grow();
     const at = fiber.turn & (this.fibers.length - 1);
     this.fibers[at] = fiber;
     this.sizes[at] = bytes;
@@ -21,19 +21,21 @@ export class Reorder {
   take(turn: number): Fiber | undefined {
     const at = turn & (this.fibers.length - 1);
     const fiber = this.fibers[at];
-    if (fiber === undefined) return undefined;
+    if (fiber?.turn !== turn) return undefined;
     this.fibers[at] = undefined;
     this.bytes = --this.size === 0 ? 0 : this.bytes - this.sizes[at];
     return fiber;
   }
 
-  private grow(next: number): void {
+  private grow(): void {
     const { fibers, sizes } = this;
     this.fibers = new Array<Fiber | undefined>(fibers.length * 2).fill(undefined);
     this.sizes = new Float64Array(fibers.length * 2);
-    for (let turn = next; turn < next + fibers.length; turn++) {
-      this.fibers[turn & (this.fibers.length - 1)] = fibers[turn & (fibers.length - 1)];
-      this.sizes[turn & (this.fibers.length - 1)] = sizes[turn & (fibers.length - 1)];
-    }
+    fibers.forEach((fiber, from) => {
+      if (fiber === undefined) return;
+      const to = fiber.turn & (this.fibers.length - 1);
+      this.fibers[to] = fiber;
+      this.sizes[to] = sizes[from];
+    });
   }
 }
