@@ -7,6 +7,7 @@ import { graphCommand } from "./graph.js";
 import { inspectCommand } from "./inspect.js";
 import { processCommand } from "./process.js";
 import { runCommand } from "./run.js";
+import { serveCommand } from "./serve.js";
 import { statusCommand } from "./status.js";
 import { printableLines, withoutPasswords } from "./text.js";
 import { version } from "./version.js";
@@ -16,6 +17,7 @@ import { workerCommand } from "./worker.js";
 // prettier-ignore
 const COMMANDS = [
   runCommand,
+  serveCommand,
   checkCommand,
   statusCommand,
   cacheCommand,

@@ -96,8 +96,12 @@ export function checkOptions(options: RunOptions): RunOptions {
   return options;
 }
 
-export function checkServeOptions(options: { readonly journal?: string } = {}): void {
+export function checkServeOptions(
+  options: { readonly journal?: string; every?: unknown; timezone?: unknown; input?: unknown } = {},
+): void {
   checkRules("a service", options, OF_SERVICE);
   if (options.journal === undefined)
     throw new FlowError("INVALID_OPTION", 'a service needs a journal, such as { journal: "flows.db" }');
+  if (options.every === undefined && (options.timezone ?? options.input) !== undefined)
+    throw new FlowError("INVALID_OPTION", "timezone and input are for a schedule, and need every");
 }

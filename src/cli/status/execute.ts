@@ -1,12 +1,13 @@
 import { bottleneckText } from "../../engine/watch/reasons.js";
 import { readJournal, type JournalSummary, type StoredFailure } from "../../durable/sqlite/reader.js";
 import { withoutSecrets } from "../../support/secrets.js";
-import { EXIT } from "../exit.js";
+import { EXIT, UsageError } from "../exit.js";
 import { toJson } from "../json.js";
 import { statsTable } from "../progress/table.js";
 import { accountOf } from "../run/summary.js";
 import type { StatusFlags } from "../status.js";
 import { formatCount, plural, printable, printableLines } from "../text.js";
+import { serviceStatus, type Status } from "./service.js";
 
 const PIPED_WIDTH = 120;
 const RESUMABLE = "The same command resumes it";
@@ -19,19 +20,23 @@ const STATES: Record<JournalSummary["state"], string> = {
 };
 
 /** Runs `millrace status`, and returns its exit code, which does not depend on how the run went. */
-export async function execute(file: string, { failures: limit = Infinity, json }: StatusFlags): Promise<number> {
+export async function execute(file: string, flags: StatusFlags): Promise<number> {
+  const { failures: limit = Infinity, json } = flags;
   const journal = await readJournal(file);
   const summary = journal.summary();
+  if (summary.isService) return print(serviceStatus(journal, summary, flags), json);
+  if ((flags.state ?? flags.after ?? flags.limit ?? flags.id) !== undefined) {
+    throw new UsageError(`${file} holds a run. --state, --after, --limit and --id are for a service`);
+  }
   const failures = journal.failures({ limit: Math.min(limit, summary.failures.stored) });
   const failureCount = summary.failures.stored + summary.failures.omitted;
-  if (json) {
-    const { id, name, state, error, startedAt, input, stats } = summary;
-    const report = { id, name, state, error, startedAt, input, nodes: stats?.nodes ?? [], failureCount, failures };
-    process.stdout.write(`${printable(toJson(report, withoutSecrets))}\n`);
-  } else {
-    const lines = [...progressLines(summary), ...failureLines(failures, failureCount)];
-    process.stdout.write(`${lines.join("\n")}\n`);
-  }
+  const { id, name, state, error, startedAt, input, stats } = summary;
+  const report = { id, name, state, error, startedAt, input, nodes: stats?.nodes ?? [], failureCount, failures };
+  return print({ report, lines: [...progressLines(summary), ...failureLines(failures, failureCount)] }, json);
+}
+
+function print({ report, lines }: Status, json: boolean | undefined): number {
+  process.stdout.write(`${json ? printable(toJson(report, withoutSecrets)) : lines.join("\n")}\n`);
   return EXIT.done;
 }
 

@@ -79,7 +79,9 @@ export class Edit {
       const changes = [
         ...are.filter((site) => !matched.has(site)).map((site) => `${now.nodes[site].address} was added`),
         ...were.filter((site) => !sites.has(site)).map((site) => `${old.nodes[site].address} was removed`),
-        ...kept.filter((site) => !this.isUnchanged(site)).map((site) => `${old.nodes[site].address} has other options`),
+        ...kept
+          .filter((site) => !this.isUnchanged(site))
+          .map((site) => `${old.nodes[site].address || "the stream"} has other options`),
         ...kept
           .filter((site, n) => sites.get(site) !== inOrder[n])
           .map((site) => `${old.nodes[site].address} was moved`),

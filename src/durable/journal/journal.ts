@@ -307,7 +307,8 @@ export class Journal extends BasicComponent<() => void> implements Recorder {
       this.guard(last);
       this.commit(true);
     }
-    this.state = "closed";
+    // Those who wait for a commit must still be able to tell that it failed.
+    if (this.isSound) this.state = "closed";
     this.store.close();
     this.processAllEvents();
     for (const wake of this.waiting.splice(0)) wake();

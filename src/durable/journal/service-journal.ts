@@ -14,7 +14,7 @@ import { entriesByFlow, packedIn, type RowValue } from "./flow-status.js";
 import { writeHeader } from "./header.js";
 import type { JoinEntry } from "./join-entry.js";
 import { Journal, type JournalHost } from "./journal.js";
-import { outlineOf } from "./outline.js";
+import { outlineOf, planAt } from "./outline.js";
 import { ownersIn, pack } from "./packed.js";
 import { Unplaceable } from "./placement.js";
 import type { RetryList } from "./retry-list.js";
@@ -87,8 +87,12 @@ export class ServiceJournal {
 
   /** The names that a `waitFor` has, or had in an earlier version. */
   hasWaitFor(name: string): boolean {
-    for (const { nodes } of this.journal.versions.all()) {
-      if (nodes.some(({ kind, address }) => kind === "waitFor" && address.endsWith(`/${name}`))) return true;
+    for (const outline of this.journal.versions.all()) {
+      const { nodes } = outline;
+      // A name may hold slashes, so the address is compared whole. The end of a flow has the flow's own.
+      const isNamed = (site: number): boolean =>
+        nodes[site].address === `${nodes[planAt(outline, site).at(-1)!].address}/${name}`;
+      if (nodes.some(({ kind }, site) => kind === "waitFor" && isNamed(site))) return true;
     }
     return false;
   }
@@ -191,13 +195,12 @@ export class ServiceJournal {
     return due;
   }
 
-  succeed({ row, entry, root }: ServedRecord, hasSignals: boolean): void {
+  succeed({ row, entry, root }: ServedRecord): void {
     this.update(row, "done", { value: packPlain([root.value, null]) });
-    if (hasSignals) this.flows.deleteSignals(row.serial);
     entry.drop();
   }
 
-  /** It keeps its entries and its signals, for `retry`. */
+  /** It keeps its entries, for `retry`. */
   fail(record: ServedRecord, error: FlowError): void {
     this.update(record.row, "failed", { value: packPlain([snapshot(portableError(error)), this.packAway(record)]) });
   }
@@ -214,17 +217,16 @@ export class ServiceJournal {
 
   /** Deletes some of the flows that ended by that time, and returns how many. */
   expire(time: number, limit: number): number {
-    const rows = this.flows.endedBy(time, limit);
-    for (const row of rows) {
-      if (row.state === "failed") this.release(row);
-      this.flows.delete(row.serial);
+    const ended = this.flows.endedBy(time, limit);
+    for (const { serial, state } of ended) {
+      if (state === "failed") this.release(this.flows.bySerial(serial)!);
+      this.flows.delete(serial);
     }
-    return rows.length;
+    return ended.length;
   }
 
   private release(row: FlowRow): void {
     this.journal.discard(ownersIn(packedIn(row)?.rows ?? []));
-    this.flows.deleteSignals(row.serial);
   }
 
   private packAway({ entry }: ServedRecord): Uint8Array {

@@ -1,3 +1,5 @@
+import { FlowError } from "../../errors/flow-error.js";
+import { preview } from "../../errors/message.js";
 import type { Database } from "./driver.js";
 import { damaged } from "./errors.js";
 import { checksum } from "./format.js";
@@ -6,6 +8,14 @@ import { checksum } from "./format.js";
 export type FlowState = "queued" | "running" | "sleeping" | "waiting" | "stranded" | "done" | "failed" | "cancelled";
 
 export const ENDED_STATES: readonly FlowState[] = ["done", "failed", "cancelled"];
+export const FLOW_STATES: readonly FlowState[] = [
+  "queued",
+  "running",
+  "sleeping",
+  "waiting",
+  "stranded",
+  ...ENDED_STATES,
+];
 
 /** One thing that a flow waits for. A stranded flow has only a `problem`. */
 export interface Wait {
@@ -40,6 +50,10 @@ export interface FlowPage {
   /** The id of the last flow on the page before. */
   readonly after?: string;
   readonly limit?: number;
+}
+
+export function unknownFlow(id: string): FlowError {
+  return new FlowError("UNKNOWN_FLOW", `no flow has the id ${preview(id)}. It was never started, or has expired`);
 }
 
 const LISTED = "serial, id, state, since, due, version, waits";
@@ -100,20 +114,22 @@ export class FlowTable {
     return { rows: last === null ? [] : this.rows(where, after, last, version), last: last ?? undefined };
   }
 
-  endedBy(time: number, limit: number): FlowRow[] {
+  endedBy(time: number, limit: number): Pick<FlowRow, "serial" | "state">[] {
     const sql =
-      "SELECT * FROM flows INDEXED BY flows_by_end WHERE state IN ('done', 'failed', 'cancelled') AND since <= ? LIMIT ?";
+      "SELECT serial, state FROM flows INDEXED BY flows_by_end WHERE state IN ('done', 'failed', 'cancelled') AND since <= ? LIMIT ?";
     return this.db.prepare<FlowRow>(sql).all(time, limit);
   }
 
+  /** With the signals that it never took. */
   delete(serial: number): void {
+    this.db.prepare("DELETE FROM signals WHERE flow = ?").run(serial);
     this.db.prepare("DELETE FROM flows WHERE serial = ?").run(serial);
   }
 
   /** In the order in which they were started. */
   list({ state, after, limit = -1 }: FlowPage): FlowListing[] {
-    const from =
-      after === undefined ? 0 : (this.db.column<number>("SELECT serial FROM flows WHERE id = ?", after)[0] ?? 0);
+    const from = after === undefined ? 0 : this.byId(after)?.serial;
+    if (from === undefined) throw unknownFlow(after!);
     const query = this.db.prepare<FlowListing>(
       `SELECT ${LISTED} FROM flows WHERE ${state ? "state = ? AND" : ""} serial > ? ORDER BY serial LIMIT ?`,
     );
@@ -134,8 +150,8 @@ export class FlowTable {
       .run(flow, sequence, name, at, value, checksum(flow, name, value));
   }
 
-  countSignals(flow: number): number {
-    return this.db.column<number>("SELECT count(*) FROM signals WHERE flow = ?", flow)[0];
+  countSignals(flow: number, name: string): number {
+    return this.db.column<number>("SELECT count(*) FROM signals WHERE flow = ? AND name = ?", flow, name)[0];
   }
 
   firstSignal(flow: number, name: string, by: number): { sequence: number; value: Uint8Array } | undefined {
@@ -148,10 +164,8 @@ export class FlowTable {
     return row;
   }
 
-  /** All the flow's, if no sequence is given. */
-  deleteSignals(flow: number, sequence?: number): void {
-    if (sequence === undefined) this.db.prepare("DELETE FROM signals WHERE flow = ?").run(flow);
-    else this.db.prepare("DELETE FROM signals WHERE flow = ? AND sequence = ?").run(flow, sequence);
+  deleteSignal(flow: number, sequence: number): void {
+    this.db.prepare("DELETE FROM signals WHERE flow = ? AND sequence = ?").run(flow, sequence);
   }
 
   private rows(where: string, ...parameters: (string | number)[]): FlowRow[] {

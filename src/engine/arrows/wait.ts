@@ -28,7 +28,6 @@ function deadlineOf(fiber: Fiber, site: Site, value: unknown): number {
   const { select, options } = site.arrow;
   if (!select) return Date.now() + (resolveNumber("timeoutMs", options.timeoutMs, fiber.instance.params()) ?? Infinity);
   const given = select(value, new StepContext(fiber.contextOwner, site, fiber.index, 1));
-  // The clock gives whole milliseconds, and some of this one may have passed.
   const until =
     given instanceof Date ? given.getTime() : typeof given === "number" ? Date.now() + Math.ceil(given) : NaN;
   if (Number.isFinite(until)) return until;
@@ -56,7 +55,13 @@ class Wait implements Activity {
     fiber.activity = this;
     const pause = fiber.pause(name === undefined ? "sleep" : "signal", () => this.check());
     let isAwake = false;
-    const wake = (): void => void (isAwake || ((isAwake = true), pause()));
+    const wake = (): void => {
+      if (isAwake || fiber.cancelled) return;
+      isAwake = true;
+      // It may have to wait for a later turn, and must not be put on disk meanwhile as if no signal had come.
+      fiber.status = "turn";
+      pause();
+    };
     if (leftMs < Infinity) this.timer = new Timer(Math.min(leftMs, LOOK_AT_CLOCK_MS), wake);
     if (!this.stopIdling) fiber.idlesUntil(new Promise<void>((resolve) => (this.stopIdling = resolve)));
     fiber.instance.inbox?.listen(fiber, name, until, wake);

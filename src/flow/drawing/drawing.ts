@@ -7,13 +7,13 @@ export interface Drawing {
   readonly links: readonly Link[];
 }
 
-export type Mark = "filter" | "stateful" | "batched" | "offloaded" | "shared";
+export type Mark = "sleep" | "waitFor" | "filter" | "distinct" | "stateful" | "batched" | "offloaded" | "shared";
 
 export interface Shape {
   /** Its vertex in `flow.toGraph()`. */
   readonly id: number;
   readonly box: number;
-  /** A `step` calls a function, a `junction` starts other flows, and an `end` is where a flow's paths meet. */
+  /** A `step` calls a function or waits, a `junction` starts other flows, and an `end` is where a flow's paths meet. */
   readonly form: "step" | "junction" | "end";
   readonly name: string;
   readonly address: string;

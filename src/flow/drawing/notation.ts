@@ -113,9 +113,13 @@ class Draft {
   private exitOf(flow: number): number {
     const places = this.flows.get(flow)!;
     const last = places.at(-2);
-    const standsAlone = last && (last.type === "step" || last.type === "collect" || dispatches(last));
+    const standsAlone = last && (isStep(last.type) || last.type === "collect" || dispatches(last));
     return (standsAlone ? last : places.at(-1)!).id as number;
   }
+}
+
+function isStep(type: string | undefined): boolean {
+  return type === "step" || type === "sleep" || type === "waitFor";
 }
 
 function dispatches({ type }: Place): boolean {
@@ -134,10 +138,12 @@ function isSilentInput(place: Place): boolean {
 function shapeOf({ id, type, properties }: Place, box: number): Shape {
   const { address, name, nodeKind, offload, shared } = properties;
   const marks: Mark[] = [];
-  if (nodeKind === "filter" || nodeKind === "stateful" || nodeKind === "batched") marks.push(nodeKind);
+  if (type === "sleep" || type === "waitFor") marks.push(type);
+  if (nodeKind === "filter" || nodeKind === "distinct" || nodeKind === "stateful" || nodeKind === "batched")
+    marks.push(nodeKind);
   if (offload) marks.push("offloaded");
   if (shared) marks.push("shared");
-  const form = type === "step" || type === "end" ? type : "junction";
+  const form = isStep(type) ? "step" : type === "end" ? type : "junction";
   const text = type === "end" ? "" : type === "input" ? "input" : labelOf(name);
   return { id: id as number, box, form, name: text, address, kind: type!, marks };
 }

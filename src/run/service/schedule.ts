@@ -1,5 +1,4 @@
 import { Cron } from "croner";
-import type { Table } from "../../engine/core/recorder.js";
 import { Timer } from "../../engine/core/timer.js";
 import { FlowError } from "../../errors/flow-error.js";
 import { messageOf, preview } from "../../errors/message.js";
@@ -13,8 +12,8 @@ const KEY = "schedule";
 interface ScheduleState {
   /** Every due time up to this has been seen to. It never goes back, though the clock may. */
   readonly until: number;
-  /** The due time of the latest flow, and whether that is known to have started. */
-  readonly latest?: number;
+  /** The due time of the flow that is not known to have ended, and whether it is known to have started. */
+  readonly open?: number;
   readonly hasStarted?: boolean;
 }
 
@@ -38,50 +37,51 @@ export class Schedule {
   }
 
   begin(service: Service<unknown, unknown>, server: Server): void {
-    this.run(service, server, server.store.journal.table("service")).catch((cause) => {
-      if (server.isOpen)
-        server.abort(
-          cause instanceof FlowError
-            ? cause
-            : new FlowError("INVALID_INPUT", `the schedule's input: ${messageOf(cause)}`, { cause }),
-        );
-    });
+    // It fails only when the service has closed, or its journal has failed, which is reported from there.
+    this.run(service, server).catch(() => {});
   }
 
   stop(): void {
     this.timer?.clear();
   }
 
-  private async run(service: Service<unknown, unknown>, server: Server, table: Table): Promise<void> {
-    const { input } = this.options;
+  private async run(service: Service<unknown, unknown>, server: Server): Promise<void> {
+    const table = server.store.journal.table("service");
     const save = (next: ScheduleState): ScheduleState => (table.prepare(KEY, next)(), next);
     let state = (table.get(KEY) as ScheduleState | undefined) ?? save({ until: Date.now() });
     while (server.isOpen) {
-      if (state.latest !== undefined) {
-        const dueAt = new Date(state.latest);
-        const id = `scheduled ${dueAt.toISOString()}`;
-        if (!state.hasStarted) {
-          await service.start(typeof input === "function" ? (input as (dueAt: Date) => unknown)(dueAt) : input, { id });
+      if (state.open !== undefined) {
+        const id = `scheduled ${new Date(state.open).toISOString()}`;
+        try {
+          if (!state.hasStarted) await service.start(await this.inputAt(new Date(state.open)), { id });
           state = save({ ...state, hasStarted: true });
+          await service.result(id);
+          server.say("info", `${id} is done`);
+        } catch (thrown) {
+          if (!server.isOpen) return;
+          // That costs this due time, and no other.
+          server.say("error", `${id} ${state.hasStarted ? "has failed" : "did not start"}: ${messageOf(thrown)}`);
         }
-        // Its failure is its own, and is listed with it.
-        await service.result(id).catch(() => {});
+        state = save({ until: state.until });
       }
       const due = this.after(state.until);
+      if (server.isOpen && Date.now() < due && due < Infinity)
+        server.say("info", `next due at ${new Date(due).toISOString()}`);
       while (server.isOpen && Date.now() < due) {
         await new Promise<void>(
           (resolve) => (this.timer = new Timer(Math.min(due - Date.now(), LOOK_AT_CLOCK_MS), resolve)),
         );
       }
-      if (server.isOpen) state = save({ until: Math.max(due, Date.now()), latest: due });
+      if (server.isOpen) state = save({ until: Math.max(due, Date.now()), open: due });
     }
   }
 
-  /** In the hour that a change of the clocks repeats, the library can give a time that has passed. */
+  private inputAt(dueAt: Date): unknown {
+    const { input } = this.options;
+    return typeof input === "function" ? (input as (dueAt: Date) => unknown)(dueAt) : input;
+  }
+
   private after(time: number): number {
-    for (let from = time; ; from += 60_000) {
-      const next = this.cron.nextRun(new Date(from))?.getTime() ?? Infinity;
-      if (next > time) return next;
-    }
+    return this.cron.nextRun(new Date(time))?.getTime() ?? Infinity;
   }
 }

@@ -66,7 +66,7 @@ export class ServedFlow implements Inbox, InstanceListener {
       return (
         signal && {
           value: decode(signal.value),
-          take: () => journal.guard(() => flows.deleteSignals(serial, signal.sequence)),
+          take: () => journal.guard(() => flows.deleteSignal(serial, signal.sequence)),
         }
       );
     });

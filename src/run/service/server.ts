@@ -9,6 +9,7 @@ import { FlowInstance } from "../../engine/instance.js";
 import { combine } from "../../errors/combine.js";
 import { FlowError } from "../../errors/flow-error.js";
 import { check, checkAddressesFit } from "../../flow/check.js";
+import type { LogLevel } from "../../flow/context.js";
 import type { Program } from "../../flow/program.js";
 import { Queue } from "../../support/queue.js";
 import { learnErrorClasses } from "../adapters.js";
@@ -24,13 +25,23 @@ const ROWS_A_TURN = 2000;
 const TICK_MS = 250;
 const WEEK_MS = 7 * 24 * 3600 * 1000;
 
+/** What a function for a numeric option gets. Such an option holds for all flows, and so can depend on the input of none. */
+const NO_INPUT = new Proxy(
+  {},
+  {
+    get() {
+      throw new Error("in a service this holds for all flows, so it cannot read the input. Give a number");
+    },
+  },
+);
+
 const PUT_AWAY = new FlowError("CANCELLED", "the flow waits on disk");
 
 /** One endless run: it decides which flows are in memory, and stores how each ends. */
 export class Server extends Lifecycle implements ServedFlowOwner {
   store!: ServiceJournal;
   readonly inMemory = new Map<string, ServedFlow>();
-  /** Called after the commit in which a flow has ended, and after the service has. */
+  /** Called when a flow has ended, before that is committed. */
   onFlowEnded: (id: string, flow: ServedFlow) => void = () => {};
   /** Settles when the flows that a deploy has stranded are all marked so. */
   reviewed: Promise<void> = Promise.resolve();
@@ -69,6 +80,10 @@ export class Server extends Lifecycle implements ServedFlowOwner {
     for (const { instance } of this.inMemory.values()) yield* instance.frames();
   }
 
+  say(level: LogLevel, message: string): void {
+    this.log({ level, node: this.program.root.address, message });
+  }
+
   async open(): Promise<void> {
     const { execution, options } = this;
     try {
@@ -82,7 +97,7 @@ export class Server extends Lifecycle implements ServedFlowOwner {
       ));
       execution.recorder = store.journal;
       this.monitor!.continueFrom(store.journal.counts.settled, store.earlierStats);
-      await this.connect(new FlowInstance(execution, () => undefined, { onResult() {}, onEnd() {} }), () => undefined);
+      await this.connect(new FlowInstance(execution, () => undefined, { onResult() {}, onEnd() {} }), () => NO_INPUT);
       store.journal.start();
     } catch (cause) {
       this.abort(asFlowError(cause, "JOURNAL_FAILED"));
@@ -207,10 +222,8 @@ export class Server extends Lifecycle implements ServedFlowOwner {
     this.partlyWaiting.delete(flow);
     this.admission.release();
     if (!flow.isDetached) {
-      store.journal.guard(() =>
-        error ? store.fail(record, error) : store.succeed(record, this.program.signalled !== undefined),
-      );
-      store.journal.afterCommit(() => this.onFlowEnded(id, flow));
+      store.journal.guard(() => (error ? store.fail(record, error) : store.succeed(record)));
+      this.onFlowEnded(id, flow);
     }
     this.pump();
   }

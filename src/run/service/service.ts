@@ -1,8 +1,15 @@
 import { encode } from "../../codec/codec.js";
 import { encodeInput } from "../../durable/journal/header.js";
 import { outcomeIn, statusOf, summaryOf } from "../../durable/journal/flow-status.js";
-import { ENDED_STATES, type FlowPage, type FlowRow } from "../../durable/sqlite/flow-table.js";
+import {
+  ENDED_STATES,
+  FLOW_STATES,
+  unknownFlow,
+  type FlowPage,
+  type FlowRow,
+} from "../../durable/sqlite/flow-table.js";
 import { validate } from "../../engine/arrows/input.js";
+import type { Outcome } from "../../engine/arrows/root.js";
 import type { RunStats } from "../../engine/watch/stats.js";
 import { FlowError } from "../../errors/flow-error.js";
 import { messageOf, preview } from "../../errors/message.js";
@@ -16,16 +23,15 @@ import type { FlowStatus, FlowSummary, ServeOptions, Service } from "./types.js"
 
 const MAX_ID_LENGTH = 512;
 const MAX_UNTAKEN_SIGNALS = 1000;
-const STATES = ["queued", "running", "sleeping", "waiting", "stranded", ...ENDED_STATES];
 const PAGE_RULES = {
-  state: [`one of ${STATES.join(", ")}`, (state: unknown) => STATES.includes(state as string)],
+  state: [`one of ${FLOW_STATES.join(", ")}`, (state: unknown) => FLOW_STATES.includes(state as FlowRow["state"])],
   after: TEXT,
   limit: wholeNumber(0),
 } as const;
 
 interface Waiter {
-  resolve(result: unknown): void;
-  reject(error: FlowError): void;
+  readonly resolve: (result: unknown) => void;
+  readonly reject: (error: FlowError) => void;
 }
 
 /** What users hold of a {@link Server}. The documentation of its methods is that of {@link Service}. */
@@ -39,6 +45,10 @@ export class ServiceHandle implements Service<unknown, unknown> {
   static async open(program: Program, options: ServeOptions): Promise<ServiceHandle> {
     const { signal, every } = options;
     const schedule = every === undefined ? undefined : new (await import("./schedule.js")).Schedule(options);
+    const { schema } = program.root.definition;
+    // Otherwise a wrong input would show only at the first due time.
+    if (schedule && schema && typeof options.input !== "function")
+      await validate(schema, options.input, program.root.address);
     const server = new Server(program, options);
     const handle = new ServiceHandle(server, program);
     const onAbort = (): void => server.abort(cancellation(signal!.reason));
@@ -51,7 +61,7 @@ export class ServiceHandle implements Service<unknown, unknown> {
       .then(() => {
         signal?.removeEventListener("abort", onAbort);
         schedule?.stop();
-        for (const id of handle.#waiters.keys()) handle.#tell(id, (waiter) => waiter.reject(handle.#closure()));
+        for (const { reject } of [...handle.#waiters.values()].flat()) reject(handle.#closure());
       });
     return handle;
   }
@@ -61,10 +71,9 @@ export class ServiceHandle implements Service<unknown, unknown> {
     this.#program = program;
     this.closed = server.closed;
     server.onFlowEnded = (id, { error, outcome }) => {
-      if (!server.store.journal.isSound) return;
-      this.#tell(id, (waiter) =>
-        error ? waiter.reject(error) : waiter.resolve((outcome as { value: unknown }).value),
-      );
+      // As in a run, a failure that nobody asks for is logged.
+      if (error && !this.#waiters.has(id)) server.say("error", `the flow ${preview(id)} has failed: ${error.message}`);
+      this.#settle(id, error ? { error } : outcome!);
     };
   }
 
@@ -80,13 +89,13 @@ export class ServiceHandle implements Service<unknown, unknown> {
       throw asFlowError(cause, "INVALID_INPUT");
     }
     const bytes = encodeInput(this.#program, input);
-    const started = this.#change((server) => {
+    let started = false;
+    await this.#change((server) => {
       const added = server.store.add(id, bytes, server.hasRoomInMemory);
       if (added?.record) server.add(added.record);
       else if (added) server.noteDue(0);
-      return added !== undefined;
+      started = added !== undefined;
     });
-    await this.#confirm();
     return { id, started };
   }
 
@@ -95,26 +104,25 @@ export class ServiceHandle implements Service<unknown, unknown> {
     const { journal, flows } = this.#server.store;
     if (
       !this.#signalNames.has(name) &&
-      !(typeof name === "string" && this.#change(({ store }) => store.hasWaitFor(name)))
+      !(typeof name === "string" && this.#read(({ store }) => store.hasWaitFor(name)))
     ) {
       throw new FlowError("INVALID_INPUT", `${this.#program.root.address} has no waitFor named ${preview(name)}`);
     }
     this.#signalNames.add(name);
-    if (this.#change(() => flows.countSignals(row.serial)) >= MAX_UNTAKEN_SIGNALS) {
+    if (this.#read(() => flows.countSignals(row.serial, name)) >= MAX_UNTAKEN_SIGNALS) {
       throw new FlowError(
         "LIMIT_EXCEEDED",
-        `the flow ${preview(id)} has ${MAX_UNTAKEN_SIGNALS} signals that it has not taken`,
+        `the flow ${preview(id)} has ${MAX_UNTAKEN_SIGNALS} signals named ${preview(name)} that it has not taken`,
       );
     }
     const bytes = encodeSignal(value);
-    this.#change((server) => {
+    await this.#change((server) => {
       flows.addSignal(row.serial, journal.nextId++, name, Date.now(), bytes);
       if (row.state === "running") return server.inMemory.get(id)?.hear(name);
       if (!summaryOf(row).waits.some(({ signal }) => signal === name)) return;
       flows.wakeSoon(row.serial);
       server.noteDue(0);
     });
-    await this.#confirm();
   }
 
   async result(id: string): Promise<unknown> {
@@ -133,7 +141,7 @@ export class ServiceHandle implements Service<unknown, unknown> {
 
   async get(id: string): Promise<FlowStatus | undefined> {
     checkId(id);
-    const row = this.#change(({ store }) => store.reviewOne(id));
+    const row = this.#read(({ store }) => store.reviewOne(id));
     await this.#confirm();
     return row && statusOf(row);
   }
@@ -141,31 +149,29 @@ export class ServiceHandle implements Service<unknown, unknown> {
   async list(page: FlowPage = {}): Promise<FlowSummary[]> {
     checkRules("list()", page, PAGE_RULES);
     await this.#server.reviewed;
-    const rows = this.#change(({ store }) => store.flows.list(page));
+    if (page.after !== undefined) this.#find(page.after);
+    const rows = this.#read(({ store }) => store.flows.list(page));
     await this.#confirm();
     return rows.map(summaryOf);
   }
 
   async cancel(id: string): Promise<void> {
     const row = this.#find(id, "be cancelled", (state) => state !== "done");
-    if (row.state !== "cancelled") {
-      this.#change((server) => {
-        const flow = row.state === "running" ? server.inMemory.get(id) : undefined;
-        server.store.cancel(row, flow?.record);
-        if (flow) server.detach(flow, cancelled(id));
-      });
-    }
-    await this.#confirm();
-    this.#tell(id, (waiter) => waiter.reject(cancelled(id)));
+    if (row.state === "cancelled") return this.#confirm();
+    await this.#change((server) => {
+      const flow = row.state === "running" ? server.inMemory.get(id) : undefined;
+      server.store.cancel(row, flow?.record);
+      if (flow) server.detach(flow, cancelled(id));
+      this.#settle(id, { error: cancelled(id) });
+    });
   }
 
   async retry(id: string): Promise<void> {
     const row = this.#find(id, "be retried", (state) => state === "failed");
-    this.#change((server) => {
+    await this.#change((server) => {
       server.store.retry(row);
       server.noteDue(0);
     });
-    await this.#confirm();
   }
 
   stats(): RunStats {
@@ -179,25 +185,30 @@ export class ServiceHandle implements Service<unknown, unknown> {
 
   #find(id: string, action = "", allows: (state: FlowRow["state"]) => boolean = () => true): FlowRow {
     checkId(id);
-    const row = this.#change(({ store }) => store.flows.byId(id));
-    if (!row)
-      throw new FlowError("UNKNOWN_FLOW", `no flow has the id ${preview(id)}. It was never started, or has expired`);
+    const row = this.#read(({ store }) => store.flows.byId(id));
+    if (!row) throw unknownFlow(id);
     if (!allows(row.state))
       throw new FlowError("WRONG_STATE", `the flow ${preview(id)} cannot ${action}, since it is ${row.state}`);
     return row;
   }
 
-  /** Uses the journal, in the service's own async context. */
-  #change<Result>(use: (server: Server) => Result): Result {
+  /** Uses the journal. No flow moves meanwhile, so what this reads holds until the next `#change` or `await`. */
+  #read<Result>(use: (server: Server) => Result): Result {
     const server = this.#server;
-    let done: { readonly result: Result } | undefined;
-    if (!server.isOpen) throw this.#closure();
-    server.run.queue.runNow(() => {
-      done = server.store.journal.guard(() => ({ result: use(server) }));
-      server.pump();
-    });
+    const done = server.isOpen && server.store.journal.guard(() => ({ result: use(server) }));
     if (!done) throw this.#closure();
     return done.result;
+  }
+
+  /** Changes the journal, and then lets flows move, in the service's own async context. Resolves once that is on disk. */
+  #change(change: (server: Server) => void): Promise<void> {
+    const server = this.#server;
+    if (!server.isOpen) throw this.#closure();
+    server.run.queue.runNow(() => {
+      server.store.journal.guard(() => change(server));
+      server.pump();
+    });
+    return this.#confirm();
   }
 
   /** Rejects unless everything so far has reached the disk. */
@@ -212,10 +223,19 @@ export class ServiceHandle implements Service<unknown, unknown> {
     return this.#server.errors[0] ?? new FlowError("CANCELLED", "the service has been closed");
   }
 
-  #tell(id: string, tell: (waiter: Waiter) => void): void {
+  /** Answers those who wait for a flow now, after the commit. By then its id may be that of a retry, or of another flow. */
+  #settle(id: string, outcome: Outcome): void {
+    const { journal } = this.#server.store;
     const waiters = this.#waiters.get(id);
+    if (!waiters) return;
     this.#waiters.delete(id);
-    waiters?.forEach(tell);
+    journal.afterCommit(() => {
+      for (const { resolve, reject } of waiters) {
+        if (!journal.isSound) reject(this.#closure());
+        else if (outcome.error) reject(outcome.error);
+        else resolve(outcome.value);
+      }
+    });
   }
 }
 

@@ -21,7 +21,7 @@ export interface ServeOptions<In = unknown> extends Omit<
   /** The IANA time zone of `every`. By default the system's. */
   readonly timezone?: string;
   /** The input of the flows that `every` starts, or a function from the due time to it. */
-  readonly input?: In | ((dueAt: Date) => In);
+  readonly input?: In | ((dueAt: Date) => In | Promise<In>);
 }
 
 /** A flow that is being served. Whatever a method changes is on disk when its promise resolves. */
