@@ -72,9 +72,12 @@ export function execute(path: string, sql: string) {
 /** Does the job, and gives what a crash after each commit would have left in `folder`, with what `note` said then. */
 export async function crashesOf<Result, Note>(folder: string, job: () => Promise<Result>, note?: () => Note) {
   const crashes: { files: Files; note: Note }[] = [];
-  const stop = afterEachCommit((db) =>
-    crashes.push({ files: outputsIn(folder).set("run.db", Buffer.from(db.serialize())), note: note?.() as Note }),
-  );
+  let journal: Buffer | undefined;
+  const stop = afterEachCommit((db) => {
+    // A commit to a cache leaves the journal as it was.
+    if (!db.location()?.endsWith("cache.db")) journal = Buffer.from(db.serialize());
+    if (journal) crashes.push({ files: outputsIn(folder).set("run.db", journal), note: note?.() as Note });
+  });
   const [settled] = await Promise.allSettled([job()]);
   stop();
   if (crashes.length === 0) throw new Error("no commit was seen", { cause: settled });

@@ -9,7 +9,7 @@ export class Unplaceable extends Error {}
 /** The roles of entries that show that a flow has begun the arrow at their site. */
 const BEGUN = new Set(["flow", "join", "sent", "graph"]);
 
-/** Told of each flow that has begun an arrow, with the site that the last one had. */
+/** Told how far a flow is known to have come beyond its last save: the site of its last arrow, or of its end. */
 export type OnBegun = (site: number) => void;
 
 /**
@@ -29,18 +29,24 @@ export function place(
     if (BEGUN.has(role) && byId.get(parent)?.role === "flow" && !begun.get(parent)?.push(site))
       begun.set(parent, [site]);
   }
+  // Children that have ended stay stored until their parent's next save, though it may have begun a later arrow.
+  const leftBehind = new Set<number>();
   return rows.map((row) => {
     const parent = byId.get(row.parent)?.role ?? top;
     const { role, site, index } = row;
     const isOfArrow = parent === "flow" && BEGUN.has(role);
+    if (leftBehind.has(row.parent) || (isOfArrow && begun.get(row.parent)!.some((other) => other > site)))
+      leftBehind.add(row.id);
     const placed = isOfArrow || role === "supply" ? { ...row, site: arrowNow(edit, site) } : { ...row };
     if (role === "backlog" || (role === "flow" && parent === "join")) placed.site = planNow(edit, site).now.first;
     if (role !== "flow") return placed;
     const first =
       parent === "own" ? ownPlan! : isOfArrow ? childPlan(edit, site, index) : parent === "join" ? site : edit.old.root;
     const arrows = begun.get(row.id) ?? [];
-    if (arrows.length > 0) onBegun?.(Math.max(...arrows));
-    return { ...placed, ...placeFlow(row, edit, planNow(edit, first), arrows) };
+    const pair = planNow(edit, first);
+    if (leftBehind.has(row.id)) onBegun?.(pair.old.end);
+    else if (arrows.length > 0) onBegun?.(Math.max(...arrows));
+    return { ...placed, ...placeFlow(row, edit, pair, arrows) };
   });
 }
 

@@ -72,6 +72,8 @@ class Reopening {
       if (child instanceof FlowEntry) this.visit(child, hadLeft || packed !== undefined);
       else if (child instanceof JoinEntry && child.retriable > 0)
         this.reopenJoin(child, hadLeft || packed !== undefined);
+      // Its only failures, if it has any, still wait for their turn to be collected.
+      else this.retryUncollected(child, undefined);
       if (this.reopened.size === before) continue;
       const site = this.run.program.sites[child.site];
       for (const after of site.plan.sites) if (after.id > site.id && after.kind !== "end") this.addLater(after);
@@ -114,7 +116,7 @@ class Reopening {
       Object.assign(results.notes, { finishing: false, reopened: true });
       results.touch();
     }
-    if (site.kind === "graphJoin") this.retryVertices(join.parent!, site);
+    if (site.kind === "graphJoin") this.retryUncollected(join.parent!, site);
     else this.retryChildren(join, site);
     join.find("failures")?.drop();
     Object.assign(join.notes, { retriable: 0, judged: 0, failed: 0, generation: (join.notes.generation ?? 0) + 1 });
@@ -140,10 +142,10 @@ class Reopening {
     }
     list.makeAllDue();
     // Failures that wait for their turn to be collected are retried too.
-    this.retryVertices(join, undefined);
+    this.retryUncollected(join, undefined);
   }
 
-  private retryVertices(parent: Entry, site: Site | undefined): void {
+  private retryUncollected(parent: Entry, site: Site | undefined): void {
     for (const child of parent.childrenIn<FlowEntry>("flow")) {
       const bytes = child.position === FAILED && (site?.id ?? child.site) === child.site && child.notes?.beforeFailure;
       const packed = bytes && unpack(bytes);
@@ -154,6 +156,7 @@ class Reopening {
 
 /** A join is judged by its collectors, and anything else by the steps in it. */
 function hasEffects({ behaviour, arrow: { options } }: Site): boolean {
-  if (behaviour) return !behaviour.options.pure && !behaviour.options.cache && behaviour.kind !== "distinct";
+  if (behaviour?.kind === "distinct") return behaviour.options.remember === true;
+  if (behaviour) return !behaviour.options.pure && !behaviour.options.cache;
   return !options.pure && (options.into ?? options.onError) !== undefined;
 }

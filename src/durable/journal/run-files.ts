@@ -85,16 +85,29 @@ export class RunFiles {
         );
       }
       if (end === undefined || (role === "output" && end === "gone") || (await stateOf(note)) === end) continue;
-      const name = relative(".", path).startsWith("..") ? path : relative(".", path);
+      const name = shortName(path);
       if (role === "output")
         throw new FlowError("JOURNAL_MISMATCH", `${finished}, but its output ${name} is gone. ${AGAIN}`);
       throw new FlowError("SOURCE_CHANGED", `${finished}, but its input ${name} has changed since. ${AGAIN}`);
     }
   }
 
+  /** Refuses to take a finished run further, as if it would read an input that has been mended since. */
+  async checkInputs(): Promise<void> {
+    for (const note of this.notes()) {
+      if (note.role !== "input" || note.end === undefined || (await stateOf(note)) === note.end) continue;
+      const problem = `${this.journal.store.path} holds a finished run, whose input ${shortName(note.path)} has changed since`;
+      throw new FlowError("SOURCE_CHANGED", `${problem}. ${AGAIN}, or --accept-changes to go on with what it had read`);
+    }
+  }
+
   private notes(): Iterable<FileNote> {
     return (this.table?.values() ?? []) as Iterable<FileNote>;
   }
+}
+
+function shortName(path: string): string {
+  return relative(".", path).startsWith("..") ? path : relative(".", path);
 }
 
 async function stateOf({ path, role }: FileNote): Promise<string> {

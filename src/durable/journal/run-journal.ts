@@ -95,9 +95,10 @@ export class RunJournal implements InstanceRecord {
     }
   }
 
-  private async checkFiles({ run }: JournalHost, { retriesFailed }: RunJournalOptions): Promise<void> {
+  private async checkFiles({ run }: JournalHost, { retriesFailed, acceptsChanges }: RunJournalOptions): Promise<void> {
     const { files, store } = this.journal;
     if (!this.isFinished) {
+      if (this.earlierStats?.state === "done" && !acceptsChanges) await files.checkInputs();
       const open = new Set([...this.root.subtree(), ...this.scope.subtree()].map(({ id }) => id));
       return files.replayStreams((collector) => open.has(collector));
     }

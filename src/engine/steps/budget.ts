@@ -37,13 +37,9 @@ export class Budget {
   }
 
   /** The run stops only when no call is under way: those are paid for, and may turn out to have cost less. */
-  reserve(key: Key, cost: number): boolean {
+  hasRoom(key: Key, cost: number): boolean {
     const account = this.accountOf(key);
-    if (account.spent + cost <= this.total + TOLERANCE) {
-      account.reservations++;
-      this.add(key, account, cost);
-      return true;
-    }
+    if (account.spent + cost <= this.total + TOLERANCE) return true;
     if (account.reservations > 0) return false;
     const whose = key === undefined ? "" : ` for ${preview(key)}`;
     const spent = `${Number(account.spent.toPrecision(12))} of the limiter's total of ${this.total} is spent${whose}`;
@@ -51,6 +47,12 @@ export class Budget {
       ? "Raise total, and resume"
       : "Raise total. With a journal, the run could go on from here";
     throw new FlowError("BUDGET_SPENT", `${spent}, and the next call could cost ${cost}. ${advice}`);
+  }
+
+  reserve(key: Key, cost: number): void {
+    const account = this.accountOf(key);
+    account.reservations++;
+    this.add(key, account, cost);
   }
 
   awaitChange(key: Key, wake: () => void): void {

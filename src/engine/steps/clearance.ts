@@ -80,9 +80,10 @@ export class Clearance {
     if (this.isHeldByBreaker()) return;
     let isRecorded = false;
     try {
-      const short = charges.find((charge) => !charge.reserve());
+      // All or none: two calls that each held one budget and waited for the other would wait for ever.
+      const short = charges.find((charge) => !charge.fitsBudget());
       if (short) return short.awaitBudget(fiber.pause("limit", () => this.granted()));
-      for (const charge of charges) isRecorded = charge.record() || isRecorded;
+      for (const charge of charges) isRecorded = charge.reserve() || isRecorded;
     } catch (thrown) {
       return this.refuse(thrown);
     }

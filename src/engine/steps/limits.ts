@@ -91,18 +91,19 @@ export class Charge implements BreakerCall {
   }
 
   /** Returns false if it must wait for calls under way to say what they cost. Throws if the budget is spent. */
-  reserve(): boolean {
-    const { budget } = this.limit;
-    return budget === undefined || (this.isReserved ||= budget.reserve(this.key, this.cost));
+  fitsBudget(): boolean {
+    return this.limit.budget?.hasRoom(this.key, this.cost) ?? true;
   }
 
   awaitBudget(wake: () => void): void {
     this.limit.budget!.awaitChange(this.key, wake);
   }
 
-  /** Returns whether there is something that a journal must commit before the call is made. */
-  record(): boolean {
+  /** Returns whether a journal must commit the reservation before the call is made. */
+  reserve(): boolean {
     const { budget, storedRate } = this.limit;
+    budget?.reserve(this.key, this.cost);
+    this.isReserved = budget !== undefined;
     storedRate?.add(this.key, this.quota!, (this.recordedAt = Date.now()), this.cost);
     return storedRate !== undefined || budget?.isStored === true;
   }
