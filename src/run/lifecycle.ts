@@ -9,7 +9,7 @@ import { Observers } from "../engine/watch/observers.js";
 import { RunWatcher } from "../engine/watch/run-watcher.js";
 import type { RunStats } from "../engine/watch/stats.js";
 import { FlowError, type FlowErrorCode } from "../errors/flow-error.js";
-import { messageOf } from "../errors/message.js";
+import { isA, messageOf } from "../errors/message.js";
 import type { LogEntry } from "../flow/context.js";
 import type { Program } from "../flow/program.js";
 import { structureOfProgram } from "../flow/structure.js";
@@ -133,5 +133,5 @@ export function stateAfter(error: FlowError | undefined): RunStats["state"] {
 }
 
 export function asFlowError(cause: unknown, code: FlowErrorCode): FlowError {
-  return cause instanceof FlowError ? cause : new FlowError(code, messageOf(cause), { cause });
+  return isA(cause, FlowError) ? cause : new FlowError(code, messageOf(cause), { cause });
 }

@@ -46,6 +46,9 @@ const SOURCES = {
   },
 };
 
+const SHORT_TIMEOUT_MS = 300;
+const outlast = ({ signal }) => setTimeout(60_000, undefined, { signal });
+
 const upTo = (count) => Array.from({ length: count }, (_, n) => n);
 const byDigest = (list) => list.toSorted((a, b) => digest(a) - digest(b));
 const oneIn = (odds, n) => odds !== undefined && n % odds === 0;
@@ -101,24 +104,25 @@ export function build(spec, { library = millrace, delays = true, onCall = () => 
   });
   const inputOf = (input) => (input?.vertex ? input.vertex.id : input);
 
-  const stepOptions = ({ concurrency, offload, pure, limit, timeout, flaky }) => ({
+  const stepOptions = ({ concurrency, offload, pure, limit, timeout, lateOneIn, flaky }) => ({
     concurrency,
     offload,
     pure,
     limit: limit?.map((name) => limiters[name]),
-    timeoutMs: timeout && 50_000,
+    timeoutMs: lateOneIn ? SHORT_TIMEOUT_MS : timeout && 50_000,
     retry: flaky && { attempts: flaky.attempts, delayMs: 0 },
   });
 
-  function stepFunction({ delay, failsOneIn, flaky, pure, timeout }, name, make) {
+  function stepFunction({ delay, failsOneIn, lateOneIn, flaky, pure, timeout }, name, make) {
     return (value, context) => {
       onCall(name, context, pure ? undefined : value);
       const n = digest([name, value]);
+      if (oneIn(lateOneIn, n)) return library.timeOut ? library.timeOut(name) : outlast(context);
       return after(delay, n, () => {
         const result = make(value, n);
         if (oneIn(failsOneIn, n) || context.attempt <= flaky?.failures) throw new Error(name);
         // A step with a timeout has a signal, so its result is not trusted once it has been cancelled.
-        if (!pure && !timeout) onReturn(name, context);
+        if (!pure && !timeout && !lateOneIn) onReturn(name, context);
         return result;
       });
     };
@@ -195,7 +199,7 @@ export function build(spec, { library = millrace, delays = true, onCall = () => 
     },
     forkJoin: withAs((to, part, name) => to.forkJoin(children(part, name), arrowOptions(part, name))),
     mapJoin: withAs((to, part, name) => {
-      const options = { ...arrowOptions(part, name), ordered: !part.unordered };
+      const options = { ...arrowOptions(part, name), ordered: !part.unordered, offload: part.travels };
       const joined = to.mapJoin(items(part, true), child(part.body, part.form, name), options);
       return part.unordered ? sorted(joined, part, name) : joined;
     }),

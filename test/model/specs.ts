@@ -24,10 +24,12 @@ const policies = {
   limit: seldom(oneOf(["single"], ["keyed"], ["single", "keyed"]), 6),
   timeout: flag(8),
 };
+/** Some inputs take longer than a short timeout. */
+const lateOneIn = seldom(oneOf(1, 3, 5), 12);
 const flaky = seldom(fc.record({ attempts: oneOf(1, 2, 3, 3), failures: oneOf(0, 1, 1, 2) }), 6);
 
 const leaf = fc.oneof(
-  { weight: 4, arbitrary: part("step", { ...policies, failsOneIn, flaky, as }) },
+  { weight: 4, arbitrary: part("step", { ...policies, failsOneIn, lateOneIn, flaky, as }) },
   { weight: 3, arbitrary: part("mutate", { ...policies, failsOneIn, flaky }) },
   { weight: 1, arbitrary: part("filter", { ...policies, dropsOneIn: oneOf(2, 3, 7) }) },
   { weight: 1, arbitrary: part("batched", { ...policies, failsOneIn, as, size: oneOf(1, 2, 100) }) },
@@ -62,7 +64,7 @@ function specOf(depth: number): fc.Arbitrary<Spec> {
     part("recover", { body, when: oneOf(undefined, true, false) }),
     part("forkJoin", { bodies: bodies(0), form, as }),
     part("mapJoin", { body, form, ...items, ...join, ...collected, unordered: flag() }),
-    part("mapJoin", { body, form, ...items, ...join, ...collected, unordered: flag() }),
+    part("mapJoin", { body, form, ...items, ...join, ...collected, unordered: flag(), travels: flag(1) }),
     part("collect", { ...items, ...collected }),
     part("graphJoin", { body, ...join, as, needs: fc.array(fc.nat(15), { maxLength: 5 }) }),
     part("dispatch", { body, form, concurrency }),
@@ -102,5 +104,37 @@ export const crowdedCases = fc
     into: oneOf("sum", "slow"),
     onError: oneOf(true, true, true, undefined),
     concurrency: seldom(oneOf(5, 100)),
+    travels: flag(2),
+  })
+  .map((only) => JSON.parse(JSON.stringify({ spec: [only], seed: 2 })) as { spec: Spec; seed: number });
+
+const quick = { delay: oneOf(undefined, undefined, "promise", "thenable"), pure: fc.constant(true) };
+const quickLeaf = fc.oneof(
+  part("step", { ...quick, failsOneIn: seldom(oneOf(5, 50), 3), as }),
+  part("mutate", { ...quick, failsOneIn }),
+  part("filter", { ...quick, dropsOneIn: oneOf(3, 7) }),
+  part("recover", { when: oneOf(undefined, true, false) }),
+);
+const quickBody = fc.array(quickLeaf, { minLength: 1, maxLength: 2 });
+const quickBodies = fc.array(quickBody, { minLength: 1, maxLength: 2 });
+const quickArrow = fc.oneof(
+  part("call", { body: quickBody, as }),
+  part("branch", { bodies: quickBodies, as }),
+  part("forkJoin", { bodies: quickBodies, as }),
+  part("loop", { body: quickBody, turns: oneOf(2) }),
+  part("mapJoin", { body: quickBody, most: oneOf(2), source: oneOf("array", "generator"), onError: flag(2) }),
+);
+
+/** A join with `offload` and many quick items, which workers take in slices. */
+export const travellingCases = fc
+  .record({
+    kind: fc.constant("mapJoin"),
+    body: fc.array(fc.oneof(quickLeaf, quickArrow), { minLength: 1, maxLength: 3 }),
+    most: oneOf(300),
+    source: oneOf("array", "generator", "source"),
+    into: collected.into,
+    onError: oneOf(true, true, true, undefined),
+    unordered: flag(),
+    travels: fc.constant(true),
   })
   .map((only) => JSON.parse(JSON.stringify({ spec: [only], seed: 2 })) as { spec: Spec; seed: number });

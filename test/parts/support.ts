@@ -104,8 +104,11 @@ export function startJob(shape: Shape, job: Job, options: RunOptions, out = scra
   const written = () =>
     readdirSync(out)
       .filter((name) => name.startsWith("out"))
-      .map((name) => [name, (name.endsWith(".gz") ? gunzipSync : Buffer.from)(readFileSync(join(out, name)))] as const)
-      .map(([name, bytes]) => [name, bytes.toString("latin1").split("\n")]);
+      .map((name) => [name, readFileSync(join(out, name))] as const)
+      .map(([name, bytes]) => [
+        name,
+        (name.endsWith(".gz") ? gunzipSync(bytes) : bytes).toString("latin1").split("\n"),
+      ]);
   const outcome = Promise.allSettled([handle.result, handle.done]).then(([settled]) => {
     const value = settled.status === "fulfilled" ? settled.value : undefined;
     const counts = handle.stats().nodes.map(({ node, done, failed, filtered, retries, running, waiting, items }) => {

@@ -1,3 +1,4 @@
+import { isA } from "../../errors/message.js";
 import { roughSize } from "../../codec/rough-size.js";
 import type { FlowError } from "../../errors/flow-error.js";
 import { toArray } from "../../flow/collectors.js";
@@ -172,7 +173,7 @@ export abstract class Collecting extends FanOut implements CollectorOwner {
   }
 
   private onRefusal(fiber: Fiber, collector: OpenCollector, thrown: unknown): void {
-    const isOwn = thrown instanceof BadItem && collector === this.results && this.catches && !this.cancellation;
+    const isOwn = isA(thrown, BadItem) && collector === this.results && this.catches && !this.cancellation;
     const error = isOwn ? failureAt(this.site, thrown.error, "BAD_ITEM") : undefined;
     if (!error || isFatal(error)) {
       if (fiber.status !== "idle") this.release(fiber);

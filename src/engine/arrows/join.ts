@@ -132,11 +132,8 @@ export class Join extends Collecting {
   }
 
   /** Goes on once items that are being read have come. */
-  protected awaitItems(reading: PromiseLike<unknown>): void {
-    this.awaitCleanup(
-      () => reading,
-      (thrown) => failureAt(this.site, thrown, "SOURCE_FAILED"),
-    );
+  protected awaitItems(read: () => unknown): void {
+    this.awaitCleanup(read, (thrown) => failureAt(this.site, thrown, "SOURCE_FAILED"));
   }
 
   protected closeItems(): void {

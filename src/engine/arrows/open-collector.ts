@@ -1,4 +1,4 @@
-import { preview } from "../../errors/message.js";
+import { isA, preview } from "../../errors/message.js";
 import type { Collection, Collector } from "../../flow/collector.js";
 import type { Into } from "../../flow/options.js";
 import { BadItem } from "../../flow/source.js";
@@ -114,6 +114,6 @@ export class OpenCollector implements CollectorCalls {
 
   break(thrown: unknown): void {
     this.state = "broken";
-    this.owner.onCollectorFailure(thrown instanceof BadItem ? thrown.error : thrown);
+    this.owner.onCollectorFailure(isA(thrown, BadItem) ? thrown.error : thrown);
   }
 }

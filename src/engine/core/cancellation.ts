@@ -1,6 +1,5 @@
 import { FlowError } from "../../errors/flow-error.js";
-
-const MAX_CAUSES = 8;
+import { someCause } from "../../errors/message.js";
 
 /** One failure or cancellation, shared by all the flows that it stops. It keeps the errors that they raise meanwhile. */
 export class Cancellation {
@@ -31,8 +30,8 @@ export class Cancellation {
 
 /** A step that gives up because its signal aborted has not failed. */
 export function isEchoOfAbort(thrown: unknown): boolean {
-  for (let depth = 0; thrown instanceof Error && depth < MAX_CAUSES; thrown = thrown.cause, depth++) {
-    if (thrown.name === "AbortError" || (thrown instanceof FlowError && thrown.code === "CANCELLED")) return true;
-  }
-  return false;
+  return someCause(
+    thrown,
+    (error) => error.name === "AbortError" || (error instanceof FlowError && error.code === "CANCELLED"),
+  );
 }

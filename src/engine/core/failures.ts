@@ -1,6 +1,6 @@
 import { NotSerializableError } from "../../codec/not-serializable.js";
 import { FlowError, type FlowErrorCode } from "../../errors/flow-error.js";
-import { messageOf } from "../../errors/message.js";
+import { isA, messageOf, someCause } from "../../errors/message.js";
 import type { Site } from "../../flow/program.js";
 
 /** These say nothing about one item, so `recover` and `onError` let them through. */
@@ -8,7 +8,6 @@ const FATAL =
   /^(CANCELLED|JOURNAL_.*|SOURCE_CHANGED|WORKER_FAILED|CLUSTER_FAILED|CACHE_FAILED|BUDGET_SPENT|TOO_MANY_FAILURES|STOPPED)$/;
 /** Nor do faults of the disk, or of what a resumed run finds on it, wherever they lie among an error's causes. */
 const DISK_FAULT = /^(PARTIAL_LOST|TARGET_CHANGED|WRITER_CHANGED|ENOSPC|EDQUOT|EFBIG|EIO|EROFS)$/;
-const MAX_CAUSES = 8;
 /** The engine raises these without knowing the node, and they keep their code when it is added. */
 const UNADDRESSED =
   /^(TIMEOUT|WORKER_LOST|NOT_SERIALIZABLE|LIMIT_EXCEEDED|SOURCE_CHANGED|INVALID_INPUT|CACHE_FAILED|BUDGET_SPENT|TOO_MANY_FAILURES|STOPPED)$/;
@@ -16,12 +15,7 @@ const UNADDRESSED =
 export function isFatal(error: FlowError): boolean {
   if (error.errors) return error.errors.some(isFatal);
   if (error.code !== "STEP_FAILED" && FATAL.test(error.code)) return true;
-  let { cause } = error;
-  for (let depth = 0; cause instanceof Error && depth < MAX_CAUSES; cause = cause.cause, depth++) {
-    const { code } = cause as NodeJS.ErrnoException;
-    if (typeof code === "string" && DISK_FAULT.test(code)) return true;
-  }
-  return false;
+  return someCause(error.cause, ({ code }: NodeJS.ErrnoException) => typeof code === "string" && DISK_FAULT.test(code));
 }
 
 export function timeoutError(timeoutMs: number): FlowError {
@@ -35,9 +29,9 @@ export function failureAt(site: Site, thrown: unknown, code: FlowErrorCode = "ST
     attempts,
     cause: thrown,
   };
-  if (thrown instanceof NotSerializableError) {
+  if (isA(thrown, NotSerializableError)) {
     code = "NOT_SERIALIZABLE";
-  } else if (thrown instanceof FlowError && thrown.node === undefined && UNADDRESSED.test(thrown.code)) {
+  } else if (isA(thrown, FlowError) && thrown.node === undefined && UNADDRESSED.test(thrown.code)) {
     code = thrown.code;
     if ("cause" in thrown) details.cause = thrown.cause;
     else delete details.cause;

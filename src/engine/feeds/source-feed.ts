@@ -13,7 +13,8 @@ export class SourceFeed extends WaitingFeed implements Feed {
   private taken = 0;
   private ended = false;
   private doneBeforeBatch = 0;
-  private doneAfterBatch = 0;
+  /** Kept, since stats are sampled from a timer, where a throw from the reader would end the process. */
+  private afterBatch: SourceProgress | undefined = undefined;
   /** The latest batch before this one that had any items. */
   private earlier: SourceBatch<unknown> | undefined = undefined;
 
@@ -48,15 +49,15 @@ export class SourceFeed extends WaitingFeed implements Feed {
     this.opening = Promise.resolve(this.source.open(this.start, this.context));
     return this.await(this.opening, (reader) => {
       this.reader = reader;
-      this.doneAfterBatch = reader.progress?.().done ?? 0;
+      this.noteProgress();
     });
   }
 
   private accept(batch: SourceBatch<unknown> | undefined): void {
     if (this.items.length > 0) this.earlier = this.batch;
     this.ended = batch === undefined;
-    this.doneBeforeBatch = this.doneAfterBatch;
-    this.doneAfterBatch = this.reader!.progress?.().done ?? 0;
+    this.doneBeforeBatch = this.afterBatch?.done ?? 0;
+    this.noteProgress();
     this.batch = batch ?? NO_BATCH;
     this.items = this.batch.items;
     this.taken = 0;
@@ -66,11 +67,17 @@ export class SourceFeed extends WaitingFeed implements Feed {
     return this.reader ? this.reader.close() : this.opening?.then((reader) => reader.close(), ignore);
   }
 
+  /** A copy, as the reader may give one object that it keeps changing. */
+  private noteProgress(): void {
+    const progress = this.reader!.progress?.();
+    this.afterBatch = progress && { done: progress.done, total: progress.total };
+  }
+
   progress(): SourceProgress | undefined {
-    if (!this.reader?.progress) return undefined;
-    const { total } = this.reader.progress();
+    if (!this.afterBatch) return undefined;
+    const { done, total } = this.afterBatch;
     // The reader is a whole batch ahead of the items that have been taken.
     const part = this.items.length > 0 ? this.taken / this.items.length : 1;
-    return { done: this.doneBeforeBatch + (this.doneAfterBatch - this.doneBeforeBatch) * part, total };
+    return { done: this.doneBeforeBatch + (done - this.doneBeforeBatch) * part, total };
   }
 }

@@ -1,7 +1,7 @@
 import { roughSize } from "../../codec/rough-size.js";
 import type { Site } from "../../flow/program.js";
 import { BadItem, Source, type SourceParts } from "../../flow/source.js";
-import { andThen, isThenable } from "../../support/thenable.js";
+import { andThen } from "../../support/thenable.js";
 import { Join } from "../arrows/join.js";
 import { launch } from "../core/advance.js";
 import { WAITING } from "../core/feed.js";
@@ -138,7 +138,11 @@ export abstract class PartSender extends Join {
     const part = this.takeItem();
     if (part === WAITING || this.cancellation) return false;
     if (part instanceof BadItem) return this.startTaken(part);
-    this.addPart({ part }, this.division!.size(part));
+    try {
+      this.addPart({ part }, this.division!.size(part));
+    } catch (thrown) {
+      this.failWith(thrown, "SOURCE_FAILED");
+    }
     return true;
   }
 
@@ -224,8 +228,7 @@ export abstract class PartSender extends Join {
     }
     part.isReading = true;
     const keep = (items: readonly unknown[]): void => void (part.count = (part.items = items).length);
-    const reading = andThen(this.division.read(part.data), keep);
-    if (isThenable(reading)) this.awaitItems(reading);
+    this.awaitItems(() => andThen(this.division!.read(part.data), keep));
     return part.items !== undefined;
   }
 

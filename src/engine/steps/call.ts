@@ -185,8 +185,12 @@ export class Call implements Activity, Attempted {
   private releaseAndGiveUp(step: StepSite, thrown: unknown, hasChangedState: boolean): void {
     const { clearance } = this;
     this.clearance = this.current = undefined;
-    this.giveUp(step, { thrown, input: this.input, attempts: this.attempt, hasChangedState });
-    if (clearance) promptly.schedule(() => clearance.release());
+    try {
+      this.giveUp(step, { thrown, input: this.input, attempts: this.attempt, hasChangedState });
+    } finally {
+      // Other runs may be waiting for the permit, and even looking at what was thrown can throw.
+      if (clearance) promptly.schedule(() => clearance.release());
+    }
   }
 
   protected passOn(step: StepSite, value: unknown): void {

@@ -1,4 +1,5 @@
 import { inspect } from "node:util";
+import { isA } from "../../errors/message.js";
 import type { FailureReport } from "./observer.js";
 
 /** A failure as text, for people to read. */
@@ -24,7 +25,7 @@ export function describeFailure({ error, input, handled }: FailureReport): Failu
     message: message.slice(0, MAX_TEXT),
     attempts,
     input: inspect(input, { depth: 4, maxArrayLength: 50, maxStringLength: 1000 }).slice(0, MAX_TEXT),
-    stack: cause instanceof Error ? (cause.stack ?? "").slice(0, MAX_TEXT) : "",
+    stack: isA(cause, Error) ? (cause.stack ?? "").slice(0, MAX_TEXT) : "",
     handled,
   };
 }
