@@ -114,8 +114,8 @@ export class Execution implements Run {
     return this.numbers[site.id] ?? NO_NUMBERS;
   }
 
-  noteVerdict(fiber: Fiber, hasFailed: boolean): void {
-    this.nodes.noteVerdict(fiber, hasFailed);
+  noteVerdict(of: Fiber | Frame, hasFailed: boolean): void {
+    this.nodes.noteVerdict(of, hasFailed);
   }
 
   frames(): Iterable<Frame> {

@@ -29,13 +29,13 @@ async function project() {
     file,
     setTickets,
     rows: (name = "out.csv") => readFileSync(file(name), "utf8").split(/\r?\n/).slice(1, -1),
-    edit(from: string, to: string, name = FLOW) {
+    edit: (from: string, to: string, name = FLOW) => {
       const text = readFileSync(file(name), "utf8");
       expect(text).toContain(from);
       writeFileSync(file(name), text.replace(from, to));
     },
     start: (...flags: string[]) => startMillrace(folder, ...args, ...flags),
-    async run(...flags: string[]) {
+    run: async (...flags: string[]) => {
       chat.asked = [];
       return { ...(await millrace(folder, ...args, ...flags)), asked: chat.asked.toSorted() };
     },

@@ -1,5 +1,5 @@
 import { rmSync, writeFileSync } from "node:fs";
-import { flow, node, run, stateful, toArray, type RunOptions } from "millrace";
+import { flow, node, run, stateful, stream, toArray, type RunOptions } from "millrace";
 import { writeCsv } from "millrace/files";
 import { describe, expect, it } from "vitest";
 import { loadSqlite } from "../../src/durable/sqlite/driver.js";
@@ -229,6 +229,30 @@ describe("retryFailed", () => {
     writeFileSync(job.file("out"), out);
     await job.run(jobs.intoFile, { retryFailed: true });
     expect([job.lines("out").length, job.lines("rejects")]).toEqual([9, []]);
+  });
+
+  it("gives a stream's reader only the results that were missing", async () => {
+    const job = jobIn();
+    const item = flow<number>("item").step("check", (n) => (isBroken && n % 2 ? Promise.reject(new Error("odd")) : n));
+    const read = async (retryFailed: boolean) => {
+      const results = [];
+      for await (const n of stream(item, upTo(4), { journal: job.journal, onError() {}, retryFailed })) results.push(n);
+      return results;
+    };
+    let isBroken = true;
+    expect(await read(false)).toEqual([0, 2]);
+    isBroken = false;
+    expect(await read(true)).toEqual([1, 3]);
+  });
+
+  it("lists again a row that could not be read", async () => {
+    const job = jobIn();
+    writeFileSync(job.file("in.csv"), "n,note\n0,a\n1,b\n2,too,many\n3,c\n");
+    job.setBad(1);
+    await job.run(jobs.intoFile);
+    job.setBad();
+    await job.run(jobs.intoFile, { retryFailed: true });
+    expect([job.lines("out"), job.lines("rejects")]).toEqual([["n", "0", "3", "1"], [expect.stringContaining("many")]]);
   });
 
   it("says so if there is nothing to retry", async () => {

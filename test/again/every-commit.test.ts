@@ -195,3 +195,53 @@ it("distinct remembers a key once its flow has been retried", async () => {
     },
   );
 });
+
+it("distinct remembers the keys of an inner join once that has been retried", async () => {
+  const job = jobIn();
+  const cache = job.file("cache.db");
+  job.setBad(5);
+  await job.run(jobs.newInGroups, { cache });
+  job.setBad();
+  await job.everyCrash(
+    () => job.run(jobs.newInGroups, { cache, retryFailed: true }),
+    async (result) => {
+      expect(result.results.flat()).toEqual([0, 1, 4, 5]);
+      expect((await job.run(jobs.newInGroups, { cache, journal: undefined })).results.flat()).toEqual([]);
+    },
+  );
+});
+
+it("distinct loses no item to a crash between pure steps of a join that travels", async () => {
+  const job = jobIn();
+  await job.everyCrash(
+    () => job.run(jobs.distinctInParts),
+    (result) => expect(result).toEqual([0, 2, 4, 6]),
+  );
+});
+
+it("a batch that failed is retried with the same members and id", async () => {
+  const job = jobIn();
+  job.setBad(4);
+  await job.run(jobs.inBatches);
+  const failed = job.calls[1];
+  job.setBad();
+  await job.everyCrash(
+    () => job.run(jobs.inBatches, { retryFailed: true }),
+    (result, { after }) => {
+      expect(result).toEqual({ results: upTo(8), failures: [] });
+      for (const call of after) expect(call).toEqual(failed);
+    },
+  );
+});
+
+it("a result that the journal has is in the cache too", async () => {
+  const job = jobIn();
+  const cache = job.file("cache.db");
+  await job.everyCrash(
+    () => job.run(jobs.cachedPay, { cache }),
+    async (result) => {
+      expect([result, await job.run(jobs.cachedPay, { cache, fresh: true })]).toEqual([upTo(8), upTo(8)]);
+      expect(job.calls).toEqual([]);
+    },
+  );
+});

@@ -51,7 +51,7 @@ describe.each(modes)("$name", (mode) => {
       const { run, calls } = await series();
       // Which of several equal keys comes first is a race between workers.
       const job = async () => (await run(flows.cachedInParts, { items: upTo(900) })).sort();
-      for (const _ of upTo(2)) expect(await job()).toEqual([1, 3, 5, 7, 9]);
+      expect([await job(), await job()]).toEqual(Array(2).fill([1, 3, 5, 7, 9]));
       expect(calls()).toHaveLength(5);
     });
   });
@@ -61,6 +61,13 @@ describe.each(modes)("$name", (mode) => {
     expect((await run(flows.onlyNew, { items: [1, 2, 1, 3], bad: 2 })).results).toEqual([1, 3]);
     expect((await run(flows.onlyNew, { items: [1, 2, 3, 4, 4] })).results).toEqual([2, 4]);
     expect((await run(flows.onlyNew, { items: upTo(6) })).results).toEqual([0, 5]);
+  });
+
+  it("distinct remembers nothing from a join whose failure was recovered", async () => {
+    const { run } = await series();
+    expect(await run(flows.recoveredJoin, { items: [1, 2, 3], bad: 2 })).toBe("gave up");
+    expect(await run(flows.recoveredJoin, { items: [1, 2, 3] })).toEqual([1, 2, 3]);
+    expect(await run(flows.recoveredJoin, { items: [1, 2, 3] })).toEqual([]);
   });
 
   describe("a budget", () => {

@@ -140,6 +140,7 @@ export abstract class Frame implements ContextOwner, Lineage {
     if (this.cancellation) return this.settle();
     const { site } = this;
     const owner = this.handBack();
+    if (owner.record !== undefined) this.run.noteVerdict(this, false);
     let value;
     try {
       value = outcomeOf(site, owner.value, result);
@@ -249,6 +250,7 @@ export abstract class Frame implements ContextOwner, Lineage {
     if (owner) this.handBack();
     this.ended = true;
     if (owner?.cancelled) return retire(owner);
+    if (owner) this.run.noteVerdict(this, true);
     cancellation.onLateError = this.run.reportLate.bind(this.run);
     this.passOnFailure(combine(cancellation.errors));
   }

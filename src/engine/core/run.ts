@@ -39,8 +39,8 @@ export interface Run {
   enter(fiber: Fiber, site: Site, value: unknown): void;
   leaveSubflow(fiber: Fiber, child: Subflow, result: unknown): void;
   optionsOf(site: Site): ArrowNumbers;
-  /** `onError` has taken a flow's failure; or a flow that had failed has been retried, and has not. */
-  noteVerdict(fiber: Fiber, hasFailed: boolean): void;
+  /** An arrow has failed, or `onError` has taken a flow's failure; or one that may have failed before has now succeeded. */
+  noteVerdict(of: Fiber | Frame, hasFailed: boolean): void;
   /** Every frame in which flows are running. */
   frames(): Iterable<Frame>;
   log(entry: LogEntry): void;

@@ -3,7 +3,9 @@ import { checkedKey } from "../../flow/key.js";
 import type { Key } from "../../flow/options.js";
 import type { StepSite } from "../../flow/program.js";
 import { notAwaitable } from "../../support/thenable.js";
+import { mayBeHandled } from "../core/advance.js";
 import type { Fiber } from "../core/fiber.js";
+import { Frame } from "../core/frame.js";
 import { MemoryKeys } from "../core/memory-keys.js";
 import { DROPPED } from "../core/outcome.js";
 import type { Table } from "../core/recorder.js";
@@ -15,7 +17,7 @@ export interface RememberedKeys {
   addAll(keys: Iterable<Key>): void;
 }
 
-/** A key, and the names of the flow that it came with and of those that waited for that one. */
+/** A key, and the names of the flows and arrows above it whose failure the run could survive. */
 type Passage = readonly [key: Key, ...flows: string[]];
 
 /** The keys that one `distinct` node has passed in one run. */
@@ -44,7 +46,7 @@ export class Distinct {
     leaveStep(fiber, site, value);
   }
 
-  /** Once the run has succeeded. A key is not remembered if its flow failed, or one that waited for it did. */
+  /** Once the run has succeeded. A key is not remembered if its flow failed, or anything that waited for it did. */
   remember(hasFailed: (flow: string) => boolean): void {
     const passages = (this.table?.values() ?? this.passages) as Iterable<Passage>;
     function* succeeded(): Generator<Key> {
@@ -60,7 +62,9 @@ export class Distinct {
   private add(key: Key, fiber: Fiber): void {
     const flows = [];
     for (let flow = this.remembered && (fiber as Fiber | undefined); flow; flow = flow.frame.owner) {
-      if (flow.frame.catches) flows.push(flowName(flow));
+      const { frame } = flow;
+      if (frame.catches) flows.push(nameOf(flow));
+      if (frame.owner && mayBeHandled(frame.owner, frame.site)) flows.push(nameOf(frame));
     }
     if (this.table) return this.table.prepare(key, [key, ...flows])();
     this.seen.add(key);
@@ -69,6 +73,6 @@ export class Distinct {
 }
 
 /** The same on resume. */
-export function flowName({ frame, index }: Fiber): string {
-  return `${frame.family}-${index}`;
+export function nameOf(of: Fiber | Frame): string {
+  return of instanceof Frame ? of.family : `${of.frame.family}-${of.index}`;
 }

@@ -2,11 +2,12 @@ import type { Limiter } from "../../flow/limiter.js";
 import type { Behaviour } from "../../flow/node.js";
 import { isCentral, type StepSite } from "../../flow/program.js";
 import type { Fiber } from "../core/fiber.js";
+import type { Frame } from "../core/frame.js";
 import type { Instance, Run } from "../core/run.js";
 import { Batcher } from "./batcher.js";
 import { answerFromCache, type ResultStore } from "./cached-step.js";
 import { Call } from "./call.js";
-import { Distinct, flowName, type RememberedKeys } from "./distinct.js";
+import { Distinct, nameOf, type RememberedKeys } from "./distinct.js";
 import { Limit } from "./limits.js";
 import { NodeRuntime } from "./node-runtime.js";
 import { companionsOf } from "./offloaded-attempt.js";
@@ -29,7 +30,7 @@ interface NodeParts {
 export class Nodes {
   private readonly parts = new Map<Behaviour, NodeParts>();
   private readonly limits = new Map<Limiter, Limit>();
-  /** The flows whose failure `onError` has taken, if any keys are to be remembered. A journal keeps them on disk. */
+  /** The flows and arrows that have failed, if any keys are to be remembered. A journal keeps them on disk. */
   private readonly failedFlows = new Set<string>();
   private readonly enterAgain = this.enter.bind(this);
 
@@ -95,12 +96,13 @@ export class Nodes {
     return this.limits.get(limiter)!;
   }
 
-  /** `onError` has taken a flow's failure; or a flow that had failed has been retried, and has not. */
-  noteVerdict(fiber: Fiber, hasFailed: boolean): void {
+  /** Tells `distinct` whether a flow or an arrow has succeeded. The last verdict stands. */
+  noteVerdict(of: Fiber | Frame, hasFailed: boolean): void {
     if (!this.stores?.keys.size) return;
-    const { recorder } = this.run;
-    if (recorder) recorder.table("failed flows").prepare(flowName(fiber), hasFailed)();
-    else this.failedFlows.add(flowName(fiber));
+    const name = nameOf(of);
+    const table = this.run.recorder?.table("failed flows");
+    if (!table) this.failedFlows.add(name);
+    else if (hasFailed || table.get(name) === true) table.prepare(name, hasFailed)();
   }
 
   /** Called once the run has succeeded. */
