@@ -4,12 +4,11 @@
 // - DBOS: every step's result is committed to PostgreSQL, and synced, before the next starts.
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
+import { AT_ONCE, GUARANTEES, withBullmq, withDbos } from "./durable/peers.js";
 import { missingServer, startPostgres, startRedis } from "./durable/servers.js";
 
 const FLOWS = 2000;
 const CHILDREN = 10_000;
-const AT_ONCE = 200;
-const GUARANTEES = "Millrace and DBOS sync every commit; BullMQ's Redis syncs each second";
 
 const STEPS = [
   async (order) => ({ ...order, net: order.id % 97 }),
@@ -34,25 +33,6 @@ function journalled(run, flow, { dir }) {
   return { before: () => join(dir, `${randomUUID()}.db`), run: (journal) => run(flow, undefined, { journal }) };
 }
 
-/** One worker on one queue. A run calls `start`, and lasts until the processor calls `finish`. */
-async function withBullmq({ redisPort }, { start, process, removeOnComplete }) {
-  const { FlowProducer, Queue, Worker } = await import("bullmq");
-  const connection = { host: "127.0.0.1", port: redisPort, maxRetriesPerRequest: null };
-  const queue = new Queue(randomUUID(), { connection });
-  const flows = new FlowProducer({ connection });
-  let finish;
-  const worker = new Worker(queue.name, (job) => process(job, queue, finish), {
-    connection,
-    concurrency: AT_ONCE,
-    removeOnComplete,
-  });
-  await Promise.all([queue, flows, worker].map((client) => client.waitUntilReady()));
-  return {
-    run: () => new Promise((resolve, reject) => void ((finish = resolve), start(queue, flows).catch(reject))),
-    close: () => Promise.all([worker, queue, flows].map((client) => client.close())),
-  };
-}
-
 function bullmqChain(context, runSteps) {
   let results;
   return withBullmq(context, {
@@ -64,15 +44,6 @@ function bullmqChain(context, runSteps) {
     process: (job, queue, finish) =>
       runSteps(job, queue, (result) => results.push(result) === FLOWS && finish(sum(results))),
   });
-}
-
-async function withDbos({ postgresUrl }, define) {
-  const { DBOS } = await import("@dbos-inc/dbos-sdk");
-  const { default: pMap } = await import("p-map");
-  const run = define(DBOS, (items, mapper) => pMap(items, mapper, { concurrency: AT_ONCE }));
-  DBOS.setConfig({ name: "bench", systemDatabaseUrl: postgresUrl, logLevel: "error", runAdminServer: false });
-  await DBOS.launch();
-  return { run, close: () => DBOS.shutdown() };
 }
 
 const chain = {

@@ -76,7 +76,7 @@ it("a flow that was in a step goes on after a deploy", async () => {
 
 it("no series of edits makes a flow skip or repeat a step, and none ahead of it strands it", async () => {
   const version = fc.shuffledSubarray([..."abcdVW"], { minLength: 4 }).map((names) => names.join(""));
-  const edit = fc.record({ names: version, keepsStart: fc.boolean(), signal: fc.constantFrom("V", "W", "") });
+  const edit = fc.record({ names: version, keepsStart: fc.boolean(), moves: fc.boolean() });
   const property = fc.asyncProperty(version, fc.array(edit, { minLength: 1, maxLength: 4 }), async (first, edits) => {
     const { deploy } = site();
     const calls: Record<string, string> = {};
@@ -92,7 +92,7 @@ it("no series of edits makes a flow skip or repeat a step, and none ahead of it 
     };
     const others = (names: string, taken: string) => [...names].filter((name) => !taken.includes(name)).join("");
     advance();
-    for (const { names: drawn, keepsStart, signal } of edits) {
+    for (const { names: drawn, keepsStart, moves } of edits) {
       await rest();
       if (!ahead) break;
       const start = placedIn.slice(0, placedIn.indexOf(ahead[0]) + 1);
@@ -100,7 +100,8 @@ it("no series of edits makes a flow skip or repeat a step, and none ahead of it 
       service = await deploy(flowOf(names, calls));
       const isStranded = (await rest()).state === "stranded";
       if (keepsStart) expect(isStranded).toBe(false);
-      if (isStranded || !signal || signal !== ahead[0]) continue;
+      if (isStranded || !moves) continue;
+      const [signal] = ahead;
       const next = done ? names.indexOf(done.at(-1)!) + 1 : 0;
       expect(others(names.slice(next), done), "nothing is repeated").toBe(names.slice(next));
       expect(others(names.slice(0, next), ahead), "nothing is skipped").toBe(names.slice(0, next));
@@ -109,7 +110,6 @@ it("no series of edits makes a flow skip or repeat a step, and none ahead of it 
       signals.add(signal);
       advance();
       await until(async () => (ahead ? (await rest()).waits[0]?.signal === ahead[0] : (await rest()).state === "done"));
-      if (signals.size > 0) break;
     }
     await rest();
     expect(calls.A ?? "").toBe(done.replace(/[A-Z]/g, ""));

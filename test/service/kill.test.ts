@@ -19,7 +19,7 @@ async function audit(folder: string, journal: string, printed: string) {
     expect(outcomes("cancel", "cancelled", "done"), id).toContain(state);
     if (state !== "done") continue;
     for (const part of ["first", "second"]) expect(outcomes(part, `${id} ${part}`, "missing")).toContain(result[part]);
-    expect([result.starts, result.third], id).toEqual([1, "TIMEOUT"]);
+    expect([result.starts, result.lines, result.third], id).toEqual([1, [1, 1, 1], "TIMEOUT"]);
     expect(result.woke).toBeGreaterThanOrEqual(result.due);
   }
   return confirmed.length;

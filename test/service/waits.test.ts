@@ -208,6 +208,19 @@ describe("a deadline", () => {
     expect(shipping.entered).toEqual([]);
   });
 
+  it("does not wait for a backlog of new flows to end", async () => {
+    const setClock = stopClock(0);
+    const held = gate();
+    const service = await site().deploy(flow<number>("f").sleep("nap", same).step("x", held.step));
+    await service.start(HOUR, { id: "A" });
+    await reaches(service, "A", "sleeping");
+    const starts = await Promise.all(upTo(2500).map(() => service.start(0)));
+    setClock(HOUR);
+    held.open();
+    await service.result(starts.at(-1)!.id);
+    expect(held.entered.slice(0, 2000)).toContain(HOUR);
+  });
+
   it("can come from the input, and be recovered from", async () => {
     const served = flow<any>("f")
       .waitFor("approval", { timeoutMs: ({ ms }: any) => ms })

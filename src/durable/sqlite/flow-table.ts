@@ -2,7 +2,7 @@ import { FlowError } from "../../errors/flow-error.js";
 import { preview } from "../../errors/message.js";
 import type { Database } from "./driver.js";
 import { damaged } from "./errors.js";
-import { checksum } from "./format.js";
+import { checksum, HAS_ENDED } from "./format.js";
 
 /** `queued` flows wait for room, `sleeping` ones for a time, `waiting` ones for a signal, and `stranded` ones for a node. */
 export type FlowState = "queued" | "running" | "sleeping" | "waiting" | "stranded" | "done" | "failed" | "cancelled";
@@ -94,8 +94,12 @@ export class FlowTable {
     return this.rows("serial = ?", serial)[0];
   }
 
+  /** Up to `limit` whose time has come, and as many that only wait for room, so that neither kind starves the other. */
   dueBy(time: number, limit: number): FlowRow[] {
-    return this.rows("due <= ? ORDER BY due LIMIT ?", time, limit);
+    return [
+      ...this.rows("due > 0 AND due <= ? ORDER BY due LIMIT ?", time, limit),
+      ...this.rows("due = 0 LIMIT ?", limit),
+    ];
   }
 
   nextDue(): number {
@@ -115,8 +119,7 @@ export class FlowTable {
   }
 
   endedBy(time: number, limit: number): Pick<FlowRow, "serial" | "state">[] {
-    const sql =
-      "SELECT serial, state FROM flows INDEXED BY flows_by_end WHERE state IN ('done', 'failed', 'cancelled') AND since <= ? LIMIT ?";
+    const sql = `SELECT serial, state FROM flows INDEXED BY flows_by_end WHERE ${HAS_ENDED} AND since <= ? LIMIT ?`;
     return this.db.prepare<FlowRow>(sql).all(time, limit);
   }
 

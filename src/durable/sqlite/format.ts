@@ -34,6 +34,9 @@ export const UPGRADE = `
   CREATE TABLE queues (owner INT, rank REAL, sequence INT, value BLOB, crc INT, PRIMARY KEY (owner, rank, sequence)) WITHOUT ROWID;
 `;
 
+/** With IN, SQLite would build a temporary table for every row that is written. */
+export const HAS_ENDED = "(state = 'done' OR state = 'failed' OR state = 'cancelled')";
+
 /** Only a service's journal has these. */
 export const SERVICE_TABLES = `
   CREATE TABLE flows (
@@ -42,7 +45,7 @@ export const SERVICE_TABLES = `
   );
   CREATE INDEX flows_by_state ON flows (state);
   CREATE INDEX flows_by_due ON flows (due) WHERE due IS NOT NULL;
-  CREATE INDEX flows_by_end ON flows (since) WHERE state IN ('done', 'failed', 'cancelled');
+  CREATE INDEX flows_by_end ON flows (since) WHERE ${HAS_ENDED};
   CREATE TABLE signals (flow INT, sequence INT, name TEXT, at INT, value BLOB, crc INT, PRIMARY KEY (flow, sequence)) WITHOUT ROWID;
 `;
 

@@ -109,8 +109,9 @@ export class Server extends Lifecycle implements ServedFlowOwner {
     this.tick();
   }
 
+  /** False while flows on disk are due, since a new one must not overtake them. */
   get hasRoomInMemory(): boolean {
-    return this.ready.size < MAX_READY && this.nextDue > 0;
+    return this.ready.size < MAX_READY && this.nextDue > Date.now();
   }
 
   add(record: ServedRecord): void {

@@ -79,7 +79,7 @@ export class ServiceHandle implements Service<unknown, unknown> {
 
   async start(input: unknown, options: { readonly id?: string } = {}): Promise<{ id: string; started: boolean }> {
     const { root } = this.#program;
-    const { id = crypto().randomUUID() } = options;
+    const { id = newId() } = options;
     checkRules("start()", { ...options, id: undefined }, { id: TEXT });
     checkId(id);
     try {
@@ -237,6 +237,12 @@ export class ServiceHandle implements Service<unknown, unknown> {
       }
     });
   }
+}
+
+/** A UUID of version 7. Those of one commit lie together in the index, where random ones would each rewrite a page. */
+function newId(): string {
+  const time = Date.now().toString(16).padStart(12, "0");
+  return `${time.slice(0, 8)}-${time.slice(8)}-7${crypto().randomUUID().slice(15)}`;
 }
 
 /** Half of a surrogate pair would be stored as another character, and SQLite's tools cut text at a NUL. */

@@ -26,7 +26,7 @@ export interface ServeOptions<In = unknown> extends Omit<
 
 /** A flow that is being served. Whatever a method changes is on disk when its promise resolves. */
 export interface Service<In, Out> {
-  /** Starts a flow, unless one has this id already. The id is by default a random one. */
+  /** Starts a flow, unless one has this id already. The id is by default a new UUID. */
   start(input: In, options?: { readonly id?: string }): Promise<{ readonly id: string; readonly started: boolean }>;
   /** Gives the flow's `waitFor` of that name a value. A signal that comes early is kept. */
   signal(id: string, name: string, value?: unknown): Promise<void>;
