@@ -108,7 +108,7 @@ describe("an edit", () => {
     job.setBad(2);
     await failureOf(job.run(flowOf({})));
     const mended = flowOf({ onError: toArray() });
-    expect(await job.run(mended, { acceptChanges: true })).toMatchObject({
+    expect(await job.run(mended)).toMatchObject({
       results: [0, 1, 3],
       failures: [{ input: 2 }],
     });

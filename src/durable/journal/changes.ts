@@ -45,12 +45,13 @@ export function placeRun(
   const isUpgraded = store.getMeta<boolean>("upgraded") === true;
   const passed = differences.flatMap(({ pair, from, changes }) => {
     const { done = 0, failed = 0 } = byLabel.get(edit.old.labels[from]) ?? {};
-    const later = mainPath(edit.old, pair.old).filter((site) => site >= from);
+    const were = mainPath(edit.old, pair.old);
+    // A flow that is in an arrow has got past a node put before it, and not past a change of its options.
+    const isInPlace = edit.sites.get(from) === mainPath(edit.now, pair.now)[were.indexOf(from)];
+    const later = were.filter((site) => (isInPlace ? site > from : site >= from));
     const items = done + failed + begun.filter((site) => later.includes(site)).length;
-    const count = isUpgraded ? "items may" : items === 1 ? "1 item may" : `${formatCount(items)} items`;
-    return items > 0 || isUpgraded
-      ? `${changes.join(", ")}, and ${count} have got past that`.replace("1 item may have", "1 item has")
-      : [];
+    const count = isUpgraded ? "items may have" : items === 1 ? "1 item has" : `${formatCount(items)} items have`;
+    return items > 0 || isUpgraded ? `${changes.join(", ")}, and ${count} got past that` : [];
   });
   return { rows: placed, passed };
 }
