@@ -91,25 +91,32 @@ it("no series of edits makes a flow skip or repeat a step, and none ahead of it 
         [done, ahead] = [done + ahead[0], ahead.slice(1)];
     };
     const others = (names: string, taken: string) => [...names].filter((name) => !taken.includes(name)).join("");
-    advance();
-    for (const { names: drawn, keepsStart, moves } of edits) {
-      await rest();
-      if (!ahead) break;
-      const start = placedIn.slice(0, placedIn.indexOf(ahead[0]) + 1);
-      const names = keepsStart ? start + others(drawn, start + done) : drawn;
-      service = await deploy(flowOf(names, calls));
-      const isStranded = (await rest()).state === "stranded";
-      if (keepsStart) expect(isStranded).toBe(false);
-      if (isStranded || !moves) continue;
-      const [signal] = ahead;
+    // An edit can put one wait before another that the flow has begun, and it is then at both.
+    const begun = new Set<string>();
+    const wakeIn = (names: string) => {
       const next = done ? names.indexOf(done.at(-1)!) + 1 : 0;
       expect(others(names.slice(next), done), "nothing is repeated").toBe(names.slice(next));
       expect(others(names.slice(0, next), ahead), "nothing is skipped").toBe(names.slice(0, next));
       [ahead, placedIn] = [names.slice(next), names];
-      await service.signal("A", signal);
-      signals.add(signal);
       advance();
-      await until(async () => (ahead ? (await rest()).waits[0]?.signal === ahead[0] : (await rest()).state === "done"));
+      begun.add(ahead[0]);
+    };
+    wakeIn(first);
+    for (const { names: drawn, keepsStart, moves } of edits) {
+      const wasStranded = (await rest()).state === "stranded";
+      if (!ahead) break;
+      const start = placedIn.slice(0, Math.max(...[...begun].map((name) => placedIn.indexOf(name))) + 1);
+      const names = keepsStart ? start + others(drawn, start + done) : drawn;
+      service = await deploy(flowOf(names, calls));
+      const isStranded = (await rest()).state === "stranded";
+      if (keepsStart) expect(isStranded).toBe(false);
+      if (isStranded) continue;
+      if (wasStranded) wakeIn(names);
+      if (!moves || !ahead) continue;
+      await service.signal("A", ahead[0]);
+      signals.add(ahead[0]);
+      wakeIn(names);
+      expect((await rest()).waits[0]?.signal).toBe(ahead[0]);
     }
     await rest();
     expect(calls.A ?? "").toBe(done.replace(/[A-Z]/g, ""));

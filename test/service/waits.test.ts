@@ -136,6 +136,15 @@ describe("a signal", () => {
     expect(await service.result("A")).toEqual({ go: undefined, a: 1, b: new Map([[1, 2n]]) });
   });
 
+  it("queues its flow while there is no room", async () => {
+    const held = gate();
+    const service = await site().deploy(approval.step("x", held.step), { concurrency: 1 });
+    for (const id of "AB") await service.start(0, { id }).then(() => reaches(service, id, "waiting"));
+    for (const id of "AB") await service.signal(id, "approval").then(() => until(() => held.entered.length > 0));
+    expect(await service.get("B")).toMatchObject({ state: "queued", waits: [] });
+    held.open();
+  });
+
   it("reaches a flow that is busy in another branch", async () => {
     const [busy, after] = [gate(), gate()];
     const service = await site().deploy(

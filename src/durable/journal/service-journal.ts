@@ -76,12 +76,7 @@ export class ServiceJournal {
     store.entries.clear();
     for (const own of entriesByFlow(rows).values()) {
       const packed = pack({ version: versions.stored, rows: own });
-      this.flows.update({
-        ...this.flows.bySerial(own[0].id)!,
-        state: "queued",
-        due: 0,
-        value: packPlain([null, packed]),
-      });
+      this.enqueue(this.flows.bySerial(own[0].id)!, packPlain([null, packed]));
     }
   }
 
@@ -117,6 +112,11 @@ export class ServiceJournal {
     if (runsNow) return { record: this.recordOf(row, journal.create(undefined, "instance", 0, 0)) };
     journal.nextId++;
     return { record: undefined };
+  }
+
+  /** Has a flow on disk woken as soon as there is room. */
+  enqueue(row: FlowRow, value = row.value): void {
+    this.update(row, "queued", { due: 0, value });
   }
 
   /** Unpacks a flow, or else strands it. */
@@ -155,7 +155,7 @@ export class ServiceJournal {
   }
 
   private reviewRow(row: FlowRow): void {
-    if (this.place(row) && row.state === "stranded") this.update(row, "queued", { due: 0, value: row.value });
+    if (this.place(row) && row.state === "stranded") this.enqueue(row);
   }
 
   private place(row: FlowRow): readonly EntryRow[] | undefined {
@@ -206,7 +206,7 @@ export class ServiceJournal {
   }
 
   retry(row: FlowRow): void {
-    this.update(row, "queued", { due: 0, value: packPlain([null, (unpackPlain(row.value!) as RowValue)[1]]) });
+    this.enqueue(row, packPlain([null, (unpackPlain(row.value!) as RowValue)[1]]));
   }
 
   cancel(row: FlowRow, record: ServedRecord | undefined): void {

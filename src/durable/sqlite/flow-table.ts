@@ -82,10 +82,6 @@ export class FlowTable {
       .run(state, since, due, version, waits, value, checksum(serial, id, state, input, value), serial);
   }
 
-  wakeSoon(serial: number): void {
-    this.db.prepare("UPDATE flows SET due = 0 WHERE serial = ?").run(serial);
-  }
-
   byId(id: string): FlowRow | undefined {
     return this.rows("id = ?", id)[0];
   }

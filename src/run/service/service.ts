@@ -120,7 +120,7 @@ export class ServiceHandle implements Service<unknown, unknown> {
       flows.addSignal(row.serial, journal.nextId++, name, Date.now(), bytes);
       if (row.state === "running") return server.inMemory.get(id)?.hear(name);
       if (!summaryOf(row).waits.some(({ signal }) => signal === name)) return;
-      flows.wakeSoon(row.serial);
+      server.store.enqueue(row);
       server.noteDue(0);
     });
   }
