@@ -259,7 +259,10 @@ class SliceRoute implements RouteRunner {
     this.running.set(slot, runner);
     void run()
       .catch((thrown) => host.failed(slot, 0, thrown))
-      .finally(() => this.running.get(slot) === runner && this.running.delete(slot));
+      .finally(() => {
+        runner.dispose();
+        if (this.running.get(slot) === runner) this.running.delete(slot);
+      });
   }
 
   private report(slot: number, runner: SliceRunner, outcome: SliceOutcome): void {

@@ -6,7 +6,7 @@ import type { Collector, CollectorContext, CollectorParts } from "../index.js";
 import { FileError } from "../text/file-error.js";
 import { isGzip } from "../text/gzip.js";
 import { Unwritable } from "../text/json-text.js";
-import { Output, type OutputCheckpoint } from "../text/output.js";
+import { Output, TEXT_CHARACTERS, type OutputCheckpoint } from "../text/output.js";
 import { FileCollection, type WrittenFile } from "./file-collection.js";
 
 /** `null` until the first row has decided them, and in a format that has none. */
@@ -63,13 +63,18 @@ interface TextCheckpoint {
 
 /** Encodes neighbouring rows, unless one of them is refused. */
 export function encodePart(rows: readonly unknown[], encoder: RowEncoder): TextPart | undefined {
+  const pieces = [];
   let text = "";
   try {
-    for (let index = 0; index < rows.length; index++) text += encoder.encode(rows[index], index);
+    for (let index = 0; index < rows.length; index++) {
+      if ((text += encoder.encode(rows[index], index)).length < TEXT_CHARACTERS) continue;
+      pieces.push(Buffer.from(text));
+      text = "";
+    }
   } catch {
     return undefined;
   }
-  return { bytes: Buffer.from(text), rows: rows.length, layout: encoder.layout };
+  return { bytes: Buffer.concat([...pieces, Buffer.from(text)]), rows: rows.length, layout: encoder.layout };
 }
 
 /** Collects rows into a text file. If a run resumes with other options, the rows so far are converted to them. */

@@ -22,7 +22,7 @@ export interface OutputContext extends Pick<Durability, "id" | "finishing" | "re
 const DESCRIPTOR_PATH = /^\/(?:dev|proc\/self)\/fd\/\d+$/;
 
 /** Joined strings take several times the memory of their bytes, and are slow to encode once they leave the cache. */
-const TEXT_CHARACTERS = 8 * 1024;
+export const TEXT_CHARACTERS = 8 * 1024;
 /** Large writes are faster, but a job may have thousands of outputs open. They share one allowance. */
 const BUFFER_BYTES = { least: 16 * 1024, most: 256 * 1024, shared: 16 * 1024 * 1024 };
 const openOutputs = new Set<Output>();

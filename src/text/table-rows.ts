@@ -1,3 +1,5 @@
+import { setField } from "../codec/error-fields.js";
+
 /** The columns of a table, and the rows that fit them. It is plain data. */
 export interface TableShape {
   /** All different, and none empty. */
@@ -65,18 +67,26 @@ const MAX_MAKERS = 64;
 const makers = new Map<string, RowMaker>();
 
 /**
- * Gives a function from cells to an object with these keys. It is compiled from an object literal, which V8 runs
- * several times as fast as a loop that assigns keys. Names enter the code only as JSON strings.
+ * Gives a function from cells to a plain object with these keys. It is compiled, which V8 runs several times as fast as
+ * a loop that assigns keys. Names enter the code only as JSON strings.
  */
 export function rowMaker(names: readonly string[]): RowMaker {
   const key = JSON.stringify(names);
   let maker = makers.get(key);
   if (!maker) {
-    // Unless it is computed, the key `__proto__` sets the prototype.
-    const keys = names.map((name) => (name === "__proto__" ? '["__proto__"]' : JSON.stringify(name)));
-    const members = keys.map((key, column) => `${key}: cells.length > ${column} ? cells[${column}] : ""`);
+    const assignments = names.map((name, column) => {
+      const value = `cells.length > ${column} ? cells[${column}] : ""`;
+      return name === "__proto__"
+        ? `define(this, "__proto__", ${value});`
+        : `this[${JSON.stringify(name)}] = ${value};`;
+    });
+    // Not an object literal: a batch of rows outlives a collection, and V8 then allocates all that a literal makes in
+    // the old generation, which halves the speed.
+    const source = `function Row(cells) { ${assignments.join(" ")} }
+      Row.prototype = Object.prototype;
+      return (cells) => new Row(cells);`;
     // eslint-disable-next-line @typescript-eslint/no-implied-eval
-    maker = new Function("cells", `return { ${members.join()} };`) as RowMaker;
+    maker = (new Function("define", source) as (define: typeof setField) => RowMaker)(setField);
     if (makers.size === MAX_MAKERS) makers.clear();
     makers.set(key, maker);
   }

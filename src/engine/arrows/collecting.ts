@@ -6,6 +6,7 @@ import type { Failure, Into } from "../../flow/options.js";
 import type { Site } from "../../flow/program.js";
 import { BadItem } from "../../flow/source.js";
 import { isThenable } from "../../support/thenable.js";
+import { leaveAdmission } from "../core/admission.js";
 import { failureAt, isFatal } from "../core/failures.js";
 import type { Fiber } from "../core/fiber.js";
 import { DROPPED } from "../core/outcome.js";
@@ -100,8 +101,23 @@ export abstract class Collecting extends FanOut implements CollectorOwner {
   }
 
   onResult(fiber: Fiber, value: unknown): void {
-    fiber.admission!.release();
     this.onOutcome(fiber, value);
+  }
+
+  protected onOutcome(fiber: Fiber, value: unknown): void {
+    if (this.cancellation !== undefined) return this.onRetired(fiber);
+    if (!this.ordered) fiber.turn = this.turns++;
+    if (fiber.turn === this.collected && this.busy === 0) {
+      this.collect(fiber, value);
+      if (this.held !== undefined) this.collectHeld();
+    } else {
+      this.hold(fiber, value, this.sizeOf(value));
+    }
+    this.afterOutcome();
+  }
+
+  protected afterOutcome(): void {
+    if (!this.isPumping) this.pump();
   }
 
   onNoResult(fiber: Fiber): void {
@@ -110,7 +126,6 @@ export abstract class Collecting extends FanOut implements CollectorOwner {
 
   override onFailure(fiber: Fiber, error: FlowError): void {
     if (!this.catches || isFatal(error)) return super.onFailure(fiber, error);
-    fiber.admission!.release();
     this.onOutcome(fiber, this.failed(fiber, error));
   }
 
@@ -119,26 +134,30 @@ export abstract class Collecting extends FanOut implements CollectorOwner {
     return new Failed({ input: fiber.item, error });
   }
 
-  protected onOutcome(fiber: Fiber, outcome: unknown): void {
-    if (this.cancellation !== undefined) return this.onRetired(fiber);
-    if (!this.ordered) fiber.turn = this.turns++;
-    if (fiber.turn === this.collected && this.busy === 0) {
-      this.collect(fiber, outcome);
-      if (this.held !== undefined) this.collectHeld();
-    } else {
-      this.hold(fiber, outcome, this.sizeOf(outcome));
-    }
-    if (!this.isPumping) this.pump();
-  }
-
   protected sizeOf(outcome: unknown): number {
     return roughSize(outcome);
   }
 
   protected hold(fiber: Fiber, outcome: unknown, bytes: number): void {
-    fiber.status = "ended";
+    this.pause(fiber);
     fiber.value = outcome;
     (this.held ??= new Reorder()).put(fiber, bytes);
+  }
+
+  /** An ended child makes room for another while it waits. */
+  private pause(fiber: Fiber): void {
+    fiber.status = "ended";
+    leaveAdmission(fiber);
+  }
+
+  override release(fiber: Fiber): void {
+    leaveAdmission(fiber);
+    super.release(fiber);
+  }
+
+  /** The fiber's child has been collected. */
+  protected vacate(fiber: Fiber): void {
+    this.release(fiber);
   }
 
   protected collectHeld(): void {
@@ -162,8 +181,12 @@ export abstract class Collecting extends FanOut implements CollectorOwner {
     } catch (thrown) {
       return this.onRefusal(fiber, collector, thrown);
     }
-    if (pending === undefined || !isThenable(pending)) return this.onCollected(fiber, collector);
-    fiber.status = "ended";
+    if (pending === undefined || !isThenable(pending)) this.onCollected(fiber, collector);
+    else this.awaitCollector(fiber, collector, pending);
+  }
+
+  private awaitCollector(fiber: Fiber, collector: OpenCollector, pending: PromiseLike<unknown>): void {
+    this.pause(fiber);
     collector.awaitCall(
       pending,
       this.onCollected.bind(this, fiber, collector),
@@ -188,23 +211,30 @@ export abstract class Collecting extends FanOut implements CollectorOwner {
 
   /** `by` is the collector that took the outcome, if any did. The frame may have been stopped meanwhile. */
   protected onCollected(fiber: Fiber, by: OpenCollector | undefined): void {
-    const { tally, record } = this;
-    const hasFailed = by !== undefined && by === this.failures;
+    const { tally } = this;
     this.collected++;
     if (by === undefined) tally.itemsFiltered++;
-    else if (hasFailed) tally.itemsFailed++;
-    else tally.collected++;
+    else if (by === this.results) tally.collected++;
+    else tally.itemsFailed++;
+    if (this.catches || this.record !== undefined || fiber.receipt !== undefined) this.noteCollected(fiber, by);
+    if (this.cancellation === undefined) return this.vacate(fiber);
+    if (fiber.status !== "idle") this.release(fiber);
+    this.settle();
+  }
+
+  /** Tells the journal, a live source, `distinct` and `maxFailures`. */
+  private noteCollected(fiber: Fiber, by: OpenCollector | undefined): void {
+    const { record } = this;
+    const hasFailed = by !== undefined && by === this.failures;
     if (record !== undefined) {
       const child = fiber.record as ChildRecord;
       by?.record!.confirm(child);
       if (child.isRetried && !hasFailed) this.run.noteVerdict(fiber, false);
       record.forget(child);
     }
-    if (fiber.receipt !== undefined) this.acknowledge(fiber);
+    this.acknowledge(fiber);
     if (hasFailed) this.run.noteVerdict(fiber, true);
-    if (fiber.status !== "idle") this.release(fiber);
-    if (this.cancellation !== undefined) this.settle();
-    else if (this.catches) this.judge(1, Number(hasFailed));
+    if (this.catches && this.cancellation === undefined) this.judge(1, Number(hasFailed));
   }
 
   protected acknowledge(fiber: Fiber): void {

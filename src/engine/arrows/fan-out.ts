@@ -118,18 +118,27 @@ export abstract class FanOut extends Frame {
 
   /** Starts a child on an item from a feed. The item is journalled first, since nothing else could give it again. */
   protected startItem(fiber: Fiber, plan: Plan, item: unknown, from: ItemReturn | undefined): void {
-    if (typeof item === "object" || this.catches || this.record !== undefined) {
-      try {
-        if (item instanceof BadItem) return this.rejectItem(fiber, plan, item, from);
-        if (item instanceof Promise) void notAwaitable(item, "an item", promisedItem);
-        if (this.catches) fiber.item = this.copiesItems ? copy(item) : item;
-        if (this.record !== undefined)
-          fiber.record = this.record.admit(plan, fiber.index, item, this.catches, fiber.depth);
-      } catch (thrown) {
-        return this.rejectItem(fiber, plan, new BadItem(item, thrown), from);
-      }
+    const needsCare =
+      this.catches ||
+      this.record !== undefined ||
+      (typeof item === "object" && (item instanceof BadItem || item instanceof Promise));
+    const refused = needsCare ? this.keepItem(fiber, plan, item) : undefined;
+    if (refused === undefined) launch(fiber, plan, item);
+    else this.rejectItem(fiber, plan, refused, from);
+  }
+
+  /** Keeps the item for `onError` and in the journal, or else says why it cannot start. */
+  private keepItem(fiber: Fiber, plan: Plan, item: unknown): BadItem | undefined {
+    if (item instanceof BadItem) return item;
+    try {
+      if (item instanceof Promise) void notAwaitable(item, "an item", promisedItem);
+      if (this.catches) fiber.item = this.copiesItems ? copy(item) : item;
+      if (this.record !== undefined)
+        fiber.record = this.record.admit(plan, fiber.index, item, this.catches, fiber.depth);
+      return undefined;
+    } catch (thrown) {
+      return new BadItem(item, thrown);
     }
-    launch(fiber, plan, item);
   }
 
   private rejectItem(fiber: Fiber, plan: Plan, { input, error: thrown }: BadItem, from: ItemReturn | undefined): void {

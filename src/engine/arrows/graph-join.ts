@@ -161,7 +161,6 @@ export class GraphJoin extends Collecting {
   }
 
   private childEnded(fiber: Fiber, hasJustFailed = false): void {
-    this.admission.release();
     this.release(fiber);
     this.judge(1, Number(hasJustFailed));
     this.pump();

@@ -72,7 +72,6 @@ export class InstanceScope extends Scope {
   }
 
   private dismiss(fiber: Fiber): void {
-    fiber.admission!.release();
     this.release(fiber);
     if (this.cancellation) this.settle();
     else this.pump();

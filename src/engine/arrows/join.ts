@@ -22,6 +22,9 @@ export class Join extends Collecting {
   protected feed: Feed | undefined = undefined;
   /** Whether a journal may hold more children from an earlier process. */
   protected hasStored: boolean;
+  /** The fiber of a child that has just been collected, with its place. */
+  private spare: Fiber | undefined = undefined;
+  private isHandingOn = false;
 
   constructor(
     owner: Fiber,
@@ -65,13 +68,57 @@ export class Join extends Collecting {
 
   protected admit(): boolean {
     if (this.admission.recall()) return true;
-    if (this.results!.collection?.closed === true) this.closeItems();
-    if (!this.couldAdmit()) return false;
+    if (this.isFull) this.closeItems();
+    if (this.cancellation !== undefined || !this.couldAdmit()) return false;
     return this.hasStored ? this.resumeOne() : this.startNext();
+  }
+
+  /** Whether the collector wants no more. A getter that throws fails the join. */
+  private get isFull(): boolean {
+    try {
+      return this.results!.collection?.closed === true;
+    } catch (thrown) {
+      this.onCollectorFailure(thrown);
+      return true;
+    }
   }
 
   protected offerSpareShares(): void {
     this.admission.offerSpareShares();
+  }
+
+  /** Keeps the fiber and its place for the next item, if nothing else is waiting for either. */
+  protected override vacate(fiber: Fiber): void {
+    const isFree = !this.hasStored && this.uncollected === 0 && this.admission.passesOn && this.gate === undefined;
+    if (isFree && fiber.isAdmitted && this.spare === undefined) this.spare = fiber;
+    else this.release(fiber);
+  }
+
+  /**
+   * A child that ends in its turn hands its fiber straight to the next item, for as long as those end without waiting.
+   * That spares each a release, a pump and an admission, which are a third of its cost.
+   */
+  protected override afterOutcome(): void {
+    if (this.isHandingOn) return;
+    this.isHandingOn = true;
+    let fiber = this.spare;
+    while (this.spare !== undefined) {
+      fiber = this.spare;
+      this.spare = undefined;
+      const goesOn = !this.isFull && this.run.queue.allowsMore();
+      const item = goesOn ? this.takeItem() : WAITING;
+      if (item === WAITING || this.cancellation !== undefined) {
+        this.release(fiber);
+        if (this.cancellation) this.settle();
+        break;
+      }
+      fiber.index = this.counters.admitted++;
+      fiber.turn = this.nextTurn();
+      fiber.controller = undefined;
+      this.startOn(fiber, item, true);
+    }
+    this.isHandingOn = false;
+    if (fiber?.isAdmitted !== true || fiber.parked) super.afterOutcome();
   }
 
   protected startNext(): boolean {
@@ -81,11 +128,14 @@ export class Join extends Collecting {
 
   /** Only the item that was taken last can be put back. */
   protected startTaken(item: unknown, wasLast = true): true {
+    this.startOn(this.newChild(this.counters.admitted++, this.nextTurn()), item, wasLast);
+    return true;
+  }
+
+  private startOn(fiber: Fiber, item: unknown, wasLast: boolean): void {
     this.tally.read++;
-    const fiber = this.newChild(this.counters.admitted++, this.nextTurn());
     if (this.feed?.receipt !== undefined) fiber.receipt = this.feed.receipt();
     this.startItem(fiber, this.plan, item, wasLast ? this.record : undefined);
-    return true;
   }
 
   /** The next item, or `WAITING` if there is none, for now or for good. */

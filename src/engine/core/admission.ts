@@ -80,6 +80,7 @@ export class Admission {
   }
 
   admit(child: Fiber): void {
+    child.isAdmitted = true;
     child.admission = this;
     child.holder = this.elastic ? child : this.lender;
     this.changeRunning(1);
@@ -88,6 +89,12 @@ export class Admission {
   /** A child has ended. */
   release(): void {
     this.changeRunning(-1);
+  }
+
+  /** Whether a child that has ended may pass its place straight to a new one, with nobody else waiting for it. */
+  get passesOn(): boolean {
+    if (!this.elastic) return true;
+    return this.parked === 0 && this.running <= this.limit && this.capacity.taken <= this.capacity.highestLimit;
   }
 
   private changeRunning(change: number): void {
@@ -212,4 +219,11 @@ export function stopParking(fiber: Fiber): void {
   if (!fiber.parked) return;
   fiber.parked = false;
   countBranches(fiber, 1);
+}
+
+/** A fan-out's child has ended. It may be called again. */
+export function leaveAdmission(fiber: Fiber): void {
+  if (!fiber.isAdmitted) return;
+  fiber.isAdmitted = false;
+  fiber.admission!.release();
 }

@@ -67,6 +67,8 @@ export class Fiber implements ContextOwner, ContextHost {
 
   /** That of the nearest fan-out above. */
   admission: Admission | undefined = undefined;
+  /** Whether it is that fan-out's own child, and still counts against its concurrency. */
+  isAdmitted = false;
   /** The nearest flow, perhaps this one, that holds a share of the default concurrency. */
   holder: Fiber | undefined = undefined;
   /** On a holder: how many of its branches are not parked, and how many holders directly beneath it are running. */

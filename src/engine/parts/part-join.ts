@@ -39,6 +39,11 @@ export class PartJoin extends PartSender {
     super.release(fiber);
   }
 
+  /** The next child may stand for a slice. */
+  protected override vacate(fiber: Fiber): void {
+    this.release(fiber);
+  }
+
   protected onSlice(fiber: Fiber, part: Part, outcome: SliceOutcome): void {
     const fatal = outcome.failures.find(({ error }) => !this.catches || isFatal(error));
     for (const { error, input, handled } of outcome.reports) {
@@ -60,7 +65,6 @@ export class PartJoin extends PartSender {
 
   protected dismiss(fiber: Fiber): void {
     stopParking(fiber);
-    this.admission.release();
     this.release(fiber);
     this.pump();
   }

@@ -10,7 +10,7 @@ import type { JoinRecord, PartContent, PartRecord } from "../core/recorder.js";
 import { RemoteActivity } from "../core/remote-activity.js";
 import { Timer } from "../core/timer.js";
 import { Part, PartsOfSource, type Range } from "./part.js";
-import { emptyOutcome, SLICE, type FunctionSource, type SliceOutcome, type SliceRequest } from "./protocol.js";
+import { emptyOutcome, limitsOf, type FunctionSource, type SliceOutcome, type SliceRequest } from "./protocol.js";
 import { SliceCost } from "./slice-cost.js";
 import { travelOf, type Travel } from "./travel.js";
 
@@ -97,7 +97,7 @@ export abstract class PartSender extends Join {
 
   protected override startNext(): boolean {
     if (this.readsParts) return this.hasSliceRoom && this.takePart();
-    const wanted = this.feed?.receipt ? 0 : (this.cost?.itemsIn(SLICE.targetMs) ?? 0);
+    const wanted = this.feed?.receipt ? 0 : (this.cost?.sliceSize ?? 0);
     if (wanted < MIN_SLICE && !this.sendsSingles) return super.startNext();
     if (wanted > 1 && !this.hasSliceRoom) return false;
     const items = [];
@@ -172,11 +172,10 @@ export abstract class PartSender extends Join {
   private startFrom(range: Range, isAwaited: boolean): boolean {
     const { part, from } = range;
     const { cost } = this;
-    const fit = range.singly || !cost ? 0 : cost.itemsIn(SLICE.targetMs);
+    const fit = range.singly || !cost ? 0 : cost.sliceSize;
     if (fit >= MIN_SLICE && !this.hasSliceRoom && !isAwaited) return false;
     if (part.items === undefined) {
-      const read =
-        from === 0 && fit > 0 && cost!.itemsIn(SLICE.wholePartMs) >= part.size && this.sourceOf(this.division);
+      const read = from === 0 && fit > 0 && cost!.allowsWhole(part.size) && this.sourceOf(this.division);
       if (!read) return this.unpack(part);
       this.unstarted.shift();
       return this.send(range, { site: this.site.id, part: { data: part.data, read } });
@@ -269,7 +268,7 @@ export abstract class PartSender extends Join {
       if (call.range.to < to) this.putBack({ part, from: call.range.to, to, singly: false });
       this.pump();
     };
-    call.timer = new Timer(SLICE.stuckMs, () => this.run.queue.runNow(look));
+    call.timer = new Timer(2 * limitsOf(call.value as SliceRequest).ms, () => this.run.queue.runNow(look));
     call.timer.unref();
   }
 

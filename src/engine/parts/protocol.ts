@@ -56,5 +56,10 @@ export function emptyOutcome(): SliceOutcome {
   return { count: 0, total: 0, results: [], offsets: [], failures: [], reports: [], counts: [], msEach: 0, bytes: 0 };
 }
 
-/** How long a slice should take, and after how long, or how many bytes of results, a worker gives the rest back. */
-export const SLICE = { targetMs: 8, wholePartMs: 30, maxMs: 60, stuckMs: 150, maxBytes: 4 * 1024 * 1024 };
+/** What a slice of items should take, and at most a part that is read on the worker: its time, and its results' bytes. */
+export const TARGET = { items: { ms: 8, bytes: 2 * 1024 * 1024 }, part: { ms: 120, bytes: 8 * 1024 * 1024 } };
+
+/** A worker gives the rest of a slice back after this long, or this many bytes of results. */
+export function limitsOf({ part }: SliceRequest): { readonly ms: number; readonly bytes: number } {
+  return part ? { ms: 250, bytes: 16 * 1024 * 1024 } : { ms: 60, bytes: 4 * 1024 * 1024 };
+}

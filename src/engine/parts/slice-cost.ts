@@ -1,7 +1,7 @@
 import type { Site } from "../../flow/program.js";
 import type { Remote } from "../core/remote.js";
 import type { Tally } from "../core/tally.js";
-import { SLICE, type SliceOutcome } from "./protocol.js";
+import { TARGET, type SliceOutcome } from "./protocol.js";
 
 /** Past this, the garbage that a slice leaves costs more than a larger one saves. */
 const MAX_ITEMS = 8192;
@@ -27,10 +27,18 @@ export class SliceCost {
     return costs.get(tally)!;
   }
 
-  /** How many items fit in that time, and in a reply of a modest size. 0 while that is not known. */
-  itemsIn(ms: number): number {
-    const msEach = this.msEach ?? this.msOfSteps();
-    return Math.floor(Math.min(ms / msEach, SLICE.maxBytes / 2 / this.bytesEach, MAX_ITEMS));
+  /** How many items make a slice. 0 while that is not known. */
+  get sliceSize(): number {
+    return Math.min(this.itemsIn(TARGET.items), MAX_ITEMS);
+  }
+
+  /** Whether a part of that many items is quick enough to go to one worker. */
+  allowsWhole(size: number): boolean {
+    return this.itemsIn(TARGET.part) >= size;
+  }
+
+  private itemsIn({ ms, bytes }: { readonly ms: number; readonly bytes: number }): number {
+    return Math.floor(Math.min(ms / (this.msEach ?? this.msOfSteps()), bytes / this.bytesEach));
   }
 
   /** A step behind a filter may never have run. */

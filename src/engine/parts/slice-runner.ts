@@ -12,18 +12,22 @@ import { failureAt, isFatal } from "../core/failures.js";
 import type { Fiber } from "../core/fiber.js";
 import { Frame } from "../core/frame.js";
 import type { Instance } from "../core/run.js";
-import { emptyOutcome, SLICE, type FunctionSource, type SliceOutcome, type SliceRequest } from "./protocol.js";
+import { emptyOutcome, limitsOf, type FunctionSource, type SliceOutcome, type SliceRequest } from "./protocol.js";
 import { sitesWithin } from "./travel.js";
+
+const STRIDE = { items: 16, belowMs: 0.05 };
 
 type Collect = (results: readonly unknown[], layout: unknown) => unknown;
 
 /** Runs a join's child on the items of a slice, on a worker. One item runs at a time, as the slice has one share. */
 export class SliceRunner extends Frame {
-  private readonly outcome: SliceOutcome = emptyOutcome();
+  private outcome: SliceOutcome = emptyOutcome();
   private items: readonly unknown[] = [];
   private firstIndex = 0;
   private startMs = 0;
-  private itemStartMs = 0;
+  private looked = { ms: 0, count: 0, results: 0 };
+  private nextLook = 0;
+  private limits = { ms: 0, bytes: 0 };
   private claimed: Int32Array | undefined = undefined;
   /** Items that travelled together may share objects, and each must have its own. */
   private isolatesItems = false;
@@ -43,6 +47,12 @@ export class SliceRunner extends Frame {
 
   sitesWithin(): Site[] {
     return sitesWithin(this.site.children[0])!;
+  }
+
+  /** A dead runner can lie in the old generation, and would have every collection until a full one copy its items. */
+  dispose(): void {
+    this.items = [];
+    this.outcome = emptyOutcome();
   }
 
   override onIdle(): void {
@@ -82,12 +92,14 @@ export class SliceRunner extends Frame {
     this.items = isThenable(items) ? await items : items;
     this.firstIndex = firstIndex;
     this.claimed = request.claimed;
+    this.limits = limitsOf(request);
     this.isolatesItems = part === undefined;
     outcome.total = this.items.length;
     const inputs: unknown[] | undefined = (outcome.inputs = part && this.catches ? [] : undefined);
     await new Promise<void>((resolve, reject) => {
       if (this.cancellation) reject(this.cancellation.reason);
-      this.onEnd = (error) => (error ? reject(error) : resolve());
+      const onEnd = (error?: FlowError): void => (error ? reject(error) : resolve());
+      this.onEnd = onEnd;
       this.run.queue.runNow(() => this.loop());
     });
     if (merge && outcome.count === outcome.total) await this.merge(merge, collect.layout);
@@ -142,17 +154,28 @@ export class SliceRunner extends Frame {
       this.state = "waiting";
       return;
     }
+    if (outcome.count > this.looked.count) this.isWithinLimits();
     outcome.msEach = Math.max(outcome.msEach, (performance.now() - this.startMs) / outcome.count || 0);
     if (!this.cancellation) this.onEnd!();
   }
 
   private claimsNext(): boolean {
-    const { outcome, claimed } = this;
+    const { claimed } = this;
+    if (this.outcome.count >= this.nextLook && !this.isWithinLimits()) return false;
+    return claimed === undefined || Atomics.add(claimed, 0, 1) >= 0;
+  }
+
+  /** The clock and the size of a result each cost more than a quick item, so those are looked at in strides. */
+  private isWithinLimits(): boolean {
+    const { outcome, limits, looked } = this;
+    const { count, results } = outcome;
     const now = performance.now();
-    const lastMs = now - this.itemStartMs;
-    this.itemStartMs = now;
-    if (outcome.count > 0 && now - this.startMs >= SLICE.maxMs) outcome.msEach = lastMs;
-    else if (outcome.bytes < SLICE.maxBytes) return claimed === undefined || Atomics.add(claimed, 0, 1) >= 0;
+    const msEach = (now - looked.ms) / (count - looked.count);
+    if (results.length > looked.results) outcome.bytes += roughSize(results.at(-1)) * (results.length - looked.results);
+    this.looked = { ms: now, count, results: results.length };
+    this.nextLook = count + (msEach < STRIDE.belowMs ? Math.min(count, STRIDE.items) : 1);
+    if (count === 0 || now - this.startMs < limits.ms) return outcome.bytes < limits.bytes;
+    outcome.msEach = msEach;
     return false;
   }
 
@@ -161,7 +184,6 @@ export class SliceRunner extends Frame {
     outcome.results.push(value);
     outcome.offsets.push(outcome.count);
     outcome.inputs?.push(fiber.item);
-    outcome.bytes += roughSize(value);
     this.onNoResult(fiber);
   }
 
@@ -184,6 +206,7 @@ export class SliceRunner extends Frame {
   private next(fiber: Fiber, wasWaiting = this.state === "waiting"): void {
     this.release(fiber);
     if (!wasWaiting) return;
+    this.nextLook = 0;
     this.run.queue.defer(() => this.loop());
   }
 
