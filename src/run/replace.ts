@@ -16,7 +16,9 @@ export function withReplacements(program: Program, replace: Replacements): Repla
   const steps = new Map<string, Behaviour["fn"]>();
   const fakes = new Map<Resource<unknown>, unknown>();
   const addresses = new Set(program.sites.flatMap(({ behaviour, address }) => (behaviour ? address : [])));
-  for (const [target, fake] of Symbol.iterator in replace ? replace : Object.entries(replace)) {
+  for (const pair of Symbol.iterator in replace ? replace : Object.entries(replace)) {
+    if (!Array.isArray(pair)) throw invalid(`takes pairs of a target and its fake, but got ${preview(pair)}`);
+    const [target, fake] = pair as [string | Resource<unknown>, unknown];
     if (typeof target !== "string") {
       if (typeof target?.open !== "function")
         throw invalid(`takes addresses and resources, but got ${preview(target)}`);

@@ -49,7 +49,7 @@ describe.each(modes)("runs that overlap $name", (mode) => {
     const faulty = Promise.all([...calls].map((name) => attempt(name, name, make())));
     const others = await Promise.all(upTo(3).map((tag) => attempt(tag)));
     const unexpected = (await faulty).filter(({ calls, throwsAt, result, error }) => {
-      if (!error) return result[0] !== throwsAt || (calls.has(throwsAt!) && !HARMLESS.test(throwsAt!));
+      if (!error) return result[0] !== throwsAt || (calls.has(throwsAt) && !HARMLESS.test(throwsAt));
       return (
         error.name !== "FlowError" ||
         (make !== revoked && throwsAt !== "recover.when" && !error.message.includes("thrown on purpose"))

@@ -25,7 +25,7 @@ const journal = () => join(scratchFolder(), "run.db");
 
 const allModes: readonly Mode[] = [
   { name: "in place", offloads: false, modelRuns: 600, many: 1_000_000, options: inPlace },
-  { name: "on threads", offloads: true, modelRuns: 25, many: 1000, options: onThreads },
+  { name: "on threads", offloads: true, modelRuns: 150, many: 1000, options: onThreads },
   {
     name: "with a journal",
     offloads: false,
@@ -36,12 +36,12 @@ const allModes: readonly Mode[] = [
   {
     name: "with a journal, on threads",
     offloads: true,
-    modelRuns: 10,
+    modelRuns: 50,
     many: 1000,
     options: (module) => ({ ...onThreads(module), journal: journal() }),
   },
   // Where redis-server is missing, test/cluster says that this was left out.
-  ...(hasRedis ? [{ name: "on a cluster", offloads: true, modelRuns: 3, many: 1000, options: clusterFor }] : []),
+  ...(hasRedis ? [{ name: "on a cluster", offloads: true, modelRuns: 100, many: 1000, options: clusterFor }] : []),
 ];
 
 const chosen = process.env.MILLRACE_MODES?.split(",");

@@ -42,12 +42,12 @@ function copying(text: string | Buffer = TEXT) {
     journal,
     partial: () => file(readdirSync(folder).find((name) => name.endsWith(".partial"))!),
     interrupt: (variant?: Variant) => expect(go({ failsAt: 550, ...variant })).rejects.toThrow("broken"),
-    async expectRefusal(code: string, advice: RegExp, variant?: Variant) {
+    expectRefusal: async (code: string, advice: RegExp, variant?: Variant) => {
       const error = await failureOf(go(variant));
       expect([error.code, (error.cause as any)?.code]).toContain(code);
       expect(error.message).toMatch(advice);
     },
-    async expectCopy(variant: Variant = {}, expected = TEXT) {
+    expectCopy: async (variant: Variant = {}, expected = TEXT) => {
       await go(variant);
       expect(readFileSync(file(variant.output ?? "out.csv"), "utf8") === expected).toBe(true);
       expect(readdirSync(folder).filter((name) => name.endsWith(".partial"))).toEqual([]);
@@ -124,7 +124,8 @@ describe("an unfinished run", () => {
       const path = partial();
       const same = { ...around, edit: stopAt(-1) };
       renameSync(path, file("away"));
-      for (const _ of upTo(2)) await expectRefusal("PARTIAL_LOST", /Put it back.* or start the run afresh/, same);
+      for (let tries = 0; tries < 2; tries++)
+        await expectRefusal("PARTIAL_LOST", /Put it back.* or start the run afresh/, same);
       if (remedy === "put back") renameSync(file("away"), path);
       await expectCopy({ ...same, fresh: remedy !== "put back" });
     });
@@ -164,7 +165,7 @@ describe("an unfinished run", () => {
     ],
   ])("that was stopped by %s goes on with the option that the error names", async (_, text, advice, reader, before) => {
     const { expectRefusal, expectCopy } = copying(text);
-    for (const _ of upTo(2)) await expectRefusal("BAD_ITEM", advice, { reader: before });
+    for (let tries = 0; tries < 2; tries++) await expectRefusal("BAD_ITEM", advice, { reader: before });
     await expectCopy({ reader }, text.replace("Total,5\n", ""));
   });
 
@@ -173,7 +174,7 @@ describe("an unfinished run", () => {
     const paying = (total: number) => ({
       edit: (child: any) => child.step("pay", (row: unknown) => row, { limit: limiter({ total }) }),
     });
-    for (const _ of upTo(2)) await expectRefusal("BUDGET_SPENT", /total/, paying(500));
+    for (let tries = 0; tries < 2; tries++) await expectRefusal("BUDGET_SPENT", /total/, paying(500));
     await expectCopy(paying(ROWS));
   });
 

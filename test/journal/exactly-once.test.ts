@@ -59,7 +59,7 @@ describe("after a crash", () => {
   it("a rate's window holds the calls of earlier starts", async () => {
     const { journal } = workspace();
     const calls: number[] = [];
-    for (const _ of upTo(3)) {
+    for (let starts = 0; starts < 3; starts++) {
       // A new process has a new limiter.
       const limit = limiter({ rate: { count: 10, perMs: 3_600_000 } });
       const job = flow("hourly").mapJoin(

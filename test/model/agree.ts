@@ -24,15 +24,21 @@ export function predict(spec: Spec, seed: number): Promise<Prediction> {
 
 const leavesOf = (error: FlowError): FlowError[] => error.errors?.flatMap(leavesOf) ?? [error];
 
+/** Generated steps throw their own name. */
+function causeOf({ code, cause, node }: FlowError): string {
+  if (code === "NO_RESULT") return code;
+  return code === "TIMEOUT" ? node!.split("/").at(-1)! : (cause as Error).message;
+}
+
 /** Checks how `run` or `handle.done` settled: the result, or at least one allowed cause for each flow that must fail. */
 export function expectAgreement(settled: PromiseSettledResult<unknown>, { root, dispatched, racy }: Prediction) {
   const errors = settled.status === "rejected" ? leavesOf(settled.reason) : [];
   for (const error of errors) {
-    if (!(error instanceof FlowError) || !["STEP_FAILED", "NO_RESULT"].includes(error.code)) throw error;
+    if (!(error instanceof FlowError) || !["STEP_FAILED", "TIMEOUT", "NO_RESULT"].includes(error.code)) throw error;
   }
   if (racy) return;
   const failed = [root, ...dispatched].map(({ causes }) => causes).filter((causes) => causes !== undefined);
-  const reported = errors.map(({ code, cause }) => (code === "NO_RESULT" ? code : (cause as Error).message));
+  const reported = errors.map(causeOf);
   if (root.nothing) failed.push(["NO_RESULT"]);
   expect(
     reported.filter((cause) => !failed.flat().includes(cause)),

@@ -46,9 +46,15 @@ const SOURCES = {
   },
 };
 
-const SHORT_TIMEOUT_MS = 300;
-const outlast = ({ signal }) => setTimeout(60_000, undefined, { signal });
+const SHORT_TIMEOUT_MS = 1;
 
+async function outlast({ signal }, spins) {
+  await (spins ? null : setTimeout(60_000, undefined, { signal }));
+  for (const end = performance.now() + 2 * SHORT_TIMEOUT_MS; performance.now() < end;);
+}
+
+/** A join that has both kinds of failure gives the code of whichever came first. */
+const kindOf = ({ code }) => (code === "TIMEOUT" ? "STEP_FAILED" : code);
 const upTo = (count) => Array.from({ length: count }, (_, n) => n);
 const byDigest = (list) => list.toSorted((a, b) => digest(a) - digest(b));
 const oneIn = (odds, n) => odds !== undefined && n % odds === 0;
@@ -59,7 +65,10 @@ const oneIn = (odds, n) => odds !== undefined && n % odds === 0;
  * a single step that is not pure gives its value.
  * `onReturn(name, context)` hears each success whose result a journal must store.
  */
-export function build(spec, { library = millrace, delays = true, onCall = () => {}, onReturn = () => {} } = {}) {
+export function build(
+  spec,
+  { name: title = "random", library = millrace, delays = true, onCall = () => {}, onReturn = () => {} } = {},
+) {
   const { flow, node, stateful, batched, limiter, count, reduce, groupBy } = library;
   const limiters = {
     single: limiter({ concurrency: 1 }),
@@ -100,29 +109,28 @@ export function build(spec, { library = millrace, delays = true, onCall = () => 
     concurrency: part.concurrency,
     into: collectors[part.into],
     // Which child of a join fails first is a race, so only what every failure has in common is kept.
-    onError: part.onError && sum(({ input, error }) => digest([inputOf(input), error.code])),
+    onError: part.onError && sum(({ input, error }) => digest([inputOf(input), kindOf(error)])),
   });
   const inputOf = (input) => (input?.vertex ? input.vertex.id : input);
 
-  const stepOptions = ({ concurrency, offload, pure, limit, timeout, lateOneIn, flaky }) => ({
+  const stepOptions = ({ concurrency, offload, pure, limit, timeout, flaky }) => ({
     concurrency,
     offload,
     pure,
     limit: limit?.map((name) => limiters[name]),
-    timeoutMs: lateOneIn ? SHORT_TIMEOUT_MS : timeout && 50_000,
+    timeoutMs: timeout && 50_000,
     retry: flaky && { attempts: flaky.attempts, delayMs: 0 },
   });
 
-  function stepFunction({ delay, failsOneIn, lateOneIn, flaky, pure, timeout }, name, make) {
+  function stepFunction({ delay, failsOneIn, flaky, pure, timeout }, name, make) {
     return (value, context) => {
       onCall(name, context, pure ? undefined : value);
       const n = digest([name, value]);
-      if (oneIn(lateOneIn, n)) return library.timeOut ? library.timeOut(name) : outlast(context);
       return after(delay, n, () => {
         const result = make(value, n);
         if (oneIn(failsOneIn, n) || context.attempt <= flaky?.failures) throw new Error(name);
         // A step with a timeout has a signal, so its result is not trusted once it has been cancelled.
-        if (!pure && !timeout && !lateOneIn) onReturn(name, context);
+        if (!pure && !timeout) onReturn(name, context);
         return result;
       });
     };
@@ -169,6 +177,14 @@ export function build(spec, { library = millrace, delays = true, onCall = () => 
       const options = { ...stepOptions(part), size: part.size, waitMs: 1 };
       return to.step(batched(name, fn, options), { as: part.as && "kept" });
     }),
+    /** Some values go to a step that always outlasts its timeout. No other step has a short one, so load changes nothing. */
+    late(to, part, name) {
+      const fn = (_, context) => (onCall(name, context), library.timeOut?.(name) ?? outlast(context, part.spins));
+      const retry = { attempts: part.attempts, delayMs: 0 };
+      const late = flow(`${name}_late`).step(name, fn, { ...stepOptions(part), timeoutMs: SHORT_TIMEOUT_MS, retry });
+      const select = (value) => (oneIn(part.oneIn, digest([name, value])) ? "late" : "prompt");
+      return to.branch(select, { late, prompt: flow(`${name}_prompt`) }, { name });
+    },
     /** Each join draws from a counter of its own, so it gets 1, 2, 3 unless state is lost, repeated or raced on. */
     tickets(to, { count, delay, concurrency }, name) {
       const draw = (state, { n }) => {
@@ -180,7 +196,7 @@ export function build(spec, { library = millrace, delays = true, onCall = () => 
       return sorted(to.mapJoin(requests, counter, { concurrency }), {}, name);
     },
     recover: (to, { body, when }, name) =>
-      to.recover(name, body ? child(body, "flow", name) : (error, input) => ({ code: error.code, input }), {
+      to.recover(name, body ? child(body, "flow", name) : (error, input) => ({ code: kindOf(error), input }), {
         when: when === undefined ? undefined : () => when,
       }),
     call: withAs((to, part, name) => to.call(child(part.body, part.form, name), arrowOptions(part, name))),
@@ -253,15 +269,17 @@ export function build(spec, { library = millrace, delays = true, onCall = () => 
     }),
   };
 
-  return chain(flow("random"), spec);
+  return chain(flow(title), spec);
 }
 
 let modules = 0;
 
-/** Writes a module whose default export is the spec's flow, for workers and other processes, and gives its URL. */
-export function writeModule(spec, folder) {
-  const file = join(folder, `flow-${++modules}.mjs`);
-  const source = `import { build } from ${JSON.stringify(import.meta.url)};\n`;
-  writeFileSync(file, `${source}export default build(${JSON.stringify(spec)});\n`);
+export const nameOf = (index) => `random${index}`;
+
+/** Writes a module for workers that exports the flow of each spec, under `nameOf` its index, and gives its URL. */
+export function writeModule(specs, folder) {
+  const file = join(folder, `flows-${++modules}.mjs`);
+  const line = (spec, n) => `export const ${nameOf(n)} = build(${JSON.stringify(spec)}, { name: "${nameOf(n)}" });\n`;
+  writeFileSync(file, `import { build } from ${JSON.stringify(import.meta.url)};\n${specs.map(line).join("")}`);
   return pathToFileURL(file);
 }

@@ -211,6 +211,10 @@ export const library = {
   flow: () => new Flow(),
   node,
   limiter: () => undefined,
+  /** Stands for a call that outlasts its timeout. */
+  timeOut(name) {
+    throw new Error(name);
+  },
   batched: (name, fn) =>
     node(name, (value) => {
       const [result] = fn([value]);

@@ -1,11 +1,11 @@
 import { fileURLToPath } from "node:url";
 import fc from "fast-check";
-import { run, start, type RunOptions } from "millrace";
+import { run, start } from "millrace";
 import { describe, expect, it } from "vitest";
-import { modes, scratchFolder } from "../conformance/modes.js";
+import { modes, scratchFolder, type Mode } from "../conformance/modes.js";
 import { expectAgreement, predict } from "./agree.js";
-import { build, writeModule } from "./build.js";
-import { cases, crowdedCases, type Spec } from "./specs.js";
+import { build, nameOf, writeModule } from "./build.js";
+import { cases, crowdedCases, travellingCases } from "./specs.js";
 import { digest, valueOf } from "./values.js";
 
 // For a longer search: MODEL_RUNS=20000 MODEL_SEED=7 vitest run test/model --testTimeout 0
@@ -17,34 +17,41 @@ const settings = (runs: number) => ({
   includeErrorInReport: true,
 });
 
-const POLICIES = ["offload", "concurrency", "limit", "timeout", "flaky"];
+const POLICIES = ["offload", "travels", "concurrency", "limit", "timeout", "flaky"];
 
 // Inside the package, where a worker imports a module without first loading a compiler.
 const here = fileURLToPath(new URL(".", import.meta.url));
 
-async function expectRunToAgree(spec: Spec, seed: number, options: RunOptions) {
-  const prediction = await predict(spec, seed);
-  const [settled] = await Promise.allSettled([run(build(spec), valueOf(seed), options)]);
-  expectAgreement(settled, prediction);
+/** One module has all the flows, so that workers start once. A failure is therefore not shrunk, but has its spec. */
+async function expectAllToAgree(mode: Mode, chosen: typeof cases, runs: number) {
+  const sample = fc.sample(chosen, settings(runs));
+  const module = writeModule(
+    sample.map(({ spec }) => spec),
+    scratchFolder(here),
+  );
+  for (const [n, { spec, seed }] of sample.entries()) {
+    const options = { ...(await mode.options(module)), keepThreads: true };
+    const prediction = await predict(spec, seed);
+    const [settled] = await Promise.allSettled([run(build(spec, { name: nameOf(n) }), valueOf(seed), options)]);
+    try {
+      expectAgreement(settled, prediction);
+    } catch (cause) {
+      throw new Error(`the model disagrees for ${JSON.stringify({ spec, seed })}`, { cause });
+    }
+  }
 }
 
 describe("random flows", () => {
-  it.each(modes)("agree with a sequential model $name", async (mode) => {
-    const folder = scratchFolder(here);
-    const chosen = mode.offloads ? cases.filter(({ spec }) => JSON.stringify(spec).includes("offload")) : cases;
-    const property = fc.asyncProperty(chosen, async ({ spec, seed }) =>
-      expectRunToAgree(spec, seed, await mode.options(writeModule(spec, folder))),
-    );
-    await fc.assert(property, settings(mode.modelRuns));
+  it.each(modes)("agree with a sequential model $name", (mode) => {
+    const chosen = mode.offloads ? cases.filter(({ spec }) => /offload|travels/.test(JSON.stringify(spec))) : cases;
+    return expectAllToAgree(mode, chosen, mode.modelRuns);
   });
 
-  it.each(modes)("agree when a fan-out is crowded, $name", async (mode) => {
-    const folder = scratchFolder(here);
-    const property = fc.asyncProperty(crowdedCases, async ({ spec, seed }) =>
-      expectRunToAgree(spec, seed, await mode.options(writeModule(spec, folder))),
-    );
-    await fc.assert(property, settings(Math.ceil(mode.modelRuns / 30)));
-  });
+  it.each(modes)("agree when a fan-out is crowded, $name", (mode) =>
+    expectAllToAgree(mode, crowdedCases, Math.ceil(mode.modelRuns / 30)),
+  );
+
+  it.each(modes)("agree when a join travels whole, $name", (mode) => expectAllToAgree(mode, travellingCases, 8));
 
   it("agree while watched, end every span, and leave no flow counted as running or waiting", async () => {
     const property = fc.asyncProperty(cases, async ({ spec, seed }) => {
@@ -81,7 +88,7 @@ describe("random flows", () => {
   it("give the same once their steps have been called often enough to be fused", async () => {
     const withoutPolicies = (key: string, value: unknown) => (POLICIES.includes(key) ? undefined : value);
     const small = cases.filter(
-      ({ spec }) => JSON.stringify(spec).length < 400 && !/batched|tree/.test(JSON.stringify(spec)),
+      ({ spec }) => JSON.stringify(spec).length < 400 && !/batched|tree|late/.test(JSON.stringify(spec)),
     );
     const property = fc.asyncProperty(small, async (chosen) => {
       const spec = JSON.parse(JSON.stringify(chosen.spec, withoutPolicies));
@@ -98,16 +105,18 @@ describe("random flows", () => {
     const property = fc.asyncProperty(fc.oneof(cases, crowdedCases), fc.nat(60), async ({ spec, seed }, at) => {
       let spans = 0;
       const observer = { onSpanEnd: () => spans++ === at && queueMicrotask(() => handle.cancel()), onLog() {} };
-      const options = { ...(await mode.options(writeModule(spec, folder))), graceMs: 60_000, observer };
-      const handle = start(build(spec), valueOf(seed), options);
+      const options = { ...(await mode.options(writeModule([spec], folder))), graceMs: 60_000, observer };
+      const handle = start(build(spec, { name: nameOf(0) }), valueOf(seed), options);
       const errors = await handle.done.then(
         () => [],
         (error) => error.errors ?? [error],
       );
-      expect(errors.filter(({ code }: any) => !["CANCELLED", "STEP_FAILED", "NO_RESULT"].includes(code))).toEqual([]);
+      expect(
+        errors.filter(({ code }: any) => !["CANCELLED", "STEP_FAILED", "TIMEOUT", "NO_RESULT"].includes(code)),
+      ).toEqual([]);
       expect(handle.stats().nodes.filter(({ running, waiting }) => running !== 0 || waiting !== 0)).toEqual([]);
     });
-    await fc.assert(property, settings(Math.ceil(mode.modelRuns / 5)));
+    await fc.assert(property, settings(mode.offloads ? 3 : mode.modelRuns / 5));
   });
 
   it("stop when cancelled from inside any call, and start no step afterwards", async () => {

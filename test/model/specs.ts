@@ -24,15 +24,14 @@ const policies = {
   limit: seldom(oneOf(["single"], ["keyed"], ["single", "keyed"]), 6),
   timeout: flag(8),
 };
-/** Some inputs take longer than a short timeout. */
-const lateOneIn = seldom(oneOf(1, 3, 5), 12);
 const flaky = seldom(fc.record({ attempts: oneOf(1, 2, 3, 3), failures: oneOf(0, 1, 1, 2) }), 6);
 
 const leaf = fc.oneof(
-  { weight: 4, arbitrary: part("step", { ...policies, failsOneIn, lateOneIn, flaky, as }) },
+  { weight: 4, arbitrary: part("step", { ...policies, failsOneIn, flaky, as }) },
   { weight: 3, arbitrary: part("mutate", { ...policies, failsOneIn, flaky }) },
   { weight: 1, arbitrary: part("filter", { ...policies, dropsOneIn: oneOf(2, 3, 7) }) },
   { weight: 1, arbitrary: part("batched", { ...policies, failsOneIn, as, size: oneOf(1, 2, 100) }) },
+  { weight: 1, arbitrary: part("late", { ...policies, oneIn: oneOf(2, 5, 50), spins: flag(), attempts: oneOf(1, 2) }) },
   { weight: 1, arbitrary: part("tickets", { delay, concurrency, count: oneOf(1, 3) }) },
   { weight: 1, arbitrary: part("recover", { when: oneOf(undefined, true, false) }) },
 );
@@ -64,7 +63,7 @@ function specOf(depth: number): fc.Arbitrary<Spec> {
     part("recover", { body, when: oneOf(undefined, true, false) }),
     part("forkJoin", { bodies: bodies(0), form, as }),
     part("mapJoin", { body, form, ...items, ...join, ...collected, unordered: flag() }),
-    part("mapJoin", { body, form, ...items, ...join, ...collected, unordered: flag(), travels: flag(1) }),
+    part("mapJoin", { body, form, ...items, ...join, ...collected, unordered: flag(), travels: flag(2) }),
     part("collect", { ...items, ...collected }),
     part("graphJoin", { body, ...join, as, needs: fc.array(fc.nat(15), { maxLength: 5 }) }),
     part("dispatch", { body, form, concurrency }),

@@ -70,6 +70,11 @@ export class Admission {
     return this.running + this.parked < limit + this.parkingRoom && this.hasShare(limit);
   }
 
+  /** Whether there is room but for parked children, which may all be waiting for the one that has not started. */
+  get hasRoomBesideParked(): boolean {
+    return this.elastic ? this.hasShare() : this.hasRoom;
+  }
+
   private hasShare(limit = this.limit + this.idleRoom): boolean {
     const { capacity, running } = this;
     if (capacity.taken < limit || this.lender?.runningBelow === 0 || (running === 0 && this.alwaysAdmitsOne))

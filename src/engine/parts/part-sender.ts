@@ -91,7 +91,7 @@ export abstract class PartSender extends Join {
     if (range === undefined) return super.admit();
     if (this.admission.recall()) return true;
     // Later outcomes may have used up all the room, and they wait for this one.
-    const isAwaited = range.part.turn + range.from <= this.collected && this.admission.hasRoom;
+    const isAwaited = range.part.turn + range.from <= this.collected && this.admission.hasRoomBesideParked;
     return (isAwaited || this.couldAdmit()) && this.startFrom(range, isAwaited);
   }
 
