@@ -4,7 +4,7 @@ import { writeCsv } from "millrace/files";
 import { describe, expect, it } from "vitest";
 import { loadSqlite } from "../../src/durable/sqlite/driver.js";
 import { failureOf } from "../conformance/trial.js";
-import { upTo, valueOf } from "../journal/support.js";
+import { crashesOf, restore, upTo, valueOf } from "../journal/support.js";
 import * as jobs from "./fixtures/jobs.js";
 import { asText, jobIn, textOf } from "./support.js";
 
@@ -127,6 +127,34 @@ describe("an edit", () => {
       () => job.run(mended, { retryFailed: true, acceptChanges: true }),
       (result, { after }) => expect([result, after]).toEqual([{ results: [1, 2, 3], failures: [] }, []]),
     );
+  });
+
+  it("keeps a node's state, and the flows that wait to be dispatched, at any commit", async () => {
+    const job = jobIn();
+    const number = stateful(
+      "number",
+      () => ({ next: 0 }),
+      (state) => state.next++,
+    );
+    const flowOf = (start: (name: string) => any) => {
+      const leaf = start("leaf").call(jobs.item).step(number);
+      const seed = start("seed").mapDispatch(() => upTo(6), leaf, { concurrency: 1 });
+      return start("job").gather(() => [0], seed, { onError: toArray() });
+    };
+    const numbers: unknown[] = [];
+    const observer = {
+      onLog() {},
+      onDispatched: ({ node, result }: any) => void (node.endsWith("leaf") && numbers.push(result)),
+    };
+    const { crashes } = await crashesOf(job.folder, () => job.run(flowOf(flow)));
+    for (const { files } of crashes.slice(0, -6)) {
+      restore(job.folder, files);
+      await job.run(
+        flowOf((name) => flow(name).step("added", (value) => value)),
+        { acceptChanges: true, observer },
+      );
+      expect(numbers.splice(0).at(-1)).toBe(5);
+    }
   });
 
   it("that adds a step to the end of a finished run runs only that", async () => {
@@ -253,6 +281,15 @@ describe("retryFailed", () => {
     job.setBad();
     await job.run(jobs.intoFile, { retryFailed: true });
     expect([job.lines("out"), job.lines("rejects")]).toEqual([["n", "0", "3", "1"], [expect.stringContaining("many")]]);
+  });
+
+  it("is suggested by a finished run that has failures", async () => {
+    const job = jobIn();
+    const { messages, observer } = logged();
+    job.setBad(1);
+    await job.run(jobs.intoArray);
+    await job.run(jobs.intoArray, { observer });
+    expect(messages).toEqual([expect.stringMatching(/nothing runs.*--retry-failed/)]);
   });
 
   it("says so if there is nothing to retry", async () => {

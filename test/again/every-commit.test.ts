@@ -1,4 +1,5 @@
 import { readdirSync } from "node:fs";
+import { gunzipSync } from "node:zlib";
 import { describe, expect, it } from "vitest";
 import { upTo } from "../journal/support.js";
 import * as jobs from "./fixtures/jobs.js";
@@ -45,6 +46,30 @@ const CASES: Record<string, { view: View; expected?: (bad: number[]) => unknown[
             [1, 6],
           ]
         : [without(bad), bad],
+  },
+  gatheredLazily: {
+    view: ({ results, failures }) => [ascending(results), ascending(inputsOf(failures))],
+    expected: (bad) => [upTo(8).slice(0, bad[0]), bad.length > 0 ? [0] : []],
+  },
+  reduced: { view: ofArray, expected: (bad) => [without(bad).reduce((sum, n) => sum + n), bad] },
+  intoGzip: {
+    view: (result, job) => [
+      ascending(
+        String(gunzipSync(job.files().get("out.gz")!))
+          .match(/\d+/g)!
+          .map(Number),
+      ),
+      inputsOf(result.failures),
+    ],
+  },
+  intoFiles: {
+    view: (result, { lines }) => [
+      ascending([0, 1].flatMap((n) => lines(`out${n}`).map(Number))),
+      inputsOf(result.failures),
+    ],
+  },
+  inPlace: {
+    view: (result, { lines }) => [ascending(lines("in.csv").slice(1).map(Number)), inputsOf(result.failures)],
   },
   graph: {
     view: ({ results, failures }) => [ascending(results.values()), ascending(inputsOf(failures))],

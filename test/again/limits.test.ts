@@ -1,4 +1,4 @@
-import { batched, flow, limiter, run, start, toArray } from "millrace";
+import { batched, flow, limiter, run, start, toArray, type Limiter } from "millrace";
 import { expect, it, vi } from "vitest";
 import { failureOf } from "../conformance/trial.js";
 import { quiet, upTo, workspace } from "../journal/support.js";
@@ -57,13 +57,15 @@ it("a budget outlasts an edit, and goes on through retryFailed", async () => {
   const { journal } = workspace();
   let isBroken = true;
   const pay = (n: number) => (isBroken && n > 1 ? Promise.reject(new Error("broken")) : n);
-  const job = (total: number, item = flow<number>("item")) =>
-    flow<number>("job").mapJoin(upTo, item.step("pay", pay, { limit: limiter({ total }) }), { onError: toArray() });
+  const job = (total: number, item = flow<number>("item"), more: Limiter[] = []) =>
+    flow<number>("job").mapJoin(upTo, item.step("pay", pay, { limit: [...more, limiter({ total })] }), {
+      onError: toArray(),
+    });
   await run(job(5), 4, { journal });
   isBroken = false;
   const edited = flow<number>("item").step("added", (n) => n);
   const options = { journal, retryFailed: true, acceptChanges: true };
-  expect((await failureOf(run(job(5, edited), 4, options))).code).toBe("BUDGET_SPENT");
+  expect((await failureOf(run(job(5, edited, [limiter({ concurrency: 9 })]), 4, options))).code).toBe("BUDGET_SPENT");
   expect(await run(job(6, edited), 4, { journal })).toEqual({ results: upTo(4), failures: [] });
 });
 

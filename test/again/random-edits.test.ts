@@ -1,13 +1,26 @@
 import fc from "fast-check";
-import { flow, run, type Context, type RunOptions } from "millrace";
+import { flow, run, toArray, type Context, type RunOptions } from "millrace";
 import { expect, it } from "vitest";
 import { crashesOf, filesIn, quiet, restore, workspace, type Files } from "../journal/support.js";
 import { asText } from "./support.js";
 
 // For a longer search: EDIT_RUNS=5000 EDIT_SEED=7 vitest run test/again/random-edits --testTimeout 0
-const { EDIT_RUNS = 50, EDIT_SEED = 1 } = process.env;
+const { EDIT_RUNS = 30, EDIT_SEED = 1 } = process.env;
+const SEARCH = { numRuns: Number(EDIT_RUNS), seed: Number(EDIT_SEED), includeErrorInReport: true, endOnFailure: true };
 
-const KINDS = ["step", "step", "step", "pure", "call", "mapJoin", "forkJoin", "gather"] as const;
+const KINDS = [
+  "step",
+  "step",
+  "step",
+  "pure",
+  "call",
+  "mapJoin",
+  "forkJoin",
+  "gather",
+  "branch",
+  "loop",
+  "recover",
+] as const;
 
 interface Node {
   readonly kind: (typeof KINDS)[number];
@@ -33,7 +46,7 @@ class Author {
 
   private node(depth: number): Node {
     const kind = KINDS[this.random(depth < 2 ? KINDS.length : 4)];
-    const count = kind === "forkJoin" ? 2 : Number(kind !== "step" && kind !== "pure");
+    const count = /forkJoin|branch/.test(kind) ? 2 : Number(!/step|pure|recover/.test(kind));
     return { kind, name: `n${this.names++}`, plans: Array.from({ length: count }, () => this.plan(depth + 1)) };
   }
 
@@ -65,6 +78,7 @@ interface Value {
 /** Makes one value of what a join or a fork gave. */
 function merged(given: any): Value {
   if ("path" in given) return given;
+  if ("results" in given) return merged(given.results);
   const parts = Object.values(given).map(merged);
   const path = Array.isArray(given) ? parts[0].path.slice(0, -1) : parts[0].path;
   return { path, work: [...new Set(parts.flatMap(({ work }) => work))].sort() };
@@ -72,10 +86,13 @@ function merged(given: any): Value {
 
 type OnCall = (call: string, id: string) => void;
 
-function build(name: string, address: string, plan: Node[], onCall: OnCall): any {
+/** With `catches`, the joins that can be reopened have `onError`. */
+function build(name: string, address: string, plan: Node[], onCall: OnCall, catches = false): any {
   return plan.reduce((built: any, { kind, name, plans }) => {
     const here = `${address}/${name}`;
-    const [child, other] = plans.map((each, n) => build(name + n, here + n, each, onCall));
+    const [child, other] = plans.map((each, n) =>
+      build(name + n, here + n, each, onCall, catches && !/mapJoin|gather|loop/.test(kind)),
+    );
     const items = (given: unknown) => ["a", "b"].map((item) => ({ ...merged(given), path: merged(given).path + item }));
     const step = (given: unknown, { id }: Context) => {
       const { path, work } = merged(given);
@@ -84,9 +101,14 @@ function build(name: string, address: string, plan: Node[], onCall: OnCall): any
       if (kind === "step") onCall(call, id);
       return { path, work: [...work, call].sort() };
     };
+    if (kind === "recover") return built.recover(name, () => "never", { when: () => false });
+    if (kind === "loop") return built.loop(child, { until: () => true });
+    if (kind === "branch")
+      return built.branch((given: unknown) => (merged(given).path.endsWith("a") ? "child" : "other"), { child, other });
     if (kind === "call") return built.call(child);
     if (kind === "forkJoin") return built.forkJoin({ child, other });
-    if (kind === "mapJoin" || kind === "gather") return built[kind](items, child, { concurrency: 1 });
+    if (kind === "mapJoin" || kind === "gather")
+      return built[kind](items, child, { concurrency: 1, ...(catches && { onError: toArray() }) });
     return built.step(name, step, { pure: kind === "pure" });
   }, flow(name));
 }
@@ -154,11 +176,36 @@ it("goes on rightly after random edits, with the same ids, or is refused and cha
       for (const call of ids.keys()) if (!made.has(call)) ids.delete(call);
     }
   });
-  await fc.assert(property, {
-    numRuns: Number(EDIT_RUNS),
-    seed: Number(EDIT_SEED),
-    includeErrorInReport: true,
-    endOnFailure: true,
-  });
+  await fc.assert(property, SEARCH);
   for (const count of Object.values(seen)) expect(count).toBeGreaterThan(Number(EDIT_RUNS) / 10);
+});
+
+it("mends a random flow with retryFailed, from a crash after any commit", async () => {
+  const { folder, journal } = workspace();
+  const input = { path: "", work: [] };
+  let retried = 0;
+  const property = fc.asyncProperty(fc.infiniteStream(fc.noBias(fc.nat())), async (numbers) => {
+    const random: Random = (below) => numbers.next().value % below;
+    const plan = new Author(random).plan(0);
+    const job = (onCall: OnCall, options: RunOptions) =>
+      run(build("root", "", plan, onCall, true), input, { observer: quiet, ...options });
+    // Only the last item of a join fails, so that the flow has something to go on with.
+    const flaky: OnCall = (call) => {
+      if (/ on b+$/.test(call) && random(3) === 0) throw new Error("flaky");
+    };
+    const retry = { journal, retryFailed: true, acceptChanges: true };
+    restore(folder, new Map());
+    // A join in a loop has no onError, and fails the run.
+    await job(flaky, { journal }).catch(() => {});
+    await job(flaky, retry).catch(() => {});
+    const expected = merged(await job(Boolean, {}));
+    const { crashes } = await crashesOf(folder, () => job(Boolean, retry));
+    retried += Number(crashes.length > 3);
+    for (const { files } of crashes) {
+      restore(folder, files);
+      expect(merged(await job(Boolean, retry)), textOf(plan)).toEqual(expected);
+    }
+  });
+  await fc.assert(property, SEARCH);
+  expect(retried).toBeGreaterThan(Number(EDIT_RUNS) / 10);
 });

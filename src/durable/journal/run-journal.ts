@@ -104,7 +104,8 @@ export class RunJournal implements InstanceRecord {
     }
     await files.check(store.getMeta("stdout") === true);
     const what = retriesFailed ? "a finished run with no failures to retry" : "a finished run";
-    const message = `${store.path} holds ${what}, so nothing runs. Use --again to start a new one`;
+    const orRetry = this.keepsFailures ? ", or --retry-failed to run what failed" : "";
+    const message = `${store.path} holds ${what}, so nothing runs. Use --again to start a new one${orRetry}`;
     run.log({ level: "warn", node: run.program.root.address, message });
   }
 

@@ -30,7 +30,7 @@ export class Limit {
     limiter: Limiter,
     params: unknown,
     readonly node: string,
-    names: () => string[],
+    names: (option: "total" | "rate") => string[],
   ) {
     const options = (this.options = limiter.options);
     const concurrency = resolveNumber("limit.concurrency", options.concurrency, params, node);
@@ -45,9 +45,9 @@ export class Limit {
     this.concurrency = options.cost === undefined ? concurrency : undefined;
     this.keyed = options.key !== undefined;
     const table = run.recorder?.table("limiters");
-    this.budget = total === undefined ? undefined : new Budget(total, table, table ? names() : []);
+    this.budget = total === undefined ? undefined : new Budget(total, table, table ? names("total") : []);
     this.breakers = options.breaker && new Breakers(run, options.breaker, params, node);
-    this.storedRate = table && rate && new StoredRate(table, names()[0], rate.perMs);
+    this.storedRate = table && rate && new StoredRate(table, names("rate")[0], rate.perMs);
   }
 
   charge(value: unknown): Charge {

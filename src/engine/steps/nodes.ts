@@ -87,9 +87,11 @@ export class Nodes {
   }
 
   private limitOf(limiter: Limiter, { address }: StepSite, params: unknown): Limit {
-    const names = (): string[] =>
+    // Only limiters with the same option are counted, so that adding a rate to a step does not reset its budget.
+    const names = (option: "total" | "rate"): string[] =>
       this.run.program.sites.flatMap((site) => {
-        const position = site.behaviour ? limitersOf(site.behaviour).indexOf(limiter) : -1;
+        const limiters = site.behaviour ? limitersOf(site.behaviour) : [];
+        const position = limiters.filter(({ options }) => options[option] !== undefined).indexOf(limiter);
         return position < 0 ? [] : `${site.address} ${position}`;
       });
     if (!this.limits.has(limiter)) this.limits.set(limiter, new Limit(this.run, limiter, params, address, names));
