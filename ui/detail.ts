@@ -1,28 +1,32 @@
 import { AWAITED, waitsAt } from "../src/engine/watch/reasons.js";
 import type { WaitReason } from "../src/engine/watch/stats.js";
 import { formatCompact, formatCount, formatDuration, printable } from "../src/support/text.js";
-import { byId, element, setText } from "./dom.js";
-import { latencyText, rateText, TREND_LENGTH, type Figures } from "./figures.js";
+import { byId, setText, showFacts } from "./dom.js";
+import { latencyText, rateText, spendingText, TREND_LENGTH, type Figures } from "./figures.js";
 
 /** Says more of the selected node than its row has room for. */
 export function showDetail(node: Figures | undefined): void {
   byId("detail").hidden = !node;
   if (!node) return;
   setText(byId("detail-name"), printable(node.node));
-  const facts = Object.entries(factsOf(node)).filter(([, text]) => text !== "");
-  const list = byId("facts");
-  if (list.textContent !== facts.flat().join("")) {
-    list.replaceChildren(...facts.flatMap(([name, text]) => [element("dt", "", name), element("dd", "", text)]));
-  }
+  showFacts(byId("facts"), factsOf(node));
   showTrend(node.trend);
 }
 
 function factsOf(node: Figures): Record<string, string> {
-  const { kind, items, done, filtered, failed, retries, waitedMs } = node;
+  const { kind, items, done, filtered, failed, retries, cached, budget, breaker, waitedMs } = node;
   const waited = (Object.entries(waitedMs) as [WaitReason, number][]).sort((a, b) => b[1] - a[1]);
   return {
-    Flows: `${formatCount(done)} done${listed({ filtered, failed, retries })}`,
-    Items: items ? `${formatCount(items.read)} read${listed({ ...items, read: 0 })}` : "",
+    Flows: `${formatCount(done)} done${listed({ filtered, failed, retries, cached })}`,
+    Items: items
+      ? `${formatCount(items.read)} read${listed({ collected: items.collected, filtered: items.filtered, failed: items.failed })}`
+      : "",
+    "Left out": listed({
+      "by maxDepth": items?.leftOut?.tooDeep ?? 0,
+      "by maxItems": items?.leftOut?.tooMany ?? 0,
+    }).slice(2),
+    Budget: budget ? spendingText(budget) : "",
+    Breaker: breaker ?? "",
     Speed: [rateText(node), kind === "step" && latencyText(node) && `${latencyText(node)} a call`]
       .filter(Boolean)
       .join(", "),

@@ -31,3 +31,16 @@ export function showText(target: HTMLElement, text: string | undefined): void {
   target.hidden = !text;
   setText(target, text ?? "");
 }
+
+/** Fills a `dl` with the facts that have any text. */
+export function showFacts(list: HTMLElement, all: Record<string, string>): void {
+  const facts = Object.entries(all).filter(([, text]) => text !== "");
+  if (list.textContent === facts.flat().join("")) return;
+  list.replaceChildren(...facts.flatMap(([name, text]) => [element("dt", "", name), element("dd", "", text)]));
+}
+
+/** Whether the user has selected text in it, which replacing its children would lose. */
+export function holdsSelection(target: Element): boolean {
+  const selection = getSelection();
+  return selection !== null && !selection.isCollapsed && target.contains(selection.anchorNode);
+}

@@ -1,17 +1,29 @@
 import type { Failure, Update } from "../src/inspector/protocol.js";
 import { formatCount, plural, printable, printableLines } from "../src/support/text.js";
-import { byId, element, setText } from "./dom.js";
+import { byId, element, setText, showText } from "./dom.js";
 
-/** The failures that are kept: those that nothing handled, then the others, each oldest first. */
+/** How many of a kind show until all are asked for. The style sheet hides the rest. */
+const AT_FIRST = 3;
+
+interface Entry {
+  readonly failure: Failure;
+  readonly view: HTMLDetailsElement;
+}
+
+/** The failures that are kept, by kind: those that nothing handled, then the others, each oldest first. */
 export class FailureList {
-  private readonly entries = new Map<number, { readonly node: string; readonly view: HTMLDetailsElement }>();
+  private readonly entries = new Map<number, Entry>();
+  private readonly groups = new Map<number, Group>();
   private total = 0;
+  /** Set when the next update brings the whole list anew. */
+  private isStale = true;
 
-  constructor() {
-    for (const id of ["unhandled", "handled"]) byId(id).replaceChildren();
+  startOver(): void {
+    this.isStale = true;
   }
 
-  take({ kept, added, failureCount }: Update): void {
+  take({ kept, added, failureCount, kindCounts }: Update): void {
+    const wasOpen = this.isStale ? this.clear() : undefined;
     this.total = failureCount;
     const staying = new Set(kept);
     for (const [id, { view }] of this.entries) {
@@ -21,52 +33,111 @@ export class FailureList {
       this.entries.delete(id);
     }
     for (const failure of added) {
-      const home = byId(failure.handled ? "handled" : "unhandled");
-      const view = home.appendChild(entryFor(failure));
-      view.open = !failure.handled && home.childElementCount === 1;
-      this.entries.set(failure.id, { node: failure.node, view });
+      const isFirstUnhandled = !failure.handled && byId("unhandled").childElementCount === 0;
+      if (!this.groups.has(failure.kind)) this.groups.set(failure.kind, new Group(failure));
+      const view = entryFor(failure);
+      view.open = isFirstUnhandled || wasOpen?.delete(identityOf(failure)) === true;
+      this.groups.get(failure.kind)!.add(view);
+      this.entries.set(failure.id, { failure, view });
     }
+    for (const [kind, group] of this.groups) group.update(kindCounts[kind]);
   }
 
-  /** Shows those at an address or beneath it, or all. */
-  filter(address: string | undefined): void {
-    let shown = 0;
-    for (const { node, view } of this.entries.values()) {
-      const isShown = address === undefined || node === address || node.startsWith(`${address}/`);
+  /** Gives the failures that were open. */
+  private clear(): Set<string> {
+    const open = [...this.entries.values()].filter(({ view }) => view.open).map(({ failure }) => identityOf(failure));
+    for (const id of ["unhandled", "handled"]) byId(id).replaceChildren();
+    this.entries.clear();
+    this.groups.clear();
+    this.isStale = false;
+    return new Set(open);
+  }
+
+  /** Shows those at these addresses, or all. */
+  filter(addresses: ReadonlySet<string> | undefined): void {
+    let [counted, shown] = [0, 0];
+    for (const { node, view, count } of this.groups.values()) {
+      const isShown = addresses?.has(node) ?? true;
       if (view.hidden === isShown) view.hidden = !isShown;
-      if (isShown) shown++;
+      counted += count;
+      if (isShown) shown += count;
     }
     const { total } = this;
     setText(byId("failures-title"), total === 0 ? "No failures" : plural(total, "failure"));
-    const where = address === undefined ? "" : " at this node";
-    const which = this.entries.size < total ? ", from the first and the latest" : "";
-    const note = shown === 0 ? `none${where}` : `showing ${formatCount(shown)}${where}${which}`;
-    setText(byId("failures-note"), shown < total ? note : "");
+    const notes = [
+      addresses && total > 0 && `${shown === 0 ? "none" : formatCount(shown)} at this node`,
+      counted < total && `of the first ${formatCount(counted)}, which the journal keeps`,
+    ];
+    setText(byId("failures-note"), notes.filter(Boolean).join(", "));
   }
 }
 
+/** The failures of one kind. */
+class Group {
+  readonly node: string;
+  readonly view: HTMLElement;
+  count = 0;
+  private readonly title = element("h3");
+  private readonly more = element("button");
+
+  constructor({ node, handled }: Failure) {
+    this.node = node;
+    this.view = byId(handled ? "handled" : "unhandled").appendChild(element("div", "kind", this.title, this.more));
+    this.more.addEventListener("click", () => {
+      this.view.classList.toggle("whole");
+      this.update(this.count);
+    });
+  }
+
+  add(entry: HTMLElement): void {
+    this.more.before(entry);
+  }
+
+  update(count: number): void {
+    this.count = count;
+    const kept = this.view.querySelectorAll("details").length;
+    const rest = kept < count ? `Show ${formatCount(kept)}, from the first and the latest` : `Show all ${kept}`;
+    showText(this.title, count > 1 ? `${formatCount(count)} alike${this.node && ` at ${printable(this.node)}`}` : "");
+    showText(this.more, kept <= AT_FIRST ? "" : this.view.classList.contains("whole") ? "Show fewer" : rest);
+  }
+}
+
+function identityOf({ message, input }: Failure): string {
+  return `${message}\n${input}`;
+}
+
 function entryFor(failure: Failure): HTMLDetailsElement {
-  const { message, attempts, handled } = failure;
+  const { node, message, attempts, handled, input } = failure;
   const tags = [attempts > 1 && plural(attempts, "attempt"), handled && "handled"].filter(Boolean).join(", ");
-  const summary = element("summary", "", element("span", "message", printable(message)), element("span", "note", tags));
+  // The name is enough here, and a whole address could leave no room for the message.
+  const brief = message.startsWith(node) ? message.slice(node.lastIndexOf("/") + 1) : message;
+  const summary = element("summary", "", element("span", "message", oneLine(brief)), element("span", "note", tags));
+  if (input !== "undefined") summary.append(element("span", "given", oneLine(input)));
   const view = element("details", "", summary);
   // Most are never opened.
   view.addEventListener("toggle", () => view.append(factsOf(failure)), { once: true });
   return view;
 }
 
-function factsOf({ node, code, message, attempts, input, stack }: Failure): HTMLElement {
+function oneLine(text: string): string {
+  return printable(text.replace(/\n\s*/g, " "));
+}
+
+function factsOf({ node, code, message, attempts, input, stack, place }: Failure): HTMLElement {
   const facts = {
+    Message: message,
+    At: place,
     Node: node,
     Code: code,
-    Attempts: String(attempts),
-    Input: input,
-    ...(stack ? { Stack: stack } : { Message: message }),
+    Attempts: attempts > 0 && String(attempts),
+    Input: input !== "undefined" && input,
+    Stack: stack,
   };
-  const terms = Object.entries(facts).flatMap(([name, text]) => [
-    element("dt", "", name),
-    element("dd", "", element("pre", "", ...printableLines(text).split(/^/m).map(withQuietFrames))),
-  ]);
+  const terms = Object.entries(facts).flatMap(([name, text]) => {
+    if (!text) return [];
+    const lines = printableLines(text).split(/^/m).map(withQuietFrames);
+    return [element("dt", "", name), element("dd", "", element("pre", "", ...lines))];
+  });
   return element("dl", "", ...terms);
 }
 

@@ -2,7 +2,7 @@ import { doneAt } from "../src/engine/watch/counts.js";
 import { Gauge, type Outlook } from "../src/engine/watch/gauge.js";
 import type { NodeStats } from "../src/engine/watch/stats.js";
 import type { Update } from "../src/inspector/protocol.js";
-import { formatCompact, formatDuration } from "../src/support/text.js";
+import { formatCompact, formatCount, formatDuration } from "../src/support/text.js";
 
 /** One node's numbers, as every part of the page shows them. */
 export interface Figures extends NodeStats {
@@ -11,6 +11,8 @@ export interface Figures extends NodeStats {
   /** Recent rates, oldest first. */
   readonly trend: readonly number[];
   readonly isBottleneck: boolean;
+  /** Whether the served flow that is being looked at stands here. */
+  readonly holdsFlow?: boolean;
 }
 
 export const TREND_LENGTH = 120;
@@ -50,4 +52,23 @@ export function rateText(node: Figures): string {
 
 export function latencyText({ meanMs }: Figures): string {
   return meanMs === undefined ? "" : formatDuration(meanMs);
+}
+
+export function spendingText({ spent, total }: NonNullable<Figures["budget"]>): string {
+  const amount = (value: number): string => (value < 1000 ? String(Number(value.toFixed(4))) : formatCount(value));
+  return `${amount(spent)} of ${amount(total)} spent`;
+}
+
+/** What a node has that most do not: cache hits, a budget, an open breaker, and flows that sleep or await a signal. */
+export function remarksOn({ cached, budget, breaker, waitingFor: { sleep, signal }, items }: Figures): string {
+  return [
+    cached && `${formatCount(cached)} cached`,
+    budget && spendingText(budget),
+    breaker === "open" && "breaker open",
+    sleep && `${formatCount(sleep)} sleeping`,
+    signal && `${formatCount(signal)} awaiting a signal`,
+    items?.leftOut && `${formatCount(items.leftOut.tooDeep + items.leftOut.tooMany)} left out`,
+  ]
+    .filter(Boolean)
+    .join(", ");
 }

@@ -1,8 +1,8 @@
 import { doneAt, failedAt } from "../src/engine/watch/counts.js";
 import type { OutlineEntry } from "../src/inspector/protocol.js";
 import { formatCompact, formatCount, printable } from "../src/support/text.js";
-import { byId, element, setText } from "./dom.js";
-import { latencyText, rateText, type Figures } from "./figures.js";
+import { byId, element, setText, showText } from "./dom.js";
+import { latencyText, rateText, remarksOn, type Figures } from "./figures.js";
 
 const MAX_INDENT = 8;
 const countOrBlank = (count: number): string =>
@@ -20,6 +20,8 @@ const COLUMNS: readonly ((node: Figures) => string)[] = [
 interface Row {
   readonly line: HTMLTableRowElement;
   readonly button: HTMLButtonElement;
+  readonly label: HTMLElement;
+  readonly remarks: HTMLElement;
   readonly cells: readonly HTMLElement[];
 }
 
@@ -34,14 +36,23 @@ export class NodeTable {
     byId("rows").replaceChildren();
   }
 
-  update(nodes: readonly Figures[], selected: number | undefined): void {
+  /** Only `listed` are shown. Among the results of a search, a row has its whole address. */
+  update(nodes: readonly Figures[], listed: readonly Figures[], selected: number | undefined): void {
+    const shown = new Set(listed);
+    const tabStop = listed.find(({ id }) => id === selected) ?? listed[0];
     for (const node of nodes) {
-      const { line, button, cells } = this.rows.get(node.id) ?? this.add(node);
+      const { line, button, label, remarks, cells } = this.rows.get(node.id) ?? this.add(node);
+      const { depth, name, address } = this.outline[node.id];
+      const isResult = listed.length < nodes.length;
+      if (line.hidden === shown.has(node)) line.hidden = !shown.has(node);
+      setText(label, printable(isResult ? address.slice(address.indexOf("/") + 1) : name));
+      (line.firstChild as HTMLElement).style.setProperty("--depth", String(isResult ? 0 : Math.min(depth, MAX_INDENT)));
+      showText(remarks, remarksOn(node));
       COLUMNS.forEach((textOf, n) => setText(cells[n], textOf(node)));
       line.classList.toggle("slow", node.isBottleneck);
       line.classList.toggle("selected", node.id === selected);
       button.ariaPressed = String(node.id === selected);
-      button.tabIndex = node.id === (selected ?? nodes[0].id) ? 0 : -1;
+      button.tabIndex = node === tabStop ? 0 : -1;
     }
   }
 
@@ -52,16 +63,16 @@ export class NodeTable {
   }
 
   private add({ id, node: address, kind }: Figures): Row {
-    const { depth, name } = this.outline[id];
-    const button = element("button", "", printable(name));
-    if (kind !== "step" && !name.endsWith(kind)) button.append(" ", element("span", "note", kind));
+    const label = element("span");
+    const button = element("button", "", label);
+    if (kind !== "step" && !this.outline[id].name.endsWith(kind)) button.append(" ", element("span", "note", kind));
+    const remarks = element("div", "remarks");
     button.title = button.ariaLabel = printable(address);
-    button.style.marginLeft = `${Math.min(depth, MAX_INDENT) * 12}px`;
     const cells = COLUMNS.map(() => element("td"));
-    const heading = Object.assign(element("th", "", button), { scope: "row" });
+    const heading = Object.assign(element("th", "", button, remarks), { scope: "row" });
     const line = byId("rows").appendChild(element("tr", "", heading, ...cells));
     line.addEventListener("click", () => this.onSelect(id));
-    const row = { line, button, cells };
+    const row = { line, button, label, remarks, cells };
     this.rows.set(id, row);
     return row;
   }

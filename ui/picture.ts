@@ -48,7 +48,7 @@ export class Picture {
 
 class Card {
   private readonly lines: SVGElement[];
-  private readonly badges: Record<"running" | "failed" | "bottleneck", Badge>;
+  private readonly badges: Record<"running" | "failed" | "bottleneck" | "here", Badge>;
 
   constructor(
     readonly group: Element,
@@ -60,6 +60,7 @@ class Card {
       running: new Badge(group, "running", () => x - 10, y + 1),
       failed: new Badge(group, "failed", (own) => x + width + 10 - own, y + 1),
       bottleneck: new Badge(group, "bottleneck", (own) => x + width + 10 - own, y + height + 4),
+      here: new Badge(group, "here", () => x - 10, y + height + 4),
     };
   }
 
@@ -73,6 +74,7 @@ class Card {
     this.badges.running.show(running > 0 ? `${formatCompact(running)} running` : "");
     this.badges.failed.show(failed > 0 ? `${formatCompact(failed)} failed` : "");
     this.badges.bottleneck.show(isBottleneck ? "bottleneck" : "");
+    this.badges.here.show(node.holdsFlow ? "this flow" : "");
     this.group.classList.toggle("slow", isBottleneck);
     this.group.classList.toggle("selected", isSelected);
   }

@@ -1,4 +1,5 @@
-import { printableLines, withoutPasswords } from "./text.js";
+import { withoutCredentials } from "../support/secrets.js";
+import { printableLines } from "./text.js";
 
 export const EXIT = { done: 0, failed: 1, usage: 2, interrupted: 130 } as const;
 
@@ -15,7 +16,7 @@ export class UsageError extends Error {
 
 /** Writes a line to stderr that holds no password of a URL, and nothing that steers a terminal. */
 export function say(text: string): void {
-  process.stderr.write(`${printableLines(withoutPasswords(text))}\n`);
+  process.stderr.write(`${printableLines(withoutCredentials(text))}\n`);
 }
 
 /** Makes a command's action from a function that returns its exit code: prints what it throws, and ends the process. */

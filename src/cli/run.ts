@@ -1,4 +1,4 @@
-import { Command, Option } from "commander";
+import { Command, InvalidArgumentError, Option } from "commander";
 import { fileName, FLOW_ARGUMENT, portNumber, seconds, wholeNumber } from "./arguments.js";
 import { action } from "./exit.js";
 
@@ -15,6 +15,7 @@ export interface RunFlags {
   readonly lease?: number;
   readonly wait?: number;
   readonly trace?: string;
+  readonly follow?: readonly string[];
   readonly ui?: number | true;
   readonly quiet?: true;
   readonly verbose?: true;
@@ -57,6 +58,7 @@ export function runCommand(): Command {
     )
     .option("--wait <seconds>", "how long to wait for a cluster's worker (default: 10 at first, then 300)", seconds)
     .option("--ui [port]", "show the run in a browser, on this machine only", portOrPair)
+    .option("--follow <key=value>", "print the value after each step, for items with this property", addPair)
     .option("--trace <file>", "write a timeline that Perfetto opens", fileName)
     .addOption(new Option("-q, --quiet", "print only the result, warnings and errors").conflicts("verbose"))
     .option("-v, --verbose", "also print debug logs, and every failure with its whole stack")
@@ -67,4 +69,9 @@ export function runCommand(): Command {
         return execute(file, [...pairs, ...strayPairs], flags);
       }),
     );
+}
+
+function addPair(text: string, earlier: readonly string[] = []): string[] {
+  if (text.indexOf("=") < 1) throw new InvalidArgumentError("It must be a property and its value, such as id=42.");
+  return [...earlier, text];
 }

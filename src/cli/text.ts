@@ -6,11 +6,11 @@ export {
   formatCompact,
   formatCount,
   formatDuration,
+  formatPercent,
   HIDDEN,
   plural,
   printable,
   printableLines,
-  withoutPasswords,
 } from "../support/text.js";
 
 /** Styles text for stderr, if that takes colours. */

@@ -15,6 +15,7 @@ interface Page {
   readonly stream: ServerResponse;
   run?: RunInfo;
   kept: ReadonlySet<number>;
+  lastSample: number;
   update?: string;
 }
 
@@ -30,9 +31,11 @@ export class Broadcast {
   }
 
   join(stream: ServerResponse): void {
-    const page: Page = { stream, kept: new Set() };
+    const page: Page = { stream, kept: new Set(), lastSample: 0 };
     this.pages.add(page);
-    stream.on("close", () => this.pages.delete(page));
+    stream.on("close", () => {
+      if (this.pages.delete(page) && !this.isWatched) this.subject.onUnwatched?.();
+    });
     stream.write(`retry: ${RECONNECT_MS}\n\n`);
     this.tick();
   }
@@ -62,7 +65,7 @@ export class Broadcast {
   }
 }
 
-function bringUpToDate(page: Page, { run, failures, ...status }: Sight): void {
+function bringUpToDate(page: Page, { run, failures, samples: recent, ...status }: Sight): void {
   if (page.run !== run) {
     page.stream.write(`event: run\ndata: ${JSON.stringify(run)}\n\n`);
     Object.assign(page, { run, kept: new Set(), update: undefined });
@@ -71,10 +74,12 @@ function bringUpToDate(page: Page, { run, failures, ...status }: Sight): void {
   const omittedNodes = (status.stats?.nodes.length ?? 0) - (stats?.nodes.length ?? 0);
   const kept = failures.map(({ id }) => id);
   const added = failures.filter(({ id }) => !page.kept.has(id));
-  const update = JSON.stringify({ ...status, stats, omittedNodes, kept, added } satisfies Update);
+  const samples = recent.filter(({ id }) => id > page.lastSample);
+  const update = JSON.stringify({ ...status, stats, omittedNodes, kept, added, samples } satisfies Update);
   if (update !== page.update) page.stream.write(`event: update\ndata: ${update}\n\n`);
   page.update = update;
   page.kept = new Set(kept);
+  page.lastSample = samples.at(-1)?.id ?? page.lastSample;
 }
 
 function abridged(stats: RunStats): RunStats {

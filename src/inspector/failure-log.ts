@@ -1,45 +1,69 @@
 import type { FailureText } from "../engine/watch/failure-text.js";
+import { patternOf } from "../errors/message.js";
+import { findDefinition, placeText, userFrames } from "../support/places.js";
 import { withoutSecrets } from "../support/secrets.js";
 import type { Failure } from "./protocol.js";
 
-/** Of a node's failures, this many of the first are kept, and as many of the latest. */
+/** Of each kind, this many of the first failures are kept, and as many of the latest. */
 const EACH_END = 50;
-/** Past this no group grows, though each still gets its first. */
+/** Past this no kind's list grows, though each still gets its first. */
 const MAX_KEPT = 2000;
+/** Past this, all of a node's failures that are of no known kind are one kind. */
+const MAX_KINDS = 200;
+
+interface Kind {
+  readonly number: number;
+  count: number;
+  readonly kept: Failure[];
+}
 
 let lastId = 0;
 
-/**
- * A bounded list of failures. They are grouped by node, and by whether they were handled, so that a flood of one kind
- * crowds out neither another node's nor the one that stopped the run.
- */
+/** Counts failures by kind, and keeps some of each, so that a flood of one kind crowds out no other. */
 export class FailureLog {
-  private readonly groups = new Map<string, Failure[]>();
+  private readonly kinds = new Map<string, Kind>();
   private size = 0;
 
-  add(row: FailureText): void {
-    const key = groupOf(row);
-    const group = this.groups.get(key) ?? this.groups.set(key, []).get(key)!;
-    const isFull = group.length >= 2 * EACH_END || (this.size >= MAX_KEPT && group.length > 0);
-    if (isFull && group.length === 1) return;
-    if (isFull) group.splice(Math.ceil(group.length / 2), 1);
+  /** `flowFile` is searched for the node of a failure whose stack has none of the user's code. */
+  constructor(private readonly flowFile: string | undefined) {}
+
+  /** `describe` is called only if it is kept. With `isOptional` it is not, if it would only replace another. */
+  add(
+    { node = "", message }: { readonly node?: string; readonly message: string },
+    handled: boolean,
+    describe: () => FailureText,
+    isOptional: () => boolean = () => false,
+  ): void {
+    const kind = this.kindOf(`${handled} ${node}`, message);
+    const { kept } = kind;
+    kind.count++;
+    const isFull = kept.length >= 2 * EACH_END || (this.size >= MAX_KEPT && kept.length > 0);
+    if (isFull && (kept.length === 1 || isOptional())) return;
+    if (isFull) kept.splice(Math.ceil(kept.length / 2), 1);
     else this.size++;
-    const [message, input, stack] = [row.message, row.input, row.stack].map(withoutSecrets);
-    group.push({ ...row, id: ++lastId, message, input, stack });
+    kept.push(this.failureOf(describe(), kind.number));
   }
 
-  /** Whether the group has its first failures and its latest already, so that one more only replaces another. */
-  hasEnough(failure: Pick<FailureText, "node" | "handled">): boolean {
-    const kept = this.groups.get(groupOf(failure))?.length ?? 0;
-    return kept >= (this.size >= MAX_KEPT ? 1 : 2 * EACH_END);
+  get kindCounts(): number[] {
+    return Array.from(this.kinds.values(), ({ count }) => count);
   }
 
   /** Oldest first. */
   all(): Failure[] {
-    return [...this.groups.values()].flat().sort((a, b) => a.id - b.id);
+    return [...this.kinds.values()].flatMap(({ kept }) => kept).sort((a, b) => a.id - b.id);
   }
-}
 
-function groupOf({ node, handled }: Pick<FailureText, "node" | "handled">): string {
-  return `${handled} ${node}`;
+  private kindOf(where: string, message: string): Kind {
+    const { kinds } = this;
+    let key = `${where} ${patternOf(message)}`;
+    if (kinds.size >= MAX_KINDS && !kinds.has(key)) key = where;
+    return kinds.get(key) ?? kinds.set(key, { number: kinds.size, count: 0, kept: [] }).get(key)!;
+  }
+
+  /** An older release stored its failures with their secrets. */
+  private failureOf(text: FailureText, kind: number): Failure {
+    const [message, input, stack] = [text.message, text.input, text.stack].map(withoutSecrets);
+    const found = userFrames(stack)[0] ?? (this.flowFile && findDefinition(this.flowFile, text.node));
+    return { ...text, id: ++lastId, kind, message, input, stack, place: found ? placeText(found) : undefined };
+  }
 }

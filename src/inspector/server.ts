@@ -3,9 +3,12 @@ import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
+import type { FlowState } from "../durable/sqlite/flow-table.js";
+import { messageOf } from "../errors/message.js";
 import { ownFile } from "../support/own-file.js";
 import { Broadcast } from "./broadcast.js";
 import { userKey } from "./key.js";
+import type { ServedFlows } from "./served-flows.js";
 import type { Subject } from "./subject.js";
 
 const ADDRESS = "127.0.0.1";
@@ -34,6 +37,7 @@ export class Inspector {
   private readonly server: Server = createServer((request, response) => this.answer(request, response));
 
   private constructor(
+    private readonly subject: Subject,
     private readonly broadcast: Broadcast,
     private readonly files: Files,
     /** What every path starts with. */
@@ -45,7 +49,12 @@ export class Inspector {
       const body = await readFile(ownFile(`inspector/${name}`));
       return [path, { type, body }] as const;
     });
-    const inspector = new Inspector(new Broadcast(subject), new Map(await Promise.all(files)), `/${await userKey()}`);
+    const inspector = new Inspector(
+      subject,
+      new Broadcast(subject),
+      new Map(await Promise.all(files)),
+      `/${await userKey()}`,
+    );
     const { server } = inspector;
     await once(server.listen(port, ADDRESS), "listening");
     server.unref().on("connection", (socket) => socket.unref());
@@ -74,7 +83,8 @@ export class Inspector {
     const begin = (status: number, type: string, more = {}): ServerResponse =>
       response.writeHead(status, { ...HEADERS, "content-type": `${type}; charset=utf-8`, ...more });
     const { host = "", origin = `http://${host}` } = headers;
-    const [path] = url.slice(this.prefix.length).split("?");
+    const [path, query] = url.slice(this.prefix.length).split("?");
+    const { flows } = this.subject;
     const file = this.files.get(path);
     if (!OWN_HOST.test(host) || origin !== `http://${host}`) {
       begin(403, "text/plain").end("The inspector answers only its own page, at localhost or 127.0.0.1.\n");
@@ -82,9 +92,24 @@ export class Inspector {
       begin(403, "text/plain").end("Open the whole address that the command printed.\n");
     } else if (method !== "GET" && method !== "HEAD") {
       begin(405, "text/plain", { allow: "GET, HEAD" }).end("The inspector is read-only.\n");
+    } else if (path === "") {
+      // The page's own links are relative to the slash.
+      begin(307, "text/plain", { location: `${this.prefix}/` }).end();
+    } else if (flows && (path === "/flows" || path === "/flow")) {
+      const [status, answer] = ask(flows, path, new URLSearchParams(query));
+      begin(status, "application/json").end(JSON.stringify(answer));
     } else if (file) begin(200, file.type).end(file.body);
     else if (path === "/events" && method === "GET") this.broadcast.join(begin(200, "text/event-stream"));
     else begin(404, "text/plain").end("Not found.\n");
+  }
+}
+
+function ask(flows: ServedFlows, path: string, query: URLSearchParams): [status: number, answer: unknown] {
+  const [id = "", state, after] = ["id", "state", "after"].map((name) => query.get(name) ?? undefined);
+  try {
+    return [200, path === "/flow" ? flows.find(id) : flows.list(state as FlowState | undefined, after)];
+  } catch (thrown) {
+    return [503, messageOf(thrown)];
   }
 }
 

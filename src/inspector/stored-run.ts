@@ -1,15 +1,20 @@
-import { messageOf } from "../errors/message.js";
 import type { JournalReader, JournalSummary } from "../durable/sqlite/reader.js";
+import { safeText } from "../engine/watch/failure-text.js";
+import { messageOf } from "../errors/message.js";
 import { FailureLog } from "./failure-log.js";
-import { describeRun, type Sight, type Subject } from "./subject.js";
+import { ServedFlows } from "./served-flows.js";
+import { describeRun, MAX_PROBLEM, type Sight, type Subject } from "./subject.js";
 
 const PAGE = 1000;
 
 /** A run in a journal, which another process may be writing, resuming or replacing. */
 export class StoredRun implements Subject {
+  flows: ServedFlows | undefined = undefined;
   private last: Sight;
-  private sitting = "";
-  private failures = new FailureLog();
+  /** Tells one process's part in a run from the next one's. */
+  private process = "";
+  private failures = new FailureLog(undefined);
+  private failuresRead = 0;
   private lastFailureId = 0;
 
   constructor(private readonly journal: JournalReader) {
@@ -26,32 +31,44 @@ export class StoredRun implements Subject {
 
   private read(last: Sight | undefined): Sight {
     const summary = this.journal.summary();
-    const { graph, input, state, stats, failures } = summary;
-    const previous = this.startOverIfResumed(summary) ? undefined : last;
-    const run = previous?.run ?? describeRun(graph, input, this.journal.path);
-    const failureCount = failures.stored + failures.omitted;
-    if (failureCount !== previous?.failureCount) this.readNewFailures();
-    const kept = this.failures.all();
-    const problem = state === "failed" ? kept.find(({ handled }) => !handled)?.message : undefined;
-    return { run, state, stats, problem, failureCount, failures: kept };
+    const { graph, input, state, stats, error, launch, isService = false, failures } = summary;
+    const previous = this.startOverIfChanged(summary) ? undefined : last;
+    this.readFailuresUpTo(failures.stored);
+    const isStopped = state !== "running" && state !== "done";
+    return {
+      run: previous?.run ?? describeRun(graph, input, { journal: this.journal.path, isService, isLive: false }),
+      state,
+      stats,
+      problem: error && safeText(error, MAX_PROBLEM),
+      resume: isStopped && launch ? { command: launch.command, folder: launch.folder } : undefined,
+      failureCount: failures.stored + failures.omitted,
+      kindCounts: this.failures.kindCounts,
+      failures: this.failures.all(),
+      samples: [],
+    };
   }
 
-  /** A run that resumes forgets the failures that stopped it, and `--fresh` replaces it. */
-  private startOverIfResumed({ id, stats }: JournalSummary): boolean {
-    const sitting = `${id} ${stats?.earlierMs ?? 0}`;
-    if (sitting === this.sitting) return false;
-    this.sitting = sitting;
-    this.failures = new FailureLog();
-    this.lastFailureId = 0;
+  /** A journal forgets the failures that are tried again, as when its run resumes, and `--fresh` replaces it all. */
+  private startOverIfChanged({ id, stats, failures, launch, isService }: JournalSummary): boolean {
+    const process = `${id} ${stats?.earlierMs ?? 0}`;
+    if (process === this.process && failures.stored >= this.failuresRead) return false;
+    this.process = process;
+    this.failures = new FailureLog(launch?.flowFile);
+    this.failuresRead = this.lastFailureId = 0;
+    this.flows = isService ? new ServedFlows(this.journal) : undefined;
     return true;
   }
 
-  private readNewFailures(): void {
-    for (let rows = PAGE; rows === PAGE;) {
-      const page = this.journal.failures({ after: this.lastFailureId, limit: PAGE });
-      for (const row of page) this.failures.add(row);
-      this.lastFailureId = page.at(-1)?.id ?? this.lastFailureId;
-      rows = page.length;
+  private readFailuresUpTo(count: number): void {
+    while (this.failuresRead < count) {
+      const page = this.journal.failures({
+        after: this.lastFailureId,
+        limit: Math.min(count - this.failuresRead, PAGE),
+      });
+      if (page.length === 0) return;
+      for (const row of page) this.failures.add(row, row.handled, () => row);
+      this.failuresRead += page.length;
+      this.lastFailureId = page.at(-1)!.id;
     }
   }
 }

@@ -2,29 +2,39 @@ import { whyTooLarge } from "../flow/drawing/limits.js";
 import { drawingOf } from "../flow/drawing/notation.js";
 import type { FlowGraph } from "../flow/structure.js";
 import { withoutSecrets } from "../support/secrets.js";
-import type { Failure, OutlineEntry, RunInfo, Status } from "./protocol.js";
+import type { Failure, OutlineEntry, RunInfo, Sample, Status } from "./protocol.js";
+import type { ServedFlows } from "./served-flows.js";
 
 /** A run that the inspector can show. It is asked only while a page is open. */
 export interface Subject {
   /** Nothing, until there is a run. */
   look(): Sight | undefined;
+  /** The last page has been closed. */
+  onUnwatched?(): void;
+  /** Only a service has these. */
+  readonly flows: ServedFlows | undefined;
 }
 
 export interface Sight extends Status {
   /** The same object for as long as it is the same run. */
   readonly run: RunInfo;
-  readonly failureCount: number;
   readonly failures: readonly Failure[];
+  readonly samples: readonly Sample[];
 }
 
+export const MAX_PROBLEM = 1000;
 const NO_INPUT = ["undefined", "{}"];
 
-export function describeRun(graph: FlowGraph, input: string, journal?: string): RunInfo {
+export function describeRun(
+  graph: FlowGraph,
+  input: string,
+  where: Pick<RunInfo, "journal" | "isService" | "isLive">,
+): RunInfo {
   const drawing = drawingOf(graph);
   return {
     name: graph.get("name"),
     input: NO_INPUT.includes(input) ? "" : withoutSecrets(input),
-    journal,
+    ...where,
     drawing: whyTooLarge(drawing) ?? drawing,
     outline: outlineOf(graph),
   };
@@ -42,6 +52,8 @@ function outlineOf(graph: FlowGraph): OutlineEntry[] {
       junction === undefined ? graph.get("name") : address.startsWith(`${junction}/`) ? junction : prefixes[caller!];
     prefixes.push(prefix);
     outline.push({
+      address,
+      caller,
       depth: caller === undefined ? 0 : outline[caller].depth + 1,
       name: type === "input" ? "input" : address.slice(prefix.length + 1) || name,
     });

@@ -1,6 +1,6 @@
+import { safeText } from "../engine/watch/failure-text.js";
 import type { Span } from "../engine/watch/observer.js";
 import { messageOf } from "../errors/message.js";
-import { withoutSecrets } from "../support/secrets.js";
 
 const MAX_MESSAGE = 200;
 
@@ -86,7 +86,7 @@ function argumentsOf({ outcome, attempt, offloaded, error }: Span): string {
     outcome: outcome ?? "unfinished",
     attempt: attempt > 1 ? attempt : undefined,
     offloaded: offloaded || undefined,
-    error: outcome === "failed" ? withoutSecrets(messageOf(error)).slice(0, MAX_MESSAGE) : undefined,
+    error: outcome === "failed" ? safeText(messageOf(error), MAX_MESSAGE) : undefined,
   };
   return `,"args":${JSON.stringify(args)}`;
 }

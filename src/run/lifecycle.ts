@@ -8,6 +8,7 @@ import { Monitor } from "../engine/watch/monitor.js";
 import { Observers } from "../engine/watch/observers.js";
 import { RunWatcher } from "../engine/watch/run-watcher.js";
 import type { RunStats } from "../engine/watch/stats.js";
+import type { TappableRun } from "../engine/watch/tap.js";
 import { FlowError, type FlowErrorCode } from "../errors/flow-error.js";
 import { isA, messageOf } from "../errors/message.js";
 import type { LogEntry } from "../flow/context.js";
@@ -29,6 +30,7 @@ export abstract class Lifecycle implements ExecutionHost {
   protected readonly program: Program;
   protected readonly observers: Observers;
   protected readonly monitor: Monitor | undefined;
+  private readonly watcher: RunWatcher;
   private cache: Cache | undefined = undefined;
 
   constructor(
@@ -49,7 +51,7 @@ export abstract class Lifecycle implements ExecutionHost {
     const execution = (this.execution = new Execution(wrap ? wrap(this.program) : this.program, this));
     this.monitor =
       wantsStats || journal !== undefined || this.observers.wants("onStart") ? new Monitor(execution) : undefined;
-    execution.watcher = new RunWatcher(this.observers, this.monitor);
+    execution.watcher = this.watcher = new RunWatcher(this.observers, this.monitor);
   }
 
   abstract params(): unknown;
@@ -94,11 +96,16 @@ export abstract class Lifecycle implements ExecutionHost {
   protected announce(): void {
     const { program } = this;
     if (!this.monitor) return;
-    this.observers.tell("onStart", {
+    const view: TappableRun = {
       name: program.root.address,
       graph: () => structureOfProgram(program),
       stats: () => this.stats(),
-    });
+      journal: this.options.journal,
+      module: this.options.module,
+      addTap: (tap) => this.watcher.taps.add(tap),
+      watchNextFlows: () => this.execution.tallies.forEach((tally) => (tally.nextWatched = 0)),
+    };
+    this.observers.tell("onStart", view);
   }
 
   /** Closes the resources and the workers. It is synchronous for a run that has neither. */

@@ -1,4 +1,5 @@
 import { AsyncResource } from "node:async_hooks";
+import type { Launch } from "../durable/journal/header.js";
 import type { RunJournal } from "../durable/journal/run-journal.js";
 import { validate } from "../engine/arrows/input.js";
 import type { Outcome } from "../engine/arrows/root.js";
@@ -22,6 +23,7 @@ export interface RunRequest {
   readonly stream?: { readonly inputs: unknown; readonly wrap: (program: Program) => Program };
   /** By default, the one that is current when the run is made. */
   readonly context?: AsyncResource;
+  readonly launch?: Launch;
 }
 
 /** The life of one run: checks it, opens what it needs, runs it, and closes everything, however it ends. */
@@ -34,6 +36,7 @@ export class SingleRun extends Lifecycle implements InstanceListener {
   private rootInput: unknown = undefined;
   private getParams: (() => unknown) | undefined = undefined;
   private cancelled = false;
+  private hasUnhandledFailure = false;
   private ended: (() => void) | undefined = undefined;
 
   constructor(
@@ -52,6 +55,11 @@ export class SingleRun extends Lifecycle implements InstanceListener {
     this.instance = new FlowInstance(this.execution, this.params.bind(this), this);
   }
 
+  /** Once it has succeeded: whether `retryFailed` would run anything. */
+  get canRetry(): boolean {
+    return this.journal?.canRetry ?? false;
+  }
+
   params(): unknown {
     return this.getParams?.();
   }
@@ -68,6 +76,16 @@ export class SingleRun extends Lifecycle implements InstanceListener {
     if (this.cancelled) return;
     this.cancelled = true;
     this.abort(cancellation(cause));
+  }
+
+  override onFailure(error: FlowError, input: unknown, handled: boolean): void {
+    this.hasUnhandledFailure ||= !handled;
+    super.onFailure(error, input, handled);
+  }
+
+  /** What stops a run need not have begun at a node, as with `NO_RESULT`. Lists of failures must have it all the same. */
+  private reportIfUntold(error: FlowError): void {
+    if (!this.hasUnhandledFailure && error.code !== "CANCELLED") this.execution.reportFailure(error, undefined, false);
   }
 
   /** Gives the result once every flow has ended and everything is closed. */
@@ -96,6 +114,7 @@ export class SingleRun extends Lifecycle implements InstanceListener {
       await this.settle().catch((cause) => onError(asFlowError(cause, "JOURNAL_FAILED")));
     this.closeCache(onError);
     const [first] = errors;
+    if (first && this.ended) this.reportIfUntold(first);
     this.monitor?.stop(stateAfter(first));
     this.journal?.close(first);
     const error = errors.size > 0 ? combine([...errors], this.instance.omittedErrors) : undefined;
@@ -151,6 +170,7 @@ export class SingleRun extends Lifecycle implements InstanceListener {
       acceptsChanges: options.acceptChanges === true,
       retriesFailed: options.retryFailed === true,
       plan: this.plan,
+      launch: request.launch,
       input: Array.isArray(request.stream?.inputs) ? request.stream.inputs : request.input,
     }));
     instance.record = journal;

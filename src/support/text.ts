@@ -37,6 +37,11 @@ export function formatCompact(count: number): string {
   return `${Number((count / scale).toPrecision(count < 1 ? 1 : 3))}${unit}`;
 }
 
+/** 0.649 as `64%`: it says 100% only at the end. */
+export function formatPercent(fraction: number): string {
+  return `${Math.floor(fraction * 100 + 1e-6)}%`;
+}
+
 /** 83000 as `1:23`. */
 export function formatClock(ms: number): string {
   const seconds = Math.floor(ms / 1000);

@@ -1,48 +1,11 @@
-import { existsSync, rmSync, writeFileSync } from "node:fs";
-import { delimiter, join } from "node:path";
-import { chromium, type Browser, type Page } from "playwright-core";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
 import { flowFile, millrace, scratch, startMillrace } from "../cli/support.js";
+import { executablePath, rowOf, soon, textAt, visit } from "./browser.js";
 import { HUNDRED, ORDERS, release, serve } from "./support.js";
 
-const executablePath =
-  process.env.CHROMIUM_PATH ??
-  (process.env.PATH ?? "")
-    .split(delimiter)
-    .flatMap((folder) => ["chromium", "chromium-browser", "google-chrome"].map((name) => join(folder, name)))
-    .find((path) => existsSync(path));
-const OFFLINE = ["gpu", "quic", "background-networking", "component-update", "sync"].map((it) => `--disable-${it}`);
-
-const soon = <T>(read: () => Promise<T>) => expect.poll(read, { timeout: 30_000 });
-const textAt = (page: Page, selector: string) => () => page.locator(selector).innerText();
-const rowOf = (page: Page, address: string) => async () => {
-  const row = page.getByRole("row").filter({ has: page.getByRole("button", { name: address, exact: true }) });
-  const [done, rate, latency, running, waiting, failed] = await row.getByRole("cell").allInnerTexts();
-  return { done, rate, latency, running, waiting, failed };
-};
-
 describe.skipIf(!executablePath)("the inspector in chromium", () => {
-  let browser: Browser;
-  beforeAll(async () => {
-    browser = await chromium.launch({ executablePath, args: [...OFFLINE, "--no-first-run"] });
-  });
-  afterAll(() => browser.close());
-
-  /** Also fails the test for a script error, a breach of the page's policy, or a request to anywhere else. */
-  async function visit(url: string) {
-    const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
-    const faults: string[] = [];
-    page.on("pageerror", (error) => faults.push(String(error)));
-    page.on("console", (message) => message.text().includes("net::ERR") || faults.push(message.text()));
-    page.on("request", (request) => request.url().startsWith(url) || faults.push(request.url()));
-    onTestFinished(async () => {
-      await page.close();
-      expect(faults).toEqual([]);
-    });
-    await page.goto(url);
-    return page;
-  }
-
   test("follows a live run, keeps its end when the process has gone, and finds the next run", async () => {
     const folder = scratch();
     const { url, ended } = await serve(folder, "run", ORDERS, "--ui", "0");
@@ -79,6 +42,8 @@ describe.skipIf(!executablePath)("the inspector in chromium", () => {
 
     await page.locator(".shape", { hasText: "charge" }).click();
     expect(await textAt(page, "#facts")()).toContain("90 done, 10 failed, 10 retries");
+    expect(await page.locator("details:visible").count()).toBe(3);
+    await page.getByRole("button", { name: "Show all 10" }).click();
     expect(await page.locator("details:visible").count()).toBe(10);
     await page.locator("summary", { hasText: "<b>card 9</b> refused" }).click();
     await soon(textAt(page, "#handled details[open]")).toMatch(/Attempts\s+2[^]*<img src=x onerror=alert\(1\)>/);
@@ -124,7 +89,7 @@ describe.skipIf(!executablePath)("the inspector in chromium", () => {
     const [card, frame] = await Promise.all([".shape.selected", "#canvas"].map((it) => page.locator(it).boundingBox()));
     expect(card!.y).toBeGreaterThan(frame!.y);
     expect(card!.y + card!.height).toBeLessThan(frame!.y + frame!.height);
-    await press("Tab", "Tab", "Tab", "Tab", "Tab", "ArrowDown");
+    await press("Tab", "Tab", "Tab", "Tab", "Tab", "Tab", "ArrowDown");
     expect(await selected()).toBe("hundred/order/score/asia/asia-5");
     await press("Home", "j");
     expect(await selected()).toBe("hundred/order/clean");

@@ -1,9 +1,12 @@
-import { metrics, SpanStatusCode, trace } from "@opentelemetry/api";
+import { setTimeout as sleep } from "node:timers/promises";
+import { context, metrics, SpanStatusCode, trace } from "@opentelemetry/api";
+import { AsyncLocalStorageContextManager } from "@opentelemetry/context-async-hooks";
 import { InMemoryMetricExporter, MeterProvider, PeriodicExportingMetricReader } from "@opentelemetry/sdk-metrics";
 import { BasicTracerProvider, BatchSpanProcessor, InMemorySpanExporter } from "@opentelemetry/sdk-trace-base";
-import { count, flow, node, run } from "millrace";
+import { count, flow, limiter, node, run } from "millrace";
 import { openTelemetry } from "millrace/observers";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { workspace } from "../journal/support.js";
 
 /** The real SDK, which exports nothing until it is flushed. */
 function sdk() {
@@ -99,3 +102,46 @@ test("uses the global providers, even if they are set after it is made", async (
   expect(spans.getFinishedSpans()).toHaveLength(8);
   expect(points("millrace.step.retries")).toMatchObject([{ value: 1 }]);
 });
+
+test.each([{}, { journal: true }])(
+  "overlapping runs keep their own parents, and a step's span is active in it: %o",
+  async (mode) => {
+    const { providers, spans } = sdk();
+    context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable());
+    onTestFinished(() => context.disable());
+    const tracer = providers.tracerProvider.getTracer("test");
+    const observer = openTelemetry(providers);
+    const query = async (n: number) => {
+      await sleep(n % 3);
+      tracer.startSpan("query").end();
+      return n;
+    };
+    // The runs share a limiter, so that one's step is let go by another's.
+    const limit = limiter({ concurrency: 2 });
+    const row = flow<number>("row")
+      .step("plain", query)
+      .step("limited", query, { limit })
+      .dispatch(flow<number>("audit").step("note", query));
+    const overlapping = flow("job").mapJoin(() => [1, 2, 3], row);
+    const request = (name: string) =>
+      tracer.startActiveSpan(name, async (span) => {
+        await run(overlapping, 0, { observer, journal: mode.journal ? workspace().journal : undefined });
+        span.end();
+      });
+    await Promise.all(["a", "b", "c"].map(request));
+    await providers.tracerProvider.forceFlush();
+
+    const all = spans.getFinishedSpans();
+    const pathOf = (span?: (typeof all)[number]): string =>
+      span
+        ? `${pathOf(all.find((each) => each.spanContext().spanId === span.parentSpanContext?.spanId))} > ${span.name}`
+        : "";
+    const expected = ["a", "b", "c"].flatMap((name) => [
+      ` > ${name} > job > job/row > job/row/plain > query`,
+      ` > ${name} > job > job/row > job/row/limited > query`,
+      ` > ${name} > job/row/audit > job/row/audit/note > query`,
+    ]);
+    const queries = all.filter(({ name }) => name === "query");
+    expect(queries.map(pathOf).sort()).toEqual([...expected, ...expected, ...expected].sort());
+  },
+);

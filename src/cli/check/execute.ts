@@ -1,7 +1,7 @@
 import { findProblems } from "../../flow/check.js";
 import { EXIT, say } from "../exit.js";
 import { loadFlow } from "../load-flow.js";
-import { findDefinition, placeText } from "../report/places.js";
+import { findDefinition, placeText } from "../../support/places.js";
 import { plural, printable } from "../text.js";
 
 /** Runs `millrace check`, and returns its exit code. */

@@ -1,12 +1,18 @@
 import { say } from "../exit.js";
-import { clip, formatClock, paint } from "../text.js";
+import { clip, formatClock, formatPercent, paint } from "../text.js";
 import { showProgress } from "./display.js";
 
 const BAR_WIDTH = { least: 6, most: 30 };
 
-/** One line, no wider than `width`: the label, a bar if there is a fraction and room for it, and the details. */
-export function progressLine(label: string, fraction: number | undefined, details: string, width: number): string {
-  const tail = fraction === undefined ? details : `${Math.floor(fraction * 100)}%  ${details}`.trimEnd();
+/** One line, no wider than `width`: the label, a bar if there is a fraction and room for it, and the details. `share` stands for the percentage. */
+export function progressLine(
+  label: string,
+  fraction: number | undefined,
+  details: string,
+  width: number,
+  share?: string,
+): string {
+  const tail = fraction === undefined ? details : `${share ?? formatPercent(fraction)}  ${details}`.trimEnd();
   const head = clip(label, Math.max(width - tail.length - 2, 8));
   const size = Math.min(width - head.length - tail.length - 4, BAR_WIDTH.most);
   if (fraction === undefined || size < BAR_WIDTH.least) return clip(`${head}  ${tail}`.trimEnd(), width);
@@ -27,7 +33,7 @@ export function showProgressLine(): ProgressLine {
   let now: [label: string, fraction?: number] = [""];
   const close = showProgress({
     frame: (width) => [progressLine(now[0], now[1], elapsed(), width)],
-    report: () => say(`[${elapsed()}] ${now[0]}${now[1] === undefined ? "" : `: ${Math.floor(now[1] * 100)}%`}`),
+    report: () => say(`[${elapsed()}] ${now[0]}${now[1] === undefined ? "" : `: ${formatPercent(now[1])}`}`),
   });
   return { set: (...state) => (now = state), close };
 }

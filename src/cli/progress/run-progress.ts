@@ -1,5 +1,5 @@
 import { doneAt, failedAt } from "../../engine/watch/counts.js";
-import { Gauge } from "../../engine/watch/gauge.js";
+import { Gauge, shareText } from "../../engine/watch/gauge.js";
 import type { RunView } from "../../engine/watch/observer.js";
 import { bottleneckText } from "../../engine/watch/reasons.js";
 import type { RunStats } from "../../engine/watch/stats.js";
@@ -32,7 +32,13 @@ export class RunProgress implements Subject {
     const stats = this.prime();
     const { outlook, rateOf } = this.gauge;
     const clock = [formatClock(stats.elapsedMs), this.timeLeft()].filter(Boolean).join(", ");
-    const heading = progressLine(printable(outlook?.node ?? this.run.name), outlook?.fraction, clock, width);
+    const heading = progressLine(
+      printable(outlook?.node ?? this.run.name),
+      outlook?.fraction,
+      clock,
+      width,
+      outlook?.found,
+    );
     if (height <= OTHER_LINES) return [heading];
     const [titles, ...rows] = statsTable(stats, width, { height: Math.min(height - OTHER_LINES, MAX_ROWS), rateOf });
     const why = bottleneckText(stats);
@@ -47,7 +53,7 @@ export class RunProgress implements Subject {
     const lead = busy.find(({ items }) => items) ?? busy.at(-1);
     const steps = nodes.filter(({ kind }) => kind === "step");
     const parts = [
-      outlook && `${Math.floor(outlook.fraction * 100)}%`,
+      outlook && shareText(outlook),
       lead && `${formatCount(doneAt(lead))} done (${formatCompact(rateOf(lead))}/s)`,
       `${formatCount(steps.reduce((sum, { running }) => sum + running, 0))} running`,
       `${formatCount(nodes.reduce((sum, { waiting }) => sum + waiting, 0))} waiting`,

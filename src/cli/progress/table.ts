@@ -37,10 +37,17 @@ export function statsTable(stats: RunStats, width: number, { height = Infinity, 
     return [column.title, ...column.cells].map((cell) => (column.isText ? cell.padEnd(size) : cell.padStart(size)));
   });
   const lines = names.map((name, row) =>
-    [clip(name, nameWidth).padEnd(nameWidth), ...padded.map((cells) => cells[row])].join(GAP).trimEnd(),
+    [clipName(name, nameWidth).padEnd(nameWidth), ...padded.map((cells) => cells[row])].join(GAP).trimEnd(),
   );
   if (nodes.length < all.length) lines.push(`and ${plural(all.length - nodes.length, "more node")}`);
   return lines.map((line) => clip(line, width));
+}
+
+/** Cuts the start of a name, after its indent, since neighbours differ at their ends. */
+function clipName(name: string, width: number): string {
+  if (name.length <= width) return name;
+  const indent = name.slice(0, Math.min(name.search(/\S/), width >> 1));
+  return `${indent}…${name.slice(indent.length + 1 - width).replace(/^\p{Cs}/u, "")}`;
 }
 
 /** From the widest to the narrowest. */

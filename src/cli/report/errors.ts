@@ -1,10 +1,10 @@
 import { leavesOf } from "../../errors/combine.js";
 import { FlowError } from "../../errors/flow-error.js";
-import { messageOf } from "../../errors/message.js";
-import { withoutSecrets } from "../../support/secrets.js";
+import { causeChain, messageOf, patternOf } from "../../errors/message.js";
+import { withoutCredentials, withoutSecrets } from "../../support/secrets.js";
 import { EXIT, UsageError } from "../exit.js";
-import { formatCount, paint, plural, printable, printableLines, withoutPasswords } from "../text.js";
-import { codeAt, findDefinition, placeText, userFrames, type Place } from "./places.js";
+import { formatCount, paint, plural, printable, printableLines } from "../text.js";
+import { codeAt, findDefinition, placeText, userFrames, type Place } from "../../support/places.js";
 
 /** Failures that are alike, told once. Plain data, which JSON logs write as it is. */
 export interface ErrorReport {
@@ -28,7 +28,7 @@ export interface ErrorContext {
   inputOf?(error: FlowError): string | undefined;
 }
 
-const MAX = { groups: 5, frames: 3, causes: 4, message: 2000, source: 160 };
+const MAX = { groups: 5, frames: 3, message: 2000, source: 160 };
 const USAGE_CODES = /^(USAGE|INVALID_(FLOW|OPTION)|JOURNAL_(MISMATCH|LOCKED|INVALID))$/;
 
 export function exitCodeOf(thrown: unknown): number {
@@ -51,8 +51,7 @@ export function reportErrors(thrown: unknown, context: ErrorContext): { reports:
   const isComplete = context.verbose || thrown.code === "INVALID_FLOW";
   let omitted = 0;
   for (const error of leavesOf(thrown)) {
-    const pattern = error.message.slice(0, 200).replace(/\S*[\d/]\S*|"[^"]*"|'[^']*'/g, "");
-    const key = error.code === "INVALID_FLOW" ? error : `${error.node} ${error.code} ${pattern}`;
+    const key = error.code === "INVALID_FLOW" ? error : `${error.node} ${error.code} ${patternOf(error.message)}`;
     if (groups.has(key)) groups.get(key)!.count++;
     else if (isComplete || groups.size < MAX.groups) groups.set(key, { first: error, count: 1 });
     else omitted++;
@@ -79,28 +78,19 @@ function describe(thrown: unknown, count: number, context: ErrorContext): ErrorR
     code: hasCode(thrown) && thrown.code !== "USAGE" ? thrown.code : undefined,
     node: failure?.node,
     // That message quotes the run's input. In any other, `token: "}"` is more likely a parser's than a secret.
-    message: failure?.code === "JOURNAL_MISMATCH" ? withoutSecrets(message) : withoutPasswords(message),
+    message: failure?.code === "JOURNAL_MISMATCH" ? withoutSecrets(message) : withoutCredentials(message),
     attempts: failure?.attempts || undefined,
     input: input && withoutSecrets(input),
     // A usage error has put its cause into words.
     causes: own
       .slice(thrown instanceof UsageError ? 1 : 0)
       .filter((cause) => !messageOf(thrown).includes(messageOf(cause)))
-      .map((cause) => withoutPasswords(bounded(messageOf(cause), MAX.message))),
+      .map((cause) => withoutCredentials(bounded(messageOf(cause), MAX.message))),
     at: places.map(placeText),
-    source: places[0] && withoutPasswords(bounded(codeAt(places[0]) ?? "", MAX.source)),
-    stack: wantsStack && first?.stack ? withoutPasswords(first.stack) : undefined,
+    source: places[0] && withoutCredentials(bounded(codeAt(places[0]) ?? "", MAX.source)),
+    stack: wantsStack && first?.stack ? withoutCredentials(first.stack) : undefined,
     count,
   };
-}
-
-function causeChain(thrown: unknown): Error[] {
-  const chain: Error[] = [];
-  for (let at = thrown; at instanceof Error && chain.length <= MAX.causes && !chain.includes(at);) {
-    chain.push(at);
-    at = at.cause ?? (at instanceof AggregateError ? at.errors[0] : undefined);
-  }
-  return chain;
 }
 
 function placesOf(causes: readonly Error[], node: string | undefined, path: string | undefined): Place[] {
@@ -148,7 +138,7 @@ function indented(text: string): string {
 }
 
 function bounded(text: string, length: number): string {
-  return text.length > length ? `${withoutPasswords(text.slice(0, length + 1024)).slice(0, length)}…` : text;
+  return text.length > length ? `${withoutCredentials(text.slice(0, length + 1024)).slice(0, length)}…` : text;
 }
 
 function hasCode(thrown: unknown): thrown is { code: string } {

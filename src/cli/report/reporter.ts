@@ -1,11 +1,12 @@
 import { inspect } from "node:util";
 import { preview } from "../../errors/message.js";
 import type { LogEntry, LogLevel } from "../../flow/context.js";
+import { withoutCredentials } from "../../support/secrets.js";
 import { toJson } from "../json.js";
-import { paint, printable, printableLines, withoutPasswords } from "../text.js";
+import { HIDDEN, paint, printable, printableLines } from "../text.js";
 import { printError, reportErrors, type ErrorContext } from "./errors.js";
 
-export type NewsKind = "progress" | "summary" | "notice" | "resume" | "inspector";
+export type NewsKind = "progress" | "summary" | "notice" | "resume" | "inspector" | "follow";
 
 /** All that `millrace run` says on stderr. */
 export interface Reporter {
@@ -20,7 +21,7 @@ const LEVEL_STYLES = { debug: "dim", warn: "yellow", error: "red" } as const;
 export const textReporter: Reporter = {
   log({ level, node, message, data }) {
     const detail = data === undefined ? "" : ` ${inspect(data, { depth: 4, breakLength: Infinity })}`;
-    const text = printableLines(withoutPasswords(`${message}${detail}`)).replaceAll("\n", "\n  ");
+    const text = printableLines(withoutCredentials(`${message}${detail}`)).replaceAll("\n", "\n  ");
     const label = level === "info" ? "" : `${paint(LEVEL_STYLES[level], level)} `;
     process.stderr.write(`${label}${paint("dim", `[${printable(node)}]`)} ${text}\n`);
   },
@@ -46,6 +47,8 @@ export const jsonReporter: Reporter = {
 };
 
 function writeJson(level: LogLevel, type: string, fields: object): void {
-  const json = toJson({ time: new Date(), level, type, ...fields }, withoutPasswords);
+  const json = toJson({ time: new Date(), level, type, ...fields }, (text, key) =>
+    /authorization$/i.test(key) ? HIDDEN : withoutCredentials(text),
+  );
   process.stderr.write(`${printable(json)}\n`);
 }

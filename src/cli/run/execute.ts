@@ -2,7 +2,7 @@ import type { Observer } from "../../engine/watch/observer.js";
 import type { RunStats } from "../../engine/watch/stats.js";
 import { leavesOf } from "../../errors/combine.js";
 import type { FlowError } from "../../errors/flow-error.js";
-import { start } from "../../run/run.js";
+import { SingleRun } from "../../run/single-run.js";
 import { claimedStreams, STDOUT } from "../../support/claimed-streams.js";
 import { EXIT, UsageError } from "../exit.js";
 import { loadFlow, type FlowFile } from "../load-flow.js";
@@ -48,36 +48,30 @@ async function runFlow(
   const narrator = new Narrator(reporter, flags);
   const observers: Observer[] = [narrator, ...watchers, ...exportedObservers(file)];
   if (flags.trace !== undefined) observers.push((await import("./trace.js")).openTrace(file, flags, reporter));
+  if (flags.follow) observers.push(new (await import("./follow.js")).Follower(flags.follow, reporter));
   const cluster = flags.cluster ? { url: flags.cluster, leaseMs: flags.lease, waitMs: flags.wait } : undefined;
   if (cluster && !file.program.offloads && !flags.quiet) {
     reporter.tell("notice", "No step has offload: true, so the cluster is not used.");
   }
-  const handle = startSoleRun(
+  const options = { threads, journal, fresh, again, retryFailed, acceptChanges, cache, cluster };
+  const launch = { command: resumeCommand().command, folder: process.cwd(), flowFile: file.path };
+  const { run, done } = startSoleRun(
     file,
-    () =>
-      start(file.flow, input, {
-        module: file.path,
-        threads,
-        journal,
-        fresh,
-        again,
-        retryFailed,
-        acceptChanges,
-        cache,
-        cluster,
-        observer: observers,
-      }),
+    () => {
+      const request = { program: file.program, input, launch };
+      const run = new SingleRun(request, { ...options, module: file.path, observer: observers }, true);
+      return { run, done: run.run() };
+    },
     (message) => reporter.tell("notice", message),
   );
   const fail = (error: FlowError): void =>
     reporter.fail(error, { path: file.path, verbose, inputOf: narrator.inputOf });
-  const ending = await supervise(handle, {
+  const ending = await supervise(run, done, {
     onAbandon: () => journal === undefined || offerResume(undefined, reporter),
     onInterrupt: () => flags.quiet || reporter.tell("notice", "Stopping. Press Ctrl-C again to stop at once."),
     onFault(error) {
       narrator.onEnd();
       fail(error);
-      for (const watcher of watchers) watcher.onFailure?.({ error, input: undefined, handled: false });
     },
   });
   narrator.onEnd();
@@ -85,10 +79,11 @@ async function runFlow(
   if (ending.state === "done") {
     const isWithheld = claimedStreams.has(STDOUT);
     if (!isWithheld) await printResult(ending.result);
-    summarize(handle.stats(), flags, reporter, isWithheld ? ending.result : undefined);
+    summarize(run.stats(), flags, reporter, isWithheld ? ending.result : undefined);
+    if (run.canRetry && !flags.quiet) offer("To run the items that failed again:", ["--retry-failed"], reporter);
     return EXIT.done;
   }
-  if (narrator.hasStarted && !isTrivial(handle.stats())) summarize(handle.stats(), flags, reporter);
+  if (narrator.hasStarted && !isTrivial(run.stats())) summarize(run.stats(), flags, reporter);
   const { error } = ending;
   if (error) fail(error);
   if (journal !== undefined && narrator.hasStarted) offerResume(error, reporter);
@@ -116,6 +111,11 @@ function summarize(stats: RunStats, flags: RunFlags, reporter: Reporter, result?
 function offerResume(error: FlowError | undefined, reporter: Reporter): void {
   // Running the same command again would only say the same.
   if (leavesOf(error).some(({ code }) => code === "SOURCE_CHANGED" || code === "NO_RESULT")) return;
-  const { command, notes } = resumeCommand();
-  reporter.tell("resume", ["To resume:", `  ${command}`, ...notes].join("\n"), { command, notes });
+  const hasTooManyFailures = leavesOf(error).some(({ code }) => code === "TOO_MANY_FAILURES");
+  offer("To resume:", hasTooManyFailures ? ["--retry-failed"] : [], reporter);
+}
+
+function offer(heading: string, flags: string[], reporter: Reporter): void {
+  const { command, notes } = resumeCommand(...flags);
+  reporter.tell("resume", [heading, `  ${command}`, ...notes].join("\n"), { command, notes });
 }

@@ -3,10 +3,12 @@ import { withoutSecrets } from "../../support/secrets.js";
 import { HIDDEN, printable } from "../text.js";
 
 /** Options that take a value, which may itself look like an option. */
-const WITH_VALUE = /^--(input|threads|journal|cache|cluster|trace|log-format)$/;
+const WITH_VALUE = /^--(input|threads|journal|cache|cluster|lease|wait|trace|follow|log-format)$/;
+/** These have had their effect. Given again, they would discard the run, repeat a retry or accept a later change. */
+const USED_UP = /^--(fresh|again|retry-failed|accept-changes)$/;
 
-/** The command that resumes this run, for a POSIX shell, and what must be done before it is used. */
-export function resumeCommand(): { command: string; notes: string[] } {
+/** The command that resumes this run, with any more flags, for a POSIX shell, and what must be done before it is used. */
+export function resumeCommand(...flags: string[]): { command: string; notes: string[] } {
   const given = process.argv.slice(2);
   const words: string[] = [];
   const notes = new Set<string>();
@@ -20,9 +22,9 @@ export function resumeCommand(): { command: string; notes: string[] } {
     const option = WITH_VALUE.test(word) ? [word, given.shift()!] : [word];
     if (/^--cluster(=|$)/.test(word) && /@|password=/i.test(option.at(-1)!)) {
       notes.add("First set MILLRACE_CLUSTER to the cluster's URL, which is left out for its password.");
-    } else if (word !== "--fresh") option.forEach(keep);
+    } else if (!USED_UP.test(word)) option.forEach(keep);
   }
-  given.forEach(keep);
+  [...flags, ...given].forEach(keep);
   return { command: [...launcher(), ...words].map(quote).join(" "), notes: [...notes] };
 }
 

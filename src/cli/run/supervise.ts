@@ -3,7 +3,7 @@ import type { NodeStats, RunStats } from "../../engine/watch/stats.js";
 import { combine, leavesOf } from "../../errors/combine.js";
 import { FlowError } from "../../errors/flow-error.js";
 import { messageOf } from "../../errors/message.js";
-import type { Handle } from "../../run/run.js";
+import type { SingleRun } from "../../run/single-run.js";
 import { onInterrupt } from "../exit.js";
 import { plural } from "../text.js";
 
@@ -17,36 +17,38 @@ export interface Alarms {
   onInterrupt(): void;
   /** The process is about to exit with the run unfinished, as at a second signal. */
   onAbandon(): void;
-  /** The run is being cancelled for this, which no flow could report. */
+  /** The run is being stopped for this, which no flow could report. */
   onFault(error: FlowError): void;
 }
 
 /** Waits for a run, and stops it cleanly where the process would otherwise just end: a signal, a stray error, a stall. */
-export function supervise(handle: Handle<unknown>, alarms: Alarms): Promise<Ending> {
+export function supervise(run: SingleRun, done: Promise<unknown>, alarms: Alarms): Promise<Ending> {
   return new Promise((resolve) => {
     let stopped: "failed" | "interrupted" | undefined;
-    const stop = (state: "failed" | "interrupted"): void => {
-      stopped ??= state;
-      handle.cancel();
+    let faults: readonly FlowError[] = [];
+    const fail = (fault: FlowError): void => {
+      stopped = "failed";
+      faults = leavesOf(fault);
+      alarms.onFault(fault);
+      for (const each of faults) run.execution.reportFailure(each, undefined, false);
+      for (const each of faults) run.abort(each);
     };
     const onStray = (cause: unknown): void => {
       // One is enough: a timer that throws may do so until the process ends.
-      if (stopped === undefined) {
-        alarms.onFault(new FlowError("STEP_FAILED", `Nothing awaited or caught this: ${messageOf(cause)}`, { cause }));
-      }
-      stop("failed");
+      if (stopped !== undefined) return;
+      fail(new FlowError("STEP_FAILED", `Nothing awaited or caught this: ${messageOf(cause)}`, { cause }));
     };
     const onDrained = (): void => {
       if (stopped !== undefined) return end({ state: stopped, error: undefined });
-      alarms.onFault(stallOf(handle.stats()));
-      stop("failed");
+      fail(stallOf(run.stats()));
       // Node asks again only if the loop has had something to do.
       setImmediate(() => {});
     };
     const onExit = (): void => alarms.onAbandon();
     const release = onInterrupt(() => {
       alarms.onInterrupt();
-      stop("interrupted");
+      stopped ??= "interrupted";
+      run.cancel();
     });
     const end = (ending: Ending): void => {
       release();
@@ -57,10 +59,12 @@ export function supervise(handle: Handle<unknown>, alarms: Alarms): Promise<Endi
       resolve(ending);
     };
     process.on("uncaughtException", onStray).on("beforeExit", onDrained).on("exit", onExit);
-    handle.done.then(
+    done.then(
       (result) => end(stopped === "failed" ? { state: stopped, error: undefined } : { state: "done", result }),
       (error: FlowError) => {
-        const failures = leavesOf(error).filter(({ code }) => stopped === undefined || code !== "CANCELLED");
+        const failures = leavesOf(error).filter(
+          (each) => stopped === undefined || (each.code !== "CANCELLED" && !faults.includes(each)),
+        );
         end({ state: stopped ?? "failed", error: failures.length > 0 ? combine(failures) : undefined });
       },
     );

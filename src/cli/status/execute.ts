@@ -1,3 +1,4 @@
+import { foundBy } from "../../engine/watch/gauge.js";
 import { bottleneckText } from "../../engine/watch/reasons.js";
 import { readJournal, type JournalSummary, type StoredFailure } from "../../durable/sqlite/reader.js";
 import { withoutSecrets } from "../../support/secrets.js";
@@ -6,7 +7,7 @@ import { toJson } from "../json.js";
 import { statsTable } from "../progress/table.js";
 import { accountOf } from "../run/summary.js";
 import type { StatusFlags } from "../status.js";
-import { formatCount, plural, printable, printableLines } from "../text.js";
+import { formatCount, formatPercent, plural, printable, printableLines } from "../text.js";
 import { serviceStatus, type Status } from "./service.js";
 
 const PIPED_WIDTH = 120;
@@ -40,23 +41,26 @@ function print({ report, lines }: Status, json: boolean | undefined): number {
   return EXIT.done;
 }
 
-function progressLines({ name, state, error, startedAt, input, stats }: JournalSummary): string[] {
+function progressLines({ name, state, error, startedAt, input, stats, launch }: JournalSummary): string[] {
   const lines = [
     `${printable(name)}: ${STATES[state]}`,
     `Started ${startedAt.toISOString().replace(/\.\d+/, "")} on ${printable(withoutSecrets(input))}`,
   ];
   if (error !== undefined) lines.push(`Stopped by ${printable(withoutSecrets(error))}`);
+  if (launch && state !== "running" && state !== "done") {
+    lines.push(`To resume, in ${printable(launch.folder)}:`, `  ${printable(launch.command)}`);
+  }
   if (!stats) return lines;
   lines.push("", ...statsTable(stats, process.stdout.columns || PIPED_WIDTH));
   const joins = stats.nodes.filter(({ items }) => items?.read);
   if (joins.length > 0) lines.push("");
   for (const join of joins) {
     const { done = 0, total } = join.progress ?? {};
-    const share = total ? `, ${Math.floor((100 * done) / total)}% through its source` : "";
+    const share = total ? `, ${foundBy(join) ?? `${formatPercent(done / total)} through its source`}` : "";
     lines.push(accountOf(join, state === "done") + share);
   }
   const why = state === "running" && bottleneckText(stats);
-  return why ? [...lines, `Why it waits: ${why}`] : lines;
+  return why ? [...lines, `Why it waits: ${why}`, ...(stats.advice ? [`  ${stats.advice}`] : [])] : lines;
 }
 
 function failureLines(failures: readonly StoredFailure[], count: number): string[] {

@@ -65,13 +65,17 @@ export class Quota {
     return this.pausedUntil !== 0;
   }
 
+  isFull(cost: number): boolean {
+    return this.held + cost > this.concurrency;
+  }
+
   hasRoom(cost: number): boolean {
-    return this.held + cost <= this.concurrency && !this.isPaused() && this.rateAllows(cost);
+    return !this.isFull(cost) && !this.isPaused() && this.rateAllows(cost);
   }
 
   /** After `hasRoom` said no: when time alone may change that, or `undefined` if it takes a start or a release. */
   nextChance(cost: number): number | undefined {
-    if (this.held + cost > this.concurrency) return undefined;
+    if (this.isFull(cost)) return undefined;
     return this.pausedUntil !== 0 ? this.pausedUntil : this.window?.nextExpiry;
   }
 

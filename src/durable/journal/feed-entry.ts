@@ -35,11 +35,13 @@ export class FeedEntry<Notes extends FeedNotes> extends Entry<Notes> implements 
       remember: this.remember.bind(this),
       reads: (path: string) => this.journal.files.reads(path),
     };
-    const opening = openResumable(items, { stored: this.notes.feed, storage: this, context, wake, inParts });
+    const stored = this.notes.feed;
+    const opening = openResumable(items, { stored, storage: this, context, wake, inParts });
     if (!(opening instanceof Promise)) return (this.feed = opening);
     return new PromisedFeed(
       opening.then((feed) => (this.feed = feed)),
       wake,
+      stored?.kind === "source" ? stored.progress : undefined,
     );
   }
 

@@ -22,6 +22,15 @@ export interface Header {
   /** A preview. */
   readonly input: string;
   readonly isService?: boolean;
+  readonly launch?: Launch;
+}
+
+/** How `millrace run` last ran it, for people to read. */
+export interface Launch {
+  /** The command that resumes it, with its secrets hidden, and the folder to run that in. */
+  readonly command: string;
+  readonly folder: string;
+  readonly flowFile: string;
 }
 
 export function encodeInput(program: Program, input: unknown): Uint8Array {
@@ -33,7 +42,7 @@ export function encodeInput(program: Program, input: unknown): Uint8Array {
 }
 
 /** Writes the header of a new journal, or brings that of a used one up to date. `input` is left out for a service. */
-export function writeHeader(store: Store, program: Program, input: Uint8Array | undefined): Header {
+export function writeHeader(store: Store, program: Program, input: Uint8Array | undefined, launch?: Launch): Header {
   const stored = store.getMeta<Header>("run");
   const isService = input === undefined;
   if (stored && (stored.isService ?? false) !== isService) {
@@ -49,6 +58,7 @@ export function writeHeader(store: Store, program: Program, input: Uint8Array | 
     graph: structureOfProgram(program),
     input: input ? preview(decode(input)) : "",
     isService,
+    launch,
   };
   store.setMeta("run", header);
   return header;

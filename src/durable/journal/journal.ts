@@ -5,12 +5,14 @@ import { BasicComponent } from "../../components/basic-component.js";
 import type { Recorder, Table } from "../../engine/core/recorder.js";
 import type { Run } from "../../engine/core/run.js";
 import { nextTurn } from "../../engine/core/schedulers.js";
+import { outermostProgress } from "../../engine/watch/census.js";
 import { describeFailure } from "../../engine/watch/failure-text.js";
 import type { RunStats } from "../../engine/watch/stats.js";
 import { leavesOf } from "../../errors/combine.js";
 import { FlowError } from "../../errors/flow-error.js";
 import { keyText } from "../../flow/key.js";
 import type { Program, Site } from "../../flow/program.js";
+import type { SourceProgress } from "../../flow/source.js";
 import type { EntryRow } from "../sqlite/entry-log.js";
 import { explain } from "../sqlite/errors.js";
 import type { Store } from "../sqlite/store.js";
@@ -56,6 +58,8 @@ export interface Progress {
   readonly counts: readonly CountRow[];
   /** Whether it holds messages of a live source that have been acknowledged, and whose flows have not ended. */
   readonly holdsMessages: boolean;
+  /** How far the outermost join had come when it last ran. */
+  readonly reached?: { readonly label: number; readonly progress: SourceProgress };
 }
 
 export interface JournalHost {
@@ -87,6 +91,7 @@ export class Journal extends BasicComponent<() => void> implements Recorder {
   private writtenProgress: Uint8Array = new Uint8Array();
   private waiting: (() => void)[] = [];
   private state: "opening" | "open" | "broken" | "closed" = "opening";
+  private reached: Progress["reached"];
   private statsDueAt = 0;
   private heartbeat: NodeJS.Timeout | undefined = undefined;
   private readonly failureIds = new WeakMap<FlowError, number>();
@@ -102,6 +107,7 @@ export class Journal extends BasicComponent<() => void> implements Recorder {
     const progress = store.getMeta<Progress>("progress");
     this.program = program;
     this.nextId = progress?.nextId ?? 1;
+    this.reached = progress?.reached;
     this.counts = new Counts(program, tallies, () => versions.outline.labels, progress?.counts ?? []);
     this.files = new RunFiles(this, isService ? undefined : this.tableOf(TABLES.files));
     this.growth = new GrowthWatch(host.run);
@@ -217,7 +223,11 @@ export class Journal extends BasicComponent<() => void> implements Recorder {
   private writeProgress(): void {
     for (const join of this.liveJoins) if (join.dropped) this.liveJoins.delete(join);
     const holdsMessages = [...this.liveJoins].some((join) => (join as JoinEntry).hasUnfinished);
-    const bytes = encode({ nextId: this.nextId, counts: this.counts.rows(), holdsMessages } satisfies Progress);
+    const outermost = this.host.run.isService ? undefined : outermostProgress(this.host.run);
+    if (outermost)
+      this.reached = { label: this.versions.outline.labels[outermost.site.id], progress: outermost.progress };
+    const { nextId, reached } = this;
+    const bytes = encode({ nextId, counts: this.counts.rows(), holdsMessages, reached } satisfies Progress);
     if (Buffer.compare(bytes, this.writtenProgress) !== 0)
       this.store.setMetaBytes("progress", (this.writtenProgress = bytes));
     const now = performance.now();

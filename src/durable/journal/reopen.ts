@@ -1,8 +1,10 @@
 /** `retryFailed`: takes a run back to the joins whose `onError` has taken failures, and makes those due again. */
+import { revive } from "../../codec/codec.js";
 import type { Run } from "../../engine/core/run.js";
 import { FlowError } from "../../errors/flow-error.js";
 import type { Site } from "../../flow/program.js";
 import { formatCount } from "../../support/text.js";
+import type { EntryRow } from "../sqlite/entry-log.js";
 import { unplaceable } from "./changes.js";
 import type { CollectorLog } from "./collector-log.js";
 import type { Entry } from "./entry.js";
@@ -20,6 +22,25 @@ export function reopen(journal: Journal, run: Run, root: FlowEntry, acceptsChang
   } catch (thrown) {
     throw unplaceable(journal.store.path, thrown);
   }
+}
+
+/** Whether a finished run has failures that `reopen` would take up: it refuses if a collector cannot be reopened. */
+export function canReopen({ notes }: FlowEntry): boolean {
+  const collectors = notes?.beforeLeaving ? collectorsToReopen(notes.beforeLeaving) : [];
+  return collectors.length > 0 && collectors.every((row) => notesIn<CollectorLog>(row)?.reopenable);
+}
+
+function collectorsToReopen(packed: Uint8Array): EntryRow[] {
+  const { rows } = unpack(packed);
+  const joins = rows.filter((row) => row.role === "join" && notesIn<JoinEntry>(row)?.retriable).map(({ id }) => id);
+  return rows.flatMap((row) => {
+    const inner = row.role === "flow" && row.notes ? flowNotesOf(row).beforeLeaving : undefined;
+    return inner ? collectorsToReopen(inner) : row.role === "results" && joins.includes(row.parent) ? [row] : [];
+  });
+}
+
+function notesIn<Kind extends Entry>({ notes }: EntryRow): Kind["notes"] | undefined {
+  return notes ? (revive(notes) as Kind["notes"]) : undefined;
 }
 
 class Reopening {

@@ -17,7 +17,12 @@ const CHUNK = { items: 256, bytes: 1024 * 1024 };
 export type FeedState =
   | ArrayState
   | HashedState
-  | { readonly kind: "source"; readonly fingerprint: string; readonly cursor: unknown }
+  | {
+      readonly kind: "source";
+      readonly fingerprint: string;
+      readonly cursor: unknown;
+      readonly progress?: SourceProgress;
+    }
   | { readonly kind: "live" };
 
 /** `chunk` is the one that holds the next item, and `start` the index of its first. Format 1 had 256 items in each. */
@@ -76,7 +81,7 @@ export function openResumable(items: () => unknown, opening: Opening): Resumable
     if (stored && stored.kind !== "source") throw sourceChanged();
     if (stored && stored.fingerprint !== fingerprint && !(await given.matches?.(stored.fingerprint)))
       throw sourceChanged();
-    return new CursorFeed(inParts?.(given, true) ?? given, stored?.cursor, fingerprint, opening);
+    return new CursorFeed(inParts?.(given, true) ?? given, stored, fingerprint, opening);
   })();
 }
 
@@ -141,11 +146,11 @@ class CursorFeed extends SourceFeed implements ResumableFeed {
 
   constructor(
     source: Source<unknown>,
-    cursor: unknown,
+    stored: { readonly cursor: unknown; readonly progress?: SourceProgress } | undefined,
     private readonly fingerprint: string,
     { storage, context, wake }: Opening,
   ) {
-    super(source, cursor, context, wake);
+    super(source, stored?.cursor, context, wake, stored?.progress);
     this.storage = storage;
   }
 
@@ -156,7 +161,7 @@ class CursorFeed extends SourceFeed implements ResumableFeed {
   }
 
   state(): FeedState {
-    return { kind: "source", fingerprint: this.fingerprint, cursor: this.cursor() };
+    return { kind: "source", fingerprint: this.fingerprint, cursor: this.cursor(), progress: this.progress() };
   }
 }
 

@@ -8,11 +8,11 @@ import type { Store } from "../sqlite/store.js";
 import { inputChange, notAccepted, placeRun, unplaceable, warnOfEditedCode } from "./changes.js";
 import type { Entry } from "./entry.js";
 import type { FlowEntry } from "./flow-entry.js";
-import { encodeInput, writeHeader } from "./header.js";
+import { encodeInput, writeHeader, type Launch } from "./header.js";
 import type { JoinEntry } from "./join-entry.js";
 import { Journal, TABLES, type JournalHost, type Progress } from "./journal.js";
 import { outlineOf } from "./outline.js";
-import { reopen } from "./reopen.js";
+import { canReopen, reopen } from "./reopen.js";
 import type { RetryList } from "./retry-list.js";
 import { Versions } from "./versions.js";
 
@@ -24,6 +24,7 @@ export interface RunJournalOptions {
   /** The plan that the run starts with, and its input as it was given. */
   readonly plan: Plan;
   readonly input: unknown;
+  readonly launch: Launch | undefined;
 }
 
 /** The journal of a run that has one input: a new one, or the one that it resumes. */
@@ -53,7 +54,7 @@ export class RunJournal implements InstanceRecord {
 
   private constructor(host: JournalHost, store: Store, input: Uint8Array, options: RunJournalOptions) {
     const { run } = host;
-    this.id = writeHeader(store, run.program, input).id;
+    this.id = writeHeader(store, run.program, input, options.launch).id;
     this.earlierStats = store.getMeta<RunStats>("stats");
     const counts = store.getMeta<Progress>("progress")?.counts ?? [];
     const versions = new Versions(store, outlineOf(run.program, options.plan));
@@ -117,6 +118,10 @@ export class RunJournal implements InstanceRecord {
   async settle(): Promise<void> {
     if (!this.isFinished) await this.journal.files.settle(this.keepsFailures);
     await this.journal.committed();
+  }
+
+  get canRetry(): boolean {
+    return canReopen(this.root);
   }
 
   private get keepsFailures(): boolean {

@@ -1,6 +1,5 @@
 import { existsSync, realpathSync } from "node:fs";
 import type { Header } from "../journal/header.js";
-import { countsOf } from "../journal/counts.js";
 import {
   entriesByFlow,
   packedIn,
@@ -11,6 +10,7 @@ import {
 } from "../journal/flow-status.js";
 import type { Progress } from "../journal/journal.js";
 import type { Outline } from "../journal/outline.js";
+import { statsAtLastCommit } from "../journal/stored-stats.js";
 import type { FailureText } from "../../engine/watch/failure-text.js";
 import type { RunStats } from "../../engine/watch/stats.js";
 import { FlowError } from "../../errors/flow-error.js";
@@ -63,11 +63,11 @@ export class JournalReader {
     return this.read((db, file) => {
       const header = readMeta<Header>(this.path, db, "run");
       if (!header) throw damaged(this.path, "it has no header");
-      const stats = this.statsOf(db);
       const count = (sql: string): number => db.column<number>(sql)[0];
       const stored = count("SELECT count(*) FROM failures");
       const failures = { stored, omitted: count("SELECT sum(count) FROM failure_counts") - stored };
       const live = wasLive || WriterLock.stateOf(file) === "held";
+      const stats = this.statsOf(db, header, live);
       const last = stats?.state ?? "running";
       const state = last === "running" && !live ? "interrupted" : last;
       const error = state === "failed" ? readMeta<string>(this.path, db, "error") : undefined;
@@ -75,22 +75,13 @@ export class JournalReader {
     });
   }
 
-  /** Stats are stored a few times a second, and counts with every commit. Those are exact, but lack unhandled failures. */
-  private statsOf(db: Database): RunStats | undefined {
+  private statsOf(db: Database, { graph }: Header, isLive: boolean): RunStats | undefined {
     const meta = <Value>(name: string): Value | undefined => readMeta<Value>(this.path, db, name);
     const stats = meta<RunStats>("stats");
     const progress = meta<Progress>("progress");
-    if (stats?.state !== "running" || !progress) return stats;
+    if (!stats || stats.state === "done" || !progress) return stats;
     const { labels } = meta<Outline>(`outline ${meta<number>("version")}`)!;
-    const rows = new Map(progress.counts.map((row) => [row[0], row]));
-    const nodes = stats.nodes.map((node) => {
-      const { done, failed, filtered, retries, cached, read, collected, itemsFiltered, itemsFailed } = countsOf(
-        rows.get(labels[node.id]) ?? [],
-      );
-      const items = node.items && { ...node.items, read, collected, filtered: itemsFiltered, failed: itemsFailed };
-      return { ...node, done, failed, filtered, retries, cached, items };
-    });
-    return { ...stats, nodes };
+    return statsAtLastCommit(stats, progress, labels, graph, isLive);
   }
 
   /** Oldest first. */

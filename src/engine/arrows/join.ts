@@ -1,6 +1,6 @@
 import type { Gate } from "../../flow/arrow.js";
 import type { Plan, Site } from "../../flow/program.js";
-import type { SourceProgress } from "../../flow/source.js";
+import { Source, type SourceProgress } from "../../flow/source.js";
 import { Admission } from "../core/admission.js";
 import { launch } from "../core/advance.js";
 import { failureAt } from "../core/failures.js";
@@ -14,6 +14,8 @@ const MIN_WINDOW = 256;
 
 /** `mapJoin` and `collect`. */
 export class Join extends Collecting {
+  /** Its items, if they are a `Source`. */
+  source: Source<unknown> | undefined = undefined;
   protected readonly plan: Plan;
   protected readonly admission: Admission;
   private readonly window: number;
@@ -47,13 +49,19 @@ export class Join extends Collecting {
 
   begin(value: unknown, inParts?: PartsOf): void {
     try {
-      this.feed = this.openFeed(() => this.select(value), this.site, this.record, this.pump.bind(this), inParts);
+      this.feed = this.openFeed(() => this.itemsOf(value), this.site, this.record, this.pump.bind(this), inParts);
     } catch (thrown) {
       return this.failWith(thrown, "SOURCE_FAILED");
     }
     if (this.cancellation) return this.closeItems();
     this.openCollectors(value);
     this.pump();
+  }
+
+  private itemsOf(value: unknown): unknown {
+    const items = this.select(value);
+    if (items instanceof Source) this.source = items;
+    return items;
   }
 
   override hasMore(): boolean {

@@ -74,7 +74,7 @@ export function proceed(fiber: Fiber, site: Site, value: unknown): void {
   if (site.kind !== "end") return run.enter(fiber, site, value);
   if (fiber.instrumented) {
     fiber.record?.end(site, "done");
-    if (fiber.trace !== undefined) run.watcher.endFlow(fiber, "done");
+    if (fiber.trace !== undefined) run.watcher.endFlow(fiber, "done", value);
   }
   if (fiber.subflow === undefined) fiber.frame.onResult(fiber, value);
   else run.leaveSubflow(fiber, fiber.subflow, value);

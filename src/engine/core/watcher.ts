@@ -15,9 +15,10 @@ export interface Watcher {
    * say when it wants to be asked again. If it sets `fiber.trace`, `endFlow` follows.
    */
   beginFlow(fiber: Fiber, site: Site, value: unknown): boolean;
-  endFlow(fiber: Fiber, ending: FlowEnding, error?: FlowError): void;
+  /** `value` is the flow's result, or its error. */
+  endFlow(fiber: Fiber, ending: FlowEnding, value?: unknown): void;
   beginAttempt(fiber: Fiber, site: Site, input: unknown, attempt: number, offloaded: boolean): AttemptWatch | undefined;
-  cacheHit(fiber: Fiber, site: Site, value: unknown): void;
+  cacheHit(fiber: Fiber, site: Site, input: unknown, value: unknown): void;
   dispatchedFlowEnded(node: string, result: unknown, error?: FlowError): void;
 }
 

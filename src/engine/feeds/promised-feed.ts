@@ -9,6 +9,8 @@ export class PromisedFeed extends WaitingFeed implements Feed {
   constructor(
     private readonly opening: Promise<Feed>,
     wake: () => void,
+    /** How far an earlier process had come. */
+    private readonly meanwhile?: SourceProgress,
   ) {
     super(wake);
     this.await(opening, (feed) => (this.feed = feed));
@@ -37,6 +39,6 @@ export class PromisedFeed extends WaitingFeed implements Feed {
   }
 
   progress(): SourceProgress | undefined {
-    return this.feed?.progress();
+    return this.feed ? this.feed.progress() : this.meanwhile;
   }
 }

@@ -14,7 +14,7 @@ export class SourceFeed extends WaitingFeed implements Feed {
   private ended = false;
   private doneBeforeBatch = 0;
   /** Kept, since stats are sampled from a timer, where a throw from the reader would end the process. */
-  private afterBatch: SourceProgress | undefined = undefined;
+  private afterBatch: SourceProgress | undefined;
   /** The latest batch before this one that had any items. */
   private earlier: SourceBatch<unknown> | undefined = undefined;
 
@@ -23,8 +23,11 @@ export class SourceFeed extends WaitingFeed implements Feed {
     private readonly start: unknown,
     private readonly context: SourceContext,
     wake: () => void,
+    /** The progress at `start`. A reader may not know that until it has read on from there. */
+    atStart?: SourceProgress,
   ) {
     super(wake);
+    this.afterBatch = atStart;
   }
 
   take(): unknown {
@@ -49,7 +52,7 @@ export class SourceFeed extends WaitingFeed implements Feed {
     this.opening = Promise.resolve(this.source.open(this.start, this.context));
     return this.await(this.opening, (reader) => {
       this.reader = reader;
-      this.noteProgress();
+      if (!this.afterBatch) this.noteProgress();
     });
   }
 

@@ -46,14 +46,17 @@ export class PartJoin extends PartSender {
 
   protected onSlice(fiber: Fiber, part: Part, outcome: SliceOutcome): void {
     const fatal = outcome.failures.find(({ error }) => !this.catches || isFatal(error));
-    for (const { error, input, handled } of outcome.reports) {
-      this.run.reportFailure(error, input, handled || (fatal ? this.mayBeHandled(fatal.error) : true));
-    }
     stopParking(fiber);
-    if (fatal) addCounts(this.run.tallies, outcome.counts);
+    if (fatal) this.account(outcome, this.mayBeHandled(fatal.error));
     if (fatal) return this.onFailure(fiber, fatal.error);
     this.inParts -= outcome.count;
     this.onResult(fiber, new Slice(fiber.index - part.index, outcome));
+  }
+
+  /** Not before the commit that collects the slice, or a resumed run would report its failures a second time. */
+  private account({ reports, counts }: SliceOutcome, areHandled: boolean): void {
+    for (const { error, input, handled } of reports) this.run.reportFailure(error, input, handled || areHandled);
+    addCounts(this.run.tallies, counts);
   }
 
   protected failSingle(fiber: Fiber, input: unknown, thrown: unknown): void {
@@ -159,7 +162,7 @@ export class PartJoin extends PartSender {
     const { tally, record, plan } = this;
     const spread = results.length + failures.length;
     if (merged) this.results!.record?.confirm();
-    addCounts(this.run.tallies, outcome.counts);
+    this.account(outcome, true);
     tally.read += count - singles;
     tally.collected += merged?.count ?? 0;
     tally.itemsFiltered += count - spread - (merged?.count ?? 0);
@@ -193,6 +196,7 @@ function appendTo(outcome: SliceOutcome, next: SliceOutcome): void {
   for (const offset of next.offsets) outcome.offsets.push(before + offset);
   for (const failure of next.failures) outcome.failures.push({ ...failure, offset: before + failure.offset });
   if (next.inputs) outcome.inputs = next.inputs;
+  for (const report of next.reports) outcome.reports.push(report);
   outcome.counts.push(...next.counts);
   outcome.count += next.count;
 }

@@ -49,11 +49,22 @@ export function sitesWithin(top: Plan): Site[] | undefined {
   return [...plans].flatMap(({ sites }) => sites);
 }
 
-/** A timeout stays with the coordinator too, which alone can end a worker that spins. */
+/** Whether a join's child would travel whole, if the join had `offload`. */
+export function couldTravel({ kind, children: [child] }: Site, isJournalled: boolean): boolean {
+  const fits = (site: Site): boolean =>
+    isMovable(site) && site.behaviour?.options.offload !== false && (!isJournalled || isPure(site));
+  return kind === "mapJoin" && sitesWithin(child)?.every(fits) === true;
+}
+
 function canTravel(site: Site): boolean {
+  return (!site.behaviour || site.offloaded) && isMovable(site);
+}
+
+/** A timeout stays with the coordinator too, which alone can end a worker that spins. */
+function isMovable(site: Site): boolean {
   const { behaviour, kind } = site;
   if (!behaviour) return !isDispatch(site) && kind !== "sleep" && kind !== "waitFor";
-  return site.offloaded && !isCentral(behaviour) && behaviour.options.timeoutMs === undefined;
+  return !isCentral(behaviour) && behaviour.options.timeoutMs === undefined;
 }
 
 function isPure({ behaviour, arrow: { options } }: Site): boolean {

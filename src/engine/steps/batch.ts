@@ -18,7 +18,7 @@ import { failStep, leaveStep, saveOutcome, type StepFailure } from "./leave.js";
 
 /** One call of a `batched` node. It is a flow of its own, so limits, retries, timeouts and workers apply to it whole. */
 export class Batch extends Frame implements Activity {
-  private readonly fiber: Fiber;
+  readonly fiber: Fiber;
   /** A member's fiber can be reused as soon as it has its result, so the batch's name is fixed from these. */
   private readonly memberOwners: ContextOwner[];
   private readonly memberIndexes: number[];
@@ -31,7 +31,7 @@ export class Batch extends Frame implements Activity {
     /** The batches of its node that have not ended. */
     private readonly underWay: Set<Batch>,
     private readonly node: NodeRuntime,
-    private readonly members: readonly Fiber[],
+    readonly members: readonly Fiber[],
   ) {
     super(instance, members[0].site, undefined);
     this.fiber = this.spawn(0);

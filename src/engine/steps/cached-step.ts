@@ -44,7 +44,7 @@ export function answerFromCache(
     return true;
   }
   fiber.run.tallies[site.id].cached++;
-  if (fiber.trace !== undefined) fiber.run.watcher.cacheHit(fiber, site, value);
+  if (fiber.instrumented) fiber.run.watcher.cacheHit(fiber, site, input, value);
   leaveStep(fiber, site, value);
   return true;
 }

@@ -21,7 +21,7 @@ import type { StateAccess } from "./states.js";
 /** One flow's visit to a step: clearance, then an attempt, here or on a worker, and backoff and more attempts as needed. */
 export class Call implements Activity, Attempted {
   attempt = 1;
-  private clearance: Clearance | undefined = undefined;
+  clearance: Clearance | undefined = undefined;
   private state: StateAccess | undefined = undefined;
   /** The attempt under way, if it has to hear of cancellation. */
   private current: Activity | undefined = undefined;

@@ -53,6 +53,12 @@ export class Clearance {
     if (this.node.hasKeyedLimit) park(this.fiber, this.node, MAX_IDLE);
   }
 
+  /** What keeps it waiting for a permit: the node's own concurrency, a limiter, or the turn at a state. */
+  obstacle(): "concurrency" | Charge | "state" | undefined {
+    if (this.node.ownClaims.some(({ quota }) => quota.isFull(1))) return "concurrency";
+    return this.charges.find(({ quota, cost }) => quota?.hasRoom(cost) === false) ?? (this.turn && "state");
+  }
+
   private claims(): readonly Claim[] {
     const { ownClaims, hasKeyedLimit } = this.node;
     const { admission, site, run } = this.fiber;

@@ -1,5 +1,5 @@
 import type { Claim, Permit } from "../../components/resources/ledger.js";
-import { KeyedQuotas, type Quota } from "../../components/resources/quota.js";
+import { KeyedQuotas, type Quota, type QuotaLimits } from "../../components/resources/quota.js";
 import { FlowError } from "../../errors/flow-error.js";
 import { preview } from "../../errors/message.js";
 import { checkedKey } from "../../flow/key.js";
@@ -19,6 +19,7 @@ export class Limit {
   readonly concurrency: number | undefined;
   readonly keyed: boolean;
   readonly options: LimiterOptions;
+  readonly numbers: QuotaLimits;
   readonly quotas: KeyedQuotas;
   readonly budget: Budget | undefined;
   readonly breakers: Breakers | undefined;
@@ -40,12 +41,15 @@ export class Limit {
     const rate = count !== undefined && perMs !== undefined ? { count, perMs } : undefined;
     const variants = quotasOfLimiter.get(limiter) ?? new Map<string, KeyedQuotas>();
     const variant = `${concurrency} ${count} ${perMs}`;
-    this.quotas = variants.get(variant) ?? new KeyedQuotas({ concurrency, rate });
+    this.numbers = { concurrency, rate };
+    this.quotas = variants.get(variant) ?? new KeyedQuotas(this.numbers);
     quotasOfLimiter.set(limiter, variants.set(variant, this.quotas));
     this.concurrency = options.cost === undefined ? concurrency : undefined;
     this.keyed = options.key !== undefined;
     const table = run.recorder?.table("limiters");
     this.budget = total === undefined ? undefined : new Budget(total, table, table ? names("total") : []);
+    // So that a resumed run shows what has been spent, before its first call.
+    if (!this.keyed) this.budget?.accountOf(undefined);
     this.breakers = options.breaker && new Breakers(run, options.breaker, params, node);
     this.storedRate = table && rate && new StoredRate(table, names("rate")[0], rate.perMs);
   }
@@ -64,13 +68,13 @@ export class Limit {
 export class Charge implements BreakerCall {
   isProbe = false;
   private isReserved = false;
-  private quota: Quota | undefined = undefined;
+  quota: Quota | undefined = undefined;
   private recordedAt = 0;
 
   constructor(
     readonly limit: Limit,
     readonly key: Key,
-    private readonly cost: number,
+    readonly cost: number,
   ) {}
 
   get breaker(): Breakers | undefined {

@@ -1,6 +1,6 @@
 import type { Limiter } from "../../flow/limiter.js";
 import type { Behaviour } from "../../flow/node.js";
-import { isCentral, type StepSite } from "../../flow/program.js";
+import { isCentral, type Site, type StepSite } from "../../flow/program.js";
 import type { Fiber } from "../core/fiber.js";
 import type { Frame } from "../core/frame.js";
 import type { Instance, Run } from "../core/run.js";
@@ -62,6 +62,11 @@ export class Nodes {
   /** Throws `INVALID_OPTION` the first time, if a numeric option is wrong. */
   partsOf(site: StepSite): NodeParts {
     return this.parts.get(site.behaviour) ?? this.open(site);
+  }
+
+  /** None, unless the node has been opened. */
+  limitsAt({ behaviour }: Site): readonly Limit[] {
+    return (behaviour && this.parts.get(behaviour)?.runtime.limits) ?? [];
   }
 
   private open(site: StepSite): NodeParts {

@@ -1,13 +1,19 @@
 import type { Site } from "../../flow/program.js";
 import type { Bottleneck, WaitReason } from "./stats.js";
-import type { Timing } from "./timing.js";
+import { Timing } from "./timing.js";
 
 /** The time that flows have spent at one site, summed over flows. */
-export interface Load {
-  readonly timing: Timing;
-  runningMs: number;
-  readonly waitedMs: Partial<Record<WaitReason, number>>;
-  readonly idleSeatMs: Partial<Record<WaitReason, number>>;
+export class Load {
+  readonly timing = new Timing();
+  runningMs = 0;
+  readonly waitedMs: Partial<Record<WaitReason, number>> = {};
+  readonly idleSeatMs: Partial<Record<WaitReason, number>> = {};
+  /** How long each limit has held flows up here, by the advice for it. */
+  readonly obstacleMs = new Map<string, number>();
+  /** For a join: its concurrency, how long that has kept items from starting, and whether its source has parts. */
+  width = 0;
+  fullMs = 0;
+  splits: boolean | undefined = undefined;
 }
 
 /** Waits that follow from a hold-up elsewhere. A join's own hold-ups count by the seats that they leave empty. */

@@ -1,6 +1,7 @@
 import type { Site } from "../../flow/program.js";
-import type { SourceProgress } from "../../flow/source.js";
+import type { Source, SourceProgress } from "../../flow/source.js";
 import { Collecting } from "../arrows/collecting.js";
+import { Join } from "../arrows/join.js";
 import type { Run } from "../core/run.js";
 import type { Fiber, FiberStatus } from "../core/fiber.js";
 import { Batch } from "../steps/batch.js";
@@ -15,6 +16,11 @@ export class Presence {
   progress: SourceProgress | undefined = undefined;
   /** Seats that stand empty because of a join's source, collector or order: how much the join loses by it. */
   idleSeats: Partial<Record<WaitReason, number>> = {};
+  /** The first flow that waits for a limit. */
+  limited: Fiber | undefined = undefined;
+  /** A join's concurrency, if that keeps items from starting. */
+  fullAt: number | undefined = undefined;
+  source: Source<unknown> | undefined = undefined;
 
   wait(reason: WaitReason, count: number): void {
     if (count > 0) this.waitingFor[reason] = (this.waitingFor[reason] ?? 0) + count;
@@ -35,6 +41,7 @@ export function takeCensus(run: Run): Map<Site, Presence> {
       if (status === "running" || status === "children" || status === "turn" || status === "idle" || status === "ended")
         here.running++;
       else here.wait(status, 1);
+      if (status === "limit") here.limited ??= fiber;
       for (let child = fiber.subflow; child; child = child.outer) {
         const caller = at(child.site);
         caller.present++;
@@ -43,6 +50,16 @@ export function takeCensus(run: Run): Map<Site, Presence> {
     }
   }
   return census;
+}
+
+/** The outermost join that is running, and how far it has come. */
+export function outermostProgress(run: Run): { site: Site; progress: SourceProgress } | undefined {
+  for (const frame of run.frames()) {
+    if (!(frame instanceof Collecting)) continue;
+    const progress = frame.cancellation ? undefined : frame.progress();
+    return progress && { site: frame.site, progress };
+  }
+  return undefined;
 }
 
 function statusOf({ status, activity, idling }: Fiber): FiberStatus | "service" {
@@ -55,6 +72,8 @@ function countFanOut(frame: Collecting, at: (site: Site) => Presence): void {
   const here = at(frame.site);
   here.wait(frame.busy > 0 ? "collector" : "earlier item", frame.uncollected);
   here.progress ??= frame.progress();
+  if (frame instanceof Join) here.source ??= frame.source;
+  if (frame.hasMore() && frame.live - frame.uncollected >= frame.width) here.fullAt = frame.width;
   const idle = Math.max(Math.min(frame.width, 1024) - frame.live + frame.uncollected, 0);
   const reason = reasonForIdleSeats(frame);
   if (reason) here.idleSeats[reason] = (here.idleSeats[reason] ?? 0) + idle;

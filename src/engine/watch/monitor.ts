@@ -2,12 +2,16 @@ import { performance } from "node:perf_hooks";
 import { clearTimeout, setTimeout } from "node:timers";
 import { sitesInReadingOrder } from "../../flow/reading-order.js";
 import type { Site } from "../../flow/program.js";
-import type { Run } from "../core/run.js";
+import type { Source } from "../../flow/source.js";
 import { countPassed } from "../core/tally.js";
-import { findBottleneck, type Load } from "./bottleneck.js";
+import type { Execution } from "../execution.js";
+import type { Nodes } from "../steps/nodes.js";
+import { adviceFor } from "./advice.js";
+import { findBottleneck, Load } from "./bottleneck.js";
 import { Presence, takeCensus } from "./census.js";
+import { obstacleOf } from "./obstacle.js";
 import type { NodeStats, RunStats, WaitReason } from "./stats.js";
-import { Timing } from "./timing.js";
+import type { Timing } from "./timing.js";
 
 const SAMPLE_MS = 20;
 /** Samples are spaced so that they take at most this part of the time, however many flows there are. */
@@ -21,6 +25,8 @@ export class Monitor {
   state: RunStats["state"] = "running";
   private readonly startMs = performance.now();
   private endMs: number | undefined = undefined;
+  private readonly loopAtStart = performance.eventLoopUtilization();
+  private utilization: number | undefined = undefined;
   private sampledMs = this.startMs;
   private lastCostMs = 0;
   private timer: NodeJS.Timeout;
@@ -29,7 +35,7 @@ export class Monitor {
   private earlier: readonly EarlierCounts[] = [];
   private earlierMs = 0;
 
-  constructor(private readonly run: Run) {
+  constructor(private readonly run: Execution) {
     this.timer = setTimeout(() => this.sample(), SAMPLE_MS).unref();
   }
 
@@ -43,11 +49,12 @@ export class Monitor {
     clearTimeout(this.timer);
     this.state = state;
     this.endMs = performance.now();
+    this.utilization = performance.eventLoopUtilization(this.loopAtStart).utilization;
   }
 
   loadOf(site: Site): Load {
     let load = this.loads.get(site);
-    if (!load) this.loads.set(site, (load = { timing: new Timing(), runningMs: 0, waitedMs: {}, idleSeatMs: {} }));
+    if (!load) this.loads.set(site, (load = new Load()));
     return load;
   }
 
@@ -55,11 +62,15 @@ export class Monitor {
     const now = performance.now();
     const ms = now - this.sampledMs;
     this.sampledMs = now;
-    for (const [site, { running, waitingFor, idleSeats }] of takeCensus(this.run)) {
+    for (const [site, { running, waitingFor, idleSeats, limited, fullAt, source }] of takeCensus(this.run)) {
       const load = this.loadOf(site);
       if (site.kind === "step") load.runningMs += running * ms;
       accumulate(load.waitedMs, waitingFor, ms);
       accumulate(load.idleSeatMs, idleSeats, ms);
+      const obstacle = limited && obstacleOf(limited);
+      if (obstacle) load.obstacleMs.set(obstacle, (load.obstacleMs.get(obstacle) ?? 0) + ms);
+      if (fullAt) Object.assign(load, { width: fullAt, fullMs: load.fullMs + ms });
+      if (source) load.splits ??= hasParts(source);
     }
     const costMs = performance.now() - now;
     // One slow sample, such as the first or one that a garbage collection falls into, must not put off the next.
@@ -77,13 +88,15 @@ export class Monitor {
       .filter((site) => site.kind !== "end" && (site.kind !== "input" || site.plan.definition.schema))
       .map((site) => this.describe(site, census.get(site) ?? new Presence(), passed[site.id]));
     const callsOf = (site: Site): number => passed[site.id] + run.tallies[site.id].filtered;
-    return {
+    const stats = {
       state: this.state,
       elapsedMs,
       earlierMs: this.earlierMs,
       nodes,
       bottleneck: findBottleneck(this.loads, callsOf, elapsedMs),
     };
+    const utilization = this.utilization ?? performance.eventLoopUtilization(this.loopAtStart).utilization;
+    return { ...stats, advice: adviceFor(stats, { run, loads: this.loads, utilization }) };
   }
 
   private describe(site: Site, { running, waitingFor, progress }: Presence, passed: number): NodeStats {
@@ -116,12 +129,32 @@ export class Monitor {
           }
         : undefined,
       progress,
+      ...this.limitsAt(site),
     };
+  }
+
+  /** Of several budgets, the one that is nearest its end. */
+  private limitsAt(site: Site): Pick<NodeStats, "budget" | "breaker"> {
+    const limits = (this.run.nodes as Nodes | undefined)?.limitsAt(site) ?? [];
+    const budgets = limits.flatMap(({ budget }) => (budget ? { spent: budget.spent, total: budget.total } : []));
+    const [budget] = budgets.sort((a, b) => b.spent / b.total - a.spent / a.total);
+    const breakers = limits.flatMap((limit) => limit.breakers ?? []);
+    const breaker = breakers.some(({ isOpen }) => isOpen) ? "open" : "closed";
+    return { ...(budget && { budget }), ...(breakers.length > 0 && { breaker }) };
   }
 
   private meanMs(site: Site, timing: Timing | undefined): number | undefined {
     if (this.run.remote && site.offloaded) return this.run.remote.meanMs(site);
     return timing?.calls ? timing.meanMs : undefined;
+  }
+}
+
+/** It is the user's code, and is asked only for the sake of advice. */
+function hasParts(source: Source<unknown>): boolean {
+  try {
+    return source.parts() !== undefined;
+  } catch {
+    return false;
   }
 }
 

@@ -2,6 +2,7 @@ import { format } from "node:util";
 import type { FlowError } from "../../errors/flow-error.js";
 import { messageOf } from "../../errors/message.js";
 import type { LogEntry } from "../../flow/context.js";
+import { withoutCredentials } from "../../support/secrets.js";
 import type { Observer, Span } from "./observer.js";
 
 type Hook = keyof Observer;
@@ -74,5 +75,5 @@ export class Observers {
 
 function writeToStderr({ level, node, message, data }: LogEntry): void {
   const line = `${level === "info" ? "" : `${level} `}[${node}] ${message}`;
-  process.stderr.write(`${data === undefined ? line : format("%s %O", line, data)}\n`);
+  process.stderr.write(`${withoutCredentials(data === undefined ? line : format("%s %O", line, data))}\n`);
 }

@@ -1,5 +1,5 @@
 import { formatCount, formatDuration, printable } from "../../support/text.js";
-import type { Bottleneck, NodeStats, RunStats, WaitReason } from "./stats.js";
+import type { NodeStats, RunStats, WaitReason } from "./stats.js";
 
 /** Completes "flows wait for". */
 export const AWAITED: Record<WaitReason, string> = {
@@ -21,16 +21,7 @@ export const AWAITED: Record<WaitReason, string> = {
 };
 
 /** Below this, the time goes to no step: to reading, writing or the engine itself. */
-const LEAST_CPU_SHARE = 0.1;
-
-const ADVICE: Partial<Record<Bottleneck["reason"], string>> = {
-  cpu: "offload: true would spread it over the cores",
-  latency: "More concurrency on its join may help",
-  limit: "Its concurrency, limit or state sets the pace",
-  service: "The client's limits set the pace, such as webClient's concurrency and rate",
-  commit: "pure: true spares a step its commit",
-  "earlier item": "ordered: false lets results pass a slow one",
-};
+export const LEAST_CPU_SHARE = 0.1;
 
 /** Where the run has spent most of its time, as a phrase that starts with the node. */
 export function bottleneckText(stats: RunStats): string | undefined {
@@ -49,22 +40,10 @@ export function bottleneckText(stats: RunStats): string | undefined {
 }
 
 /** An async function's mean time includes other flows' turns, so its use of the thread is worked out from its share. */
-function costOfCall({ bottleneck, nodes, elapsedMs }: RunStats): number | undefined {
+export function costOfCall({ bottleneck, nodes, elapsedMs }: RunStats): number | undefined {
   const node = nodes.find(({ id }) => id === bottleneck?.id);
   if (bottleneck?.reason !== "cpu" || node?.meanMs === undefined || node.done === 0) return node?.meanMs;
   return Math.min(node.meanMs, (bottleneck.share * elapsedMs) / node.done);
-}
-
-/** What to try, where that follows from the numbers. */
-export function adviceFor(stats: RunStats): string | undefined {
-  const { bottleneck, nodes } = stats;
-  const node = nodes.find(({ id }) => id === bottleneck?.id);
-  // With one call there is nothing to spread, and calls of a few microseconds cost more to send than to make.
-  if (!bottleneck || !node || (node.kind === "step" && node.done < 2)) return undefined;
-  if (bottleneck.reason === "cpu" && (costOfCall(stats) ?? 0) < 0.02) return undefined;
-  // A join that never had more than its default of 64 in flight was not held back by it.
-  if (bottleneck.reason === "latency" && node.done <= 64) return undefined;
-  return ADVICE[bottleneck.reason];
 }
 
 /** What the flows at a node wait for now, such as `56 for a limit`. */

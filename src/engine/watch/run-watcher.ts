@@ -1,12 +1,14 @@
 import { AsyncResource } from "node:async_hooks";
 import { performance } from "node:perf_hooks";
 import type { FlowError } from "../../errors/flow-error.js";
-import type { Site } from "../../flow/program.js";
+import type { Site, StepSite } from "../../flow/program.js";
 import type { Fiber } from "../core/fiber.js";
 import type { AttemptWatch, FlowEnding, Watcher } from "../core/watcher.js";
+import { companionsOf } from "../steps/offloaded-attempt.js";
 import type { Monitor } from "./monitor.js";
 import type { Span } from "./observer.js";
 import type { Observers } from "./observers.js";
+import { Taps, type Tapped } from "./taps.js";
 import type { Timing } from "./timing.js";
 
 /** The first flows of a plan are all timed, then ever fewer, down to one in this many. */
@@ -15,51 +17,75 @@ const NEVER = 2 ** 30;
 
 type OpenSpan = { -readonly [Field in keyof Span]: Span[Field] };
 
-/** Times a sample of a run's calls for its monitor, and makes spans if an observer wants them. */
+/** What `fiber.trace` holds. */
+interface Trace {
+  readonly span: OpenSpan | undefined;
+  readonly tapped: Tapped | undefined;
+}
+
+/** Times a sample of a run's calls for its monitor, makes spans if an observer wants them, and shows values to taps. */
 export class RunWatcher implements Watcher {
-  readonly seesEveryItem: boolean;
-  readonly seesEveryStep = false;
+  readonly taps = new Taps();
+  private readonly makesSpans: boolean;
 
   constructor(
     private readonly observers: Observers,
     private readonly monitor: Monitor | undefined,
   ) {
-    this.seesEveryItem = observers.wants("onSpanStart") || observers.wants("onSpanEnd");
+    this.makesSpans = observers.wants("onSpanStart") || observers.wants("onSpanEnd");
   }
 
-  beginFlow(fiber: Fiber, site: Site): boolean {
-    if (this.seesEveryItem) {
-      const parent = fiber.subflow ? fiber.subflow.outerTrace : fiber.frame.owner?.trace;
-      fiber.trace = this.startSpan("flow", site.plan.address, parent);
-      return true;
-    }
+  get seesEveryItem(): boolean {
+    return this.makesSpans || this.taps.seeAll;
+  }
+
+  get seesEveryStep(): boolean {
+    return this.taps.seeAll;
+  }
+
+  beginFlow(fiber: Fiber, site: Site, value: unknown): boolean {
+    const parent = (fiber.subflow ? fiber.subflow.outerTrace : fiber.frame.owner?.trace) as Trace | undefined;
+    const span = this.makesSpans ? this.startSpan("flow", site.plan.address, parent?.span) : undefined;
+    const tapped = this.taps.beginFlow(site, value, parent?.tapped);
+    if (span ?? tapped) fiber.trace = { span, tapped } satisfies Trace;
+    if (this.seesEveryItem) return true;
     const tally = fiber.run.tallies[site.id];
     tally.nextWatched = tally.arrived + (this.monitor ? Math.min(tally.arrived >> 3, MAX_SAMPLE_GAP) : NEVER);
     return this.monitor !== undefined;
   }
 
-  endFlow(fiber: Fiber, ending: FlowEnding, error?: FlowError): void {
-    const span = fiber.trace as OpenSpan;
+  endFlow(fiber: Fiber, ending: FlowEnding, value?: unknown): void {
+    const { span, tapped } = fiber.trace as Trace;
     fiber.trace = undefined;
-    this.endSpan(span, ending, error);
+    tapped?.end(ending, value, fiber.site);
+    if (span) this.endSpan(span, ending, ending === "failed" ? value : undefined);
   }
 
   beginAttempt(
     fiber: Fiber,
     site: Site,
-    _input: unknown,
+    input: unknown,
     attempt: number,
     offloaded: boolean,
   ): AttemptWatch | undefined {
-    const { isService, recorder } = fiber.run;
+    const { run } = fiber;
+    const { isService, recorder } = run;
+    const { makesSpans, taps } = this;
     let timing = this.monitor?.loadOf(site).timing;
     // Under a journal every flow is instrumented, so the sample is drawn here.
-    if (recorder && !this.seesEveryItem && timing?.takesNext() === false) timing = undefined;
-    const span = this.seesEveryItem ? this.startSpan("step", site.address, fiber.trace, attempt, offloaded) : undefined;
-    return timing || span || isService ? new Stopwatch(this, timing, span, isService) : undefined;
+    if (recorder && !makesSpans && timing?.takesNext() === false) timing = undefined;
+    const span = makesSpans
+      ? this.startSpan("step", site.address, traceOf(fiber)?.span, attempt, offloaded)
+      : undefined;
+    const tapped = taps.areOn
+      ? taps.beginAttempt(fiber, companionsOf(run, site as StepSite), input, attempt, tappedFlowOf)
+      : undefined;
+    return timing || span || tapped || isService ? new Stopwatch(this, timing, span, tapped, isService) : undefined;
   }
 
-  cacheHit(): void {}
+  cacheHit(fiber: Fiber, site: Site, input: unknown, value: unknown): void {
+    if (this.taps.areOn) this.taps.beginStep([site], input, 0, tappedFlowOf(fiber))?.end("cached", value);
+  }
 
   dispatchedFlowEnded(node: string, result: unknown, error?: FlowError): void {
     this.observers.tell("onDispatched", error ? { node, error } : { node, result });
@@ -110,6 +136,7 @@ class Stopwatch implements AttemptWatch {
     private readonly watcher: RunWatcher,
     private readonly timing: Timing | undefined,
     private readonly span: OpenSpan | undefined,
+    private readonly tapped: Tapped | undefined,
     /** Whether the function gets an async context of its own, so that what it enters there reaches no other flow. */
     private readonly isolates: boolean,
   ) {}
@@ -129,12 +156,14 @@ class Stopwatch implements AttemptWatch {
     this.idleMs += ms;
   }
 
-  done(): void {
+  done(value: unknown): void {
     this.stop("done", undefined);
+    this.tapped?.end("done", value);
   }
 
   failed(thrown: unknown): void {
     this.stop("failed", thrown);
+    this.tapped?.end("failed", thrown);
   }
 
   private stop(outcome: Span["outcome"], thrown: unknown): void {
@@ -142,4 +171,12 @@ class Stopwatch implements AttemptWatch {
     timing?.record(Math.max(performance.now() - this.startMs - this.idleMs, blockingMs), blockingMs);
     if (this.span) this.watcher.endSpan(this.span, outcome, thrown);
   }
+}
+
+function traceOf(fiber: Fiber): Trace | undefined {
+  return fiber.trace as Trace | undefined;
+}
+
+function tappedFlowOf(fiber: Fiber): Tapped | undefined {
+  return traceOf(fiber)?.tapped;
 }

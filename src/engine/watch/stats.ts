@@ -60,6 +60,10 @@ export interface NodeStats {
   readonly items: ItemCounts | undefined;
   /** How far the oldest running join here is through its source, without the items still in flight. */
   readonly progress: SourceProgress | undefined;
+  /** Its limiter's `total`, and how much of that is spent, across resumes. With keys, that of the key that has spent most. */
+  readonly budget?: { readonly spent: number; readonly total: number };
+  /** Its limiter's breaker. With keys, it is `open` if it is for any. */
+  readonly breaker?: "open" | "closed";
 }
 
 /** Where a run has spent most of its time. */
@@ -82,4 +86,6 @@ export interface RunStats {
   /** Steps and arrows, each flow's in the order written, with a child's after its arrow. */
   readonly nodes: readonly NodeStats[];
   readonly bottleneck: Bottleneck | undefined;
+  /** What to change to make it faster, as a sentence, where that follows from the numbers. */
+  readonly advice?: string;
 }
