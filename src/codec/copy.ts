@@ -1,5 +1,6 @@
+import { defineField } from "../support/fields.js";
 import { addedKeys, binaryFrom, binaryKind, bytesOf, isShared, type Binary } from "./binary.js";
-import { blankError, defineField, errorFields } from "./error-fields.js";
+import { blankError, errorFields } from "./error-fields.js";
 import { Visits } from "./visits.js";
 
 type Fields = Record<string, unknown>;

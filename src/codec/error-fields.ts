@@ -33,14 +33,3 @@ export function blankError(prototype: object): Error {
   delete error.stack;
   return Object.setPrototypeOf(error, prototype) as Error;
 }
-
-/** Sets a field, whatever accessors the target's class has; so also one named `__proto__`. */
-export function defineField(target: object, key: PropertyKey, value: unknown, enumerable = true): void {
-  Object.defineProperty(target, key, { value, enumerable, writable: true, configurable: true });
-}
-
-/** Gives a plain object a field of its own, even one named `__proto__`. */
-export function setField(record: object, key: string, value: unknown): void {
-  if (key === "__proto__") defineField(record, key, value);
-  else (record as Record<string, unknown>)[key] = value;
-}

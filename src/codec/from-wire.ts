@@ -1,7 +1,8 @@
+import { defineField } from "../support/fields.js";
 import { binaryFrom, binaryOver } from "./binary.js";
 import { addHoles } from "./copy.js";
 import { errorPrototype } from "./error-classes.js";
-import { blankError, defineField } from "./error-fields.js";
+import { blankError } from "./error-fields.js";
 import { typeNamed } from "./types.js";
 import { MARK, Tag, type Wire } from "./wire.js";
 

@@ -1,6 +1,6 @@
 import { copy } from "../../codec/copy.js";
-import { setField } from "../../codec/error-fields.js";
 import type { Site } from "../../flow/program.js";
+import { setField } from "../../support/fields.js";
 import { launch } from "../core/advance.js";
 import type { Fiber } from "../core/fiber.js";
 import { Frame } from "../core/frame.js";
