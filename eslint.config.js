@@ -1,5 +1,6 @@
 import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
+import { basename, resolve } from "node:path";
 import globals from "globals";
 import tseslint from "typescript-eslint";
 
@@ -22,15 +23,64 @@ const LAYERS = [
 const PRIVATE_TO_NODES = ["run", "durable", "workers", "engine", "flow"];
 const READY_MADE_NODES = LAYERS[2];
 
-const layerRules = LAYERS.flatMap((row, depth) =>
-  row.map((folder) => {
-    const above = LAYERS.slice(0, depth + 1).flat();
+/** The same inside src/engine/. Its own files, which any of these would import as "../name.js", rank with watch/. */
+const ENGINE_LAYERS = [["watch"], ["parts"], ["arrows"], ["steps", "feeds"], ["core"]];
+
+/** The folders that `folder` must not import from. */
+function notBelow(layers, folder) {
+  const depth = layers.findIndex((row) => row.includes(folder));
+  return layers
+    .slice(0, depth + 1)
+    .flat()
+    .filter((name) => name !== folder);
+}
+
+function inFolders(names) {
+  return `^(\\.\\./)+(${names.join("|")})/`;
+}
+
+function forbidImports(folder, ...regexes) {
+  const patterns = regexes.map((regex) => ({ regex, message: "Imports point down the layers." }));
+  return { files: [`src/${folder}/**`], rules: { "no-restricted-imports": ["error", { patterns }] } };
+}
+
+const layerRules = [
+  ...LAYERS.flat().map((folder) => {
     const hidden = READY_MADE_NODES.includes(folder) ? PRIVATE_TO_NODES : [];
-    const forbidden = [...above, ...hidden].filter((name) => name !== folder);
-    const patterns = [{ regex: `^(\\.\\./)+(${forbidden.join("|")})/`, message: "Imports point down the layers." }];
-    return { files: [`src/${folder}/**`], rules: { "no-restricted-imports": ["error", { patterns }] } };
+    return forbidImports(folder, inFolders([...notBelow(LAYERS, folder), ...hidden]));
   }),
-);
+  // A later setting of a rule replaces an earlier one, so these repeat what the whole engine is forbidden.
+  ...ENGINE_LAYERS.slice(1)
+    .flat()
+    .map((folder) => {
+      const above = [...notBelow(LAYERS, "engine"), ...notBelow(ENGINE_LAYERS, folder)];
+      return forbidImports(`engine/${folder}`, inFolders(above), "^\\.\\./[^/]+$");
+    }),
+];
+
+/** The file that an import or re-export loads at run time, if it is one of ours. */
+function loadedBy(statement, file) {
+  const path = statement.moduleSpecifier?.text;
+  if (!path?.startsWith(".") || (statement.importClause ?? statement).isTypeOnly) return undefined;
+  return resolve(file, "..", path.replace(/\.js$/, ".ts"));
+}
+
+/** Layers rule out cycles between folders, and this those inside one. Imports of types alone do not count. */
+const noCycle = {
+  create({ filename, report, sourceCode }) {
+    const { program, esTreeNodeToTSNodeMap } = sourceCode.parserServices;
+    return {
+      "ImportDeclaration, ExportAllDeclaration, ExportNamedDeclaration"(node) {
+        const reached = new Set([loadedBy(esTreeNodeToTSNodeMap.get(node), filename)]);
+        for (const file of reached) {
+          const loaded = (file && program.getSourceFile(file)?.statements.map((each) => loadedBy(each, file))) ?? [];
+          if (loaded.includes(filename)) return report({ node, message: `This leads back here, by ${basename(file)}.` });
+          for (const next of loaded) reached.add(next);
+        }
+      },
+    };
+  },
+};
 
 export default defineConfig(
   { ignores: ["dist", "**/node_modules"] },
@@ -77,4 +127,9 @@ export default defineConfig(
     ),
   },
   layerRules,
+  {
+    files: ["src/{engine,run}/**/*.ts"],
+    plugins: { local: { rules: { "no-cycle": noCycle } } },
+    rules: { "local/no-cycle": "error" },
+  },
 );
