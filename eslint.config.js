@@ -74,7 +74,8 @@ const noCycle = {
         const reached = new Set([loadedBy(esTreeNodeToTSNodeMap.get(node), filename)]);
         for (const file of reached) {
           const loaded = (file && program.getSourceFile(file)?.statements.map((each) => loadedBy(each, file))) ?? [];
-          if (loaded.includes(filename)) return report({ node, message: `This leads back here, by ${basename(file)}.` });
+          if (loaded.includes(filename))
+            return report({ node, message: `This leads back here, by ${basename(file)}.` });
           for (const next of loaded) reached.add(next);
         }
       },

@@ -17,7 +17,7 @@ export abstract class Source<Item, Cursor = unknown> implements AsyncIterable<It
     if (typeof options?.id !== "function" || typeof options.acknowledge !== "function") {
       throw new TypeError("Source.live needs two functions of a message: { id, acknowledge }");
     }
-    return new LiveSource(messages, options as LiveOptions<unknown>, (message) => message as Message);
+    return new LiveSource(messages, options, (message) => message as Message);
   }
 
   /** Starts a pass, at the beginning or at a cursor from an earlier one. */
@@ -93,12 +93,11 @@ export class LiveSource<Item> extends Source<Item> {
 
   messages(): AsyncIterable<unknown> {
     const { iterable } = this;
+    if (Symbol.asyncIterator in iterable) return iterable;
     // eslint-disable-next-line @typescript-eslint/require-await -- it makes an async iterable of a plain one
-    return Symbol.asyncIterator in iterable
-      ? iterable
-      : (async function* () {
-          yield* iterable;
-        })();
+    return (async function* () {
+      yield* iterable;
+    })();
   }
 
   itemOf(message: unknown): Item | BadItem {

@@ -1,5 +1,5 @@
 import { AsyncResource } from "node:async_hooks";
-import type { Arrow, ArrowSettings } from "../flow/arrow.js";
+import type { Arrow } from "../flow/arrow.js";
 import type { Collector } from "../flow/collector.js";
 import { compile, END } from "../flow/compile.js";
 import type { Runnable } from "../flow/node.js";
@@ -33,7 +33,7 @@ export function stream<In, Out>(
   };
   const arrow: Arrow = {
     kind: "mapJoin",
-    options: join as ArrowSettings,
+    options: join,
     children: [],
     select: () => inputs,
     gate: channel,

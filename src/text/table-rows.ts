@@ -1,4 +1,4 @@
-import { setField } from "../codec/error-fields.js";
+import { setField } from "../support/fields.js";
 
 /** The columns of a table, and the rows that fit them. It is plain data. */
 export interface TableShape {

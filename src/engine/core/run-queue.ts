@@ -67,6 +67,7 @@ export class RunQueue {
 
   /** Runs `work` whatever the depth or the time. Deferred work does not start in the middle of it. */
   runNow(work: () => void): void {
+    // eslint-disable-next-line @typescript-eslint/unbound-method -- it is given its `this`
     this.context.runInAsyncScope(this.runAndDrain, this, work);
   }
 

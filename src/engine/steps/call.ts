@@ -134,7 +134,7 @@ export class Call implements Activity, Attempted {
     const { fiber, node, clearance } = this;
     this.endWatch()?.failed(thrown);
     this.current = undefined;
-    let again = false;
+    let again: boolean;
     let isFree = false;
     let hasChangedState = false;
     let delayMs = 0;
