@@ -10,6 +10,6 @@ export function formatTime(ms) {
 
 export function formatMetric(metric, value) {
   if (value === undefined) return "";
-  if (metric === "time") return formatTime(value);
+  if (metric === "time" || metric.endsWith("Time")) return formatTime(value);
   return metric.endsWith("Memory") ? `${formatNumber(value / 1e6)} MB` : formatNumber(value);
 }

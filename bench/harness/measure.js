@@ -5,6 +5,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
+import { needsMore } from "./budget.js";
 
 const SIDE_PROCESS = new URL("side.js", import.meta.url);
 const DEFAULT_TIMEOUT_MS = 300_000;
@@ -12,6 +13,10 @@ const DEFAULT_TIMEOUT_MS = 300_000;
 /** What the current case has to undo, oldest first. */
 const undo = [];
 const interrupted = new AbortController();
+
+/** For inputs that several cases read. */
+const sharedDir = mkdtempSync(join(tmpdir(), "millrace-bench-"));
+process.once("exit", () => rmSync(sharedDir, { recursive: true, force: true }));
 
 async function tearDown() {
   while (undo.length > 0) await undo.pop()();
@@ -38,13 +43,13 @@ async function sampleCommand(definition, args) {
   return [{ metrics: { time: performance.now() - started }, result: output.trim() }];
 }
 
-async function sampleInProcess(definition, side, context, runs, profile) {
+async function sampleInProcess(definition, side, context, { runs, budgetMs, profile }) {
   const profiling = profile ? ["--cpu-prof", `--cpu-prof-dir=${profile}`] : [];
   const execArgv = ["--expose-gc", ...profiling, ...(definition.nodeOptions ?? [])];
   const child = fork(SIDE_PROCESS, { execArgv, serialization: "advanced", ...limitsOf(definition) });
   let samples;
   child.once("message", (message) => (samples = message));
-  child.send({ module: definition.module, name: definition.name, side, context, runs });
+  child.send({ module: definition.module, name: definition.name, side, context, runs, budgetMs });
   await succeeded(child);
   if (!samples) throw new Error("exited before it had finished");
   return samples;
@@ -55,22 +60,31 @@ function median(values) {
   return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
 }
 
-async function measureSide(definition, side, context, check, { runs, profile }) {
-  const { warmUps = 1, fresh = false } = definition;
+async function measureSide(definition, side, context, check, { warmUps, runs, budgetMs, profile }) {
   const { command } = definition.sides[side];
   const samples = [];
-  while (samples.length < warmUps + runs) {
+  while (needsMore(samples, warmUps + runs, budgetMs)) {
     await definition.beforeProcess?.(context, side);
     const taken = command
       ? await sampleCommand(definition, command(context))
-      : await sampleInProcess(definition, side, context, fresh ? 1 : warmUps + runs, profile);
+      : await sampleInProcess(definition, side, context, {
+          runs: definition.fresh ? 1 : warmUps + runs,
+          budgetMs,
+          profile,
+        });
     for (const { result } of taken) await check(result, context, side);
     samples.push(...taken);
   }
-  const counted = samples.slice(warmUps).map(({ metrics }) => metrics);
+  // A first run that uses up the budget is the only one, and counts.
+  const counted = samples.slice(Math.min(warmUps, samples.length - 1)).map(({ metrics }) => metrics);
   const times = counted.map(({ time }) => time);
   const medians = Object.keys(counted[0]).map((metric) => [metric, median(counted.map((run) => run[metric]))]);
-  return { metrics: Object.fromEntries(medians), fastest: Math.min(...times), slowest: Math.max(...times) };
+  return {
+    metrics: Object.fromEntries(medians),
+    fastest: Math.min(...times),
+    slowest: Math.max(...times),
+    runs: times.length,
+  };
 }
 
 async function checkerOf(definition, context) {
@@ -90,7 +104,8 @@ export async function measureCase(definition, options) {
   const dir = mkdtempSync(join(tmpdir(), "millrace-bench-"));
   undo.push(() => rmSync(dir, { recursive: true, force: true }));
   try {
-    const context = { dir, ...(await definition.setUp?.({ dir, defer: (action) => undo.push(action) })) };
+    const place = { dir, sharedDir, sides: options.sides, defer: (action) => undo.push(action) };
+    const context = { dir, ...(await definition.setUp?.(place)) };
     const check = await checkerOf(definition, context);
     for (const side of options.sides) {
       const outcome = await measureSide(definition, side, context, check, options).catch((error) => ({ error }));

@@ -34,7 +34,7 @@ function verdictRows({ definition: { name }, verdicts, skipped }) {
 }
 
 /** A Markdown table, aligned so that it also reads well in a terminal. */
-function table(headings, rows) {
+export function table(headings, rows) {
   const widths = headings.map((heading, column) => Math.max(heading.length, ...rows.map((row) => row[column].length)));
   const line = (cells) => `| ${cells.map((cell, column) => cell.padEnd(widths[column])).join(" | ")} |`;
   return [headings, widths.map((width) => "-".repeat(width)), ...rows].map(line).join("\n");
@@ -46,37 +46,33 @@ export function printSide(definition, side, measured) {
   console.log(`  ${side.padEnd(24)} ${time.padStart(8)}  ${details}`);
 }
 
-/** Of the cases in one `group`, each target is reported for the case where it does worst. */
-function worstOfGroups(outcomes) {
-  const groups = new Map();
-  for (const outcome of outcomes) {
-    const group = outcome.definition.group ?? outcome;
-    groups.set(group, [...(groups.get(group) ?? []), outcome]);
-  }
-  return [...groups.values()].flatMap((cases) => {
-    if (cases.length === 1 || cases[0].skipped) return cases;
-    return cases[0].verdicts.map((_, target) => {
-      const ratio = ({ verdicts }) => verdicts[target].ratio || 0;
-      const worst = cases.reduce((worst, other) => (ratio(other) < ratio(worst) ? other : worst));
-      return { ...worst, verdicts: [worst.verdicts[target]] };
-    });
+/** The case that does worst at a target. One that could not be judged is worse than any that was. */
+export function worstCase(cases, target) {
+  const { better } = cases[0].definition.targets[target];
+  const merit = ({ verdicts }) => {
+    const { ratio, value } = verdicts[target] ?? {};
+    return (better === undefined ? 1 / (ratio ?? value) : ratio) || 0;
+  };
+  return cases.reduce((worst, other) => (merit(other) < merit(worst) ? other : worst));
+}
+
+/** Of the cases in one group, each target is reported for the case where it does worst. */
+function worstOfGroup(cases) {
+  if (cases.every(({ skipped }) => skipped)) return cases;
+  return cases[0].definition.targets.map((_, target) => {
+    const worst = worstCase(cases, target);
+    return { ...worst, verdicts: [worst.verdicts[target]] };
   });
 }
 
-export function printVerdicts(outcomes) {
-  console.log(`\n${table(VERDICT_HEADINGS, worstOfGroups(outcomes).flatMap(verdictRows))}`);
-}
+export const verdictTable = (groups) => table(VERDICT_HEADINGS, groups.flatMap(worstOfGroup).flatMap(verdictRows));
 
-export function markdownReport(outcomes) {
+export function markdownReport(groups, summary) {
+  const outcomes = groups.flat();
   const sideRows = outcomes.flatMap(({ definition, sides }) =>
     [...sides].map(([side, measured]) => [definition.name, side, ...sideCells(definition, measured)]),
   );
   const workRows = outcomes.map(({ definition }) => [definition.name, definition.title]);
-  const parts = [
-    describeMachine(),
-    table(VERDICT_HEADINGS, worstOfGroups(outcomes).flatMap(verdictRows)),
-    table(["Case", "Work"], workRows),
-    table(SIDE_HEADINGS, sideRows),
-  ];
+  const parts = [describeMachine(), summary, table(["Case", "Work"], workRows), table(SIDE_HEADINGS, sideRows)];
   return `${parts.join("\n\n")}\n`;
 }

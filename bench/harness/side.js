@@ -1,5 +1,6 @@
 // The process in which one side of one case runs. It answers its parent with one sample for each timed run.
 import { existsSync, readFileSync } from "node:fs";
+import { needsMore } from "./budget.js";
 
 /** On Linux `maxRSS` starts at the size of the process that forked this one, so the kernel's own figure comes first. */
 function peakMemory() {
@@ -25,7 +26,9 @@ async function sample({ before, run, result = (value) => value, metrics }, weigh
   return { metrics: { time, ...memory, ...(await metrics?.(value)) }, result: await result(value) };
 }
 
-const { module, name, side, context, runs } = await new Promise((resolve) => process.once("message", resolve));
+const { module, name, side, context, runs, budgetMs } = await new Promise((resolve) =>
+  process.once("message", resolve),
+);
 const definition = [(await import(module)).default].flat().find((candidate) => candidate.name === name);
 const prepared = await definition.sides[side](context);
 const subject = typeof prepared === "function" ? { run: prepared } : prepared;
@@ -33,7 +36,7 @@ const weigh = definition.targets.some(({ metric }) => metric === "keptMemory");
 
 const samples = [];
 try {
-  for (let run = 0; run < runs; run++) samples.push(await sample(subject, weigh));
+  while (needsMore(samples, runs, budgetMs)) samples.push(await sample(subject, weigh));
 } finally {
   await subject.close?.();
 }

@@ -2,8 +2,9 @@
 import { hash } from "node:crypto";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
+import { sized } from "../harness/size.js";
 
-const ROWS = 1_000_000;
+const ROWS = sized(1_000_000);
 const BATCH = 10_000;
 const WORDS = "the order came late and the box was wet so please send another one soon".split(" ");
 
@@ -58,56 +59,62 @@ async function byHand({ step }) {
   };
 }
 
-/** `stored` rows are in the cache when `count` rows are run. The result is the difference from the true sum. */
-function side(prepare, shape, { stored, count, stride }) {
-  return async ({ dir }) => {
+const sumOf = (shape, rows) => rows.reduce((sum, row) => sum + shape.step(row).score, 0);
+
+/** Three jobs on one file, each timed: on an empty cache, again, and in another order. Each gives its error in the sum. */
+const threeJobs =
+  (prepare, shape, count) =>
+  async ({ dir }) => {
     const file = join(dir, `${process.pid}.db`);
     const remove = () => rmSync(file, { force: true });
     const runOn = await prepare(shape);
-    if (stored) await runOn(rowsOf(shape, stored), file);
-    const rows = rowsOf(shape, count, stride);
-    const truth = rows.reduce((sum, row) => sum + shape.step(row).score, 0);
-    return {
-      before: stored ? undefined : remove,
-      run: () => runOn(rows, file),
-      result: (sum) => sum - truth,
-      close: remove,
-    };
+    const rows = rowsOf(shape, count);
+    const jobs = { missesTime: rows, hitsTime: rows, shuffledTime: rowsOf(shape, count, 245_489) };
+    const truth = sumOf(shape, rows);
+    async function run() {
+      const [times, errors] = [{}, []];
+      for (const [metric, input] of Object.entries(jobs)) {
+        const started = performance.now();
+        errors.push((await runOn(input, file)) - truth);
+        times[metric] = performance.now() - started;
+      }
+      return { times, errors };
+    }
+    return { before: remove, run, metrics: ({ times }) => times, result: ({ errors }) => errors, close: remove };
   };
-}
 
-const KINDS = {
-  hits: { title: "all in the cache", better: 1.3, job: (count) => ({ stored: count, count }) },
-  misses: { title: "none in the cache", better: 2, job: (count) => ({ count }) },
-  shuffled: {
-    title: "all in the cache, in another order",
-    better: 1,
-    job: (count) => ({ stored: count, count, stride: 245_489 }),
+const TARGETS = [
+  { metric: "hitsTime", label: "hits", better: 1.3 },
+  { metric: "missesTime", label: "misses", better: 2 },
+  { metric: "shuffledTime", label: "hits, shuffled", better: 1 },
+];
+
+const cases = Object.entries(SHAPES).map(([name, shape]) => ({
+  name: `cache-rows-${name}`,
+  group: "cache-rows",
+  title: `1M ${name} rows through a cached step: all misses, all hits, and all hits in another order`,
+  expected: [0, 0, 0],
+  targets: [...TARGETS, ...TARGETS.map(({ metric }) => ({ metric, within: 10, against: "baseline a tenth" }))],
+  sides: {
+    millrace: threeJobs(millrace, shape, ROWS),
+    "baseline a tenth": threeJobs(millrace, shape, ROWS / 10),
+    "sqlite by hand": threeJobs(byHand, shape, ROWS),
+  },
+}));
+
+const smallRun = {
+  name: "cache-small-run",
+  title: "100 rows on a cache of 1M",
+  expected: () => sumOf(SHAPES.flat, rowsOf(SHAPES.flat, 100)),
+  targets: [{ atMost: 50 }],
+  sides: {
+    async millrace({ dir }) {
+      const [file, rows] = [join(dir, "cache.db"), rowsOf(SHAPES.flat, 100)];
+      const runOn = await millrace(SHAPES.flat);
+      await runOn(rowsOf(SHAPES.flat, ROWS), file);
+      return () => runOn(rows, file);
+    },
   },
 };
 
-const cases = Object.entries(KINDS).flatMap(([kind, { title, better, job }]) =>
-  Object.entries(SHAPES).map(([name, shape]) => ({
-    name: `cache-${kind}-${name}`,
-    title: `1M ${name} rows through a cached step, ${title}`,
-    per: { count: ROWS, unit: "row" },
-    expected: 0,
-    targets: [{ better }, { within: 10, against: "baseline a tenth" }],
-    sides: {
-      millrace: side(millrace, shape, job(ROWS)),
-      "baseline a tenth": side(millrace, shape, job(ROWS / 10)),
-      "sqlite by hand": side(byHand, shape, job(ROWS)),
-    },
-  })),
-);
-
-export default [
-  ...cases,
-  {
-    name: "cache-small-run",
-    title: "100 rows on a cache of 1M",
-    expected: 0,
-    targets: [{ atMost: 50 }],
-    sides: { millrace: side(millrace, SHAPES.flat, { stored: ROWS, count: 100 }) },
-  },
-];
+export default [...cases, smallRun];

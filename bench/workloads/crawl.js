@@ -43,6 +43,7 @@ function crawl(name, site, loadFiles, skip) {
   const isPage = (url) => url.endsWith(".html") && files.has(new URL(url).pathname);
   return {
     name,
+    group: "crawl",
     title: `${site} on loopback, 8 requests at once, whole process: count its pages and links`,
     skip,
     setUp: async ({ defer }) => ({ url: await serveSite((files = loadFiles()), defer) }),
@@ -53,9 +54,9 @@ function crawl(name, site, loadFiles, skip) {
       if (!visited) deepStrictEqual(links, (agreed.links ??= links));
     },
     targets: [
-      { better: 5, against: "crawlee" },
-      { better: 0.8, against: "spider-rs" },
-      { better: 2, against: "crawlee", metric: "peakMemory" },
+      { better: 5, against: "crawlee", label: "time" },
+      { better: 0.8, against: "spider-rs", label: "time, beside a native crawler" },
+      { better: 2, against: "crawlee", metric: "peakMemory", label: "peak memory" },
     ],
     sides: Object.fromEntries(["millrace", "crawlee", "spider-rs"].map((side) => [side, wholeProcess(side)])),
   };

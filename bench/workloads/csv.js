@@ -1,6 +1,9 @@
 import { createHash } from "node:crypto";
-import { closeSync, createReadStream, createWriteStream, openSync, writeSync } from "node:fs";
+import { closeSync, createReadStream, createWriteStream, mkdtempSync, openSync, writeSync } from "node:fs";
+import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
+import { converting, RELEASE } from "./cluster/csv-side.js";
+import { onRedis } from "./cluster/sides.js";
 import { CONCURRENCY, writing } from "./files/customers.js";
 import { addTax, addTaxAsync, addToSums, csvField, ROWS, SHAPES, writeOrders } from "./files/orders.js";
 
@@ -13,22 +16,33 @@ const onEveryShape = (group, title, { setUp, ...definition }) =>
     group,
     title: `${title}; ${input}`,
     per: { count: ROWS, unit: "row" },
-    setUp: ({ dir }) => setUp(dir, shape),
+    setUp: (place) => setUp(place, shape),
     expected: ({ expected }) => expected,
     ...definition,
   }));
 
-/** Every side's output must hash alike. */
-function withTaxedRows(dir, shape) {
-  const hash = createHash("sha256").update(csvLine(Object.keys(addTax(SHAPES[shape].row(0)))));
-  const files = writeOrders(dir, shape, (row) => hash.update(csvLine(Object.values(addTax(row)))));
-  return { ...files, expected: hash.digest("hex") };
+const inputs = new Map();
+
+/** Writes a shape's file once for all cases, and works out its sums and the hash that every side's output must have. */
+function inputOf({ dir, sharedDir }, shape) {
+  if (!inputs.has(shape)) {
+    const hash = createHash("sha256").update(csvLine(Object.keys(addTax(SHAPES[shape].row(0)))));
+    const sums = new Map();
+    const file = writeOrders(mkdtempSync(join(sharedDir, shape)), shape, (row) => {
+      addToSums(sums, row);
+      hash.update(csvLine(Object.values(addTax(row))));
+    });
+    inputs.set(shape, { ...file, sums, hash: hash.digest("hex") });
+  }
+  return { ...inputs.get(shape), to: join(dir, "output.csv") };
 }
 
-function withSums(dir, shape) {
-  const sums = new Map();
-  return { ...writeOrders(dir, shape, (row) => addToSums(sums, row)), expected: sums };
-}
+const expecting = (field) => (place, shape) => {
+  const input = inputOf(place, shape);
+  return { ...input, expected: input[field] };
+};
+const withTaxedRows = expecting("hash");
+const withSums = expecting("sums");
 
 /** Each offloaded run starts and ends its own threads, and that is timed. */
 const millrace = (name) => async (context) => {
@@ -98,8 +112,8 @@ const asyncStep = onEveryShape("csv-async", "1M rows from CSV through an async s
 const transform = onEveryShape("csv-transform", "1M rows from CSV through a function to CSV", {
   setUp: withTaxedRows,
   targets: [
-    { side: "millrace offloaded", better: 1.3 },
-    { side: "millrace in place", better: 1 },
+    { side: "millrace offloaded", label: "offloaded", better: 1.3 },
+    { side: "millrace in place", label: "in place", better: 1 },
   ],
   sides: {
     "millrace offloaded": millrace("transformOffloaded"),
@@ -132,8 +146,8 @@ const transform = onEveryShape("csv-transform", "1M rows from CSV through a func
 const groupAndSum = onEveryShape("csv-sum", "1M rows from CSV, filtered, grouped and summed", {
   setUp: withSums,
   targets: [
-    { side: "millrace offloaded", better: 1.3 },
-    { side: "millrace in place", better: 0.9 },
+    { side: "millrace offloaded", label: "offloaded", better: 1.3 },
+    { side: "millrace in place", label: "in place", better: 0.9 },
   ],
   sides: {
     "millrace offloaded": millrace("sumOffloaded"),
@@ -156,4 +170,11 @@ const groupAndSum = onEveryShape("csv-sum", "1M rows from CSV, filtered, grouped
   },
 });
 
-export default [...asyncStep, ...transform, ...groupAndSum];
+const onCluster = onEveryShape("csv-cluster", "1M rows from CSV through a function to CSV, on two cluster workers", {
+  skip: onRedis.skip,
+  setUp: async (place, shape) => ({ ...withTaxedRows(place, shape), ...(await onRedis.setUp(place)) }),
+  targets: [{ better: 10, metric: "coordinatorCpuTime", label: "the coordinator's CPU for each row" }],
+  sides: { millrace: converting("join"), ...(RELEASE && { "release 0.1.0": converting("step", RELEASE) }) },
+});
+
+export default [...asyncStep, ...transform, ...groupAndSum, ...onCluster];

@@ -4,11 +4,11 @@
 // - DBOS: every step's result is committed to PostgreSQL, and synced, before the next starts.
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
+import { sized } from "../harness/size.js";
 import { AT_ONCE, GUARANTEES, withBullmq, withDbos } from "./durable/peers.js";
 import { missingServer, startPostgres, startRedis } from "./durable/servers.js";
 
-const FLOWS = 2000;
-const CHILDREN = 10_000;
+const CHILDREN = sized(10_000);
 
 const STEPS = [
   async (order) => ({ ...order, net: order.id % 97 }),
@@ -19,92 +19,131 @@ const STEPS = [
 ];
 const [price] = STEPS;
 
-const ordersUpTo = (length) => Array.from({ length }, (_, id) => ({ id }));
+const upTo = (length, make) => Array.from({ length }, (_, n) => make(n));
+const ordersUpTo = (length) => upTo(length, (id) => ({ id }));
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const sumOfNets = (orders) => sum(orders.map(({ net }) => net));
+
+/** The last step of each gives a number. */
+const SHAPES = {
+  orders: { title: "small objects", flows: 2000, inputOf: (id) => ({ id }), steps: STEPS },
+  carts: {
+    title: "nested objects",
+    flows: 2000,
+    inputOf: (n) => ({
+      customer: { name: `Customer ${n}`, isMember: n % 3 === 0 },
+      lines: upTo(1 + (n % 6), (line) => ({ sku: `SKU-${n}-${line}`, count: 1 + line, cents: 199 + (n % 50) })),
+    }),
+    steps: [
+      async (cart) => ({ ...cart, lines: cart.lines.map((line) => ({ ...line, total: line.count * line.cents })) }),
+      async (cart) => ({ ...cart, total: sum(cart.lines.map(({ total }) => total)) }),
+      async ({ total, customer }) => total - (customer.isMember ? 100 : 0),
+    ],
+  },
+  letters: {
+    title: "texts of up to 1 KB",
+    flows: 1000,
+    inputOf: (n) => `Chère cliente n° ${n}, votre colis est parti. `.repeat(1 + ((n * 7) % 20)),
+    steps: [
+      async (text) => text.trim(),
+      async (text) => `Objet : livraison\n\n${text}`,
+      async (text) => text.replace("colis", "paquet"),
+      async (text) => `${text}\n\nCordialement`,
+      async (text) => `<p>${text}</p>`,
+      async (html) => `<body>${html}</body>`,
+      async (html) => ({ html, size: html.length }),
+      async ({ html, size }) => size + html.indexOf("paquet"),
+    ],
+  },
+};
 
 const shared = {
   targets: [{ better: 10 }],
   skip: missingServer,
-  setUp: async (place) => ({ redisPort: await startRedis(place), postgresUrl: await startPostgres(place) }),
+  setUp: async (place) => ({
+    redisPort: await startRedis(place),
+    postgresUrl: place.sides.includes("dbos") && (await startPostgres(place)),
+  }),
 };
 
 function journalled(run, flow, { dir }) {
   return { before: () => join(dir, `${randomUUID()}.db`), run: (journal) => run(flow, undefined, { journal }) };
 }
 
-function bullmqChain(context, runSteps) {
-  let results;
+function bullmqChain(context, inputs, runSteps) {
+  let results, count;
   return withBullmq(context, {
     removeOnComplete: { count: 0 },
     start(queue) {
-      results = [];
-      return queue.addBulk(ordersUpTo(FLOWS).map((value) => ({ name: "step", data: { step: 0, value } })));
+      const values = inputs();
+      [results, count] = [[], values.length];
+      return queue.addBulk(values.map((value) => ({ name: "step", data: { step: 0, value } })));
     },
     process: (job, queue, finish) =>
-      runSteps(job, queue, (result) => results.push(result) === FLOWS && finish(sum(results))),
+      runSteps(job, queue, (result) => results.push(result) === count && finish(sum(results))),
   });
 }
 
-const chain = {
-  ...shared,
-  name: "durable-chain",
-  title: `2,000 durable flows of 5 steps, 200 at once (${GUARANTEES})`,
-  per: { count: FLOWS * STEPS.length, unit: "step" },
-  expected: async () =>
-    sum(
-      await Promise.all(
-        ordersUpTo(FLOWS).map((order) => STEPS.reduce((last, step) => last.then(step), Promise.resolve(order))),
+function chain([shape, { title, flows, inputOf, steps }]) {
+  const count = sized(flows);
+  const inputs = () => upTo(count, inputOf);
+  return {
+    ...shared,
+    name: `durable-chain-${shape}`,
+    group: "durable-chain",
+    title: `${count.toLocaleString("en")} durable flows of ${steps.length} steps on ${title}, 200 at once (${GUARANTEES})`,
+    per: { count: count * steps.length, unit: "step" },
+    expected: async () =>
+      sum(
+        await Promise.all(
+          inputs().map((order) => steps.reduce((last, step) => last.then(step), Promise.resolve(order))),
+        ),
       ),
-    ),
-  sides: {
-    async millrace(context) {
-      const { flow, reduce, run } = await import("millrace");
-      const order = STEPS.reduce((steps, step, n) => steps.step(`step ${n}`, step), flow("order"));
-      const into = reduce(
-        () => 0,
-        (total, result) => total + result,
-      );
-      return journalled(
-        run,
-        flow("orders").mapJoin(() => ordersUpTo(FLOWS), order, { concurrency: AT_ONCE, into }),
-        context,
-      );
-    },
-
-    "bullmq, a job a step": (context) =>
-      bullmqChain(context, async ({ data: { step, value } }, queue, done) => {
-        const result = await STEPS[step](value);
-        if (step + 1 < STEPS.length) await queue.add("step", { step: step + 1, value: result });
-        else done(result);
-      }),
-
-    "bullmq, a job a flow": (context) =>
-      bullmqChain(context, async (job, _queue, done) => {
-        let { step, value } = job.data;
-        while (step < STEPS.length) {
-          value = await STEPS[step++](value);
-          // Completing the job stores the last result.
-          if (step < STEPS.length) await job.updateData({ step, value });
-        }
-        done(value);
-        return value;
-      }),
-
-    dbos: (context) =>
-      withDbos(context, (DBOS, map) => {
-        const order = DBOS.registerWorkflow(
-          async (value) => {
-            for (const [n, step] of STEPS.entries())
-              value = await DBOS.runStep(() => step(value), { name: `step ${n}` });
-            return value;
-          },
-          { name: "order" },
+    sides: {
+      async millrace(context) {
+        const { flow, reduce, run } = await import("millrace");
+        const order = steps.reduce((built, step, n) => built.step(`step ${n}`, step), flow("order"));
+        const into = reduce(
+          () => 0,
+          (total, result) => total + result,
         );
-        return async () => sum(await map(ordersUpTo(FLOWS), (value) => order(value)));
-      }),
-  },
-};
+        return journalled(run, flow("orders").mapJoin(inputs, order, { concurrency: AT_ONCE, into }), context);
+      },
+
+      "bullmq, a job a step": (context) =>
+        bullmqChain(context, inputs, async ({ data: { step, value } }, queue, done) => {
+          const result = await steps[step](value);
+          if (step + 1 < steps.length) await queue.add("step", { step: step + 1, value: result });
+          else done(result);
+        }),
+
+      "bullmq, a job a flow": (context) =>
+        bullmqChain(context, inputs, async (job, _queue, done) => {
+          let { step, value } = job.data;
+          while (step < steps.length) {
+            value = await steps[step++](value);
+            // Completing the job stores the last result.
+            if (step < steps.length) await job.updateData({ step, value });
+          }
+          done(value);
+          return value;
+        }),
+
+      dbos: (context) =>
+        withDbos(context, (DBOS, map) => {
+          const order = DBOS.registerWorkflow(
+            async (value) => {
+              for (const [n, step] of steps.entries())
+                value = await DBOS.runStep(() => step(value), { name: `step ${n}` });
+              return value;
+            },
+            { name: "order" },
+          );
+          return async () => sum(await map(inputs(), (value) => order(value)));
+        }),
+    },
+  };
+}
 
 const fanIn = {
   ...shared,
@@ -148,4 +187,4 @@ const fanIn = {
   },
 };
 
-export default [chain, fanIn];
+export default [...Object.entries(SHAPES).map(chain), fanIn];

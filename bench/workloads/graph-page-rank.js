@@ -3,6 +3,7 @@ import { builtIn, check, ranksIn, reference } from "./graph/ranks.js";
 
 const rankCase = (shape) => ({
   name: `graph-page-rank-${shape}`,
+  group: "graph-page-rank",
   title: `PageRank, 20 rounds, on a ${shape} graph of 200k vertices`,
   setUp: () => reference(VERTICES, shape),
   check,

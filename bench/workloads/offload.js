@@ -1,4 +1,5 @@
 import { availableParallelism } from "node:os";
+import { sized } from "../harness/size.js";
 import { inputs, roundsPerMicrosecond, SHAPES } from "./offload/task.js";
 
 const THREADS = availableParallelism();
@@ -40,8 +41,11 @@ const withTinypool =
     };
   };
 
+const groupOf = (label) => `offload-${label.replace(" ", "").replace("µ", "u")}`;
+
 const offloaded = (label, microseconds, count, target, shape = "numbers") => ({
-  name: `offload-${label.replace(" ", "").replace("µ", "u")}-${shape}`,
+  name: `${groupOf(label)}-${shape}`,
+  group: groupOf(label),
   title: `${count.toLocaleString("en")} tasks of ${label} on ${THREADS} threads, ${shape}`,
   per: { count, unit: "task" },
   setUp: () => ({ rounds: Math.round(microseconds * roundsPerMicrosecond()) }),
@@ -72,10 +76,10 @@ const beatsOneThread = { better: 1.8, against: "baseline one thread" };
 
 export default [
   ...Object.keys(SHAPES).flatMap((shape) => [
-    offloaded("1 µs", 1, 1_000_000, { better: 10 }, shape),
-    offloaded("3 µs", 3, 500_000, { better: 5 }, shape),
-    offloaded("20 µs", 20, 200_000, { better: 1.8 }, shape),
+    offloaded("1 µs", 1, sized(1_000_000), { better: 10 }, shape),
+    offloaded("3 µs", 3, sized(500_000), { better: 5 }, shape),
+    offloaded("20 µs", 20, sized(200_000), { better: 1.8 }, shape),
   ]),
-  offloaded("200 µs", 200, 30_000, beatsOneThread),
-  offloaded("5 ms", 5000, 1200, beatsOneThread),
+  offloaded("200 µs", 200, sized(30_000), beatsOneThread),
+  offloaded("5 ms", 5000, sized(1200), beatsOneThread),
 ];

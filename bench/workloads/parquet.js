@@ -1,6 +1,7 @@
 // Parquet through a flow, against the libraries that it is built on, used directly.
 import { closeSync, fsyncSync, openSync } from "node:fs";
 import { join } from "node:path";
+import { sized } from "../harness/size.js";
 import { hashOf } from "./files/customers.js";
 import { TABLES } from "./files/tables.js";
 
@@ -8,7 +9,7 @@ const SHAPES = {
   plain: TABLES.plain,
   typed: {
     title: "numbers, dates and nulls",
-    count: 300_000,
+    count: sized(300_000),
     row: (n) => ({ id: BigInt(n), at: new Date(1.7e12 + n * 977), value: n % 11 ? n / 8 : null, ok: n % 3 === 0 }),
   },
   wide: TABLES.wide,
@@ -41,6 +42,7 @@ async function readWithLibrary(path, onRow) {
 
 const parquetCase = (action, name, fields) => ({
   name: `parquet-${action}-${name}`,
+  group: `parquet-${action}`,
   title: `${action} Parquet: ${SHAPES[name].title}`,
   per: { count: SHAPES[name].count, unit: "row" },
   targets: [{ better: 0.8 }],

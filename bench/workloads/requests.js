@@ -1,5 +1,6 @@
 // A server's load: each request is a run of its own, with one offloaded step.
 import { availableParallelism } from "node:os";
+import { sized } from "../harness/size.js";
 import { respond, roundsPerMicrosecond } from "./offload/task.js";
 
 const [COUNT, AT_ONCE] = [96, 32];
@@ -42,9 +43,10 @@ const withTinypool = (shape, concurrentTasksPerWorker) => async (context) => {
 
 export default Object.entries(SHAPES).map(([name, shape]) => ({
   name: `requests-${name}`,
+  group: "requests",
   title: `${COUNT} requests, ${AT_ONCE} at once, ${shape.title}`,
   per: { count: COUNT, unit: "request" },
-  setUp: () => ({ roundsPerMs: Math.round(1000 * roundsPerMicrosecond()) }),
+  setUp: () => ({ roundsPerMs: sized(Math.round(1000 * roundsPerMicrosecond())) }),
   expected: (context) => serve(shape, context, respond),
   targets: [{ better: 1 }],
   sides: {

@@ -14,7 +14,7 @@ export const onRedis = {
 };
 
 /** Starts the processes, and gives the function that ends them. */
-async function startWorkers(count, args) {
+export async function startWorkers(count, args) {
   const workers = Array.from({ length: count }, () =>
     spawn(process.execPath, args, { stdio: ["ignore", "ignore", "pipe"] }),
   );

@@ -1,7 +1,8 @@
 import { closeSync, openSync, writeSync } from "node:fs";
 import { join } from "node:path";
+import { sized } from "../../harness/size.js";
 
-export const ROWS = 1_000_000;
+export const ROWS = sized(1_000_000);
 
 const REGIONS = ["north", "south", "east", "west", "centre", "coast", "hills", "islands"];
 const CITIES = ["Lisbon", "Kraków", "Washington, D.C.", "Nairobi", "Osaka", "Leeds", "Quito", "Perth"];
@@ -55,7 +56,7 @@ export function writeOrders(dir, shape, each) {
     if (n % 10_000 === 0 || n === ROWS - 1) text = (writeSync(file, text), "");
   }
   closeSync(file);
-  return { from, to: join(dir, "output.csv"), columns: Object.keys(row(0)) };
+  return { from, columns: Object.keys(row(0)) };
 }
 
 export function addTax(row) {

@@ -1,3 +1,4 @@
+import { sized } from "../../harness/size.js";
 import { customer } from "./customers.js";
 
 const WORDS = ["東京都渋谷区", "Привет, мир", "γειά σου", "🙂 naïve café", "مرحبا بالعالم"];
@@ -7,28 +8,28 @@ const PARAGRAPH = 'A line of a long text, with a "quote" in it, that goes on for
 
 /** Each is 10 to 30 MB as text. */
 export const TABLES = {
-  plain: { title: "six short fields", count: 200_000, row: customer },
+  plain: { title: "six short fields", count: sized(200_000), row: customer },
   wide: {
     title: "200 columns",
-    count: 8000,
+    count: sized(8000),
     row: (n) =>
       Object.fromEntries(upTo(200, (column) => [`column_${column}`, String((n * 31 + column * 977) % 99_991)])),
   },
   quoted: {
     title: "quotes, commas and line breaks in every field",
-    count: 150_000,
+    count: sized(150_000),
     row: (n) => ({ a: `"${n}", she said`, b: `one\ntwo, ${n}`, c: `{"id":${n},"tags":["x","y"]}`, d: `5" by ${n}"` }),
   },
   unicode: {
     title: "text outside ASCII",
-    count: 150_000,
+    count: sized(150_000),
     row: (n) => ({ 名前: word(n) + n, город: word(n + 1), note: `${word(n + 2)} ${word(n + 3)} ${word(n + 4)}` }),
   },
   huge: { title: "fields of 1 MB", count: 30, row: (n) => ({ id: String(n), text: n + PARAGRAPH.repeat(12_500) }) },
   tiny: { title: "300 files of 10 rows", count: 10, repeats: 300, row: customer },
   nested: {
     title: "arrays of objects",
-    count: 60_000,
+    count: sized(60_000),
     row: (n) => ({
       id: n,
       customer: { name: `Customer ${n}`, vip: n % 7 === 0 },
@@ -38,7 +39,7 @@ export const TABLES = {
   },
   varied: {
     title: "keys that differ from row to row",
-    count: 200_000,
+    count: sized(200_000),
     row: (n) => ({ at: 1.7e12 + n, [`key${n % 23}`]: n / 8, ...(n % 3 ? { user: `u${n}` } : { error: { code: n } }) }),
   },
 };

@@ -1,4 +1,6 @@
-export const VERTICES = 200_000;
+import { sized } from "../../harness/size.js";
+
+export const VERTICES = sized(200_000);
 const EDGES_PER_VERTEX = 10;
 
 function randomNumbers(seed) {
@@ -128,7 +130,7 @@ export function referenceRanks(rounds, vertices = VERTICES, shape) {
 }
 
 /** The values of 200 ids. */
-export const sampleOf = (valueOf) => Array.from({ length: 200 }, (_, at) => valueOf(at * 997));
+export const sampleOf = (valueOf) => Array.from({ length: 200 }, (_, at) => valueOf((at * 997) % VERTICES));
 
 export function checkRanks(sample, expected) {
   const wrong = expected.findIndex((rank, at) => !(Math.abs(sample[at] / rank - 1) < 1e-9));
