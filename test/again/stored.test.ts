@@ -1,17 +1,19 @@
 // If these fail, the format, the codec or the numbering of sites has changed. See docs/journal-format.md.
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
-import type { RunOptions } from "millrace";
+import { start, type RunOptions } from "millrace";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { failureOf } from "../conformance/trial.js";
 import { afterEachCommit, crashesOf, filesIn, quiet, restore, workspace, type Files } from "../journal/support.js";
-import { NAMES, runJob } from "./fixtures/stored-jobs.js";
+import cachedJob from "./fixtures/cached-job.js";
+import { runJob } from "./fixtures/stored-jobs.js";
 import { asText } from "./support.js";
 
 const stored = (name: string) => gunzipSync(readFileSync(new URL(`fixtures/${name}.gz`, import.meta.url)));
+const storeOf = (format: number) => JSON.parse(String(stored(`format-${format}.json`)));
 
 function storedJob(format: number, name: string) {
-  const { files: encoded, ...expected } = JSON.parse(String(stored(`format-${format}.json`)))[name];
+  const { files: encoded, ...expected } = storeOf(format)[name];
   const files: Files = new Map(encoded.map(([file, bytes]: string[]) => [file, Buffer.from(bytes, "base64")]));
   const { folder } = workspace();
   const home = process.cwd();
@@ -29,26 +31,29 @@ function storedJob(format: number, name: string) {
   return { folder, expected, reset, resume };
 }
 
-describe.each([1])("a journal of format %d", (format) => {
-  it.each(NAMES)("resumes with the same ids, edited or not, and after any crash: %s", async (name) => {
-    const { folder, expected, reset, resume } = storedJob(format, name);
-    const kept = () => asText(filesIn(folder, (file) => !file.endsWith("-shm")));
-    const before = kept();
-    expect((await failureOf(resume({}, true))).message).toContain("--accept-changes");
-    expect(kept()).toEqual(before);
-    for (const isEdited of [false, true]) {
-      reset();
-      const work = () => resume({ acceptChanges: isEdited }, isEdited);
-      const { settled, crashes } = await crashesOf(folder, work);
-      expect(settled).toEqual({ status: "fulfilled", value: expected });
-      for (const { files } of crashes.slice(0, 4)) {
-        reset(files);
-        const { calls, result } = await work();
-        // A stream does not give again what its reader has had.
-        expect(expected).toMatchObject(name === "stream" ? { calls } : { calls, result });
+describe.each([1, 2])("a journal of format %d", (format) => {
+  it.each(Object.keys(storeOf(format)))(
+    "resumes with the same ids, edited or not, and after any crash: %s",
+    async (name) => {
+      const { folder, expected, reset, resume } = storedJob(format, name);
+      const kept = () => asText(filesIn(folder, (file) => !file.endsWith("-shm")));
+      const before = kept();
+      expect((await failureOf(resume({}, true))).message).toContain("--accept-changes");
+      expect(kept()).toEqual(before);
+      for (const isEdited of [false, true]) {
+        reset();
+        const work = () => resume({ acceptChanges: isEdited }, isEdited);
+        const { settled, crashes } = await crashesOf(folder, work);
+        expect(settled).toEqual({ status: "fulfilled", value: expected });
+        for (const { files } of crashes.slice(0, 4)) {
+          reset(files);
+          const { calls, result } = await work();
+          // A stream does not give again what its reader has had.
+          expect(expected).toMatchObject(name === "stream" ? { calls } : { calls, result });
+        }
       }
-    }
-  });
+    },
+  );
 });
 
 describe("format 1", () => {
@@ -79,4 +84,18 @@ describe("format 1", () => {
     const again = await resume({ again: true });
     expect(Object.keys(again.calls)).toHaveLength(calls || Object.keys(expected.calls).length);
   });
+});
+
+it.each(["killed", "finished"])("format 2 has failures that can be retried: %s", async (name) => {
+  const { calls, result } = await storedJob(2, name).resume({ retryFailed: true });
+  expect(result).toEqual({ results: ["0ab", "1ab", "2ab", "3ab", "4ab", "5ab"], failures: [] });
+  expect(Object.keys(calls).filter((call) => call.includes("1"))).toEqual(["b 1a"]);
+});
+
+it("a cache of format 1 gives its results, under the same derived version, and its remembered keys", async () => {
+  const cache = workspace().file("cache.db");
+  writeFileSync(cache, stored("cache-1.db"));
+  const job = start(cachedJob, [3, 4, 5], { cache });
+  expect(await job.done).toEqual([{ text: "ticket 5", at: new Date(5) }]);
+  expect(job.stats().nodes.flatMap(({ cached }) => cached || [])).toEqual([2, 2]);
 });
