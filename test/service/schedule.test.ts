@@ -15,7 +15,8 @@ async function flowsOf(options: object, times: (string | number)[], served = rep
     setClock(time);
     service = await deploy(served, options);
     // What is due starts within a commit or two.
-    for (const _ of [1, 2, 3]) await Promise.all((await service.list()).map(({ id }: any) => service.result(id)));
+    for (let look = 0; look < 3; look++)
+      await Promise.all((await service.list()).map(({ id }: any) => service.result(id)));
   }
   const list: any[] = await service.list();
   return Promise.all(
@@ -74,7 +75,7 @@ describe("a schedule", () => {
     const states = async (day: number) => {
       setClock(`2027-01-0${day}T03:00Z`);
       const service = await deploy(served, nightly);
-      await until(async () => (await service.list()).at(-1)?.waits[0]?.until! > new Date(Date.now()));
+      await until(async () => Number((await service.list()).at(-1)?.waits[0]?.until) > Date.now());
       return (await service.list()).map(({ state }) => state);
     };
     expect([await states(1), await states(3), await states(4)]).toEqual([

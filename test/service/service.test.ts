@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import { batched, flow, limiter, resource, run, serve, stateful } from "millrace";
+import { batched, count, flow, limiter, resource, run, serve, stateful } from "millrace";
 import { describe, expect, it } from "vitest";
 import { modes } from "../conformance/modes.js";
 import offloaded from "./fixtures/offloaded.js";
@@ -85,12 +85,19 @@ describe("a flow fails alone", () => {
     let service = await deploy(served);
     expect(await codeOf(service.start(() => {}))).toBe("NOT_SERIALIZABLE");
     for (const id in steps) await service.start(id, { id });
-    for (const _ of ["before a restart", "and after"]) {
+    for (let restarts = 0; restarts < 2; restarts++) {
       const outcomes = await Promise.all(Object.keys(steps).map((id) => service.result(id).catch(({ code }) => code)));
       expect(outcomes).toEqual(["STEP_FAILED", "NOT_SERIALIZABLE", "NO_RESULT", 1]);
       expect((await service.get("throws"))!.error!.cause).toBeInstanceOf(RangeError);
       service = await deploy(served);
     }
+  });
+
+  it("when one of its joins passes maxFailures", async () => {
+    const child = flow<number>("c").step("x", (n) => n || Promise.reject(new Error("no")));
+    const service = await site().deploy(flow<number[]>("f").mapJoin(same, child, { onError: count(), maxFailures: 1 }));
+    expect(await codeOf(resultOf(service, [0, 0, 0]))).toBe("TOO_MANY_FAILURES");
+    expect(await resultOf(service, [0, 1])).toEqual({ results: [1], failures: 1 });
   });
 
   it("and is logged if nobody waits for its result", async () => {
@@ -286,7 +293,7 @@ describe("nothing of one flow reaches another", () => {
 
   it.each(modes.filter(({ name }) => /^on /.test(name)))("$name", async (mode) => {
     const options = await mode.options(new URL("fixtures/offloaded.js", import.meta.url));
-    const service = await site().deploy(offloaded, options as object);
+    const service = await site().deploy(offloaded, options);
     const results = upTo(20).map(async (n) => {
       const { id } = await service.start({ n });
       await service.signal(id, "go");
@@ -366,7 +373,7 @@ describe("ended flows", () => {
       .step("end", (how) => (how === "fail" ? Promise.reject(new Error("no")) : text));
     const served = flow("f").mapJoin(() => [text, text], child, { concurrency: 1 });
     const sizes = [];
-    for (const _ of upTo(6)) {
+    while (sizes.length < 6) {
       const service = await deploy(served, { keepMs: 0 });
       await Promise.all(
         upTo(150).map(async (n) => {

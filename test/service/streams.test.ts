@@ -52,7 +52,7 @@ it("a stream that a bad line has stopped resumes once it has onError, and tells 
     observer: { onLog() {} },
     onError: ({ input }: any) => failed.push(input),
   };
-  for (const _ of [1, 2]) await all(stream(parse, lines, options), results);
+  for (let run = 0; run < 2; run++) await all(stream(parse, lines, options), results);
   expect([results, failed]).toEqual([
     [1, 3, 5],
     ["{", "}"],

@@ -1,7 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { count, flow, run, start } from "millrace";
+import { count, flow, run, Source, start } from "millrace";
 import { writeJsonl } from "millrace/files";
+import { Graph } from "millrace/graph";
 import { describe, expect, it } from "vitest";
 import { failureOf, gate, HOUR, reaches, site, stopClock, until, upTo } from "./support.js";
 
@@ -79,6 +80,7 @@ describe("a served flow waits on disk, across restarts,", () => {
     ["in a narrow mapJoin", top.mapJoin(same, ask, { concurrency: 2 }), upTo(5), 5, [1, 2, 3, 4, 5]],
     ["in a mapJoin of a generator", top.mapJoin(generate, ask, { concurrency: 1, into: count() }), upTo(4), 4, 4],
     ["in nested joins", top.mapJoin(same, flow<any>("row").mapJoin(same, ask)), [[0, 0], [0]], 3, [[1, 2], [3]]],
+    ["in a graphJoin", top.graphJoin(() => Graph.from([1, 2], { id: same, needs: (n) => (n === 2 ? [1] : []) }), ask), 0, 2, new Map([[1, 1], [2, 2]])],
     ["in a gather", top.gather(same, ask, { concurrency: 1 }), [7, 8, 9], 3, [1, 2, 3]],
     ["in a dispatched flow", top.dispatch(ask).step("x", () => "sent"), 0, 1, "sent"],
     ["in dispatched flows", top.mapDispatch(same, ask, { concurrency: 1 }), [7, 8, 9], 3, [7, 8, 9]],
@@ -115,6 +117,23 @@ describe("a served flow waits on disk, across restarts,", () => {
     }
     await service.result("A");
     expect(readFileSync(out, "utf8")).toBe('{"n":0}\n{"n":1}\n{"n":2}\n{"n":3}\n');
+  });
+
+  it.each([
+    ["a live source", Source.live(generate(upTo(5)), { id: same, acknowledge() {} }), { timeoutMs: HOUR }],
+    ["an iterable that cannot be read again", generate(upTo(5)), { timeoutMs: 50_000 }],
+  ])("but not at the cost of %s", async (_, items, options) => {
+    let asked = 0;
+    const child = flow("c")
+      .step("ask", () => asked++)
+      .waitFor("approval", options);
+    const service = await site().deploy(top.mapJoin(() => items, child, { concurrency: 1 }));
+    await service.start(0, { id: "A" });
+    for (const n of upTo(5)) {
+      await until(() => asked > n);
+      await service.signal("A", "approval", n);
+    }
+    expect(await service.result("A")).toEqual(upTo(5));
   });
 
   it("in a join of more sleepers than it admits", async () => {

@@ -8,6 +8,7 @@ import { ENDED_STATES, FlowTable, type FlowRow, type FlowState, type Wait } from
 import { openStore } from "../sqlite/open.js";
 import type { Store } from "../sqlite/store.js";
 import type { Entry } from "./entry.js";
+import { FeedEntry, type FeedNotes } from "./feed-entry.js";
 import type { FlowEntry } from "./flow-entry.js";
 import { UNSAVED } from "./flow-notes.js";
 import { entriesByFlow, packedIn, type RowValue } from "./flow-status.js";
@@ -17,6 +18,7 @@ import { Journal, type JournalHost } from "./journal.js";
 import { outlineOf, planAt } from "./outline.js";
 import { ownersIn, pack } from "./packed.js";
 import { Unplaceable } from "./placement.js";
+import type { FeedState } from "./resumable-feed.js";
 import type { RetryList } from "./retry-list.js";
 import { Versions } from "./versions.js";
 
@@ -30,6 +32,13 @@ export class ServedRecord implements InstanceRecord {
 
   get root(): FlowEntry {
     return this.entry.child<FlowEntry>("flow");
+  }
+
+  /** The kinds of items that its joins read. */
+  feedKinds(): (FeedState["kind"] | undefined)[] {
+    const readers = this.entry.subtree().filter((entry) => entry instanceof FeedEntry);
+    // Making its row brings an entry's notes up to date.
+    return readers.map((reader: FeedEntry<FeedNotes>) => (reader.row(), reader.notes.feed?.kind));
   }
 
   /** Dispatched flows that failed are tried again whenever their flow is taken up. */

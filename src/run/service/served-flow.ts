@@ -11,6 +11,8 @@ import { Batch } from "../../engine/steps/batch.js";
 import { combine } from "../../errors/combine.js";
 import type { FlowError } from "../../errors/flow-error.js";
 
+const SHORT_WAIT_MS = 60_000;
+
 export interface ServedFlowOwner {
   readonly run: Run;
   readonly store: ServiceJournal;
@@ -99,7 +101,12 @@ export class ServedFlow implements Inbox, InstanceListener {
         waits.push({ node: site.address, signal: name, until: deadline === Infinity ? undefined : deadline });
       }
     }
-    return waits.length > 0 ? waits : undefined;
+    if (waits.length === 0) return undefined;
+    // A queue that has been closed cannot be opened again, and an iterable has to be read again from its start.
+    const isSoon = waits.some(({ until = Infinity }) => until < Date.now() + SHORT_WAIT_MS);
+    return this.record.feedKinds().some((kind) => kind === "live" || (kind === "iterable" && isSoon))
+      ? undefined
+      : waits;
   }
 
   get isWaiting(): boolean {
