@@ -19,6 +19,10 @@ class Capacity {
   /** Fan-outs that were refused a share while others held some. */
   waiting: Set<Admission> | undefined = undefined;
   keyedCall: Claim | undefined = undefined;
+
+  get hasSpare(): boolean {
+    return this.taken < this.highestLimit + Math.min(this.idlers, MAX_IDLE);
+  }
 }
 
 /**
@@ -36,6 +40,7 @@ export class Admission {
   private running = 0;
   private parked = 0;
   private closed = false;
+  private isWaiting = false;
   private readonly capacity: Capacity;
   /** The limit of elastic fan-outs beneath: the default, or the highest concurrency that is stated above them. */
   private readonly innerLimit: number;
@@ -45,7 +50,7 @@ export class Admission {
 
   constructor(
     concurrency: number | undefined,
-    private readonly fanOut: { pump(): void; readonly run: { readonly queue: RunQueue } },
+    private readonly fanOut: { pump(): void; hasMore(): boolean; readonly run: { readonly queue: RunQueue } },
     owner: Fiber | undefined,
     /** For dispatched flows, which those that hold every share may be waiting for. */
     private readonly alwaysAdmitsOne = false,
@@ -80,8 +85,16 @@ export class Admission {
     if (capacity.taken < limit || this.lender?.runningBelow === 0 || (running === 0 && this.alwaysAdmitsOne))
       return true;
     // One that holds every share is woken by its own children.
-    if (capacity.taken > running || this.lender) (capacity.waiting ??= new Set()).add(this);
+    if (capacity.taken > running || this.lender) this.setWaiting(true);
     return false;
+  }
+
+  private setWaiting(isWaiting: boolean): void {
+    if (isWaiting === this.isWaiting) return;
+    this.isWaiting = isWaiting;
+    if (this.lender) this.lender.waitingBelow += isWaiting ? 1 : -1;
+    if (isWaiting) (this.capacity.waiting ??= new Set()).add(this);
+    else this.capacity.waiting!.delete(this);
   }
 
   admit(child: Fiber): void {
@@ -121,15 +134,26 @@ export class Admission {
 
   /** Called when the fan-out has started all that it can. */
   offerSpareShares(): void {
-    const { waiting, taken, highestLimit, idlers } = this.capacity;
-    if (waiting === undefined || waiting.size === 0) return;
-    if (taken >= highestLimit + Math.min(idlers, MAX_IDLE) && this.lender?.runningBelow !== 0) return;
-    this.fanOut.run.queue.defer(() => {
-      for (const other of [...waiting]) {
-        if (other.closed) waiting.delete(other);
-        else if (waiting.has(other) && other.hasShare() && waiting.delete(other)) other.fanOut.pump();
-      }
-    });
+    if (this.isWaiting && (this.closed || (this.parked === 0 && !this.fanOut.hasMore()))) this.setWaiting(false);
+    if (this.capacity.waiting?.size && this.hasShareToOffer) this.fanOut.run.queue.defer(() => this.wakeWaiting());
+  }
+
+  private get hasShareToOffer(): boolean {
+    const { lender } = this;
+    return this.capacity.hasSpare || (lender !== undefined && lender.runningBelow === 0 && lender.waitingBelow > 0);
+  }
+
+  /** Longest waiting first, and only while there is a share, since thousands may wait. */
+  private wakeWaiting(): void {
+    const waiting = this.capacity.waiting!;
+    // One that is woken may wait again, at the back.
+    let unasked = waiting.size;
+    for (const other of waiting) {
+      if (unasked-- === 0 || !this.hasShareToOffer) return;
+      if (!other.closed && !other.hasShare()) continue;
+      other.setWaiting(false);
+      other.fanOut.pump();
+    }
   }
 
   /** Lets one parked child go on, if there is a share for it. They come before new children. */

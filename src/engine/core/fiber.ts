@@ -74,6 +74,8 @@ export class Fiber implements ContextOwner, ContextHost {
   /** On a holder: how many of its branches are not parked, and how many holders directly beneath it are running. */
   unparked = 1;
   runningBelow = 0;
+  /** On a holder: how many fan-outs beneath it wait for a share. */
+  waitingBelow = 0;
   parked = false;
   /** How many calls of `context.idle` it is in. */
   idling = 0;

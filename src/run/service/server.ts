@@ -126,6 +126,11 @@ export class Server extends Lifecycle implements ServedFlowOwner {
     if (time < this.timerDue) this.setTimer();
   }
 
+  /** A service can always be given another flow. */
+  hasMore(): boolean {
+    return true;
+  }
+
   /** Starts flows while there is room. */
   pump(): void {
     if (this.isPumping || !this.isOpen) return;
