@@ -1,4 +1,6 @@
+import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { FlowError } from "./flow-error.js";
+import { preview } from "./message.js";
 
 /** What an option must be, in words and as a test. */
 export type Rule = readonly [wanted: string, allows: (value: unknown) => boolean];
@@ -8,12 +10,20 @@ export const BOOLEAN: Rule = ["true or false", (value) => typeof value === "bool
 export const OBJECT: Rule = ["an object", (value) => typeof value === "object" && value !== null];
 export const FUNCTION: Rule = ["a function", (value) => typeof value === "function"];
 export const AMOUNT: Rule = ["a number above 0", (value) => typeof value === "number" && value > 0];
-export const DURATION: Rule = ["a number, 0 or more", (value) => typeof value === "number" && value >= 0];
+export const NOT_NEGATIVE: Rule = ["a number, 0 or more", (value) => typeof value === "number" && value >= 0];
+export const DURATION: Rule = ["a number of milliseconds, 0 or more", NOT_NEGATIVE[1]];
+/** Unlike {@link wholeNumber}, this refuses `Infinity`. */
+export const COUNT: Rule = ["a whole number, 0 or more", (value) => Number.isInteger(value) && (value as number) >= 0];
+export const PROPERTY_NAME: Rule = ["the name of a property", (value) => typeof value === "string"];
 export const DELIMITER: Rule = [
   "text without a quote mark or line break",
   (value) => typeof value === "string" && /^[^"\r\n\ufeff]+$/.test(value),
 ];
 export const ENCODING: Rule = ['a name such as "utf-8", "utf-16le" or "windows-1252"', isEncoding];
+export const SCHEMA: Rule = [
+  "a Standard Schema, such as one from Zod or Valibot",
+  (value) => typeof (value as StandardSchemaV1 | null)?.["~standard"]?.validate === "function",
+];
 
 function isEncoding(label: unknown): boolean {
   try {
@@ -65,6 +75,11 @@ export function checkRules(
     const given = typeof value === "number" || value === null ? String(value) : `another ${typeof value}`;
     throw new Refusal("INVALID_OPTION", `${owner} needs ${name} to be ${wanted}, but got ${given}`);
   }
+}
+
+/** What is wrong with a value, if anything. It shows the value, so it is not for options that may hold a secret. */
+export function problemWith(name: string, value: unknown, rule: Rule): string | undefined {
+  return rule[1](value) ? undefined : `${name} must be ${rule[0]}, but is ${preview(value)}`;
 }
 
 /** A misspelt option would otherwise be ignored, and with it a limit or a timeout. */

@@ -1,11 +1,8 @@
-import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { fileURLToPath } from "node:url";
 import { preview } from "../errors/message.js";
 import { checkOptions as checkOwnersOptions, ENCODING, type Rule } from "../errors/option-rules.js";
 import { MAX_ROW_BYTES } from "../text/row-cutter.js";
 import { FlowError } from "../index.js";
-
-export { DELIMITER } from "../errors/option-rules.js";
 
 export const TEXT_RULES = {
   encoding: ENCODING,
@@ -25,11 +22,6 @@ export const COLUMNS: Rule = [
 ];
 
 export const TOTALS: Rule = ['"skip" or "keep"', (value) => value === "skip" || value === "keep"];
-
-export const SCHEMA: Rule = [
-  "a Standard Schema, such as one from Zod or Valibot",
-  (value) => typeof (value as StandardSchemaV1 | null)?.["~standard"]?.validate === "function",
-];
 
 export function invalidArgument(caller: string, name: string, expected: string, value: unknown): FlowError {
   return new FlowError("INVALID_OPTION", `${caller}() needs ${name} to be ${expected}, but got ${preview(value)}`);

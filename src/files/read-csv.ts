@@ -1,9 +1,9 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
-import { BOOLEAN, wholeNumber, type Rule } from "../errors/option-rules.js";
+import { BOOLEAN, DELIMITER, type Rule, SCHEMA, wholeNumber } from "../errors/option-rules.js";
 import { csvSyntax, endsWithTotals, findTable, type CsvOptions } from "../text/csv-table.js";
 import type { Source } from "../index.js";
 import { readFiles, type FileInput } from "./file-source.js";
-import { checkOptions, COLUMNS, DELIMITER, SCHEMA, TEXT_RULES, TOTALS } from "./options.js";
+import { checkOptions, COLUMNS, TEXT_RULES, TOTALS } from "./options.js";
 
 /** Options of {@link readCsv}. */
 export interface ReadCsvOptions<Row = Record<string, string>> extends CsvOptions {

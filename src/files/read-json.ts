@@ -1,11 +1,12 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
+import { SCHEMA } from "../errors/option-rules.js";
 import { FileError } from "../text/file-error.js";
 import { JsonArrayScanner } from "../text/json-array.js";
 import { countOf } from "../text/lines.js";
 import { LINES, type Cut, type RowCutter, type TextOptions } from "../text/row-cutter.js";
 import type { Source } from "../index.js";
 import { readFiles, type FileInput } from "./file-source.js";
-import { checkOptions, SCHEMA, TEXT_RULES } from "./options.js";
+import { checkOptions, TEXT_RULES } from "./options.js";
 
 /** Options of {@link readJsonl} and {@link readJson}. */
 export interface ReadJsonlOptions<Row = unknown> extends TextOptions {

@@ -1,5 +1,6 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { ColumnData, Compressors, DecodedArray, FileMetaData, SchemaElement } from "hyparquet";
+import { SCHEMA } from "../errors/option-rules.js";
 import { preview } from "../errors/message.js";
 import type { Source } from "../index.js";
 import { FileError } from "../text/file-error.js";
@@ -8,7 +9,7 @@ import { rowMaker } from "../text/table-rows.js";
 import { BinarySource, type BinaryFile, type NumberedItems } from "./binary-source.js";
 import { eachInput, type FileInput } from "./file-source.js";
 import { optionalPeer } from "./optional-peer.js";
-import { checkOptions, COLUMNS, SCHEMA } from "./options.js";
+import { checkOptions, COLUMNS } from "./options.js";
 
 /** Options of {@link readParquet}. */
 export interface ReadParquetOptions<Row = Record<string, unknown>> {

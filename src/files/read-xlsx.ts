@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { preview } from "../errors/message.js";
-import { BOOLEAN, either, TEXT, wholeNumber } from "../errors/option-rules.js";
+import { BOOLEAN, either, SCHEMA, TEXT, wholeNumber } from "../errors/option-rules.js";
 import { BadItem, type Source, type SourceContext } from "../index.js";
 import { FileError } from "../text/file-error.js";
 import { isTotals, rowMaker, TOTALS_PROBLEM } from "../text/table-rows.js";
@@ -8,7 +8,7 @@ import { findShape, type ShapeOptions } from "../text/table-shape.js";
 import { BinarySource, type BinaryFile, type NumberedItems } from "./binary-source.js";
 import { eachInput, type FileInput } from "./file-source.js";
 import { optionalPeer } from "./optional-peer.js";
-import { checkOptions, COLUMNS, SCHEMA, TOTALS } from "./options.js";
+import { checkOptions, COLUMNS, TOTALS } from "./options.js";
 
 /** The value of a cell in a sheet. */
 export type SheetValue = string | number | boolean | Date | null;

@@ -1,8 +1,8 @@
-import { BOOLEAN, type Rule } from "../errors/option-rules.js";
+import { BOOLEAN, DELIMITER, type Rule } from "../errors/option-rules.js";
 import type { Collector } from "../index.js";
 import { CsvEncoder, decodeCsv, type CsvStyle } from "./csv-encoder.js";
 import type { WrittenFile } from "./file-collection.js";
-import { checkOptions, COLUMNS, DELIMITER, toPath } from "./options.js";
+import { checkOptions, COLUMNS, toPath } from "./options.js";
 import { encodePart, textCollector, type Layout, type TextPart } from "./text-collector.js";
 
 /** Options of {@link writeCsv}. */

@@ -1,6 +1,16 @@
 import { preview } from "../errors/message.js";
-import { unknownOptions } from "../errors/option-rules.js";
-import type { Arrow, ArrowKind, ArrowSettings } from "./arrow.js";
+import {
+  BOOLEAN,
+  FUNCTION,
+  OBJECT,
+  problemWith,
+  PROPERTY_NAME,
+  type Rule,
+  SCHEMA,
+  TEXT,
+  unknownOptions,
+} from "../errors/option-rules.js";
+import type { Arrow, ArrowKind } from "./arrow.js";
 import { Limiter } from "./limiter.js";
 import type { Behaviour, NodeKind } from "./node.js";
 import { numberProblem, shareOf, type NumericName } from "./numeric.js";
@@ -46,6 +56,15 @@ const WHY_NOT_STATEFUL: Record<string, string> = {
   cache: "its result depends on the calls before it",
 };
 
+const FLAGS = ["offload", "pure", "share", "ordered", "remember"] as const;
+
+const CACHE: Rule = ["true, or an object such as { version: 2 }", OBJECT[1]];
+const VERSION: Rule = ["text or a number", (value) => typeof value === "string" || typeof value === "number"];
+const COLLECTOR: Rule = [
+  "a collector, such as toArray(), or a function that gives one",
+  (value) => typeof value === "function" || typeof (value as { open?: unknown } | null)?.open === "function",
+];
+
 const BREAKER = ["failures", "probeMs", "maxOpenMs"] as const;
 
 const SELECTS = new Set<ArrowKind>(["branch", "mapJoin", "collect", "graphJoin", "mapDispatch", "gather"]);
@@ -56,24 +75,21 @@ type Findings = (string | undefined)[];
 export function problemsAt({ arrow, plan, kind }: Site): string[] {
   const problems: Findings = [...arrowProblems(arrow), ...(arrow.behaviour ? nodeProblems(arrow.behaviour) : [])];
   const { name, schema, options } = plan.definition;
-  if (kind === "end" && name !== undefined) problems.push(nameProblem(name));
-  if (kind === "end") problems.push(...unknownOptions(options, ["input"], "flow"));
-  if (kind === "input" && schema && typeof schema["~standard"]?.validate !== "function") {
-    problems.push(`input must be a Standard Schema, such as one from Zod or Valibot, but is ${preview(schema)}`);
-  }
+  if (kind === "end") problems.push(ifGiven("a name", name, TEXT), ...unknownOptions(options, ["input"], "flow"));
+  if (kind === "input" && schema) problems.push(problemWith("input", schema, SCHEMA));
   return problems.filter((problem) => problem !== undefined);
 }
 
 function arrowProblems({ kind, options, select, children }: Arrow): Findings {
   return [
     ...unknownOptions(options, ARROW_OPTIONS[kind], kind === "step" ? "step(node)" : kind),
-    options.name === undefined ? undefined : nameProblem(options.name),
-    options.as === undefined || typeof options.as === "string" ? undefined : `as must be a property name`,
+    ifGiven("a name", options.name, TEXT),
+    ifGiven("as", options.as, PROPERTY_NAME),
     SELECTS.has(kind) ? functionProblem(`the first argument of ${kind}`, select, true) : undefined,
     functionProblem("until", options.until, kind === "loop"),
     ...flagProblems(options),
-    collectorProblem("into", options.into),
-    collectorProblem("onError", options.onError),
+    ifGiven("into", options.into, COLLECTOR),
+    ifGiven("onError", options.onError, COLLECTOR),
     functionProblem("when", options.when),
     functionProblem("distinctBy", options.distinctBy),
     functionProblem("priority", options.priority),
@@ -96,7 +112,7 @@ function nodeProblems({ kind, name, fn, options, createState }: Behaviour): Find
   const clashes = kind === "stateful" ? Object.keys(WHY_NOT_STATEFUL) : [];
   const others = Object.fromEntries(Object.entries(options).filter(([option]) => !clashes.includes(option)));
   return [
-    nameProblem(name),
+    problemWith("a name", name, TEXT),
     functionProblem("the step's function", fn, true),
     functionProblem("the function that makes the state", createState, kind === "stateful"),
     functionProblem("key", options.key),
@@ -116,15 +132,12 @@ function nodeProblems({ kind, name, fn, options, createState }: Behaviour): Find
 
 function cacheProblems(cache: NonNullable<Behaviour["options"]["cache"]>): Findings {
   if (typeof cache === "boolean") return [];
-  if (typeof cache !== "object")
-    return [`cache must be true, or an object such as { version: 2 }, but is ${preview(cache)}`];
-  const { key, version = "", maxAgeMs } = cache;
+  if (typeof cache !== "object") return [problemWith("cache", cache, CACHE)];
+  const { key, version, maxAgeMs } = cache;
   return [
     ...unknownOptions(cache, ["key", "version", "maxAgeMs"], "cache"),
     functionProblem("cache.key", key),
-    typeof version === "string" || typeof version === "number"
-      ? undefined
-      : `cache.version must be text or a number, but is ${preview(version)}`,
+    ifGiven("cache.version", version, VERSION),
     numberProblem("cache.maxAgeMs", maxAgeMs),
   ];
 }
@@ -162,27 +175,17 @@ function limiterProblems(limiter: unknown): Findings {
   ];
 }
 
-function flagProblems(
-  options: Partial<Record<"offload" | "pure" | "share" | "ordered" | "remember", unknown>>,
-): Findings {
-  return (["offload", "pure", "share", "ordered", "remember"] as const)
-    .filter((flag) => options[flag] !== undefined && typeof options[flag] !== "boolean")
-    .map((flag) => `${flag} must be true or false, but is ${preview(options[flag])}`);
+function flagProblems(options: Partial<Record<(typeof FLAGS)[number], unknown>>): Findings {
+  return FLAGS.map((flag) => ifGiven(flag, options[flag], BOOLEAN));
 }
 
-function collectorProblem(option: string, given: ArrowSettings["into"]): string | undefined {
-  if (given === undefined || typeof given === "function" || typeof given?.open === "function") return undefined;
-  return `${option} must be a collector, such as toArray(), or a function that gives one, but is ${preview(given)}`;
-}
-
-function nameProblem(name: unknown): string | undefined {
-  return typeof name === "string" && name !== "" ? undefined : `a name must be some text, but is ${preview(name)}`;
+function ifGiven(name: string, given: unknown, rule: Rule): string | undefined {
+  return given === undefined ? undefined : problemWith(name, given, rule);
 }
 
 function functionProblem(what: string, given: unknown, required = false): string | undefined {
-  if (typeof given === "function" || (given === undefined && !required)) return undefined;
   if (given instanceof Source) return `${what} must be a function, but is a source. Write: () => source`;
-  return `${what} must be a function, but is ${preview(given)}`;
+  return (required ? problemWith : ifGiven)(what, given, FUNCTION);
 }
 
 /** A function of the run's input is checked when the run starts. */

@@ -1,7 +1,17 @@
 import type { ClusterOptions } from "../workers/redis/options.js";
 import type { Observer } from "../engine/watch/observer.js";
 import { FlowError } from "../errors/flow-error.js";
-import { BOOLEAN, checkRules, DURATION, either, OBJECT, TEXT, wholeNumber, type Rule } from "../errors/option-rules.js";
+import {
+  BOOLEAN,
+  checkRules,
+  COUNT,
+  DURATION,
+  either,
+  OBJECT,
+  TEXT,
+  wholeNumber,
+  type Rule,
+} from "../errors/option-rules.js";
 import type { Collector } from "../flow/collector.js";
 import type { Context, Resource } from "../flow/context.js";
 import type { Failure } from "../flow/options.js";
@@ -54,12 +64,12 @@ export interface StreamOptions<In = unknown> extends RunOptions {
 
 export const NO_OPTIONS: RunOptions = {};
 
-const PATH: Rule = ["a path", (value) => typeof value === "string" && value !== ""];
+const PATH: Rule = ["a path", TEXT[1]];
 
 const COMMON = {
   signal: ["an AbortSignal", (value) => typeof (value as AbortSignal | null)?.addEventListener === "function"],
   graceMs: DURATION,
-  threads: ["a whole number, 0 or more", (value) => Number.isInteger(value) && (value as number) >= 0],
+  threads: COUNT,
   keepThreads: BOOLEAN,
   module: either(PATH, ["a URL", (value) => value instanceof URL]),
   journal: PATH,
