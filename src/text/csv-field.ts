@@ -22,7 +22,7 @@ function apostrophesBeforeFormula(text: string): number {
  * so that {@link unguardFormula} can undo this. Text in single quotes, such as `'@home'`, is what other programs'
  * files most often have in this form. It stays as it is both ways, and so `@home'` needs two.
  */
-export function guardFormula(text: string): string {
+function guardFormula(text: string): string {
   const count = apostrophesBeforeFormula(text);
   if (count < 0) return text;
   if (count > 1 || !text.endsWith("'")) return `'${text}`;

@@ -42,7 +42,7 @@ export interface Cut {
   readonly exceeds: number | undefined;
 }
 
-export const DEFAULT_MAX_ROW_BYTES = 16 * 1024 * 1024;
+const DEFAULT_MAX_ROW_BYTES = 16 * 1024 * 1024;
 /** A row has to fit in a string, with room for the text around it. */
 export const MAX_ROW_BYTES = 256 * 1024 * 1024;
 /** Enough to repay a message to a worker, and small enough for its rows to die young. */

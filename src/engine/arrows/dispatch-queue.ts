@@ -47,7 +47,7 @@ export interface LazyItems {
 }
 
 /** Lazy items, first come first served. Only so many are open at once, since each may hold a file. */
-export class LazySources {
+class LazySources {
   readonly all = new Set<LazyItems>();
   private readonly queued = new Queue<LazyItems>();
   private readonly ready = new Queue<LazyItems>();

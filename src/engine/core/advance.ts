@@ -62,7 +62,7 @@ function resume(fiber: Fiber, plan: Plan, stored: StoredFlow): void {
 }
 
 /** As `advance`, for a caller that is inside the run's queue. */
-export function proceed(fiber: Fiber, site: Site, value: unknown): void {
+function proceed(fiber: Fiber, site: Site, value: unknown): void {
   if (fiber.cancelled !== undefined) return retire(fiber);
   const { run } = fiber;
   while (site.plain && !fiber.instrumented) {

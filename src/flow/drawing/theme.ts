@@ -37,7 +37,7 @@ export const LIGHT: Theme = {
   ],
 };
 
-export const DARK: Theme = {
+const DARK: Theme = {
   paper: "#0f131a",
   ink: "#e6eaf0",
   line: "#9ca8b8",
