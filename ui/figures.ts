@@ -1,5 +1,6 @@
 import { doneAt } from "../src/engine/watch/counts.js";
 import { Gauge, type Outlook } from "../src/engine/watch/gauge.js";
+import { bottleneckText } from "../src/engine/watch/reasons.js";
 import type { NodeStats } from "../src/engine/watch/stats.js";
 import type { Update } from "../src/inspector/protocol.js";
 import { formatCompact, formatCount, formatDuration } from "../src/support/text.js";
@@ -32,6 +33,7 @@ export class Meter {
     if (!stats) return [];
     const { nodes, elapsedMs, earlierMs, bottleneck } = stats;
     const isRunning = state === "running";
+    const slowest = bottleneckText(stats) && bottleneck?.id;
     this.gauge.update(stats);
     this.trendMs ??= elapsedMs;
     const isDue = isRunning && elapsedMs - this.trendMs >= TREND_STEP_MS;
@@ -40,7 +42,7 @@ export class Meter {
       const rate = (isRunning ? this.gauge.rateOf(node) : (doneAt(node) * 1000) / (earlierMs + elapsedMs)) || 0;
       const trend = this.trends.get(node.id) ?? this.trends.set(node.id, []).get(node.id)!;
       if (isDue && trend.push(rate) > TREND_LENGTH) trend.shift();
-      return { ...node, rate, trend, isBottleneck: node.id === bottleneck?.id };
+      return { ...node, rate, trend, isBottleneck: node.id === slowest };
     });
   }
 }

@@ -32,6 +32,7 @@ export function showStatus({ state, stats, problem, resume }: Update, outlook: O
   byId("resume").hidden = !resume;
   setText(byId("resume-folder"), printable(resume?.folder ?? ""));
   setText(byId("resume-command"), printable(resume?.command ?? ""));
+  setText(byId("resume-notes"), printable(resume?.notes.join(" ") ?? ""));
   const broken = isRunning ? (stats?.nodes.filter(({ breaker }) => breaker === "open") ?? []) : [];
   const where = printable(broken.map(({ node }) => node).join(", "));
   showText(byId("holds"), where && `A breaker is open at ${where}. Calls are held, and one is tried now and then.`);

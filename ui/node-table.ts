@@ -45,7 +45,7 @@ export class NodeTable {
       const { depth, name, address } = this.outline[node.id];
       const isResult = listed.length < nodes.length;
       if (line.hidden === shown.has(node)) line.hidden = !shown.has(node);
-      setText(label, printable(isResult ? address.slice(address.indexOf("/") + 1) : name));
+      showPath(label, printable(isResult ? address.slice(address.indexOf("/") + 1) : name));
       (line.firstChild as HTMLElement).style.setProperty("--depth", String(isResult ? 0 : Math.min(depth, MAX_INDENT)));
       showText(remarks, remarksOn(node));
       COLUMNS.forEach((textOf, n) => setText(cells[n], textOf(node)));
@@ -76,4 +76,10 @@ export class NodeTable {
     this.rows.set(id, row);
     return row;
   }
+}
+
+/** Lets it wrap after each slash. */
+function showPath(target: HTMLElement, path: string): void {
+  if (target.textContent === path) return;
+  target.replaceChildren(...path.split(/(?<=\/)/).flatMap((part) => [part, element("wbr")]));
 }

@@ -1,6 +1,6 @@
 import { doneAt, failedAt } from "../src/engine/watch/counts.js";
 import type { Drawing } from "../src/flow/drawing/drawing.js";
-import { contains, type Rect } from "../src/flow/drawing/geometry.js";
+import type { Rect } from "../src/flow/drawing/geometry.js";
 import { widthOf } from "../src/flow/drawing/label.js";
 import { layOut } from "../src/flow/drawing/layout.js";
 import { toSvg } from "../src/flow/drawing/svg.js";
@@ -16,7 +16,11 @@ const ROOM = { width: 196, height: 2 * LINE_HEIGHT - 2 };
 export class Picture {
   private readonly cards = new Map<number, Card>();
 
-  constructor(drawing: Drawing | string, viewport: Viewport, onSelect: (id: number) => void) {
+  constructor(
+    drawing: Drawing | string,
+    private readonly viewport: Viewport,
+    onSelect: (id: number) => void,
+  ) {
     if (typeof drawing === "string") {
       byId("canvas").replaceChildren(element("p", "note", `This flow is too large to draw: ${drawing}.`));
       return;
@@ -41,8 +45,7 @@ export class Picture {
 
   reveal(id: number): void {
     const card = this.cards.get(id)?.group;
-    if (!card || contains(byId("canvas").getBoundingClientRect(), card.getBoundingClientRect())) return;
-    card.scrollIntoView({ block: "center", inline: "center" });
+    if (card) this.viewport.reveal(card);
   }
 }
 

@@ -1,4 +1,4 @@
-import { clamp, type Point, type Size } from "../src/flow/drawing/geometry.js";
+import { clamp, contains, type Point, type Size } from "../src/flow/drawing/geometry.js";
 
 const SCALE = { least: 0.02, legible: 0.7, most: 3 };
 const DRAG_THRESHOLD = 4;
@@ -22,8 +22,19 @@ export class Viewport {
     const whole = this.scaleToFit();
     const acrossOnly = Math.min((this.frame.clientWidth - 20) / size.width, 0.9);
     this.resize(whole >= SCALE.legible ? whole : Math.max(acrossOnly, SCALE.legible));
-    picture.querySelector(".shape")?.scrollIntoView({ inline: "center", block: "nearest" });
+    const first = picture.querySelector(".shape");
+    if (first) this.reveal(first, true);
     this.frame.scrollTop = 0;
+  }
+
+  /** Centres a part that is out of sight. Unlike `scrollIntoView`, it leaves the page where it is. */
+  reveal(part: Element, evenIfSeen = false): void {
+    const [outer, inner] = [this.frame, part].map((each) => each.getBoundingClientRect());
+    if (contains(outer, inner) && !evenIfSeen) return;
+    this.frame.scrollBy(
+      inner.x - outer.x + (inner.width - outer.width) / 2,
+      inner.y - outer.y + (inner.height - outer.height) / 2,
+    );
   }
 
   fit(): void {

@@ -33,8 +33,9 @@ export interface Context {
    * Awaits something that takes long and is no work, such as a server's request to pause. Meanwhile a join or dispatch
    * with no stated `concurrency` starts another child, up to 1,024 more, so that one key's wait holds up no other.
    * With `afterMs`, only a wait that has lasted that long makes room. A cluster worker's own capacity does not grow.
+   * `advice` is shown if such waits are the run's bottleneck: it names the limit, and what to change.
    */
-  readonly idle: <Value>(waiting: PromiseLike<Value>, afterMs?: number) => Promise<Value>;
+  readonly idle: <Value>(waiting: PromiseLike<Value>, afterMs?: number, advice?: string) => Promise<Value>;
 }
 
 /** Plain data by key, committed with the result of the step that set it. */

@@ -1,3 +1,4 @@
+import type { Launch } from "../durable/journal/header.js";
 import type { FlowState } from "../durable/sqlite/flow-table.js";
 import type { FailureText } from "../engine/watch/failure-text.js";
 import type { RunStats } from "../engine/watch/stats.js";
@@ -37,7 +38,7 @@ export interface Status {
   /** Why the run failed, or why its journal cannot be read. */
   readonly problem: string | undefined;
   /** How to go on with a run that has stopped. */
-  readonly resume?: { readonly command: string; readonly folder: string };
+  readonly resume?: Launch;
   /** All that there have been, kept or not. */
   readonly failureCount: number;
   /** How many there have been of each kind, by its number. */

@@ -48,10 +48,11 @@ export class Sampler implements Tap {
     this.taken.set(node, count + 1);
     const nodes = [node];
     for (let step = site; step !== through; step = step.next) nodes.push(step.next.id);
-    const input = describeValue(value, MAX_TEXT, 60);
+    const input = describeValue(value, MAX_TEXT, Infinity);
     return ({ outcome, value, ms }) => {
       if (outcome === "cancelled") return;
-      const result = outcome === "failed" ? safeText(messageOf(value), MAX_TEXT) : describeValue(value, MAX_TEXT, 60);
+      const result =
+        outcome === "failed" ? safeText(messageOf(value), MAX_TEXT) : describeValue(value, MAX_TEXT, Infinity);
       const sample = { id: ++this.lastId, nodes, input, outcome, result, ms };
       this.recent.set(node, [...(this.recent.get(node) ?? []), sample].slice(-SAMPLES_KEPT));
     };

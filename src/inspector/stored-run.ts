@@ -40,7 +40,7 @@ export class StoredRun implements Subject {
       state,
       stats,
       problem: error && safeText(error, MAX_PROBLEM),
-      resume: isStopped && launch ? { command: launch.command, folder: launch.folder } : undefined,
+      resume: isStopped ? launch : undefined,
       failureCount: failures.stored + failures.omitted,
       kindCounts: this.failures.kindCounts,
       failures: this.failures.all(),

@@ -86,6 +86,7 @@ describe.skipIf(!executablePath)("the inspector's page", () => {
     const isCut = `[document.documentElement, ...document.querySelectorAll("#nodes, tbody th, tbody button")]
       .some((each) => each.scrollWidth > each.clientWidth)`;
     expect(await page.evaluate(isCut)).toBe(false);
+    expect(await page.evaluate("scrollY")).toBe(0);
     const failed = (await page.getByRole("columnheader", { name: "Failed" }).boundingBox())!;
     expect(failed.x + failed.width).toBeLessThanOrEqual(width);
     await page.keyboard.press("/");

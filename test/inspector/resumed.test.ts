@@ -30,7 +30,7 @@ describe.skipIf(!executablePath)("the inspector, on a run that is resumed", () =
     expect(await stored.locator("#canvas").textContent()).not.toMatch(/running|waiting/);
     expect(await textAt(stored, "#failures-title")()).toBe("20 failures");
     expect(await textAt(stored, "#outlook")()).toBe("50%");
-    expect(await textAt(stored, "#resume")()).toMatch(/cli\.js run f\.ts --journal run\.db --ui 0$/);
+    expect(await textAt(stored, "#resume-command")()).toMatch(/cli\.js run f\.ts --journal run\.db --ui 0$/);
     const status = (await millrace(folder, "status", "run.db")).stdout;
     expect(status).toMatch(/cli\.js run f\.ts --journal run\.db --ui 0\n[^]*20 failed.*, 50% through[^]*\n20 failures/);
 

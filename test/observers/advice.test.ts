@@ -1,6 +1,10 @@
+import { once } from "node:events";
 import { writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { batched, count, flow, limiter, node, start, stateful, type RunOptions } from "millrace";
+import { webClient } from "millrace/web";
 import { expect, onTestFinished, test } from "vitest";
 import { availableCores } from "../../src/components/threads/cores.js";
 import { upTo, workspace } from "../journal/support.js";
@@ -53,3 +57,16 @@ test.skipIf(availableCores() < 2)(
     await expectAdvice(cheap.readInPlace, "offload: true on the mapJoin readInPlace/row", path);
   },
 );
+
+test.each([
+  ["webClient's concurrency of 2 for each host", { concurrency: 2 }],
+  ["webClient's rate of 1 in 200 ms for each host", { concurrency: 1000, rate: { count: 1, perMs: 200 } }],
+])("advice names a web client's limit: %s", async (advice, options) => {
+  const server = createServer((_, response) => void setTimeout(() => response.end("ok"), 20)).listen(0, "127.0.0.1");
+  onTestFinished(() => server.close().closeAllConnections());
+  await once(server, "listening");
+  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/`;
+  const web = webClient({ scope: url, ...options });
+  const page = flow<number>("page").step("fetch", (n, context) => web.fetchPage(url + n, context));
+  await expectAdvice(over(page, { concurrency: 16 }), advice);
+});

@@ -54,7 +54,7 @@ async function runFlow(
     reporter.tell("notice", "No step has offload: true, so the cluster is not used.");
   }
   const options = { threads, journal, fresh, again, retryFailed, acceptChanges, cache, cluster };
-  const launch = { command: resumeCommand().command, folder: process.cwd(), flowFile: file.path };
+  const launch = { ...resumeCommand(), folder: process.cwd(), flowFile: file.path };
   const { run, done } = startSoleRun(
     file,
     () => {

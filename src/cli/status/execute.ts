@@ -48,7 +48,11 @@ function progressLines({ name, state, error, startedAt, input, stats, launch }: 
   ];
   if (error !== undefined) lines.push(`Stopped by ${printable(withoutSecrets(error))}`);
   if (launch && state !== "running" && state !== "done") {
-    lines.push(`To resume, in ${printable(launch.folder)}:`, `  ${printable(launch.command)}`);
+    lines.push(
+      `To resume, in ${printable(launch.folder)}:`,
+      `  ${printable(launch.command)}`,
+      ...launch.notes.map(printable),
+    );
   }
   if (!stats) return lines;
   lines.push("", ...statsTable(stats, process.stdout.columns || PIPED_WIDTH));

@@ -27,8 +27,9 @@ export interface Header {
 
 /** How `millrace run` last ran it, for people to read. */
 export interface Launch {
-  /** The command that resumes it, with its secrets hidden, and the folder to run that in. */
+  /** The command that resumes it, with its secrets hidden; what to do about those; and the folder to run it in. */
   readonly command: string;
+  readonly notes: readonly string[];
   readonly folder: string;
   readonly flowFile: string;
 }

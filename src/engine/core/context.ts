@@ -71,7 +71,7 @@ export class StepContext implements Context {
 
   get idle(): Context["idle"] {
     const { host } = this.owner;
-    return (thenable, afterMs = 0) => {
+    return (thenable, afterMs = 0, advice) => {
       const waiting = Promise.resolve(thenable);
       const timer = afterMs > 0 ? new Timer(afterMs, () => host.idlesUntil?.(waiting)) : undefined;
       if (!timer) host.idlesUntil?.(waiting);
@@ -80,7 +80,7 @@ export class StepContext implements Context {
       if (host.idling !== undefined) host.idling++;
       const end = (): void => {
         timer?.clear();
-        attemptWatch?.idled(performance.now() - startMs);
+        attemptWatch?.idled(performance.now() - startMs, advice);
         if (host.idling !== undefined) host.idling--;
       };
       waiting.then(end, end);

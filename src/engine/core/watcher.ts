@@ -27,7 +27,7 @@ export interface AttemptWatch {
   /** Calls the step's function, with its span active. */
   call(fn: () => unknown): unknown;
   /** The attempt has spent this long in `context.idle`, which is no part of its latency. */
-  idled(ms: number): void;
+  idled(ms: number, advice?: string): void;
   done(value: unknown): void;
   failed(thrown: unknown): void;
 }

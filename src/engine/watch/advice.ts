@@ -16,7 +16,6 @@ const BINDING_SHARE = 0.25;
 const BUSY_THREAD = 0.7;
 
 const GENERAL: Partial<Record<Bottleneck["reason"], string>> = {
-  service: "The client's limits set the pace. For webClient, raise concurrency and rate, if the site allows",
   commit: "pure: true spares a step its commit",
   "earlier item": "ordered: false lets results pass a slow one",
 };
@@ -80,7 +79,8 @@ function toWiden(stats: RunStats, { run, loads }: Evidence): string | undefined 
       return isWorthIt && !site.offloaded ? "offload: true would spread it over the cores" : undefined;
     }
     case "limit":
-      return [...loads.get(site)!.obstacleMs].sort((a, b) => b[1] - a[1])[0]?.[0];
+    case "service":
+      return loads.get(site)!.obstacles[bottleneck.reason].worst;
     case "worker":
       return `Work waits for ${formatCount(run.remote!.workers)} workers. Add threads, if there are cores, or a cluster`;
     case "latency": {

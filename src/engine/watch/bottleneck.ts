@@ -2,14 +2,28 @@ import type { Site } from "../../flow/program.js";
 import type { Bottleneck, WaitReason } from "./stats.js";
 import { Timing } from "./timing.js";
 
+const MAX_OBSTACLES = 16;
+
+/** How long each limit has held flows up, by the advice for it. */
+class Obstacles {
+  private readonly ms = new Map<string, number>();
+
+  add(advice: string, ms: number): void {
+    if (this.ms.size < MAX_OBSTACLES || this.ms.has(advice)) this.ms.set(advice, (this.ms.get(advice) ?? 0) + ms);
+  }
+
+  get worst(): string | undefined {
+    return [...this.ms].sort((a, b) => b[1] - a[1])[0]?.[0];
+  }
+}
+
 /** The time that flows have spent at one site, summed over flows. */
 export class Load {
   readonly timing = new Timing();
   runningMs = 0;
   readonly waitedMs: Partial<Record<WaitReason, number>> = {};
   readonly idleSeatMs: Partial<Record<WaitReason, number>> = {};
-  /** How long each limit has held flows up here, by the advice for it. */
-  readonly obstacleMs = new Map<string, number>();
+  readonly obstacles = { limit: new Obstacles(), service: new Obstacles() };
   /** For a join: its concurrency, how long that has kept items from starting, and whether its source has parts. */
   width = 0;
   fullMs = 0;

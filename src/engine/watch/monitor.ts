@@ -68,7 +68,7 @@ export class Monitor {
       accumulate(load.waitedMs, waitingFor, ms);
       accumulate(load.idleSeatMs, idleSeats, ms);
       const obstacle = limited && obstacleOf(limited);
-      if (obstacle) load.obstacleMs.set(obstacle, (load.obstacleMs.get(obstacle) ?? 0) + ms);
+      if (obstacle) load.obstacles.limit.add(obstacle, ms);
       if (fullAt) Object.assign(load, { width: fullAt, fullMs: load.fullMs + ms });
       if (source) load.splits ??= hasParts(source);
     }

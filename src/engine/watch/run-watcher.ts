@@ -5,11 +5,11 @@ import type { Site, StepSite } from "../../flow/program.js";
 import type { Fiber } from "../core/fiber.js";
 import type { AttemptWatch, FlowEnding, Watcher } from "../core/watcher.js";
 import { companionsOf } from "../steps/offloaded-attempt.js";
+import type { Load } from "./bottleneck.js";
 import type { Monitor } from "./monitor.js";
 import type { Span } from "./observer.js";
 import type { Observers } from "./observers.js";
 import { Taps, type Tapped } from "./taps.js";
-import type { Timing } from "./timing.js";
 
 /** The first flows of a plan are all timed, then ever fewer, down to one in this many. */
 const MAX_SAMPLE_GAP = 4096;
@@ -71,16 +71,16 @@ export class RunWatcher implements Watcher {
     const { run } = fiber;
     const { isService, recorder } = run;
     const { makesSpans, taps } = this;
-    let timing = this.monitor?.loadOf(site).timing;
+    let load = this.monitor?.loadOf(site);
     // Under a journal every flow is instrumented, so the sample is drawn here.
-    if (recorder && !makesSpans && timing?.takesNext() === false) timing = undefined;
+    if (recorder && !makesSpans && load?.timing.takesNext() === false) load = undefined;
     const span = makesSpans
       ? this.startSpan("step", site.address, traceOf(fiber)?.span, attempt, offloaded)
       : undefined;
     const tapped = taps.areOn
       ? taps.beginAttempt(fiber, companionsOf(run, site as StepSite), input, attempt, tappedFlowOf)
       : undefined;
-    return timing || span || tapped || isService ? new Stopwatch(this, timing, span, tapped, isService) : undefined;
+    return load || span || tapped || isService ? new Stopwatch(this, load, span, tapped, isService) : undefined;
   }
 
   cacheHit(fiber: Fiber, site: Site, input: unknown, value: unknown): void {
@@ -134,7 +134,7 @@ class Stopwatch implements AttemptWatch {
 
   constructor(
     private readonly watcher: RunWatcher,
-    private readonly timing: Timing | undefined,
+    private readonly load: Load | undefined,
     private readonly span: OpenSpan | undefined,
     private readonly tapped: Tapped | undefined,
     /** Whether the function gets an async context of its own, so that what it enters there reaches no other flow. */
@@ -152,8 +152,9 @@ class Stopwatch implements AttemptWatch {
     }
   }
 
-  idled(ms: number): void {
+  idled(ms: number, advice?: string): void {
     this.idleMs += ms;
+    if (advice !== undefined) this.load?.obstacles.service.add(advice, ms);
   }
 
   done(value: unknown): void {
@@ -167,8 +168,8 @@ class Stopwatch implements AttemptWatch {
   }
 
   private stop(outcome: Span["outcome"], thrown: unknown): void {
-    const { timing, blockingMs } = this;
-    timing?.record(Math.max(performance.now() - this.startMs - this.idleMs, blockingMs), blockingMs);
+    const { load, blockingMs } = this;
+    load?.timing.record(Math.max(performance.now() - this.startMs - this.idleMs, blockingMs), blockingMs);
     if (this.span) this.watcher.endSpan(this.span, outcome, thrown);
   }
 }

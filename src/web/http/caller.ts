@@ -53,12 +53,13 @@ export class Caller {
   wait<Value>(
     begin: (end: (value: Value) => void, fail: (error: Error) => void) => unknown,
     isLong = false,
+    advice?: string,
   ): Promise<Value> {
     const ended = new Promise<Value>((resolve, reject) => {
       begin(resolve, reject);
       this.onCancel(reject);
     });
-    return this.context?.idle(ended, isLong ? 0 : IDLE_AFTER_MS) ?? ended;
+    return this.context?.idle(ended, isLong ? 0 : IDLE_AFTER_MS, advice) ?? ended;
   }
 
   waitFor<Value>(waiting: PromiseLike<Value>): Promise<Value> {

@@ -1,18 +1,21 @@
 import { LONGEST_DELAY_MS } from "../../components/arguments.js";
 import { claim, type Claim, type Permit } from "../../components/resources/ledger.js";
-import { KeyedQuotas } from "../../components/resources/quota.js";
+import { KeyedQuotas, type Quota, type QuotaLimits } from "../../components/resources/quota.js";
+import { formatDuration } from "../../support/text.js";
 import type { Awaitable } from "../../support/thenable.js";
 import type { WebOptions } from "../options.js";
 import type { Caller } from "./caller.js";
 
 /** The limits and pauses of each host. They outlast a run, as those of a `limiter` do. */
 export class Hosts {
+  private readonly limits: QuotaLimits;
   private readonly quotas: KeyedQuotas;
   /** By the `Crawl-delay` that they keep. */
   private readonly spacings = new Map<number, KeyedQuotas>();
 
   constructor({ concurrency = 8, rate }: WebOptions) {
-    this.quotas = new KeyedQuotas({ concurrency, rate });
+    this.limits = { concurrency, rate };
+    this.quotas = new KeyedQuotas(this.limits);
   }
 
   /**
@@ -36,7 +39,7 @@ export class Hosts {
     }
     withdrawals?.add(withdraw);
     return caller
-      .wait<Permit | undefined>((end) => (wake = end), quota.isPaused())
+      .wait<Permit | undefined>((end) => (wake = end), quota.isPaused(), this.adviceFor(quota, spacingMs))
       .catch((error: unknown) => {
         withdraw();
         throw error;
@@ -45,6 +48,18 @@ export class Hosts {
 
   pause(host: string, ms: number): void {
     this.quotas.get(host).pause(Math.min(ms, LONGEST_DELAY_MS));
+  }
+
+  /** Names the limit that a request has to wait for. */
+  private adviceFor(quota: Quota, spacingMs: number): string {
+    const { concurrency, rate } = this.limits;
+    const isFull = quota.isFull(1);
+    if (quota.isPaused()) return "A host has asked for a pause. A lower rate for webClient may avoid that";
+    if (!isFull && spacingMs > (rate ? rate.perMs / rate.count : 0))
+      return `The Crawl-delay of ${formatDuration(spacingMs)} in robots.txt sets the pace`;
+    const limit =
+      rate && !isFull ? `rate of ${rate.count} in ${formatDuration(rate.perMs)}` : `concurrency of ${concurrency}`;
+    return `webClient's ${limit} for each host sets the pace. Raise that, if the site allows`;
   }
 
   private spacing(perMs: number): KeyedQuotas {
