@@ -21,17 +21,25 @@ export function copy<T>(value: T): T {
   return record as T;
 }
 
+/** As {@link copy}, with the first object that is shared because it cannot be copied, if there is one. */
+export function copyWhole<T extends object>(value: T): { readonly copied: T; readonly shared: object | undefined } {
+  const copier = new Copier();
+  return { copied: copier.copy(value, shallowCopy(value)) as T, shared: copier.firstShared };
+}
+
 /** Makes a shallow copy of each object when it is met, and later points that copy's members at their own copies. */
 class Copier {
   private readonly visits = new Visits();
   private readonly copies: object[] = [];
+  firstShared: object | undefined = undefined;
 
   copy(root: object, rootCopy: object): object {
     const { visits, copies } = this;
     visits.visit(root);
     copies.push(rootCopy);
     for (let next = 0; next < copies.length; next++) {
-      if (copies[next] !== visits.objects[next]) this.deepen(visits.objects[next], copies[next]);
+      if (copies[next] === visits.objects[next]) this.firstShared ??= copies[next];
+      else this.deepen(visits.objects[next], copies[next]);
     }
     return rootCopy;
   }

@@ -1,10 +1,25 @@
-import { run } from "millrace";
+import { run, stateful } from "millrace";
 import { describe, expect, it } from "vitest";
 import * as flows from "./fixtures/defaults.js";
 import { modes } from "./modes.js";
 import { peakOf, trialOf, upTo } from "./trial.js";
 
 const module = new URL("./fixtures/defaults.js", import.meta.url);
+
+it("refuses to retry on a state that holds a class instance, unless it is shared", async () => {
+  class Counter {
+    total = 0;
+  }
+  const adding = (options = {}) =>
+    stateful(
+      "add",
+      () => ({ counter: new Counter() }),
+      ({ counter }, n: number) => (counter.total += n),
+      { retry: { attempts: 2 }, ...options },
+    );
+  await expect(run(adding(), 10)).rejects.toThrow(/the state holds .*Counter.*share: true/);
+  expect(await run(adding({ share: true }), 10)).toBe(10);
+});
 
 describe.each(modes)("$name", (mode) => {
   const trial = () => trialOf(mode, module);

@@ -172,7 +172,8 @@ export abstract class PartSender extends Join {
   private startFrom(range: Range, isAwaited: boolean): boolean {
     const { part, from } = range;
     const { cost } = this;
-    const fit = range.singly || !cost ? 0 : cost.sliceSize;
+    const isTooFew = range.to - from < MIN_SLICE && part.items !== undefined && !this.sendsSingles;
+    const fit = range.singly || isTooFew || !cost ? 0 : cost.sliceSize;
     if (fit >= MIN_SLICE && !this.hasSliceRoom && !isAwaited) return false;
     if (part.items === undefined) {
       const read = from === 0 && fit > 0 && cost!.allowsWhole(part.size) && this.sourceOf(this.division);

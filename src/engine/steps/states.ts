@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { copy } from "../../codec/copy.js";
+import { copyWhole } from "../../codec/copy.js";
 import { KeyedQuotas, type Quota } from "../../components/resources/quota.js";
 import { preview } from "../../errors/message.js";
 import type { Context } from "../../flow/context.js";
@@ -84,15 +84,16 @@ function checkedState(state: unknown): unknown {
     return notAwaitable(state, "the function that makes the state");
   }
   throw new TypeError(
-    `the state is ${preview(state)}, which cannot be changed in place. Wrap it: () => ({ value: … })`,
+    `the state ${shared === state ? "is" : "holds"} ${preview(shared)}, which cannot be changed in place. Wrap it: () => ({ value: … })`,
   );
 }
 
 function copyOfState(state: unknown): unknown {
-  const copied = copy(state);
-  if (copied !== state || state === undefined || state === null) return copied;
+  if (state === undefined || state === null) return state;
+  const { copied, shared } = copyWhole(state);
+  if (shared === undefined) return copied;
   throw new TypeError(
-    `the state is ${preview(state)}, which cannot be copied, so a retry would see what the failed attempt changed. ` +
-      "Use plain data, or add share: true if that does no harm",
+    `the state ${shared === state ? "is" : "holds"} ${preview(shared)}, which cannot be copied, so a retry would see what the failed attempt changed. ` +
+      "Use plain data, and a resource for a client. Or add share: true if that does no harm",
   );
 }
