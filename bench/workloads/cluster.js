@@ -1,8 +1,9 @@
+import { sized } from "../harness/size.js";
 import { totalOf } from "./cluster/items.js";
 import { onRedis, withBullmq, withMillrace } from "./cluster/sides.js";
 
-const SMALL = { count: 200_000 };
-const WAITING = { count: 3200, waitMs: 200 };
+const SMALL = { count: sized(200_000) };
+const WAITING = { count: sized(3200), waitMs: 200 };
 const CAPACITY = ["--concurrency", "16", "--threads", "1"];
 
 export default [

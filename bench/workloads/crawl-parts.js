@@ -3,11 +3,12 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
+import { sized } from "../harness/size.js";
 
-const REQUESTS = 5000;
+const REQUESTS = sized(5000);
 const COMMANDS = 200;
-const LINES = 2_000_000;
-const ROWS = 10_000;
+const LINES = sized(2_000_000);
+const ROWS = sized(10_000);
 const BASE = "https://shop.test/teas/";
 
 const range = (length) => Array.from({ length }, (_, n) => n);

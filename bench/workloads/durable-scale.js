@@ -1,6 +1,7 @@
 // Journalled runs at two sizes. The larger should take about ten times as long, in about the same memory.
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
+import { sized } from "../harness/size.js";
 
 function* upTo(count) {
   for (let n = 0; n < count; n++) yield n;
@@ -34,7 +35,7 @@ function atTwoSizes(name, title, size, prepare) {
 }
 
 export default [
-  atTwoSizes("durable-rows", "rows from CSV through a step to CSV", 100_000, async ({ flow }, count, dir) => {
+  atTwoSizes("durable-rows", "rows from CSV through a step to CSV", sized(100_000), async ({ flow }, count, dir) => {
     const { readCsv, writeCsv } = await import("millrace/files");
     const from = join(dir, `${count}.csv`);
     const { createWriteStream } = await import("node:fs");
@@ -51,7 +52,7 @@ export default [
       .step("count", ({ rows }) => rows);
   }),
 
-  atTwoSizes("durable-keys", "keys of a stateful node", 50_000, ({ flow, reduce, stateful }, count) => {
+  atTwoSizes("durable-keys", "keys of a stateful node", sized(50_000), ({ flow, reduce, stateful }, count) => {
     const key = (n) => `customer ${Math.imul(n, 0x9e3779b1) >>> 0}`;
     const visit = stateful(
       "visit",
@@ -68,7 +69,7 @@ export default [
   }),
 
   // Each page links to twenty new ones and to one seen before, so nearly all of them are in the backlog at once.
-  atTwoSizes("durable-backlog", "pages of a gather", 50_000, ({ count: counter, flow }, count) => {
+  atTwoSizes("durable-backlog", "pages of a gather", sized(50_000), ({ count: counter, flow }, count) => {
     const links = (n) => [n >> 1, ...Array.from(upTo(20), (link) => 20 * n + link + 1)].filter((to) => to < count);
     const page = flow("page")
       .step("fetch", async (n) => n)

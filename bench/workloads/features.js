@@ -1,6 +1,8 @@
 // Each arrow and step option, beside p-map with the library or the few lines that a user would add to it.
 // The steps do no work, so this measures overhead alone. The target is to be no slower than the peer.
-const ITEMS = 100_000;
+import { sized } from "../harness/size.js";
+
+const ITEMS = sized(100_000);
 const AT_ONCE = { concurrency: 64 };
 
 const items = () => Array.from({ length: ITEMS }, (_, n) => n);

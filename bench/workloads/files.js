@@ -7,6 +7,7 @@ import { createInterface } from "node:readline";
 import { pipeline } from "node:stream/promises";
 import { fileURLToPath } from "node:url";
 import { createGunzip, createGzip, gzipSync } from "node:zlib";
+import { sized } from "../harness/size.js";
 import { hashOf, prepare } from "./files/customers.js";
 import { csvLine, csvText, jsonLine, jsonText, TABLES, rowsOf } from "./files/tables.js";
 
@@ -136,7 +137,7 @@ const csvHeader = (row) => csvLine(Object.keys(row));
 const csvRow = (row) => csvLine(Object.values(row));
 const FLAT = ["plain", "wide", "quoted", "unicode", "huge", "tiny"];
 const ALL = [...FLAT, "nested", "varied"];
-const PIPED_ROWS = 400_000;
+const PIPED_ROWS = sized(400_000);
 const FOLDERS = 500;
 
 export default [

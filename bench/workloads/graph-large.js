@@ -1,6 +1,7 @@
+import { sized } from "../harness/size.js";
 import { builtIn, check, reference } from "./graph/ranks.js";
 
-const LARGE = 2_000_000;
+const LARGE = sized(2_000_000);
 
 export default {
   name: "graph-large",

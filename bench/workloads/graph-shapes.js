@@ -1,4 +1,6 @@
-const EDGES = 100_000;
+import { sized } from "../harness/size.js";
+
+const EDGES = sized(100_000);
 const SIDE = 450;
 
 /** Each calls `add(from, to)` for every edge. All are acyclic, and lead from 0 to every vertex. */
@@ -24,7 +26,7 @@ const highest = (values) => values.reduce((a, b) => Math.max(a, b));
 const DEPTH_AND_LAYERS = { star: [1, 2], path: [EDGES, EDGES + 1], dense: [1, SIDE], parallel: [9, 10], tiny: [9, 10] };
 
 function shapeCase([shape, forEachEdge]) {
-  const repeats = shape === "tiny" ? 20_000 : 1;
+  const repeats = shape === "tiny" ? sized(20_000) : 1;
   // graphology groups parallel edges as they are added, and then walks nine groups. So here building is timed too.
   const isBuildTimed = shape === "parallel";
   const prepared = (build) => {

@@ -1,9 +1,10 @@
 import { createReadStream, createWriteStream } from "node:fs";
 import { createInterface } from "node:readline";
 import { pipeline } from "node:stream/promises";
+import { sized } from "../harness/size.js";
 import { CONCURRENCY, inChunks, millraceSide, prepare, score, writing } from "./files/customers.js";
 
-const ROWS = 1_000_000;
+const ROWS = sized(1_000_000);
 
 const jsonLine = (row) => `${JSON.stringify(row)}\n`;
 

@@ -4,6 +4,7 @@ import { randomUUID } from "node:crypto";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { sized } from "../harness/size.js";
 import { CLI, onRedis, startMillrace, withBullmq } from "./cluster/sides.js";
 import { startRedis } from "./durable/servers.js";
 
@@ -79,40 +80,40 @@ const WIDE = 256 * availableParallelism();
 
 export default [
   inMode("threads", "on threads that both sides keep", {
-    count: 50_000,
+    count: sized(50_000),
     sideFor: onThreads,
-    peer: tinypool(50_000, WIDE),
+    peer: tinypool(sized(50_000), WIDE),
   }),
   inMode("journal", "with a journal", {
     ...durableRedis,
-    count: 10_000,
+    count: sized(10_000),
     sideFor: journalled,
-    peer: bullmq(10_000, 64),
+    peer: bullmq(sized(10_000), 64),
   }),
   inMode("cluster", "through two cluster workers", {
     ...onRedis,
-    count: 10_000,
+    count: sized(10_000),
     sideFor: onCluster,
-    peer: { bullmq: withBullmq("numbers", { count: 10_000 }) },
+    peer: { bullmq: withBullmq("numbers", { count: sized(10_000) }) },
   }),
   inMode("cli", "millrace run on threads, from spawn to exit", {
-    count: 50_000,
+    count: sized(50_000),
     sideFor: (input) => ({ command: () => [CLI, "run", FLOWS, "--quiet", "--input", JSON.stringify(input)] }),
-    peer: { tinypool: { command: () => [path("./modes/tinypool-command.js"), "50000", String(WIDE)] } },
+    peer: { tinypool: { command: () => [path("./modes/tinypool-command.js"), String(sized(50_000)), String(WIDE)] } },
   }),
   ...Object.entries({ "one at a time": 1, "eight at a time": 8 }).flatMap(([job, width]) => [
     inMode(`narrow-threads-${width}`, "on threads", {
       jobs: [job],
-      count: 5000,
+      count: sized(5000),
       sideFor: onThreads,
-      peer: tinypool(5000, width),
+      peer: tinypool(sized(5000), width),
     }),
     inMode(`narrow-journal-${width}`, "with a journal", {
       ...durableRedis,
       jobs: [job],
-      count: 2000,
+      count: sized(2000),
       sideFor: journalled,
-      peer: bullmq(2000, width),
+      peer: bullmq(sized(2000), width),
     }),
   ]),
 ];

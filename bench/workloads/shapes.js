@@ -1,7 +1,8 @@
 // Ways of using flows that the headline cases do not cover. The target is to be no slower than the fastest peer.
 import { availableParallelism } from "node:os";
+import { sized } from "../harness/size.js";
 
-const COUNT = 100_000;
+const COUNT = sized(100_000);
 const SUM = (COUNT * (COUNT - 1)) / 2;
 
 const numbers = (count = COUNT) => Array.from({ length: count }, (_, n) => n);
@@ -42,7 +43,7 @@ const twentyPipelines = () =>
   );
 
 const linksOf = (n) => [2 * n + 1, 2 * n + 2, n >> 1].filter((link) => link < COUNT);
-const BUFFERS = 500;
+const BUFFERS = sized(500);
 const buffers = function* () {
   for (let n = 0; n < BUFFERS; n++) yield Buffer.alloc(1 << 20, n);
 };
