@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, vi } from "vitest";
 import { crashesOf, restore, workspace } from "../journal/support.js";
@@ -54,11 +54,11 @@ describe("after a crash", () => {
   const modules = new Map<string, URL>();
 
   /** The name stays the same, as it does when a user edits an option. */
-  function startIn(folder: string, shape: Shape, job: Job, threads: number) {
+  function startIn(folder: string, shape: Shape, job: Job, threads: number, more = {}) {
     const key = JSON.stringify(shape);
     if (!modules.has(key)) modules.set(key, moduleOf([shape], () => "job")); // prettier-ignore
     const options = { journal: join(folder, "run.db"), module: modules.get(key), threads, keepThreads: true };
-    return startJob(shape, job, options, folder, "job");
+    return startJob(shape, job, { ...options, ...more }, folder, "job");
   }
 
   /** Only the process that meets a failure reports it. */
@@ -90,6 +90,31 @@ describe("after a crash", () => {
   ])("pure steps give the same for %s", (_, shape, job) =>
     untilSeen("in a slice", () => expectResumes(shape, job, shape)),
   );
+
+  describe.each(OFFLOADS)("or a failure in a slice, with offload on the %s,", (offload) => {
+    const acts = [{ does: "throwUntilMended", from: 3300, to: 3302 }];
+
+    async function failAndMend(shape: Shape, job: Job, more = {}) {
+      const { folder, file } = workspace();
+      const failed = await startIn(folder, shape, { ...job, acts }, 2).outcome;
+      expect(JSON.stringify([failed.error, failed.failures])).toContain("not mended");
+      writeFileSync(file("mended"), "");
+      return lasting(await startIn(folder, shape, { ...job, acts }, 2, more).outcome);
+    }
+
+    it.each(["csv", "sum"])("a mended job gives the same %s as one that never failed", async (into) => {
+      const [shape, job] = [
+        { offload, catches: false },
+        { source: "csv", path: inputs.plain, into },
+      ];
+      expectSame(await failAndMend(shape, job), lasting(await inPlace(shape, job)));
+    });
+
+    it("retryFailed puts the mended rows in their places, with their ids", async () => {
+      const job = { source: "csv", path: inputs.plain, into: "array" };
+      expectSame(await failAndMend({ offload }, job, { retryFailed: true }), lasting(await inPlace({ offload }, job)));
+    });
+  });
 
   const short = { ...messy, path: inputs.short };
 

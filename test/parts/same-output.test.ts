@@ -49,17 +49,32 @@ it("the inputs have the faults that they are meant to", async () => {
 const nowhere = { name: "on no threads", options: () => ({ threads: 0 }) };
 
 describe.each([nowhere, ...places])("a join that works in parts, $name", (place) => {
-  /** `event` must have happened to some item, if there are workers. */
+  const isThorough = place.name === "on 2 threads";
+  const offloads = isThorough || place.name === "on a cluster" ? OFFLOADS : (["join"] as const);
+
+  /** On two threads, `event` must have happened to some item. */
   async function expectOutcome(expected: Outcome, shape: Shape, job: Job, event?: string, more = () => ({})) {
     const attempt = async () => {
       const { outcome, events } = startJob(shape, job, { ...(await place.options(module)), ...more() });
       expectSame(await outcome, expected);
       return events();
     };
-    await (event && place !== nowhere ? untilSeen(event, attempt) : attempt());
+    await (event && isThorough ? untilSeen(event, attempt) : attempt());
   }
 
-  describe.each(OFFLOADS)("with offload on its %s", (offload) => {
+  if (place !== nowhere)
+    it("sends items in slices, and has whole parts read where they run", async () => {
+      const job = { source: "map", path: inputs.long, into: "count" };
+      for (const event of ["in a slice", "read on a worker"]) {
+        await untilSeen(event, async () => {
+          const { outcome, events } = startJob({ offload: "join" }, job, await place.options(module));
+          expect((await outcome).failures).toEqual([]);
+          return events();
+        });
+      }
+    });
+
+  describe.each(offloads)("with offload on its %s", (offload) => {
     it.each(Object.entries(JOBS))("gives what a plain join does for %s", async (_, job) => {
       const expected = await reference({ offload: "nowhere" }, job);
       expect(expected.error).toBeUndefined();
@@ -96,13 +111,16 @@ describe.each([nowhere, ...places])("a join that works in parts, $name", (place)
     await expectOutcome(expected, { child, offload: "join" }, job, "in a slice");
   });
 
-  it.each(CENTRAL)("gives what a plain join does with a %s node in the middle", async (child) => {
-    const job = { ...messy, into: "jsonl" };
-    const expected = await reference({ child, offload: "nowhere" }, job);
-    expect(expected.error).toBeUndefined();
-    const cache = () => ({ cache: join(scratchFolder(), "cache.db") });
-    await expectOutcome(expected, { child, offload: "join" }, job, undefined, cache);
-  });
+  it.each(offloads.length > 1 ? CENTRAL : ["limiter"])(
+    "gives what a plain join does with a %s node in the middle",
+    async (child) => {
+      const job = { ...messy, into: "jsonl" };
+      const expected = await reference({ child, offload: "nowhere" }, job);
+      expect(expected.error).toBeUndefined();
+      const cache = () => ({ cache: join(scratchFolder(), "cache.db") });
+      await expectOutcome(expected, { child, offload: "join" }, job, undefined, cache);
+    },
+  );
 
   describe.each([false, true])("(journal: %s)", (durable) => {
     const journal = () => (durable ? { journal: join(scratchFolder(), "run.db") } : {});

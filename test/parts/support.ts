@@ -59,6 +59,7 @@ for (const n of upTo(5)) file(`many-${n}.csv`, csv(n === 2 ? [] : messy.slice(n 
 
 export const inputs = {
   plain: file("plain.csv", csv(upTo(ROWS).map(plainRow))),
+  long: file("long.csv", csv(upTo(5 * ROWS).map(plainRow))),
   messy: file("messy.csv", csv(messy)),
   blanks: file("blanks.csv", csv(messy.map(withBlanks))),
   short: file("short.csv", csv(messy.slice(0, 900).map(withBlanks))),

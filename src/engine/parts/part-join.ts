@@ -110,6 +110,8 @@ export class PartJoin extends PartSender {
     if (ended instanceof Slice) {
       appendTo(outcome, ended.outcome);
     } else {
+      // Its steps may have changed the item, which `onError` still needs if the collector refuses the result.
+      if (this.catches) part.items![offset] = fiber.item;
       if (fiber.record) records.set(outcome.count, fiber.record as ChildRecord);
       if (ended instanceof Failed) outcome.failures.push({ ...ended.failure, offset: outcome.count, site: undefined });
       else if (ended !== DROPPED) appendTo(outcome, { ...emptyOutcome(), results: [ended], offsets: [0] });

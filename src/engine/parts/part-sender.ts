@@ -163,7 +163,7 @@ export abstract class PartSender extends Join {
     const from = record?.collected ?? 0;
     const part = new Part(index, this.turns - from, size, "part" in content, record);
     if ("part" in content) part.data = content.part;
-    else part.count = (part.items = content.items).length;
+    else part.count = (part.items = [...content.items]).length;
     this.turns += size - from;
     this.inParts += size - from;
     this.unstarted.push({ part, from, to: size, singly: record?.hasStartedItems === true });
@@ -227,7 +227,7 @@ export abstract class PartSender extends Join {
       );
     }
     part.isReading = true;
-    const keep = (items: readonly unknown[]): void => void (part.count = (part.items = items).length);
+    const keep = (items: readonly unknown[]): void => void (part.count = (part.items = [...items]).length);
     this.awaitItems(() => andThen(this.division!.read(part.data), keep));
     return part.items !== undefined;
   }

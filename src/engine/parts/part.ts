@@ -6,7 +6,7 @@ import type { SliceOutcome } from "./protocol.js";
 /** Items that a join has read together: one of its source's parts, or some neighbours. */
 export class Part {
   /** Until then it is `data`, which only `read` understands. */
-  items: readonly unknown[] | undefined = undefined;
+  items: unknown[] | undefined = undefined;
   data: unknown = undefined;
   isReading = false;
   /** How many items it really has, once that is known. */
