@@ -1,6 +1,6 @@
 // The steps do no waiting to speak of, so what is measured is the cost of running them.
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { sized } from "../harness/size.js";
+import { sized } from "./support/size.js";
 
 const ITEMS = sized(200_000);
 

@@ -2,7 +2,7 @@
 import { hash } from "node:crypto";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { sized } from "../harness/size.js";
+import { sized } from "./support/size.js";
 
 const ROWS = sized(1_000_000);
 const BATCH = 10_000;

@@ -1,4 +1,4 @@
-import { sized } from "../harness/size.js";
+import { sized } from "./support/size.js";
 import { totalOf } from "./cluster/items.js";
 import { onRedis, withBullmq, withMillrace } from "./cluster/sides.js";
 

@@ -1,4 +1,4 @@
-import { sized } from "../harness/size.js";
+import { sized } from "./support/size.js";
 
 const MESSAGES = sized(3_000_000);
 

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
-import { sized } from "../harness/size.js";
+import { sized } from "./support/size.js";
 
 const REQUESTS = sized(5000);
 const COMMANDS = 200;

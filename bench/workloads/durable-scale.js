@@ -1,7 +1,7 @@
 // Journalled runs at two sizes. The larger should take about ten times as long, in about the same memory.
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
-import { sized } from "../harness/size.js";
+import { sized } from "./support/size.js";
 
 function* upTo(count) {
   for (let n = 0; n < count; n++) yield n;

@@ -4,7 +4,7 @@
 // - DBOS: every step's result is committed to PostgreSQL, and synced, before the next starts.
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
-import { sized } from "../harness/size.js";
+import { sized } from "./support/size.js";
 import { AT_ONCE, GUARANTEES, withBullmq, withDbos } from "./durable/peers.js";
 import { missingServer, startPostgres, startRedis } from "./durable/servers.js";
 

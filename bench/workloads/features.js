@@ -1,6 +1,6 @@
 // Each arrow and step option, beside p-map with the library or the few lines that a user would add to it.
 // The steps do no work, so this measures overhead alone. The target is to be no slower than the peer.
-import { sized } from "../harness/size.js";
+import { sized } from "./support/size.js";
 
 const ITEMS = sized(100_000);
 const AT_ONCE = { concurrency: 64 };

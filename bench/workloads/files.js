@@ -7,7 +7,7 @@ import { createInterface } from "node:readline";
 import { pipeline } from "node:stream/promises";
 import { fileURLToPath } from "node:url";
 import { createGunzip, createGzip, gzipSync } from "node:zlib";
-import { sized } from "../harness/size.js";
+import { sized } from "./support/size.js";
 import { hashOf, prepare } from "./files/customers.js";
 import { csvLine, csvText, jsonLine, jsonText, TABLES, rowsOf } from "./files/tables.js";
 

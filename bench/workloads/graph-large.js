@@ -1,4 +1,4 @@
-import { sized } from "../harness/size.js";
+import { sized } from "./support/size.js";
 import { builtIn, check, reference } from "./graph/ranks.js";
 
 const LARGE = sized(2_000_000);

@@ -1,4 +1,4 @@
-import { sized } from "../harness/size.js";
+import { sized } from "./support/size.js";
 
 const EDGES = sized(100_000);
 const SIDE = 450;

@@ -1,7 +1,7 @@
 import { createReadStream, createWriteStream } from "node:fs";
 import { createInterface } from "node:readline";
 import { pipeline } from "node:stream/promises";
-import { sized } from "../harness/size.js";
+import { sized } from "./support/size.js";
 import { CONCURRENCY, inChunks, millraceSide, prepare, score, writing } from "./files/customers.js";
 
 const ROWS = sized(1_000_000);

@@ -1,4 +1,4 @@
-import { sized } from "../harness/size.js";
+import { sized } from "./support/size.js";
 
 /** Each has about 200,000 children in all. */
 const SHAPES = {

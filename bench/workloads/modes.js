@@ -4,7 +4,7 @@ import { randomUUID } from "node:crypto";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { sized } from "../harness/size.js";
+import { sized } from "./support/size.js";
 import { CLI, onRedis, startMillrace, withBullmq } from "./cluster/sides.js";
 import { startRedis } from "./durable/servers.js";
 

@@ -1,5 +1,5 @@
 import { availableParallelism } from "node:os";
-import { sized } from "../harness/size.js";
+import { sized } from "./support/size.js";
 import { inputs, roundsPerMicrosecond, SHAPES } from "./offload/task.js";
 
 const THREADS = availableParallelism();

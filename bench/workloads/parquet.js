@@ -1,7 +1,7 @@
 // Parquet through a flow, against the libraries that it is built on, used directly.
 import { closeSync, fsyncSync, openSync } from "node:fs";
 import { join } from "node:path";
-import { sized } from "../harness/size.js";
+import { sized } from "./support/size.js";
 import { hashOf } from "./files/customers.js";
 import { TABLES } from "./files/tables.js";
 

@@ -1,6 +1,6 @@
 // A server's load: each request is a run of its own, with one offloaded step.
 import { availableParallelism } from "node:os";
-import { sized } from "../harness/size.js";
+import { sized } from "./support/size.js";
 import { respond, roundsPerMicrosecond } from "./offload/task.js";
 
 const [COUNT, AT_ONCE] = [96, 32];

@@ -1,6 +1,6 @@
 // Ways of using flows that the headline cases do not cover. The target is to be no slower than the fastest peer.
 import { availableParallelism } from "node:os";
-import { sized } from "../harness/size.js";
+import { sized } from "./support/size.js";
 
 const COUNT = sized(100_000);
 const SUM = (COUNT * (COUNT - 1)) / 2;

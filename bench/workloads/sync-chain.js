@@ -1,6 +1,6 @@
 // The steps do little, so what is measured is the cost of running them. They are distinct functions, as in a real
 // pipeline: one function used many times would flatter every side.
-import { sized } from "../harness/size.js";
+import { sized } from "./support/size.js";
 
 const ITEMS = sized(1_000_000);
 const METHODS = ["GET", "GET", "POST", "GET", "DELETE"];

@@ -1,6 +1,6 @@
 import { closeSync, openSync, writeSync } from "node:fs";
 import { join } from "node:path";
-import { sized } from "../../harness/size.js";
+import { sized } from "../support/size.js";
 
 export const ROWS = sized(1_000_000);
 

@@ -1,4 +1,4 @@
-import { sized } from "../../harness/size.js";
+import { sized } from "../support/size.js";
 import { customer } from "./customers.js";
 
 const WORDS = ["東京都渋谷区", "Привет, мир", "γειά σου", "🙂 naïve café", "مرحبا بالعالم"];

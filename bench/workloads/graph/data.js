@@ -1,4 +1,4 @@
-import { sized } from "../../harness/size.js";
+import { sized } from "../support/size.js";
 
 export const VERTICES = sized(200_000);
 const EDGES_PER_VERTEX = 10;
