@@ -84,7 +84,7 @@ function checkedState(state: unknown): unknown {
     return notAwaitable(state, "the function that makes the state");
   }
   throw new TypeError(
-    `the state ${shared === state ? "is" : "holds"} ${preview(shared)}, which cannot be changed in place. Wrap it: () => ({ value: … })`,
+    `the state is ${preview(state)}, which cannot be changed in place. Wrap it: () => ({ value: … })`,
   );
 }
 
