@@ -74,7 +74,7 @@ const COMMON = {
   module: either(PATH, ["a URL", (value) => value instanceof URL]),
   journal: PATH,
   cache: either(PATH, BOOLEAN),
-  cluster: either(TEXT, OBJECT),
+  cluster: ["a URL such as redis://HOST:PORT, or an object with a url", either(TEXT, OBJECT)[1]],
   observer: ["an object with methods such as onLog", (value) => [value].flat().every(OBJECT[1])],
   replace: OBJECT,
 } satisfies Record<string, Rule>;
