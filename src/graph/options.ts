@@ -2,12 +2,12 @@ import { checkOptions as checkAnyOptions, type Rule } from "../errors/option-rul
 import { GraphError } from "./errors.js";
 import { isId } from "./ids.js";
 
+export { COUNT, PROPERTY_NAME } from "../errors/option-rules.js";
+
 /** A rule for each option. */
 export type Rules<Options> = Readonly<Record<keyof Options, Rule>>;
 
-export const COUNT: Rule = ["a whole number, 0 or more", (value) => Number.isInteger(value) && (value as number) >= 0];
 export const VERTEX_ID: Rule = ["the id of a vertex", isId];
-export const PROPERTY_NAME: Rule = ["the name of a property", (value) => typeof value === "string"];
 export const SIGNAL: Rule = [
   "an AbortSignal",
   (value) => typeof (value as AbortSignal | null)?.throwIfAborted === "function",

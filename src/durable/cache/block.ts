@@ -1,6 +1,6 @@
 /** A block is a run of entries, each a key, the length of a value, and the value. */
 
-export const KEY_BYTES = 16;
+const KEY_BYTES = 16;
 const HEADER_BYTES = KEY_BYTES + 4;
 /** Large enough to spread SQLite's cost for a row, and small enough to read for the sake of one entry. */
 export const BLOCK_BYTES = 8000;

@@ -120,7 +120,9 @@ export abstract class PartSender extends Join {
     const workers = this.run.remote?.workers || 1;
     const isTooFarAhead =
       this.site.arrow.options.ordered !== false && this.turns - this.collected >= AHEAD_PER_WORKER * workers;
-    return this.slices < SLICES_PER_WORKER * workers && !(isTooFarAhead && this.unstarted.length === 0);
+    // Until the first results are in, a writer has no columns, and so workers cannot format for it.
+    const perWorker = this.cost?.isUntried ? 1 : SLICES_PER_WORKER;
+    return this.slices < perWorker * workers && !(isTooFarAhead && this.unstarted.length === 0);
   }
 
   private addItems(items: unknown[]): boolean {
@@ -174,9 +176,10 @@ export abstract class PartSender extends Join {
     const { cost } = this;
     const isTooFew = range.to - from < MIN_SLICE && part.items !== undefined && !this.sendsSingles;
     const fit = range.singly || isTooFew || !cost ? 0 : cost.sliceSize;
-    if (fit >= MIN_SLICE && !this.hasSliceRoom && !isAwaited) return false;
+    const mayGoWhole = part.items === undefined && from === 0 && !range.singly && cost?.allowsWhole(part.size);
+    const read = mayGoWhole && this.sourceOf(this.division);
+    if ((read || fit >= MIN_SLICE) && !this.hasSliceRoom && !isAwaited) return false;
     if (part.items === undefined) {
-      const read = from === 0 && fit > 0 && cost!.allowsWhole(part.size) && this.sourceOf(this.division);
       if (!read) return this.unpack(part);
       this.unstarted.shift();
       return this.send(range, { site: this.site.id, part: { data: part.data, read } });

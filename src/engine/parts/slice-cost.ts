@@ -8,13 +8,17 @@ const MAX_ITEMS = 8192;
 /** Items that a slice found slow are timed afresh after this many have gone singly. */
 const SINGLES_BETWEEN_TRIES = 256;
 
+/** A part of so many items is tried whole before any is timed. If they are slow, the job is too long for that to show. */
+const MIN_UNTIMED_PART = 500;
+
 const costs = new WeakMap<Tally, SliceCost>();
 
-/** What the items of one join have cost on workers, in one run. Nothing travels in bulk until some have been timed. */
+/** What the items of one join have cost on workers, in one run. */
 export class SliceCost {
   private msEach: number | undefined = undefined;
   private bytesEach = 0;
   private singles = 0;
+  isUntried = true;
 
   private constructor(
     private readonly remote: Remote,
@@ -34,7 +38,7 @@ export class SliceCost {
 
   /** Whether a part of that many items is quick enough to go to one worker. */
   allowsWhole(size: number): boolean {
-    return this.itemsIn(TARGET.part) >= size;
+    return this.itemsIn(TARGET.part) >= size || (this.isUntried && size >= MIN_UNTIMED_PART);
   }
 
   private itemsIn({ ms, bytes }: { readonly ms: number; readonly bytes: number }): number {
@@ -49,6 +53,7 @@ export class SliceCost {
   }
 
   record({ count, msEach, bytes }: SliceOutcome): void {
+    this.isUntried = false;
     if (count === 0) return;
     this.msEach = msEach;
     this.bytesEach = Math.max(bytes / count, this.bytesEach / 2);
@@ -56,6 +61,7 @@ export class SliceCost {
   }
 
   noteSingle(): void {
+    this.isUntried = false;
     if (++this.singles === SINGLES_BETWEEN_TRIES) this.msEach = undefined;
   }
 }
