@@ -22,7 +22,7 @@ export async function openCache({ cache }: RunOptions): Promise<Cache> {
 }
 
 /** Rejects with `INVALID_FLOW` if a step's version cannot be known. */
-export async function storesOf(cache: Cache, run: Run, params: unknown): Promise<NodeStores> {
+export async function storesOf(cache: Cache, run: Run, params: () => unknown): Promise<NodeStores> {
   const { MISS } = await import("../durable/cache/index.js");
   const stores = { results: new Map<Behaviour, ResultStore>(), keys: new Map<Behaviour, RememberedKeys>() };
   for (const { behaviour, address } of run.program.sites) {
@@ -36,7 +36,10 @@ export async function storesOf(cache: Cache, run: Run, params: unknown): Promise
       address,
       fn,
       options: options.cache === true ? {} : options.cache,
-      params,
+      // A large input is copied only for a step that reads it.
+      get params(): unknown {
+        return params();
+      },
       notify,
     });
     stores.results.set(behaviour, {

@@ -88,7 +88,7 @@ export abstract class Lifecycle implements ExecutionHost {
   protected async connect(instance: Instance, input: () => unknown): Promise<void> {
     const { execution, options } = this;
     if (needsCache(this.program, options)) this.cache = await openCache(options);
-    const stores = this.cache && (await storesOf(this.cache, execution, this.params()));
+    const stores = this.cache && (await storesOf(this.cache, execution, () => this.params()));
     if (this.needsRemote) execution.remote = await openRemote(execution, this.written, () => this.params(), options);
     execution.configure(instance, input, stores);
   }

@@ -32,19 +32,26 @@ export interface Version {
 const SHOWN_PROBLEMS = 3;
 
 /** Throws `INVALID_FLOW` if the step has neither a `version` nor a `key`, and the version cannot be known. */
-export function versionOf({ address, fn, options: { key, version }, params }: VersionedStep): Version {
+export function versionOf(step: VersionedStep): Version {
+  const { address, fn } = step;
+  const { key, version } = step.options;
   const roots: Roots = [[STEP, fn]];
   const named = { code: String(version), parts: { "its version": short([String(version)]) } };
   let found: Findings;
   let read: Findings;
   try {
     found = inspect(roots);
-    read = inspect(membersAt(params, found.params));
+    read = inspect(membersAt(found.params.length > 0 ? step.params : undefined, found.params));
   } catch (cause) {
     const reason = `what it depends on cannot be read (${messageOf(cause)})`;
     if (version === undefined) throw cannotTell(address, reason, "Give its cache a `version`");
     // It may read any member of the run's input.
-    return { ...named, params: digest(format(params)), readsParams: true, membersOf: (all) => membersAt(all, [[]]) };
+    return {
+      ...named,
+      params: digest(format(step.params)),
+      readsParams: true,
+      membersOf: (all) => membersAt(all, [[]]),
+    };
   }
   const ofParams = {
     params: found.params.length > 0 ? read.digest() : "",
