@@ -3,7 +3,7 @@ import { preview } from "../errors/message.js";
 import { BOOLEAN, either, SCHEMA, TEXT, wholeNumber } from "../errors/option-rules.js";
 import { BadItem, type Source, type SourceContext } from "../index.js";
 import { FileError } from "../text/file-error.js";
-import { isTotals, rowMaker, TOTALS_PROBLEM } from "../text/table-rows.js";
+import { FOOTER_PROBLEM, footerLength, rowMaker } from "../text/table-rows.js";
 import { findShape, type ShapeOptions } from "../text/table-shape.js";
 import { BinarySource, type BinaryFile, type NumberedItems } from "./binary-source.js";
 import { eachInput, type FileInput } from "./file-source.js";
@@ -17,7 +17,7 @@ export type SheetValue = string | number | boolean | Date | null;
 export interface ReadXlsxOptions<Row = Record<string, SheetValue>> extends ShapeOptions {
   /** The sheet's name, or its number from 1. By default the first, if no other has more rows. */
   readonly sheet?: string | number;
-  /** What to do with a last row of totals. By default it is a bad row. */
+  /** What to do with totals or notes below the table. By default they are bad rows. */
   readonly totals?: "skip" | "keep";
   /** Any Standard Schema, such as one from Zod or Valibot. It checks, converts and types each row. */
   readonly schema?: StandardSchemaV1<unknown, Row>;
@@ -70,18 +70,17 @@ async function* readTable(
   if (all.length === 0) return;
   const sample = all.slice(0, SAMPLE_ROWS).map(({ values, line }) => ({ cells: values.map(textOf), line }));
   const { names, firstRow, header } = findShape(file.name, sample, options, log);
-  const rows = all.slice(firstRow).filter(({ line }) => line > after);
-  const last = rows.at(-1);
-  const totals = last && options.totals !== "keep" && isTotals(last.values.map(textOf)) ? last : undefined;
-  if (totals && options.totals === "skip") {
-    rows.pop();
-    log?.(`${file.name}: skipped the last row, of totals`);
-  }
+  const hasFooter = options.totals !== "keep" && names.length > 1;
+  const footerSize = hasFooter ? footerLength(all.slice(firstRow), ({ values }) => values.map(textOf)) : 0;
+  const footerLine = all[all.length - footerSize]?.line ?? Infinity;
+  const skipsFooter = footerSize > 0 && options.totals === "skip";
+  if (skipsFooter) log?.(`${file.name}: skipped the totals or notes below the table`);
+  const rows = all.slice(firstRow).filter(({ line }) => line > after && !(skipsFooter && line >= footerLine));
   const toRow = rowMaker(names);
 
   function problemOf(row: SheetRow): string | undefined {
     const { values } = row;
-    if (row === totals) return TOTALS_PROBLEM;
+    if (row.line >= footerLine) return FOOTER_PROBLEM;
     if (values.slice(names.length).some(hasValue)) return "the row has a value in a column that has no name";
     const repeats = header?.cells.every((name, column) => name === (values[column] ?? ""));
     return repeats ? "the row repeats the header, as when two tables are joined" : undefined;

@@ -1,7 +1,7 @@
 import { CsvParser } from "./csv-parser.js";
 import type { Dialect } from "./csv-scanner.js";
+import type { SampleRow } from "./table-columns.js";
 import { isBlank, isNumber, mostCommon } from "./table-rows.js";
-import type { SampleRow } from "./table-shape.js";
 
 /** How a CSV file is written. What is left out is found from its first rows. */
 export interface DialectOptions {

@@ -4,14 +4,14 @@ import { guessDialect, possibleDelimiter, readSample, type DialectOptions, type 
 import { CsvParser } from "./csv-parser.js";
 import { CsvScanner, rowPattern, type Dialect } from "./csv-scanner.js";
 import { FileError } from "./file-error.js";
-import { countOf } from "./lines.js";
+import { countOf, refuseCodeFence } from "./lines.js";
 import { LINES, RowCutter, tooLarge, validLines, type RowSyntax, type TextOptions } from "./row-cutter.js";
-import { isBlank, isNote, isTotals, misfit, TOTALS_PROBLEM, type TableShape } from "./table-rows.js";
+import { FOOTER_PROBLEM, footerLength, isBlank, mayBeFooter, misfit, type TableShape } from "./table-rows.js";
 import { findShape, type ShapeOptions } from "./table-shape.js";
 
 /** How to find the table in a CSV file. */
 export interface CsvOptions extends TextOptions, DialectOptions, ShapeOptions {
-  /** What to do with a last row such as `Total,,30`. By default it is a bad row. */
+  /** What to do with last rows such as `Total,,30` or `Source: SCB,,`. By default they are bad rows. */
   readonly totals?: "skip" | "keep";
 }
 
@@ -31,8 +31,9 @@ const SAMPLE_LINES = 32;
 const MAX_SAMPLE_BYTES = 1024 * 1024;
 /** A live input that has sent a header and a row, and then nothing for this long, is not waited for. */
 const PAUSE_MS = 250;
+const FOOTER_BYTES = 4096;
 /** Excel's way to declare the delimiter. */
-const SEPARATOR_LINE = /^"?sep=([^"\r\n])"?[\r\n]/i;
+export const SEPARATOR_LINE = /^"?sep=([^"\r\n])"?[\r\n]/i;
 
 /** Works out a file's dialect and shape, and moves to its first row of data. An empty file has no table. */
 export async function findTable(
@@ -43,6 +44,7 @@ export async function findTable(
   const file = cutter.input.name;
   await cutter.skip(LINES, options.skipLines ?? 0);
   let sample = await takeSample(cutter);
+  refuseCodeFence(file, sample.text, sample.line);
   const declared = SEPARATOR_LINE.exec(sample.text)?.[1];
   if (declared) {
     await cutter.skip(LINES, 1);
@@ -98,14 +100,23 @@ export function csvSyntax(dialect: Dialect): RowSyntax {
   return (text, ended) => new CsvScanner(text, inBytes, ended, plainRow);
 }
 
-/** Whether these rows end the table with its totals, but for notes. Only after totals does it wait to see if anything follows. */
-export async function endsWithTotals({ input }: RowCutter, bytes: Buffer, table: CsvTable): Promise<boolean> {
-  const lines = bytes.toString("utf8", Math.max(0, bytes.length - 4096)).split(table.dialect.newline);
-  const cellsOf = (line: string): string[] => new CsvParser(line, table.dialect).read() ?? [""];
-  const last = lines.findLast((line) => !isNote(cellsOf(line)));
-  if (table.totals === "keep" || last === undefined || !isTotals(cellsOf(last))) return false;
-  await input.fill(4096, (_, chunk) => /\w/.test(chunk.toString("latin1", 0, 4096)));
-  return input.ended && input.buffer.toString().split(table.dialect.newline).map(cellsOf).every(isNote);
+/** Whether these rows end with the table's footer. Only if they seem to does it wait to see what follows. */
+export async function endsWithFooter({ input }: RowCutter, bytes: Buffer, table: CsvTable): Promise<boolean> {
+  if (table.totals === "keep" || table.names.length === 1) return false;
+  const { dialect } = table;
+  const cellsOf = (line: string): string[] => new CsvParser(line, dialect).read() ?? [""];
+  const lastLines = bytes.toString("utf8", Math.max(0, bytes.length - FOOTER_BYTES)).split(dialect.newline);
+  if (footerLength(lastLines, cellsOf) === 0) return false;
+  await input.fill(FOOTER_BYTES, (_, chunk) => /\w/.test(chunk.toString("latin1", 0, FOOTER_BYTES)));
+  if (!input.ended || input.buffer.length > FOOTER_BYTES) return false;
+  return input.buffer.toString().split(dialect.newline).map(cellsOf).every(mayBeFooter);
+}
+
+/** The index of the first row of the footer that `text` ends with. */
+function footerStart(text: string, dialect: Dialect): number {
+  const rows = [];
+  for (let parser = new CsvParser(text, dialect), cells; (cells = parser.read());) rows.push(cells);
+  return rows.length - footerLength(rows, (cells) => cells);
 }
 
 const BROKEN_QUOTES = 'a quoted field is never closed, or has a quote in it that is not doubled ("")';
@@ -118,16 +129,12 @@ export function readRows(
   each: (cells: string[], row: CsvParser, problem: string | undefined) => void,
 ): void {
   const { dialect, header } = table;
-  let totalsAt = -1;
-  if (hasTotals) {
-    const rows = new CsvParser(text, dialect);
-    for (let cells; (cells = rows.read());) if (!isNote(cells)) totalsAt = isTotals(cells) ? rows.index : -1;
-  }
+  const footer = hasTotals ? footerStart(text, dialect) : Infinity;
   const parser = new CsvParser(text, dialect);
   parser.readAll(table.width, (cells) => {
     // Quotes show that empty values are meant.
     if (isBlank(cells) && !parser.hasQuotes) return;
-    if (parser.index === totalsAt) return table.totals === "skip" ? undefined : each(cells, parser, TOTALS_PROBLEM);
+    if (parser.index >= footer) return table.totals === "skip" ? undefined : each(cells, parser, FOOTER_PROBLEM);
     if (parser.broken) {
       const hint = cells[0].includes('\\"') ? ". Set `backslashEscapes: true` if the file writes it so" : "";
       return each(cells, parser, BROKEN_QUOTES + hint);
@@ -185,8 +192,8 @@ export async function* readCsvRecords(
       if (cut.exceeds) throw tooLarge(file, cut.line, cut.exceeds);
       const batch: RecordBatch = { records: [], lines: [], delimiter, names };
       const firstLine = cut.line;
-      readRows(cut.bytes.toString(), table, await endsWithTotals(cutter, cut.bytes, table), (cells, row, problem) => {
-        if (row.broken || problem === TOTALS_PROBLEM)
+      readRows(cut.bytes.toString(), table, await endsWithFooter(cutter, cut.bytes, table), (cells, row, problem) => {
+        if (row.broken || problem === FOOTER_PROBLEM)
           throw new FileError("BAD_ROW", file, firstLine + row.linesBefore, problem!);
         while (!problem && cells.length < names.length) cells.push("");
         if (!problem && cells.length > names.length) cells.length = names.length;

@@ -1,4 +1,5 @@
 import type { Input } from "./byte-input.js";
+import { FileError } from "./file-error.js";
 import { LINES, MAX_ROW_BYTES, RowCutter, tooLarge, type TextOptions } from "./row-cutter.js";
 
 /** Splits whole lines at LF, CRLF and CR. */
@@ -19,6 +20,13 @@ export async function* readText(input: Input, options?: TextOptions): AsyncGener
   } finally {
     cutter.input.close();
   }
+}
+
+/** Where a row may have any one word in it, the fence around text that was copied from Markdown would pass as rows. */
+export function refuseCodeFence(file: string, start: string, line: number): void {
+  if (!/^\s*```[\w-]*[ \t]*[\r\n]/.test(start)) return;
+  const problem = "the text is inside a Markdown code fence. Remove the lines that start with ```";
+  throw new FileError("BAD_FORMAT", file, line, problem);
 }
 
 /** How often `character` occurs in `text` from `start` up to `end`. */

@@ -1,21 +1,18 @@
 import { FileError } from "./file-error.js";
-import { isNumber, mostCommon } from "./table-rows.js";
+import {
+  cannotBeNames,
+  hasPeriods,
+  holdsUnits,
+  isValue,
+  isWord,
+  looksLikeData,
+  namesAboveValues,
+  valueColumns,
+  type SampleRow,
+} from "./table-columns.js";
+import { mostCommon } from "./table-rows.js";
 
-/** One of the first rows of a table. */
-export interface SampleRow {
-  readonly cells: readonly string[];
-  readonly line: number;
-  /** Whether its first cell is in quotes. */
-  readonly quoted?: boolean;
-  /** Whether it could not be split into cells. */
-  readonly broken?: boolean;
-}
-
-const DATE = /^\s*\d{1,4}([-/.:])\d{1,2}\1\d{1,4}(?:[ T].*)?\s*$/;
-const MISSING = /^\s*(?:|-+|\?|\.|n\/?a|nan|null|none|nil|unknown|#.*)\s*$/i;
 const COMMENT = /^\s*(?:#|\/\/|% )/;
-const UNIT =
-  /^\s*(?:\([^\d()][^()]*\)|\[[^\d\]"][^\]]*\]|[$€£¥%]|°[CF]?|[kcmµn]?[gmsl](?:\/[sh]|[23²³])?|EUR|USD|GBP)\s*$/;
 /** More rows than this above a table are not a title. */
 const MAX_TITLE_ROWS = 30;
 
@@ -27,67 +24,13 @@ export function findHeader(
   hasHeader: boolean,
 ): { index: number; holds: "names" | "data" | "either" } {
   let index = seeksTitle ? belowSparseRows(file, sample, belowComments(sample)) : 0;
-  if (seeksTitle && hasHeader) index = belowWideTitle(file, sample, index);
+  if (seeksTitle && hasHeader) index = belowWideTitle(file, sample, belowListTitle(file, sample, index));
   if (seeksTitle && hasHeader && hasIdentifiersBelow(sample, index))
     throw ambiguous(file, sample[index], sample[index + 1]);
   return { index, holds: !looksLikeData(sample, index) ? "names" : cannotBeNames(sample, index) ? "data" : "either" };
 }
 
 const filled = ({ cells }: SampleRow): number => cells.filter((cell) => cell.trim() !== "").length;
-const isValue = (cell: string): boolean => isNumber(cell) || DATE.test(cell);
-
-/** The columns that hold only numbers or dates in the rows from `from` on, but for the last, which may be a footer. */
-function typedColumns(sample: readonly SampleRow[], from: number): number[] {
-  const rows = sample.slice(from, from + 20);
-  const width = mostCommon(rows.map((row) => row.cells.length));
-  const fitting = rows.filter((row) => row.cells.length === width);
-  return [...Array(width).keys()].filter((column) => {
-    const cells = fitting.map((row) => row.cells[column]).filter((cell) => !MISSING.test(cell));
-    return cells.length > 0 && (cells.length > 2 ? cells.slice(0, -1) : cells).every(isValue);
-  });
-}
-
-/** How many typed columns a row has words above. */
-function wordsAboveValues(sample: readonly SampleRow[], index: number): number {
-  const { cells } = sample[index];
-  return typedColumns(sample, index + 1).filter((at) => !MISSING.test(cells[at] ?? "") && !isValue(cells[at])).length;
-}
-
-/** Whether a row has nothing but units, such as `kg` or `(m)`, above columns of values. */
-export function holdsUnits(sample: readonly SampleRow[], index: number): boolean {
-  const cells = sample.at(index)?.cells ?? [];
-  if (!cells.some((cell) => UNIT.test(cell))) return false;
-  const typed = typedColumns(sample, index + 1);
-  return cells.every((cell, at) => cell.trim() === "" || (typed.includes(at) && UNIT.test(cell)));
-}
-
-/** Whether a row has a value above each column of values. Years, dates and counting numbers can be names too. */
-function looksLikeData(sample: readonly SampleRow[], index: number): boolean {
-  const { cells } = sample[index];
-  const typed = typedColumns(sample, index + 1).filter((at) => !MISSING.test(cells[at] ?? ""));
-  if (typed.length === 0 || !typed.every((at) => isValue(cells[at]))) return false;
-  const below = sample.slice(index + 1, index + 6);
-  const kind = (cell = ""): string => (DATE.test(cell) ? "date" : /^\s*(?:19|20)\d\d\s*$/.test(cell) ? "year" : "");
-  const heads = (at: number): boolean =>
-    kind(cells[at]) !== "" && below.some((r) => kind(r.cells[at]) !== kind(cells[at]));
-  if (typed.some(heads)) return false;
-  const counts = (row: readonly string[]): boolean =>
-    typed.every((at, place) => /^\d+$/.test(row[at]) && Number(row[at]) === Number(row[typed[0]]) + place);
-  const labelled = typed.length < cells.length && !isValue(cells[0]);
-  return !(typed.length > 2 && counts(cells) && (labelled || cells[0] === "0") && !below.some((r) => counts(r.cells)));
-}
-
-/**
- * Numbers can be names, such as wavelengths, alone or after a label. They are not if they come before the words or
- * are long ids, or if a word of the row comes again in its column.
- */
-function cannotBeNames(sample: readonly SampleRow[], index: number): boolean {
-  const { cells } = sample[index];
-  const isWord = (cell: string): boolean => !isValue(cell) && !MISSING.test(cell);
-  const recurs = (cell: string, at: number): boolean => sample.slice(index + 1).some((row) => row.cells[at] === cell);
-  if (isValue(cells[0]) && cells.some(isWord)) return true;
-  return cells.some((cell, at) => (isWord(cell) ? recurs(cell, at) : /^(?:\d{10,}|\d+(?:\.\d+){3})$/.test(cell)));
-}
 
 /** Comments are skipped, but the last one is the header if it has the table's width and no other header follows. */
 function belowComments(sample: readonly SampleRow[]): number {
@@ -99,7 +42,7 @@ function belowComments(sample: readonly SampleRow[]): number {
   if (!spaced && sample.slice(first).some((row) => /^#\S/.test(row.cells[0]))) return 0;
   if (next.cells.length === 1 && last.cells.length === 1) return spaced ? first : first - 1;
   if (filled(last) < Math.max(2, filled(next)) || last.cells.length > next.cells.length) return first;
-  if (wordsAboveValues(sample, first) > 0) return first;
+  if (namesAboveValues(sample, first) > 0) return first;
   const recurs = next.cells.some((cell, at) => sample.slice(first + 1).some((row) => row.cells[at] === cell));
   if (
     !spaced &&
@@ -122,7 +65,7 @@ function belowSparseRows(file: string, sample: readonly SampleRow[], start: numb
     if (at === 0) return start;
     // The header of two columns may name only one: the second, or the first in a way that no title is written.
     const namesOne = above.cells.length === 2 && rows[at].cells.length === 2 && /^[a-z_]*$/.test(above.cells[0]);
-    const named = wordsAboveValues(sample, index) > 0;
+    const named = namesAboveValues(sample, index) > 0;
     if (namesOne && !named) return index - 1;
     if (
       !named &&
@@ -130,7 +73,7 @@ function belowSparseRows(file: string, sample: readonly SampleRow[], start: numb
       above.cells.length >= rows[at].cells.length - 1 &&
       above.cells.length > 1
     ) {
-      if (looksLikeData(sample, index) || typedColumns(sample, index).length > 0) return index - 1;
+      if (looksLikeData(sample, index) || valueColumns(sample, index).length > 0) return index - 1;
     }
     const narrow = rows.slice(0, at).every((row) => row.cells.length < rows[at].cells.length);
     if (most > 1 && most * 2 > count && !(named && narrow)) return start;
@@ -149,25 +92,40 @@ function belowSparseRows(file: string, sample: readonly SampleRow[], start: numb
   return start;
 }
 
+/** Above a single column, a title shows only by being several words with an empty row after them. */
+function belowListTitle(file: string, sample: readonly SampleRow[], start: number): number {
+  const [title, next, ...below] = sample.slice(start);
+  if (below.length === 0 || !/\S \S/.test(title.cells[0]) || sample.some((row) => filled(row) > 1)) return start;
+  // Python and spreadsheets write an empty row of one cell as "".
+  const index = filled(next) === 0 ? start + 2 : start + 1;
+  if (index + 1 >= sample.length || !isWord(sample[index].cells[0])) return start;
+  if (index === start + 1 && !hasGapBelow(sample, start)) return start;
+  if (namesAboveValues(sample, index) > 0) return index;
+  throw ambiguous(file, title, sample[index]);
+}
+
+/** Whether an empty line follows a row. It does not count in a file that has one after every row. */
+function hasGapBelow(sample: readonly SampleRow[], index: number): boolean {
+  const [{ cells, line }, next, third = next] = sample.slice(index, index + 3);
+  return next.line > line + cells.join().split(/\r\n?|\n/).length + Math.max(0, third.line - next.line - 1);
+}
+
 /** Whether a row is set off by an empty line, or reads as prose or a label would. */
 function standsOut(sample: readonly SampleRow[], index: number): boolean {
-  const [{ cells, line }, next, third = next] = sample.slice(index, index + 3);
-  // Some files have an empty line after every row.
-  const spacing = Math.max(0, third.line - next.line - 1);
+  const [{ cells }, next] = sample.slice(index, index + 2);
   const spaced = (row: readonly string[]): boolean => row.slice(1).some((cell) => /^ \S/.test(cell));
-  if (next.line > line + cells.join().split(/\r\n?|\n/).length + spacing || (spaced(cells) && !spaced(next.cells)))
-    return true;
+  if (hasGapBelow(sample, index) || (spaced(cells) && !spaced(next.cells))) return true;
   return cells.length === 1 ? !spaced(next.cells) && /^[A-Z]|\s/.test(cells[0]) : cells[0].endsWith(":");
 }
 
 /** A title as wide as the table, or a row that groups columns, shows by the names below it, above columns of values. */
 function belowWideTitle(file: string, sample: readonly SampleRow[], start: number): number {
   const hasValue = (row: SampleRow): boolean => row.cells.some(isValue);
-  const index = sample
-    .slice(0, start + MAX_TITLE_ROWS)
-    .findIndex((row, at) => at > start && !hasValue(row) && at + 1 < sample.length && hasValue(sample[at + 1]));
-  const typed = index < 0 ? [] : typedColumns(sample, index + 1);
-  if (typed.length === 0 || wordsAboveValues(sample, index) < typed.length * 0.6) {
+  const mayBeNames = (row: SampleRow, at: number): boolean =>
+    at > start && at + 1 < sample.length && hasValue(sample[at + 1]) && (!hasValue(row) || hasPeriods(sample, at));
+  const index = sample.slice(0, start + MAX_TITLE_ROWS).findIndex(mayBeNames);
+  const typed = index < 0 ? [] : valueColumns(sample, index + 1);
+  if (typed.length === 0 || namesAboveValues(sample, index) < typed.length * 0.6) {
     return sample.length > start + 2 && sample[start].cells.length > 1 && isProse(sample, start) ? start + 1 : start;
   }
   const [names, last, above] = [sample[index], sample[index - 1], sample.slice(start, index)];
@@ -183,9 +141,9 @@ function belowWideTitle(file: string, sample: readonly SampleRow[], start: numbe
   if (above.every(isTitle)) return index;
   // It may as well be a row of units, or of data with words for numbers.
   const titled = last.cells.some((cell) => isValue(cell) || /\d{4}|\S+ \S+ \S/.test(cell));
-  if (above.length === 1 && (titled || typed.length > 1) && names.cells.every((cell) => /^\s*\p{L}/u.test(cell))) {
-    throw ambiguous(file, last, names);
-  }
+  const grouping = last.cells.every((cell) => /^(?:\p{Lu}|$)/u.test(cell)) && !/\d/.test(names.cells[typed[0]]);
+  const isNames = names.cells.every((cell) => /^\s*\p{L}/u.test(cell)) || hasPeriods(sample, index);
+  if (above.length === 1 && (titled || grouping || typed.length > 1) && isNames) throw ambiguous(file, last, names);
   return start;
 }
 
@@ -203,7 +161,7 @@ function isProse(sample: readonly SampleRow[], index: number): boolean {
 /** Whether the next row is names such as `unit_price`, unlike this one and unlike the rows below it. */
 function hasIdentifiersBelow(sample: readonly SampleRow[], index: number): boolean {
   const [row, next, ...below] = sample.slice(index, index + 10);
-  const isName = (cell = ""): boolean => /^[a-z][a-z\d_]+$/.test(cell) && !MISSING.test(cell);
+  const isName = (cell = ""): boolean => /^[a-z][a-z\d_]+$/.test(cell) && isWord(cell);
   if (below.length < 2 || next.cells.length < 2 || !next.cells.every(isName) || row.cells.some(isName)) return false;
   return (
     /^[A-Z]/.test(row.cells[0]) && next.cells.some((_, at) => !below.some(({ cells }) => /^[a-z]|^$/.test(cells[at])))

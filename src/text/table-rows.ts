@@ -13,6 +13,9 @@ export interface TableShape {
 const NUMBER = /^\s*[-+−(]?[$€£¥]?(?:\d[\d.,' \u00a0\u202f]*|[.,]\d+)(?:e[-+]?\d+)?\s?[%$€£)]?\s*$/i;
 const TOTAL =
   /^\s*(?:(?:grand|sub)[ -]?)?(?:total(?:s|e|t)?|totaal|sum|summ[ae]|suma|gesamt(?:summe)?|итого|合计|合計)(?![\p{L}\d])/iu;
+const STATISTIC = /^\s*(?:average|avg|mean|median|min(?:imum)?|max(?:imum)?|count|tax|vat)\W*$/i;
+const FOOTNOTE =
+  /^\s*(?:(?:(?:data )?sources?|(?:foot)?notes?|quelle|källa|fuente|fonte) ?:\s*\S|(?:exported|generated|printed)(?::| on | at | by | from )|©|\*+ \S|\(\d+ rows?(?: affected)?\)|end of report)/i;
 
 /** Whether text is a number as people write them, in any country. */
 export function isNumber(cell: string): boolean {
@@ -25,8 +28,8 @@ export function isBlank(cells: readonly string[]): boolean {
   return (first <= 32 || first >= 127) && cells.every((cell) => cell.trim() === "");
 }
 
-export const TOTALS_PROBLEM =
-  'the last row looks like totals. Set `totals: "skip"` to leave it out, or `totals: "keep"` if it is data';
+export const FOOTER_PROBLEM =
+  'the row looks like totals or a note below the table. Set `totals: "skip"` to leave such rows out, or `totals: "keep"` if they are data';
 
 /** Whether a row is a word such as "Total" and then only numbers. Among empty cells, more words may follow it. */
 export function isTotals(cells: readonly string[]): boolean {
@@ -35,9 +38,19 @@ export function isTotals(cells: readonly string[]): boolean {
   return rest.length + 1 < cells.length || /^\s*(?:\(.*\))?:?$/.test(label.replace(TOTAL, ""));
 }
 
-/** Whether a row has text in one cell at most, as a note below a table does. */
-export function isNote(cells: readonly string[]): boolean {
-  return cells.filter((cell) => cell.trim() !== "").length < 2;
+/** Whether a row may be part of a footer: totals, other statistics, or text in one cell at most. */
+export function mayBeFooter(cells: readonly string[]): boolean {
+  const [label, ...rest] = cells.filter((cell) => cell.trim() !== "");
+  return rest.length === 0 || isTotals(cells) || (STATISTIC.test(label) && rest.every(isNumber));
+}
+
+/** How many of the last rows of a table are its footer, which starts with totals or with a note such as "Source: …". */
+export function footerLength<Row>(rows: readonly Row[], cellsOf: (row: Row) => readonly string[]): number {
+  let length = 0;
+  for (let at = rows.length - 1, cells; at >= 0 && mayBeFooter((cells = cellsOf(rows[at]))); at--) {
+    if (isTotals(cells) || FOOTNOTE.test(cells[0])) length = rows.length - at;
+  }
+  return length;
 }
 
 /** What is wrong with a row that does not have the table's shape. */

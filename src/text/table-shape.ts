@@ -1,9 +1,8 @@
 import { preview } from "../errors/message.js";
 import { FileError } from "./file-error.js";
-import { findHeader, holdsUnits, type SampleRow } from "./table-header.js";
+import { holdsUnits, type SampleRow } from "./table-columns.js";
+import { findHeader } from "./table-header.js";
 import { isNumber, mostCommon, type TableShape } from "./table-rows.js";
-
-export type { SampleRow };
 
 /** Where a table starts and what its columns are called. What is left out is found from its first rows. */
 export interface ShapeOptions {
@@ -51,7 +50,10 @@ export function findShape(
   let firstRow = hasHeader ? index + 1 : index;
   while (cells.length > 1 && sample[firstRow]?.cells.length === 1 && isComment(sample[firstRow])) firstRow++;
   if (firstRow > index + 1) log?.(`${file}: skipped the comments below line ${line}`);
-  if (hasHeader && holdsUnits(clipped, firstRow)) log?.(`${file}:${sample[firstRow++].line}: skipped a row of units`);
+  if (hasHeader && holdsUnits(clipped, firstRow)) {
+    log?.(`${file}:${sample[firstRow].line}: skipped a row of units`);
+    firstRow++;
+  }
   const header = hasHeader ? sample[index] : undefined;
   const rows = sample.slice(firstRow).filter((row) => !row.broken && !isComment(row));
   const given = columns ?? header?.cells.map((name) => name.trim()) ?? Array<string>(usualWidth(rows)).fill("");

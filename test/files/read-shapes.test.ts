@@ -58,6 +58,26 @@ describe("what stands above the rows", () => {
     });
   });
 
+  it.each([",,-", ",,$", ",,KG/ha"])("may be the units %j, also with nobody to log them", async (units) => {
+    expect(await itemsOf(readCsv(file("in.csv", `id,town,score\n${units}\n${body}`)))).toEqual(rows);
+  });
+
+  it.each(["Sales report,,,\n,,,\n", "Details,Values,,\n"])("is skipped above years: %j", async (title) => {
+    const years = "land,2019,2020,2021\nSE,5.5,6,7\nNO,7,8,9\n";
+    expect(await rowsIn(title + years)).toEqual(await rowsIn(years));
+  });
+
+  it.each(["\n", '""\n'])("is found above a single column, before the empty row %j", async (gap) => {
+    expect(await rowsIn(`Sales report\n${gap}id\n7\n8\n`)).toEqual([{ id: "7" }, { id: "8" }]);
+    const towns = `Sales report\n${gap}Town\nLund\nYstad\n`;
+    await expect(read(towns)).rejects.toThrow(/may be a title.*`skipLines: 2`/);
+    expect(await rowsIn(towns, { skipLines: 2 })).toEqual([{ Town: "Lund" }, { Town: "Ystad" }]);
+  });
+
+  it("is refused if it may group two columns", async () => {
+    await expect(read("Details,Values\nItem,Count\ntea,2\nmilk,3\n")).rejects.toThrow("may be a title");
+  });
+
   it("is refused where it may as well be the header, and either advice works", async () => {
     const content = `Scores,Towns,Sweden\n${table}`;
     await expect(read(content)).rejects.toThrow(/in\.csv:1: this may be a title.*`skipLines: 1`.*`skipLines: 0`/);
@@ -155,8 +175,22 @@ it("makes a last row of totals a bad row, unless told to skip or keep it", async
     logs: [expect.stringContaining("totals")],
   });
   expect(await rowsIn(content, { totals: "keep" })).toHaveLength(4);
-  expect((await read(`${table}Total score,,24.5\nSource: SCB,,\n`)).errors).toMatchObject([{ line: 5 }]);
   expect((await read(`${table}Total,,24.5\n4,Visby,1\n`)).errors).toEqual([]);
+});
+
+it.each([
+  "Total score,,24.5\nSource: SCB,,\n",
+  "Subtotal,,24.5\nVAT,,6\nTotal,,30.5\n",
+  "Total,,24.5\nAverage,,8.2\n",
+  "Source: SCB,,\nAll figures are rounded,,\n",
+  "(3 rows)\n",
+])("takes all of the footer %j for bad rows, or skips it", async (footer) => {
+  expect((await read(table + footer)).errors).toHaveLength(footer.split("\n").length - 1);
+  expect(await rowsIn(table + footer, { totals: "skip" })).toEqual(rows);
+});
+
+it("refuses a list inside a Markdown code fence", async () => {
+  await expect(read("```csv\nid\n1\n2\n```\n")).rejects.toThrow(/in\.csv:1: .*code fence/);
 });
 
 it("never loses a row of a plain table without an error", () => {

@@ -16,6 +16,8 @@ describe("edge lists", () => {
     ["aligned columns", "  1   2\t\t0.5  \n\n  2 \t 3   4\n"],
     ["commas", "1,2,0.5\n2, 3, 4\n"],
     ["semicolons", "1;2;0.5\n;;\n2;3;4\n"],
+    ["no-break spaces", "1\u00a02\u00a00.5\n2\u00a03 4\n"],
+    ["Excel's line for the separator", "sep=;\n1;2;0.5\n2;3;４\n"],
     ["bars", "1|2|0.5\n2|3|4\n"],
     ["comments", "# one\n% two\n// three\n1 2 0.5 # why\n# between\n2 3 4\n"],
     ["a byte order mark", "\ufeff1 2 0.5\n2 3 4\n"],
@@ -80,6 +82,9 @@ describe("edge lists", () => {
     ["an unknown header above addresses", "page link\n/a /b\n/c /d\n", 1, /whether.*header/],
     ["an unknown header above mixed ids", "user film\nann 12\nbob 12\n", 1, /whether.*header/],
     ["one column saved as floats", "1 2.0\n2 3.0\n", undefined, /'2.0' is also spelled/],
+    ["a missing id among numbers", "1 2\n#N/A 3\n2 3\n", undefined, /'#N\/A'.*missing/],
+    ["an accent that is stored in two ways", "a b\nb e\u0301\né a\n", undefined, /other Unicode characters/],
+    ["a code fence", "```\n1 2\n```\n", 1, /code fence/],
     ["a line of counts", "4 3\n1 2\n2 3\n3 4\n", 1, /whether.*header/],
     ["totals", "a b 1\nb c 2\nTotal 3\n", 3, /line of totals/],
     ["totals in other words", "1 2\n2 3\n2 Kanten\n\n", 3, /line of totals/],
@@ -100,7 +105,7 @@ describe("edge lists", () => {
 
   it.each([
     ["a first edge apart, of the same series", "n1 n2\nn3 n4\nn4 n5\n", {}],
-    ["a spreadsheet's error value", "1 2\n#DIV/0! 2\n#N/A 3\n#NOTE\n", {}],
+    ["a spreadsheet's error value", "a 2\n#DIV/0! 2\n#N/A 3\n#NOTE\n", {}],
     ["ids that spell one number, when told", "1 2.0\n2 3.0\n3 1\n", { types: { source: "string" } } as const],
     ["only edges apart", "ann bob\ncy di\ned flo\n", {}],
     ["a vertex called Total", "a Total\nb c\nTotal 3\n", {}],
@@ -138,6 +143,16 @@ describe("adjacency lists", () => {
       4,
     ]);
   });
+
+  it.each(["Road map\n1 2 3\n2 3\n", "Road map\n\na b c\nb c\n"])("refuses the title of %j", async (text) => {
+    await expect(read("g.adj", text)).rejects.toEqual(faultAt(1, /`skipLines: 1`.*`skipLines: 0`/));
+    expect((await read("g.adj", text, { skipLines: 1 })).edgeCount).toBe(3);
+    expect((await read("g.adj", text, { skipLines: 0 })).edgeCount).toBe(4);
+  });
+
+  it.each(['"1 2 3"\n"2 3"\n', "1 2 3,\n2 3,\n"])("refuses the lines of %j as whole vertices", (text) =>
+    expect(read("g.adj", text)).rejects.toEqual(faultAt(1, /each line is one vertex/)),
+  );
 
   it("refuses a matrix", () =>
     expect(read("g.adj", "0 1 1 0\n1 0 0 0\n1 0 0 1\n0 0 1 0\n")).rejects.toEqual(faultAt(1, /adjacency matrix/)));

@@ -16,6 +16,8 @@ const AMBIGUOUS_COMMA = /^[+-]?[1-9]\d{0,2},\d{3}$/;
 /** Digits with any marks between them. */
 const NUMBER_LIKE = /^[+-]?\d[\d.,\s]*(?:e[+-]?\d+)?$/i;
 const GROUPED = /^[+-]?[1-9]\d{0,2}(?:[,\s]\d{3})+(?:\.\d+)?$/;
+/** Full-width digits, or a no-break space between thousands. Neither can be read in two ways. */
+const TYPESET = /[\uff10-\uff19\u00a0\u202f]/;
 const DECIMAL_ADVICE = 'Name the decimal mark with `decimal: ","` or `decimal: "."`';
 
 interface Example {
@@ -109,6 +111,7 @@ export class CellColumn {
   /** Marks between thousands are dropped only if the option `decimal` says which mark is which. */
   private withDecimalPoint(text: string): string {
     const { decimal } = this.importer.options;
+    if (TYPESET.test(text)) text = text.normalize("NFKC").replace(/(?<=\d) (?=\d{3}(?!\d))/g, "");
     const isComma = decimal === "," || (this.comma && text.includes(","));
     const swapped = isComma ? text.replace(/[.,]/g, (mark) => (mark === "," ? "." : ",")) : text;
     return decimal && GROUPED.test(swapped) ? swapped.replace(/[,\s]/g, "") : swapped;

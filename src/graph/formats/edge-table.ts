@@ -7,7 +7,8 @@ import { type Cell, CellColumn } from "./cells.js";
 import { DIRECTIONS } from "./directions.js";
 import type { GraphImporter } from "./importer.js";
 import { findColumn, findUsualEnds, isNumeric, plainName, propertyColumns } from "./header.js";
-import { endsWithTotals, isTotalsRow, respelledId, startsWithHeader, totalsProblem } from "./not-edges.js";
+import { endsWithTotals, isTotalsRow, startsWithHeader, totalsProblem } from "./not-edges.js";
+import { suspectId } from "./suspect-ids.js";
 import { hasCellsPast, idOf, type Table } from "./table.js";
 
 const DEFAULT_COLUMNS = ["source", "target", "weight"];
@@ -102,12 +103,11 @@ export class EdgeTable implements Table {
     const { importer, presumedEdge } = this;
     if (presumedEdge && startsWithHeader(graph, presumedEdge))
       throw this.unclearHeader(presumedEdge, this.layout!.line);
-    const respelled = importer.options.types?.source === "string" ? undefined : respelledId(graph);
-    if (respelled !== undefined) {
+    const suspect = importer.options.types?.source === "string" ? undefined : suspectId(graph);
+    if (suspect !== undefined) {
       importer.line = undefined;
-      const advice =
-        "Spell each id one way, or give `source` the type string in `types` if they are different vertices";
-      throw importer.error("BAD_VALUE", `the id ${preview(respelled)} is also spelled as a plain number. ${advice}`);
+      const advice = "Correct it, or give `source` the type string in `types` if it is a vertex of its own";
+      throw importer.error("BAD_VALUE", `${suspect}. ${advice}`);
     }
     if (!endsWithTotals(graph, !this.header)) return;
     const { ids, sources, targets } = graph.structure;
@@ -139,7 +139,7 @@ export class EdgeTable implements Table {
   }
 
   private directionOf(cell: Cell = ""): boolean | undefined {
-    const directed = DIRECTIONS.get(String(cell).toLowerCase());
+    const directed = DIRECTIONS.get(String(cell).toLowerCase()) ?? DIRECTIONS.get(plainName(cell));
     if (directed !== undefined || cell === "") return directed;
     throw this.importer.error("BAD_VALUE", `the type must be Directed or Undirected, but is ${preview(cell)}`);
   }

@@ -26,8 +26,9 @@ const ID_NAMES = ["id", "vertexid", "nodeid", "vertex", "node", "key", "name"];
 /** A column's name without what varies in writing it: `:START_ID` and `Start id` are both `startid`. */
 export function plainName(name: Cell): string {
   return String(name)
+    .normalize("NFKC")
     .toLowerCase()
-    .replace(/[\s_:#%-]/g, "");
+    .replace(/[\s_.:#%-]/g, "");
 }
 
 export function isNumeric(cell: Cell | undefined): boolean {

@@ -1,7 +1,7 @@
 import { isNumeric } from "./header.js";
 import { parsePythonDict } from "./python-dict.js";
 
-/** Stands for runs of spaces and tabs. */
+/** Stands for runs of spaces, no-break spaces and tabs. */
 export const BLANKS = " ";
 
 /** A spreadsheet's error value, such as `#N/A`, starts a row and not a comment. */
@@ -16,7 +16,7 @@ export function guessSeparator(line: string): string {
   const arrow = /^[^,;|]*?( (?:-+>|=>|--?|:|→) )/.exec(bare)?.[1];
   if (arrow) return arrow;
   // In `1 2 0,5` the comma belongs to a value.
-  if (/^[^\s,;|]+ +[^\s,;|]+ +[\d+-][\d.,]*$/.test(bare) && bare.split(" ", 2).every(isNumeric)) return BLANKS;
+  if (/^[^\s,;|]+ +[^\s,;|]+ +[+-]?[\d.,]*\d$/.test(bare) && bare.split(" ", 2).every(isNumeric)) return BLANKS;
   return [";", "|", ","].find((separator) => bare.includes(separator)) ?? BLANKS;
 }
 

@@ -7,7 +7,6 @@ import type { Cell } from "./cells.js";
 import { isNumeric } from "./header.js";
 import type { GraphImporter } from "./importer.js";
 import type { RowSink, Table } from "./table.js";
-import { parseNumber } from "./values.js";
 
 /* Tests for rows that would pass as edges and probably are not: a header, a line of totals, an adjacency matrix. */
 
@@ -120,20 +119,6 @@ export function endsWithTotals(graph: Graph, suspectWords: boolean): boolean {
   if (isTotalsRow(ends.map((vertex) => ids[vertex]))) return true;
   if (!suspectWords || last < 2 || !words.every((vertex) => WORD.test(ids[vertex] as string))) return false;
   return Array.prototype.every.call(ids, (id, vertex) => typeof id === "number" || words.includes(vertex));
-}
-
-/** An id such as `7.0` that spells another id of `graph`, if all its ids are whole numbers. A column saved as floats gives these. */
-export function respelledId(graph: Graph): string | undefined {
-  const { ids } = graph.structure;
-  let found: string | undefined;
-  for (let vertex = 0; vertex < ids.length; vertex++) {
-    const id = ids[vertex];
-    if (typeof id === "number") continue;
-    const plain = id.normalize("NFKC");
-    if (/^-?0\d|^\+/.test(plain) || !Number.isSafeInteger(parseNumber(plain))) return undefined;
-    if (graph.has(Number(plain))) found ??= id;
-  }
-  return found;
 }
 
 export function isTotalsRow(row: readonly Cell[]): boolean {

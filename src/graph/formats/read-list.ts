@@ -1,5 +1,6 @@
 import { preview } from "../../errors/message.js";
 import { splitRow } from "../../text/csv-parser.js";
+import { SEPARATOR_LINE } from "../../text/csv-table.js";
 import type { Properties } from "../columns.js";
 import type { Cell } from "./cells.js";
 import type { GraphImporter, Text } from "./importer.js";
@@ -16,8 +17,9 @@ import { parsePythonDict } from "./python-dict.js";
 import type { RowLayout } from "./read-csv.js";
 import type { RowSink } from "./table.js";
 
-const [TAB, LF, CR, SPACE, QUOTE, HASH, PERCENT, SLASH, ZERO, BRACE] = Array.from('\t\n\r "#%/0{', (mark) =>
-  mark.charCodeAt(0),
+const [TAB, LF, CR, SPACE, QUOTE, HASH, PERCENT, SLASH, ZERO, BRACE, NO_BREAK_SPACE] = Array.from(
+  '\t\n\r "#%/0{\u00a0',
+  (mark) => mark.charCodeAt(0),
 );
 /** Every integer of this many digits is exact in a number. */
 const EXACT_DIGITS = 15;
@@ -74,7 +76,7 @@ class ListReader {
       let value = 0;
       for (; code >= ZERO && code <= ZERO + 9; code = text.charCodeAt(++at)) value = value * 10 + (code - ZERO);
       const digits = at - from;
-      while (code > SPACE && code !== separator) code = text.charCodeAt(++at);
+      while (code > SPACE && code !== separator && code !== NO_BREAK_SPACE) code = text.charCodeAt(++at);
       if (at === from) return -1;
       const isInteger = digits === at - from && digits <= EXACT_DIGITS && (first !== ZERO || digits === 1);
       const cell = (row[width++] = isInteger ? value : text.slice(from, at).trim());
@@ -92,6 +94,7 @@ class ListReader {
   private readAnyLine(line: string): void {
     const trimmed = line.trim();
     if (COMMENT.test(trimmed)) return this.readComment(trimmed);
+    if (this.line === 1 && SEPARATOR_LINE.test(`${line}\n`)) return;
     line = withoutComment(line);
     const dictionary = findDictionary(line);
     if (dictionary) line = line.slice(0, dictionary.index);
@@ -115,7 +118,7 @@ class ListReader {
   private split(line: string, separator: string): string[] {
     if (separator !== BLANKS) return this.fields(line, separator);
     const trimmed = line.trim();
-    const words = trimmed.split(/[ \t]+/);
+    const words = trimmed.split(/[ \t\u00a0]+/);
     // Under a header each tab ends a cell, even an empty one. Elsewhere tabs may be there to align.
     if (this.table.header && line.includes("\t")) return this.fields(line, "\t");
     if (words.every(isNumeric)) return words;
@@ -124,7 +127,7 @@ class ListReader {
     const cells = byTabs
       ? this.fields(trimmed, "\t")
       : this.fields(
-          trimmed.replace(/("[^"]*")|\t/g, (_, quoted?: string) => quoted ?? " "),
+          trimmed.replace(/("[^"]*")|[\t\u00a0]/g, (_, quoted?: string) => quoted ?? " "),
           " ",
         );
     return cells.filter((cell) => cell !== "");

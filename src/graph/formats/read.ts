@@ -1,6 +1,6 @@
 import { preview } from "../../errors/message.js";
 import { FileError } from "../../text/file-error.js";
-import { readText } from "../../text/lines.js";
+import { readText, refuseCodeFence } from "../../text/lines.js";
 import { GraphError } from "../errors.js";
 import type { Graph } from "../graph.js";
 import { checkOptions } from "../options.js";
@@ -108,6 +108,7 @@ async function withText(
       start += next.value;
       if (/\S/.test(next.value)) break;
     }
+    refuseCodeFence(importer.file, start, 1);
     const text = async function* (): Text {
       yield start;
       for await (const piece of pieces) {
