@@ -7,38 +7,34 @@ type Fields = Record<string, unknown>;
 
 /**
  * A deep copy of the codec's own types, with cycles and shared references kept. Anything else is shared with the
- * original: class instances, functions and shared memory. Depth costs no stack.
+ * original: class instances, functions and shared memory. `onShared` hears of each such object. Depth costs no stack.
  */
-export function copy<T>(value: T): T {
+export function copy<T>(value: T, onShared?: (object: object) => void): T {
   if (typeof value !== "object" || value === null) return value;
-  if (Object.getPrototypeOf(value) !== Object.prototype) return new Copier().copy(value, shallowCopy(value)) as T;
+  if (Object.getPrototypeOf(value) !== Object.prototype)
+    return new Copier(onShared).copy(value, shallowCopy(value)) as T;
   // A flat record, the usual case, needs no bookkeeping.
   const record = { ...value } as Fields;
   for (const key in record) {
     const field = record[key];
-    if (typeof field === "object" && field !== null) return new Copier().copy(value, record) as T;
+    if (typeof field === "object" && field !== null) return new Copier(onShared).copy(value, record) as T;
   }
   return record as T;
-}
-
-/** As {@link copy}, with the first object that is shared because it cannot be copied, if there is one. */
-export function copyWhole<T extends object>(value: T): { readonly copied: T; readonly shared: object | undefined } {
-  const copier = new Copier();
-  return { copied: copier.copy(value, shallowCopy(value)) as T, shared: copier.firstShared };
 }
 
 /** Makes a shallow copy of each object when it is met, and later points that copy's members at their own copies. */
 class Copier {
   private readonly visits = new Visits();
   private readonly copies: object[] = [];
-  firstShared: object | undefined = undefined;
+
+  constructor(private readonly onShared: ((object: object) => void) | undefined) {}
 
   copy(root: object, rootCopy: object): object {
     const { visits, copies } = this;
     visits.visit(root);
     copies.push(rootCopy);
     for (let next = 0; next < copies.length; next++) {
-      if (copies[next] === visits.objects[next]) this.firstShared ??= copies[next];
+      if (copies[next] === visits.objects[next]) this.onShared?.(copies[next]);
       else this.deepen(visits.objects[next], copies[next]);
     }
     return rootCopy;

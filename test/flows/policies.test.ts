@@ -64,6 +64,43 @@ describe("retry", () => {
   });
 });
 
+describe("a class instance in the input of a retried step", () => {
+  class Cart {
+    lines = new Map<string, number[]>([["tea", []]]);
+  }
+  class Client {
+    calls = 0;
+    async get() {
+      return ++this.calls < 2 ? fail("busy") : this.calls;
+    }
+  }
+  const add = ({ cart }: { cart: Cart }, { attempt }: { attempt: number }) => {
+    const count = cart.lines.get("tea")!.push(1);
+    return attempt < 2 ? new Error("busy") : count;
+  };
+  const thrown = (result: unknown) => (result instanceof Error ? fail(result.message) : result);
+  const steps = (share: boolean) => [
+    node("add", (input: { cart: Cart }, context) => thrown(add(input, context)), { retry: {}, share }),
+    batched("add", (all: { cart: Cart }[], context) => all.map((each) => add(each, context)), { retry: {}, share }),
+    batched("add", (all: { cart: Cart }[], context) => all.map((each) => thrown(add(each, context))), {
+      retry: {},
+      share,
+    }),
+  ];
+
+  it.each([0, 1, 2])("is not given to a retry once it has changed, unless it is shared (%i)", async (kind) => {
+    const error = await failureOf(withAllTimers(run(steps(false)[kind], { cart: new Cart() })));
+    expect(error.message).toContain("busy. It is not retried, since the Cart in its input has changed");
+    expect(await withAllTimers(run(steps(true)[kind], { cart: new Cart() }))).toBe(2);
+  });
+
+  it("is no obstacle if it is unchanged, or is a client", async () => {
+    const get = node("get", ({ client }: { client: Client; cart: Cart; url: URL }) => client.get(), { retry: {} });
+    const input = { client: new Client(), cart: new Cart(), url: new URL("https://shop.example") };
+    expect(await withAllTimers(run(get, input))).toBe(2);
+  });
+});
+
 describe("an error's retryAfterMs", () => {
   const refuseFirst = ({ refused }: any, attempt: number) =>
     refused && attempt === 1 ? fail("429", { retryAfterMs: 60_000 }) : Date.now();

@@ -12,7 +12,12 @@ const fail = (): never => {
 };
 
 describe("after a crash", () => {
-  it.each([1, 2])("a batch that may have been sent has the same members, id and attempt (of %i)", async (attempts) => {
+  it.each([
+    [1, 20],
+    [2, 20],
+    [1, 1],
+    [2, 3],
+  ])("a batch keeps its members, id and attempt (of %i), with a concurrency of %i", async (attempts, concurrency) => {
     const { folder, journal } = workspace();
     type Sent = { id: string; attempt: number; orders: number[] };
     let sent: Sent[] = [];
@@ -28,14 +33,15 @@ describe("after a crash", () => {
       return order;
     }
     const charging = batched("charge", charge, { size: 7, waitMs: 1, retry: { attempts, delayMs: 0 } });
-    const job = flow("orders").mapJoin(
-      () => upTo(40),
-      (f) => f.step("dawdle", dawdle, { pure: true }).step(charging),
-      { concurrency: 20 },
-    );
+    const jobOf = (concurrency: number) =>
+      flow("orders").mapJoin(
+        () => upTo(40),
+        (f) => f.step("dawdle", dawdle, { pure: true }).step(charging),
+        { concurrency },
+      );
     const { crashes } = await crashesOf(
       folder,
-      () => run(job, undefined, { journal }),
+      () => run(jobOf(20), undefined, { journal }),
       () => sent.length,
     );
     const first = sent;
@@ -45,7 +51,8 @@ describe("after a crash", () => {
       // The crash can come as late as the next commit.
       const before = first.slice(0, crashes[n + 1]?.note ?? note);
       sent = [];
-      expect(await run(job, undefined, { journal })).toEqual(upTo(40));
+      expect(await run(jobOf(concurrency), undefined, { journal })).toEqual(upTo(40));
+      expect(new Set(sent.map(({ id, attempt }) => `${id} ${attempt}`)).size).toBe(sent.length);
       const charged = new Map<string, number[]>();
       for (const { id, orders } of [...before, ...sent])
         expect(orders).toEqual(charged.get(id) ?? charged.set(id, orders).get(id));
@@ -54,6 +61,41 @@ describe("after a crash", () => {
         expect(sent.find((each) => each.id === id)?.attempt ?? attempt).toBeGreaterThanOrEqual(attempt);
       }
     }
+  });
+
+  describe("a batch in flight", () => {
+    /** Starts a run of three orders, and cancels it once their batch has been sent. */
+    async function interrupted(wrap: (order: number) => unknown) {
+      const { journal } = workspace();
+      const sent: unknown[] = [];
+      const stop = new AbortController();
+      const charge = batched("charge", (orders: unknown[], { id }) => {
+        sent.push([id, orders]);
+        return stop.signal.aborted ? orders.map(() => "paid") : (stop.abort(), fail());
+      });
+      const order = flow<number>("order").step("wrap", wrap, { pure: true }).step(charge);
+      const resume = (concurrency: number, signal?: AbortSignal) =>
+        run(
+          flow("orders").mapJoin(() => upTo(3), order, { concurrency }),
+          undefined,
+          { journal, signal, observer: quiet },
+        );
+      await failureOf(resume(3, stop.signal));
+      return { sent, resume };
+    }
+
+    it("is sent once more, whole, if its members come one at a time", async () => {
+      const { sent, resume } = await interrupted((order) => ({ order }));
+      expect(await resume(1)).toEqual(["paid", "paid", "paid"]);
+      expect(sent).toEqual([sent[0], sent[0]]);
+    });
+
+    it("of values that cannot be stored needs all its members, and says so", async () => {
+      const { sent, resume } = await interrupted((order) => new URL(`https://shop.example/${order}`));
+      expect((await failureOf(resume(1))).message).toContain("Give its join the concurrency that it had");
+      expect(await resume(3)).toEqual(["paid", "paid", "paid"]);
+      expect(sent).toEqual([sent[0], sent[0]]);
+    });
   });
 
   it("a rate's window holds the calls of earlier starts", async () => {

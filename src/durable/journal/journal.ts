@@ -47,7 +47,7 @@ const CLASS_OF_ROLE = {
 };
 
 /** A node's table goes by the node's label. */
-export const TABLES = { resources: -1, limiters: -2, "failed flows": -3, files: -4, service: -5 };
+export const TABLES = { resources: -1, limiters: -2, "failed flows": -3, files: -4, service: -5, batches: -6 };
 
 const STATS_EVERY_MS = 250;
 const STATS_SHARE = 0.01;
@@ -286,8 +286,8 @@ export class Journal extends BasicComponent<() => void> implements Recorder {
           return bytes && decode(bytes);
         }),
       prepare: (key, value) => {
-        const bytes = encode(value, "state");
-        if (site) this.noteSize(site, bytes.length);
+        const bytes = value === undefined ? null : encode(value, "state");
+        if (site && bytes) this.noteSize(site, bytes.length);
         return () => {
           this.guard(() => states.set(table, keyText(key), bytes));
           this.requestExecution();

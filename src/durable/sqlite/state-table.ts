@@ -3,7 +3,8 @@ import type { Database } from "./driver.js";
 import { checksum } from "./format.js";
 import type { OwnedData } from "./owned-data.js";
 
-type Change = [table: number, key: string, value: Uint8Array];
+/** A value of `null` deletes the key. */
+type Change = [table: number, key: string, value: Uint8Array | null];
 
 /** What a change takes besides its key and value, roughly. */
 const OVERHEAD_BYTES = 8;
@@ -36,7 +37,8 @@ export class StateTable {
 
   get(table: number, key: string): Uint8Array | undefined {
     const sql = "SELECT value FROM states WHERE site = ? AND key = ?";
-    return this.latest.get(nameOf(table, key))?.[2] ?? this.db.column<Uint8Array>(sql, table, key)[0];
+    const change = this.latest.get(nameOf(table, key));
+    return change ? (change[2] ?? undefined) : this.db.column<Uint8Array>(sql, table, key)[0];
   }
 
   set(...change: Change): void {
@@ -60,7 +62,7 @@ export class StateTable {
     if (this.unwritten.size === 0) return;
     const changes = [...this.unwritten.values()];
     this.unwritten.clear();
-    for (const [, key, value] of changes) this.loggedBytes += OVERHEAD_BYTES + key.length + value.length;
+    for (const [, key, value] of changes) this.loggedBytes += OVERHEAD_BYTES + key.length + (value?.length ?? 0);
     if (this.loggedBytes <= MAX_LOGGED_BYTES) this.lists.append(LOG, this.next++, packPlain(changes));
     else this.fold();
   }
@@ -74,9 +76,11 @@ export class StateTable {
 
   private fold(): void {
     const put = this.db.prepare("REPLACE INTO states VALUES (?, ?, ?, ?)");
+    const remove = this.db.prepare("DELETE FROM states WHERE site = ? AND key = ?");
     for (const name of [...this.latest.keys()].sort()) {
-      const change = this.latest.get(name)!;
-      put.run(...change, checksum(...change));
+      const [table, key, value] = this.latest.get(name)!;
+      if (value) put.run(table, key, value, checksum(table, key, value));
+      else remove.run(table, key);
     }
     this.lists.trim(LOG, this.next);
     this.latest.clear();

@@ -17,7 +17,7 @@ export interface Recorder {
   /** Calls `wake` once everything so far is on disk, or the journal has failed. */
   afterCommit(wake: () => void): void;
   /** The table of a node, or one of the run's own. */
-  table(owner: Site | "resources" | "limiters" | "failed flows"): Table;
+  table(owner: Site | "resources" | "limiters" | "failed flows" | "batches"): Table;
   /** Throws if the codec refuses the value. */
   checkStorable(value: unknown, name: string): void;
   noteFailure(error: FlowError, input: unknown, handled: boolean): void;
@@ -26,7 +26,7 @@ export interface Recorder {
 /** Plain data by key. */
 export interface Table {
   get(key: Key): unknown;
-  /** Throws if the value cannot be kept, and otherwise returns the function that keeps it. */
+  /** Throws if the value cannot be kept, and otherwise returns the function that keeps it. `undefined` deletes the key. */
   prepare(key: Key, value: unknown): () => void;
   values(): Iterable<unknown>;
 }

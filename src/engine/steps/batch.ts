@@ -5,7 +5,7 @@ import type { StepSite } from "../../flow/program.js";
 import { notAwaitable } from "../../support/thenable.js";
 import { retire } from "../core/advance.js";
 import { stepId, type ContextOwner } from "../core/context.js";
-import type { SiteNotes } from "../core/recorder.js";
+import type { SiteNotes, Table } from "../core/recorder.js";
 import type { Instance } from "../core/run.js";
 import { failureAt } from "../core/failures.js";
 import type { Activity, Fiber, FiberStatus } from "../core/fiber.js";
@@ -13,8 +13,23 @@ import { Frame } from "../core/frame.js";
 import { withResult } from "../core/outcome.js";
 import type { Cancellation } from "../core/cancellation.js";
 import { Call } from "./call.js";
+import { Instances } from "./instances.js";
 import type { NodeRuntime } from "./node-runtime.js";
 import { failStep, leaveStep, saveOutcome, type StepFailure } from "./leave.js";
+
+/** How a call ended. */
+export type Answer = { readonly attempts: number } & ({ readonly results: unknown } | { readonly thrown: unknown });
+
+/** Some members of an earlier process's batch, which is sent whole all the same. */
+export interface BatchPart {
+  readonly values: unknown[];
+  /** Each member's place among the values. */
+  readonly positions: readonly number[];
+  /** Given if the batch has been sent for other members already. */
+  readonly answer: Answer | undefined;
+  /** The answer is missing if the call was cancelled. */
+  onEnd(answer?: Answer): void;
+}
 
 /** One call of a `batched` node. It is a flow of its own, so limits, retries, timeouts and workers apply to it whole. */
 export class Batch extends Frame implements Activity {
@@ -23,6 +38,7 @@ export class Batch extends Frame implements Activity {
   private readonly memberOwners: ContextOwner[];
   private readonly memberIndexes: number[];
   private readonly memberSites: StepSite[];
+  private readonly instances: Instances[] = [];
   private interrupted = 0;
   private onEnd: ((error?: FlowError) => void) | undefined = undefined;
 
@@ -32,6 +48,7 @@ export class Batch extends Frame implements Activity {
     private readonly underWay: Set<Batch>,
     private readonly node: NodeRuntime,
     readonly members: readonly Fiber[],
+    private readonly part?: BatchPart,
   ) {
     super(instance, members[0].site, undefined);
     this.fiber = this.spawn(0);
@@ -56,13 +73,29 @@ export class Batch extends Frame implements Activity {
 
   /** Under a journal the members are committed first, so that a resumed run sends the same batch under the same id. */
   begin(retry?: SiteNotes["retry"]): void {
-    const { fiber, members, run } = this;
+    const { fiber, members, run, part } = this;
     if (fiber.cancelled) return retire(fiber);
-    if (!run.recorder || this.memberSites[0].behaviour.options.pure) return this.call(retry);
+    if (part?.answer) return this.conclude(part.answer);
+    if (part || !this.sent) return this.call(retry);
     const { family } = this;
+    this.storeValues(this.sent);
     for (const position of members.keys()) this.note(position, "batch", { family, size: members.length, position });
     this.noteRetry(retry);
-    run.recorder.afterCommit(fiber.pause("commit", () => this.call(retry)));
+    run.recorder!.afterCommit(fiber.pause("commit", () => this.call(retry)));
+  }
+
+  /** The values of the batches that may have been sent, by family. A resumed run may not get every member back. */
+  private get sent(): Table | undefined {
+    return this.memberSites[0].behaviour.options.pure ? undefined : this.run.recorder?.table("batches");
+  }
+
+  private storeValues(table: Table): void {
+    const values = this.members.map(({ value }) => value);
+    try {
+      table.prepare(this.family, values)();
+    } catch {
+      // A pure step may pass on what cannot be stored. Such a batch can be sent again only if all its members return.
+    }
   }
 
   noteRetry(retry: SiteNotes["retry"] | undefined): void {
@@ -77,13 +110,15 @@ export class Batch extends Frame implements Activity {
   private call(retry: SiteNotes["retry"] | undefined): void {
     const { node } = this;
     // A member's value goes two ways if it is sent again alone, or is kept for `as`.
-    const valueOf = ({ value, site }: Fiber): unknown =>
-      (node.retry || site.arrow.options.as !== undefined) && !node.shares ? copy(value) : value;
+    const valueOf = ({ value, site }: Fiber, n: number): unknown =>
+      (node.retry || site.arrow.options.as !== undefined) && !node.shares
+        ? (this.instances[n] = new Instances()).copy(value)
+        : value;
     let values;
     try {
-      values = this.members.map(valueOf);
+      values = this.part ? copy(this.part.values) : this.members.map(valueOf);
     } catch (thrown) {
-      return this.failAll(thrown, retry?.attempts ?? 0);
+      return this.conclude({ thrown, attempts: retry?.attempts ?? 0 });
     }
     new BatchCall(this, this.fiber, node, values).begin(retry);
   }
@@ -98,15 +133,24 @@ export class Batch extends Frame implements Activity {
     this.fail(cancellation.reason);
   }
 
-  /** Gives each member its part of the results. Those whose part is an error to retry go again, together. */
-  distribute(results: unknown, attempt: number): void {
-    const { members, node } = this;
-    if (!Array.isArray(results) || results.length !== members.length) {
+  conclude(answer: Answer): void {
+    const { part } = this;
+    part?.onEnd(answer);
+    if ("thrown" in answer) return this.failAll(answer.thrown, answer.attempts);
+    const { results, attempts } = answer;
+    const size = (part?.values ?? this.members).length;
+    if (!Array.isArray(results) || results.length !== size) {
       const got = Array.isArray(results) ? `${results.length} results` : preview(results);
-      const problem = `a batched function must return one result for each of its ${members.length} values, but gave ${got}`;
-      return this.failAll(new TypeError(problem), attempt);
+      const problem = `a batched function must return one result for each of its ${size} values, but gave ${got}`;
+      return this.failAll(new TypeError(problem), attempts);
     }
-    this.close();
+    this.distribute(part ? part.positions.map((position): unknown => results[position]) : results, attempts);
+  }
+
+  /** Gives each member its result. Those whose result is an error to retry go again, together. */
+  private distribute(results: readonly unknown[], attempt: number): void {
+    const { members, node } = this;
+    this.close(members.every(({ cancelled }) => !cancelled));
     const again: Fiber[] = [];
     const settlements: (() => void)[] = [];
     let delayMs = 0;
@@ -117,6 +161,8 @@ export class Batch extends Frame implements Activity {
       try {
         if (result instanceof Error) {
           if (!node.retry?.allows(result, attempt)) throw result;
+          const refusal = this.instances[n]?.refusalToRetry(result);
+          if (refusal) throw refusal;
           delayMs = Math.max(delayMs, node.retry.delayAfter(result, attempt));
           this.run.tallies[site.id].retries++;
           return void again.push(member);
@@ -141,14 +187,16 @@ export class Batch extends Frame implements Activity {
     for (const settle of settlements) settle();
   }
 
-  failAll(thrown: unknown, attempts: number): void {
-    this.close();
+  private failAll(thrown: unknown, attempts: number): void {
+    this.close(false);
     for (const member of this.members) {
       if (!member.cancelled) failStep(member, member.site, { thrown, input: member.value, attempts });
     }
   }
 
-  private close(): void {
+  /** The values stay stored for a member with no answer, which a resumed run sends again. In a service none does. */
+  private close(isAnswered: boolean): void {
+    if (!this.part && (isAnswered || this.run.isService)) this.sent?.prepare(this.family, undefined)();
     this.ended = true;
     this.release(this.fiber);
     this.underWay.delete(this);
@@ -157,6 +205,7 @@ export class Batch extends Frame implements Activity {
 
   protected override passOnFailure(error: FlowError): void {
     this.underWay.delete(this);
+    this.part?.onEnd();
     this.onEnd?.(error);
   }
 
@@ -182,13 +231,13 @@ class BatchCall extends Call {
 
   protected override passOn(step: StepSite, results: unknown): void {
     if (this.fiber.cancelled) super.passOn(step, results);
-    else this.batch.distribute(results, this.attempt);
+    else this.batch.conclude({ results, attempts: this.attempt });
   }
 
   protected override giveUp(step: StepSite, failure: StepFailure): void {
     if (this.fiber.cancelled) return super.giveUp(step, failure);
     this.noteRetry(undefined);
-    this.batch.failAll(failure.thrown, failure.attempts);
+    this.batch.conclude(failure);
   }
 
   protected override noteRetry(retry: SiteNotes["retry"] | undefined): void {

@@ -1,5 +1,6 @@
 import { BasicComponent } from "../../components/basic-component.js";
 import { now } from "../../components/resources/clock.js";
+import { FlowError } from "../../errors/flow-error.js";
 import { resolveNumber } from "../../flow/numeric.js";
 import type { StepSite } from "../../flow/program.js";
 import { park } from "../core/admission.js";
@@ -8,7 +9,7 @@ import type { SiteNotes } from "../core/recorder.js";
 import type { Instance } from "../core/run.js";
 import { nextTurn } from "../core/schedulers.js";
 import { Timer } from "../core/timer.js";
-import { Batch } from "./batch.js";
+import { Batch, type Answer, type BatchPart } from "./batch.js";
 import type { NodeRuntime } from "./node-runtime.js";
 import { companionsOf } from "./offloaded-attempt.js";
 import { Upstream } from "./upstream.js";
@@ -18,10 +19,17 @@ const MAX_BATCHES_AT_ONCE = 64;
 /** Flows that are filtered out or take another branch tell nobody, so a part batch looks again this often. */
 const LOOK_AGAIN_MS = 5;
 
-/** The members of an earlier process's batch that have come back, by position. */
+/** A batch that an earlier process may have sent. */
 interface Regrouping {
-  readonly members: Fiber[];
+  readonly family: string;
+  readonly size: number;
+  /** The members that have come back and are in no batch yet, by position. */
+  readonly waiting: Map<number, Fiber>;
   missing: number;
+  /** These three are for a batch that is sent again without all its members. Those that come later share the answer. */
+  values?: unknown[];
+  isUnderWay?: boolean;
+  answer?: Answer;
 }
 
 /** Groups the flows that reach a `batched` node. A full batch goes at once; `run` decides about a part batch. */
@@ -66,15 +74,37 @@ export class Batcher extends BasicComponent<never> implements Activity {
   }
 
   private regroup(fiber: Fiber, { family, size, position }: SiteNotes["batch"]): void {
-    const group = this.regroupings.get(family) ?? { members: [], missing: size };
+    const group: Regrouping = this.regroupings.get(family) ?? { family, size, waiting: new Map(), missing: size };
     this.regroupings.set(family, group);
-    group.members[position] = fiber;
+    group.waiting.set(position, fiber);
     this.regrouped++;
-    if (--group.missing > 0) return;
-    this.regroupings.delete(family);
-    this.regrouped -= size;
-    const members = group.members.filter(({ cancelled }) => !cancelled);
-    if (members.length > 0) this.send(members, members.length === size ? family : undefined);
+    if (--group.missing === 0 || group.answer) this.sendAgain(group);
+  }
+
+  /** Sends a batch with the values and the id that it had, for those of its members that are here. */
+  private sendAgain(group: Regrouping): void {
+    if (group.isUnderWay) return;
+    const { family, size, waiting } = group;
+    const { run } = this.instance;
+    const positions = [...waiting.keys()].filter((each) => !waiting.get(each)!.cancelled).sort((a, b) => a - b);
+    const members = positions.map((each) => waiting.get(each)!);
+    this.regrouped -= waiting.size;
+    waiting.clear();
+    if (group.missing === 0) this.regroupings.delete(family);
+    if (members.length === 0) return;
+    if (members.length === size) return this.send(members, family);
+    const values = (group.values ??= run.recorder!.table("batches").get(family) as unknown[] | undefined);
+    if (!values)
+      return run.isService ? members.forEach((fiber) => this.join(fiber)) : run.abort(incomplete(members, size));
+    const { answer } = group;
+    group.isUnderWay = !answer;
+    const onEnd = (ending?: Answer): void => {
+      if (answer) return;
+      group.isUnderWay = false;
+      group.answer = ending;
+      this.sendAgain(group);
+    };
+    this.send(members, family, { values, positions, answer, onEnd });
   }
 
   interrupt(): void {
@@ -97,7 +127,10 @@ export class Batcher extends BasicComponent<never> implements Activity {
 
   private decide(): void {
     this.stopWaiting();
-    if (this.regrouped > 0 && this.members.length === 0 && !this.canRegroup()) this.giveUpRegrouping();
+    if (this.regrouped > 0 && this.members.length === 0 && !this.canRegroup()) {
+      // The missing members were cancelled, or their join now admits too few.
+      for (const group of this.regroupings.values()) this.sendAgain(group);
+    }
     this.members = this.members.filter((fiber) => !fiber.cancelled);
     if (this.members.length + this.regrouped === 0) return;
     const left = this.members.length > 0 ? this.dueAt - now() : Infinity;
@@ -109,14 +142,6 @@ export class Batcher extends BasicComponent<never> implements Activity {
 
   private canRegroup(): boolean {
     return this.batches.size > 0 || this.upstream.canSendMore();
-  }
-
-  /** The missing members will never come: they were cancelled, or the join now admits too few. */
-  private giveUpRegrouping(): void {
-    const members = [...this.regroupings.values()].flatMap((group) => group.members);
-    this.regroupings.clear();
-    this.regrouped = 0;
-    for (const fiber of members) if (!fiber.cancelled) this.join(fiber);
   }
 
   private stopWaiting(): void {
@@ -132,8 +157,8 @@ export class Batcher extends BasicComponent<never> implements Activity {
   }
 
   /** `family` is that of the earlier process's batch that this one is. */
-  private send(members: Fiber[], family: string | undefined): void {
-    const batch = new Batch(this.instance, this.batches, this.node, members);
+  private send(members: Fiber[], family: string | undefined, part?: BatchPart): void {
+    const batch = new Batch(this.instance, this.batches, this.node, members, part);
     const retry = family === undefined ? undefined : members[0].record!.noteAt("retry", members[0].site);
     batch.familyName = family;
     this.instance.run.queue.defer(() => batch.begin(retry));
@@ -148,4 +173,11 @@ export class Batcher extends BasicComponent<never> implements Activity {
     const batches = Math.min(stated ?? Math.max(usual, DEFAULT_BATCHES_AT_ONCE), MAX_BATCHES_AT_ONCE);
     return this.size * (batches + 1) + this.regrouped;
   }
+}
+
+function incomplete([{ site }, ...others]: Fiber[], size: number): FlowError {
+  const message =
+    `a batch of ${size} may have been sent, and only ${others.length + 1} of its values can be had again, since they are ` +
+    "not plain data. Give its join the concurrency that it had, or use --fresh";
+  return new FlowError("JOURNAL_MISMATCH", message, { node: site.address });
 }

@@ -12,6 +12,7 @@ import { promptly } from "../core/schedulers.js";
 import { Timer } from "../core/timer.js";
 import { attempt, Deadline, type Attempted } from "./attempt.js";
 import { Clearance } from "./clearance.js";
+import { Instances } from "./instances.js";
 import { failStep, leaveStep, saveOutcome, type StepFailure } from "./leave.js";
 import type { NodeRuntime } from "./node-runtime.js";
 import { OffloadedAttempt } from "./offloaded-attempt.js";
@@ -25,6 +26,7 @@ export class Call implements Activity, Attempted {
   private state: StateAccess | undefined = undefined;
   /** The attempt under way, if it has to hear of cancellation. */
   private current: Activity | undefined = undefined;
+  private instances: Instances | undefined = undefined;
   private backoff: Timer | undefined = undefined;
 
   constructor(
@@ -80,7 +82,7 @@ export class Call implements Activity, Attempted {
   }
 
   callFunction(input: unknown, context: Context): unknown {
-    if (this.node.retry && !this.node.shares) this.input = copy(input);
+    if (this.node.retry && !this.node.shares) this.input = (this.instances = new Instances()).copy(input);
     return this.state ? this.state.call(input, context) : callStep(this.site, input, context);
   }
 
@@ -152,6 +154,8 @@ export class Call implements Activity, Attempted {
       const message = `${messageOf(thrown)}, and then ${messageOf(another)}`;
       thrown = new AggregateError([thrown, another], message, { cause: thrown });
     }
+    const refusal = again ? this.instances?.refusalToRetry(thrown) : undefined;
+    if (refusal) return this.releaseAndGiveUp(step, refusal, hasChangedState);
     if (!again || fiber.cancelled) return this.releaseAndGiveUp(step, thrown, hasChangedState);
     fiber.run.tallies[step.id].retries++;
     if (!isFree) this.noteRetry({ attempts: this.attempt++, dueAt: Date.now() + delayMs });

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { copyWhole } from "../../codec/copy.js";
+import { copy } from "../../codec/copy.js";
 import { KeyedQuotas, type Quota } from "../../components/resources/quota.js";
 import { preview } from "../../errors/message.js";
 import type { Context } from "../../flow/context.js";
@@ -89,11 +89,10 @@ function checkedState(state: unknown): unknown {
 }
 
 function copyOfState(state: unknown): unknown {
-  if (state === undefined || state === null) return state;
-  const { copied, shared } = copyWhole(state);
-  if (shared === undefined) return copied;
-  throw new TypeError(
-    `the state ${shared === state ? "is" : "holds"} ${preview(shared)}, which cannot be copied, so a retry would see what the failed attempt changed. ` +
-      "Use plain data, and a resource for a client. Or add share: true if that does no harm",
-  );
+  return copy(state, (shared) => {
+    throw new TypeError(
+      `the state ${shared === state ? "is" : "holds"} ${preview(shared)}, which cannot be copied, so a retry would see what the failed attempt changed. ` +
+        "Use plain data, and a resource for a client. Or add share: true if that does no harm",
+    );
+  });
 }
