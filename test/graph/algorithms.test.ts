@@ -16,7 +16,7 @@ import {
 } from "millrace/graph";
 import { describe, expect, test } from "vitest";
 import { ComponentRecorder, HighestNeighbour, Hops, Ranks } from "./fixtures/processors.js";
-import { graphOf, pathOf, project, runOn, smallGraphs, valuesOf } from "./samples.js";
+import { graphOf, pathOf, project, runOn, scattered, smallGraphs, valuesOf } from "./samples.js";
 
 const run = async (processor: AnyProcessor, graph: Graph, key: string) =>
   valuesOf(await runProcessor(processor, graph), key);
@@ -109,6 +109,12 @@ test("the critical path runs from a first task to a last, through tasks that tak
 test("labels tie to the smallest number, however it is spelled", async () => {
   const graph = Graph.builder().addEdge("10", "hub").addEdge("9", "hub").addEdge("a", "hub").build();
   expect((await runProcessor(labelPropagation({ iterations: 1 }), graph)).vertex("hub").get("label")).toBe("9");
+});
+
+test.each([2048, 5001])("pageRank agrees with a user's program on %i vertices", async (count) => {
+  const graph = scattered(count, 3 * count);
+  const ranks = await run(pageRank({ iterations: 10 }), graph, "rank");
+  expect(await run(new Ranks(), graph, "value")).toEqual(ranks.map((rank) => expect.closeTo(rank, 15)));
 });
 
 test("pageRank stops at its tolerance, and says so if it never can", async () => {

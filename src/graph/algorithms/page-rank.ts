@@ -5,7 +5,7 @@ import { checkOptions, COUNT } from "../options.js";
 import { BuiltInProcessor, configuration } from "../processor.js";
 import { sharedFloats } from "../shared-memory.js";
 import type { WithVertexProperty } from "./results.js";
-import { SortedRows } from "./sorted-rows.js";
+import { BLOCK_SIZE, SumBlock } from "./sum-block.js";
 
 /** Options of {@link pageRank}. */
 export interface PageRankOptions {
@@ -33,8 +33,6 @@ interface State {
 
 const CHANCE: Rule = ["from 0 to 1", (value) => typeof value === "number" && value >= 0 && value <= 1];
 const SPARE_ROUNDS = 10_000;
-/** The sums that `sumRows` leaves for `updateRanks`. Its length is a multiple of four. */
-const received = new Float64Array(1024);
 const RULES = { damping: CHANCE, iterations: COUNT, tolerance: AMOUNT };
 
 /** The processor behind {@link pageRank}. One cycle is one round. */
@@ -61,18 +59,14 @@ export class PageRank extends BuiltInProcessor<State, WithVertexProperty<"rank",
   }
 
   /**
-   * Each vertex pulls from its predecessors and writes only its own entries, so threads need no locks. An index is
-   * taken for a row of {@link SortedRows}, which comes to the same, since a cycle has them all.
+   * Each vertex pulls from its predecessors and writes only its own entries, so threads need no locks. In the order
+   * "any" a batch is a range. A block is updated whole when its first vertex comes, since a cycle has them all.
    */
   override visitBatch(indexes: Int32Array, state: State, graph: Graph): void {
     if (this.iterations === 0) return;
-    for (let at = 0; at < indexes.length;) {
-      const first = indexes[at++];
-      let end = first + 1;
-      for (; at < indexes.length && indexes[at] === end && end - first < received.length; at++) end++;
-      const rows = SortedRows.of(graph.structure, first, end);
-      sumRows(rows, first, end, state.gifts);
-      updateRanks(rows.vertices, first, end, state, graph, this.damping);
+    const end = indexes[0] + indexes.length;
+    for (let first = Math.ceil(indexes[0] / BLOCK_SIZE) * BLOCK_SIZE; first < end; first += BLOCK_SIZE) {
+      updateBlock(first, state, graph, this.damping);
     }
   }
 
@@ -108,63 +102,25 @@ export class PageRank extends BuiltInProcessor<State, WithVertexProperty<"rank",
   }
 }
 
-/** Sums four rows at a time, so that their reads wait for memory together. */
-function sumRows({ offsets, neighbors }: SortedRows, first: number, end: number, gifts: Float64Array): void {
-  for (let row = first; row < end; row += 4) {
-    const endA = offsets[row + 1];
-    const endB = offsets[Math.min(row + 2, end)];
-    const endC = offsets[Math.min(row + 3, end)];
-    const endD = offsets[Math.min(row + 4, end)];
-    let a = offsets[row];
-    let b = endA;
-    let c = endB;
-    let d = endC;
-    let sumA = 0;
-    let sumB = 0;
-    let sumC = 0;
-    let sumD = 0;
-    for (let left = Math.min(endA - a, endB - b, endC - c, endD - d); left > 0; left--) {
-      sumA += gifts[neighbors[a++]];
-      sumB += gifts[neighbors[b++]];
-      sumC += gifts[neighbors[c++]];
-      sumD += gifts[neighbors[d++]];
-    }
-    while (a < endA) sumA += gifts[neighbors[a++]];
-    while (b < endB) sumB += gifts[neighbors[b++]];
-    while (c < endC) sumC += gifts[neighbors[c++]];
-    while (d < endD) sumD += gifts[neighbors[d++]];
-    received[row - first] = sumA;
-    received[row - first + 1] = sumB;
-    received[row - first + 2] = sumC;
-    received[row - first + 3] = sumD;
+function updateBlock(first: number, state: State, { structure }: Graph, damping: number): void {
+  const block = SumBlock.at(structure, first);
+  const received = block.sum(state.gifts);
+  const floor = (1 - damping + damping * state.stranded) / state.ranks.length;
+  const ranks = state.ranks.subarray(first, first + BLOCK_SIZE);
+  const nextGifts = state.nextGifts.subarray(first);
+  const { outDegrees } = block;
+  let change = 0;
+  for (let at = 0; at < ranks.length; at++) {
+    const rank = floor + damping * received[at];
+    change += Math.abs(rank - ranks[at]);
+    ranks[at] = rank;
+    // Nothing reads a dead end's gift, and a test for one would often be mispredicted.
+    nextGifts[at] = rank / outDegrees[at];
   }
-}
-
-function updateRanks(
-  vertices: Int32Array,
-  first: number,
-  end: number,
-  state: State,
-  graph: Graph,
-  damping: number,
-): void {
-  const { ranks, nextGifts } = state;
-  const leaving = graph.outgoing.offsets;
-  const floor = (1 - damping + damping * state.stranded) / ranks.length;
-  // The plus keeps V8 from boxing these sums at each vertex.
-  let change = +state.change;
-  let stranded = +state.nextStranded;
-  for (let row = first; row < end; row++) {
-    const vertex = vertices[row];
-    const rank = floor + damping * received[row - first];
-    const degree = leaving[vertex + 1] - leaving[vertex];
-    change += Math.abs(rank - ranks[vertex]);
-    ranks[vertex] = rank;
-    if (degree === 0) stranded += rank;
-    else nextGifts[vertex] = rank / degree;
-  }
-  state.change = change;
-  state.nextStranded = stranded;
+  let stranded = 0;
+  for (let at = 0; at < block.deadEnds.length; at++) stranded += ranks[block.deadEnds[at]];
+  state.change += change;
+  state.nextStranded += stranded;
 }
 
 /** Writes each vertex's PageRank as `rank`. The ranks sum to 1; weights are ignored. */
