@@ -66,5 +66,8 @@ export function resource<Value>(
   open: Resource<Value>["open"],
   close: (value: Value) => unknown = () => {},
 ): Resource<Value> {
+  if (typeof open !== "function" || typeof close !== "function") {
+    throw new TypeError("resource takes a name, a function that opens it, and optionally one that closes it");
+  }
   return { name, open, close };
 }

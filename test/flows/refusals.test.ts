@@ -33,6 +33,10 @@ describe("what would silently give a wrong result is refused:", () => {
     expect((await failureOf(run(root.step(counter)))).message).toMatch(/^root\/count: the state is 0, .* Wrap it/);
   });
 
+  it("a resource whose functions are given in an object", () => {
+    expect(() => resource("db", { open: () => 1 } as never)).toThrow("a function that opens it");
+  });
+
   it("a resource that is first used after its run, and so would never be closed", async () => {
     const { use } = await run(root.step("leak", (_, context) => context));
     const connection = resource(

@@ -22,6 +22,15 @@ const service = (body: string) => `import { run } from "millrace";
   import half, { Odd } from "./flows.js";
   void (async () => { ${body} })().catch((error) => console.error(error.message));`;
 
+it("finds the source of a module that is not built, so one spelling serves with and without a bundler", async () => {
+  const main = `import { run } from "millrace";
+    import half from "./flows.js";
+    export default flow("outer").step("run", () => run(half, 42, { module: new URL("./flows.js", import.meta.url) }));`;
+  const folder = scratch({ "flows.ts": FLOWS, "main.ts": `import { flow } from "millrace"; ${main}` });
+  const { stdout } = await node([join(ROOT, "dist/cli.js"), "run", join(folder, "main.ts")]);
+  expect(stdout).toBe("[21,false]\n");
+});
+
 describe.each([
   ["esm", "module", 'new URL("./flows.js", import.meta.url)'],
   ["cjs", "commonjs", 'require.resolve("./flows.js")'],

@@ -68,7 +68,7 @@ function describe(thrown: unknown, count: number, context: ErrorContext): ErrorR
   let message = bounded(messageOf(thrown), MAX.message);
   if (failure?.node !== undefined) message = message.replace(`${failure.node}: `, "");
   const [first] = own;
-  if (first && first.name !== "Error" && message === first.message && places.length > 0) {
+  if (first && !["Error", "FlowError"].includes(first.name) && message === first.message && places.length > 0) {
     message = `${first.name}: ${message}`;
   }
   // With none of the user's code in it, an error from elsewhere may be a fault of Millrace, and the stack is the clue.

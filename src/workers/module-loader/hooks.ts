@@ -112,7 +112,7 @@ function isCommonJs(path: string): boolean {
   }
 }
 
-function sourcesOf(path: string): string[] {
+export function sourcesOf(path: string): string[] {
   const extension = extname(path);
   return SOURCES[extension]?.map((source) => path.slice(0, -extension.length) + source) ?? [];
 }

@@ -23,10 +23,11 @@ const NodeModule = Module as unknown as {
 const loaded = new Map<string, Promise<ModuleExports>>();
 let hasHooks = false;
 
-/** The absolute path of a module given as a path, a file URL or the text of one. */
+/** The absolute path of a module given as a path, a file URL or the text of one. If it is not built, its source's. */
 export function modulePath(module: string | URL): string {
   const path = typeof module === "string" && !module.startsWith("file:") ? resolve(module) : fileURLToPath(module);
-  return existsSync(path) ? realpathSync(path) : path;
+  const found = [path, ...hooks.sourcesOf(path)].find(existsSync);
+  return found === undefined ? path : realpathSync(found);
 }
 
 /**
