@@ -1,6 +1,6 @@
 import { combine } from "../errors/combine.js";
 import { FlowError } from "../errors/flow-error.js";
-import { andThen, type Awaitable } from "../support/thenable.js";
+import { endlessRecursions } from "./endless.js";
 import type { Behaviour } from "./node.js";
 import type { Program } from "./program.js";
 import { problemsAt } from "./site-problems.js";
@@ -11,30 +11,27 @@ export interface Problem {
   readonly message: string;
 }
 
-const ALWAYS_WAITS = new Set(["call", "branch", "loop", "forkJoin"]);
-
+const ENDLESS =
+  "this cycle of dependent arrows has no way out. Put the recursion behind a branch, a filter or a mapJoin";
 const MAX_ADDRESS_CHARACTERS = 50e6;
 
 const sound = new WeakSet<Program>();
 
 /** Every problem of a flow, found without running any of it. */
-export function findProblems(program: Program): Awaitable<Problem[]> {
-  const problems = program.sites.flatMap((site) =>
-    problemsAt(site).map((message) => ({ node: site.address, message })),
-  );
-  problems.push(...duplicateAddresses(program));
-  // The processors are loaded only for a flow that calls itself and waits for the result.
-  if (!program.sites.some(({ recursive, kind }) => recursive && ALWAYS_WAITS.has(kind))) return problems;
-  return import("./endless.js").then(({ endlessRecursions }) => [...problems, ...endlessRecursions(program)]);
+export function findProblems(program: Program): Problem[] {
+  return [
+    ...program.sites.flatMap((site) => problemsAt(site).map((message) => ({ node: site.address, message }))),
+    ...duplicateAddresses(program),
+    ...endlessRecursions(program).map(({ address }) => ({ node: address, message: ENDLESS })),
+  ];
 }
 
 /** Throws `INVALID_FLOW`, with all the problems in `errors` if there are several. */
-export function check(program: Program): Awaitable<void> {
+export function check(program: Program): void {
   if (sound.has(program)) return;
-  return andThen(findProblems(program), (problems) => {
-    if (problems.length === 0) return void sound.add(program);
-    throw combine(problems.map(({ node, message }) => new FlowError("INVALID_FLOW", message, { node })));
-  });
+  const errors = findProblems(program).map(({ node, message }) => new FlowError("INVALID_FLOW", message, { node }));
+  if (errors.length > 0) throw combine(errors);
+  sound.add(program);
 }
 
 /** Addresses share their beginnings in memory. Written out, they grow with the square of the nesting. */

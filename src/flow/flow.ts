@@ -1,10 +1,11 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Arrow, ArrowKind, ArrowSettings, Definition } from "./arrow.js";
+import { compile } from "./compile.js";
 import type { Context } from "./context.js";
 import type { Flow } from "./flow-types.js";
 import { behaviourOf, distinct, NodeValue, type Behaviour, type DistinctOptions } from "./node.js";
 import type { Key } from "./options.js";
-import { structureOf, type FlowGraph } from "./structure.js";
+import { structureOfProgram, type FlowGraph } from "./structure.js";
 
 type Select = Arrow["select"];
 type Labelled = Record<string, unknown>;
@@ -91,7 +92,7 @@ export class FlowBuilder {
   }
 
   toGraph(): FlowGraph {
-    return structureOf(this);
+    return structureOfProgram(compile(this));
   }
 
   private addStep(behaviour: Behaviour, options: ArrowSettings = {}): FlowBuilder {

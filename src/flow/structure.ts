@@ -1,5 +1,4 @@
 import { Graph } from "../graph/graph.js";
-import { compile } from "./compile.js";
 import { isDispatch, type Program, type Site } from "./program.js";
 
 /** The properties of a vertex of `flow.toGraph()`. Its `type` is the builder's method, or `input` or `end`. */
@@ -33,10 +32,6 @@ export interface ArrowProperties {
 export type FlowGraph = Graph<NodeProperties, ArrowProperties, { name: string }>;
 
 const CROSSED = new Set(["mapJoin", "collect", "graphJoin", "mapDispatch", "gather"]);
-
-export function structureOf(flow: unknown): FlowGraph {
-  return structureOfProgram(compile(flow));
-}
 
 export function structureOfProgram({ root, plans }: Program): FlowGraph {
   const builder = Graph.builder<NodeProperties, ArrowProperties, { name: string }>({

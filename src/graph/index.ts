@@ -1,5 +1,3 @@
-import "./stored-format.js";
-
 export type { GraphBuilder, GraphOptions } from "./builder.js";
 export type { Properties } from "./columns.js";
 export { CycleError, GraphError, type GraphErrorCode, StateError } from "./errors.js";

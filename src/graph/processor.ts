@@ -7,6 +7,7 @@ import { type AnyGraph, Graph } from "./graph.js";
 import { copyValues, type Fields, isAlike, setFields, sharesAnObject, traitsOf } from "./isolation.js";
 import type { VertexOrder } from "./order.js";
 import { runProcessor } from "./runner.js";
+import { readProcessor, writeProcessor } from "./stored-format.js";
 import type { VertexStream } from "./stream.js";
 import { Vertex } from "./vertex.js";
 import type { Work } from "./work.js";
@@ -33,13 +34,6 @@ export interface Session<State = object> {
   readonly state: State;
 }
 
-/** What `serialize` writes. Its names are part of the stored format. */
-export interface StoredProcessor {
-  readonly name: string;
-  readonly configuration: AnyGraph;
-  readonly session: Session | undefined;
-}
-
 /** A graph with nothing but these properties: the usual configuration of a processor. */
 export function configuration<Options extends object>(options: Options): Graph<Properties, Properties, Options> {
   checkProperties(options);
@@ -54,9 +48,6 @@ const empty = (): Graph => (emptyGraph ??= Graph.builder().build());
  * configuration and all that changes in the state: from those two, a processor is copied, stored and moved to threads.
  */
 export abstract class Processor<State extends object = Properties, Result extends AnyGraph = Graph> {
-  /** @internal Set by `millrace/graph`, so that checking a flow, which runs processors too, loads no encoder. */
-  static format: { write(stored: StoredProcessor): Uint8Array; read(bytes: Uint8Array): StoredProcessor };
-
   /** The order in which it needs the vertices. */
   readonly order: VertexOrder = "topological";
   #configuration: Graph;
@@ -80,7 +71,7 @@ export abstract class Processor<State extends object = Properties, Result extend
 
   /** Rebuilds a processor of class `Class` from what `serialize` gave. */
   static deserialize<P extends AnyProcessor>(bytes: Uint8Array, Class: ProcessorClass<P>): P {
-    const { name, configuration, session } = Processor.format.read(bytes);
+    const { name, configuration, session } = readProcessor(bytes);
     if (name !== Class.name) throw new GraphError("INVALID_BYTES", `These bytes hold a ${name}, not a ${Class.name}`);
     const processor = construct(Class, configuration);
     processor.session = session;
@@ -170,7 +161,7 @@ export abstract class Processor<State extends object = Properties, Result extend
   serialize(): Uint8Array {
     if (this.#unsubscribe) throw this.#stateError("cannot be serialized until its sink is closed");
     const { configuration } = this.freshCopy();
-    return Processor.format.write({ name: this.constructor.name, configuration, session: this.#session });
+    return writeProcessor({ name: this.constructor.name, configuration, session: this.#session });
   }
 
   /** What `flow.step(name, processor)` calls. It runs a fresh copy, so any number of flows can be in the step. */

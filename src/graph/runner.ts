@@ -8,7 +8,7 @@ import { sortVertices } from "./order.js";
 import type { AnyProcessor, Processor } from "./processor.js";
 import { VertexStream } from "./stream.js";
 import type { ProcessorThreads } from "./threads/processor-threads.js";
-import { drain, inSlices, type Work } from "./work.js";
+import { inSlices, type Work } from "./work.js";
 
 /** How far a run has come. */
 export interface Progress {
@@ -50,7 +50,7 @@ const BATCH_GROWTH = 16;
 const MAX_BATCH = 4096;
 export const PROGRESS_MS = 100;
 
-/** Loaded on first use: checking a flow runs processors too, and needs none of these. */
+/** Loaded on first use, since the built-ins extend `Processor`, which imports this file. */
 let builtIns: typeof BuiltIns | undefined;
 
 /**
@@ -74,14 +74,6 @@ export async function runCycles<State extends object, P extends AnyProcessor>(
   options: ProcessorRunOptions<State> = {},
 ): Promise<P> {
   return runThen(processor, graph, options, () => processor);
-}
-
-/** {@link runProcessor} without a pause, for small graphs. */
-export function runProcessorSync<State extends object, Result extends AnyGraph>(
-  processor: Processor<State, Result>,
-  graph: AnyGraph,
-): Result {
-  return drain(new Run(processor, graph, {}).all(() => processor.result()));
 }
 
 /** `conclude` follows the last cycle at once, so that no other run can take the processor in between. */

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { decode, encode } from "../codec/codec.js";
 import { GraphError } from "./errors.js";
-import { Processor, type StoredProcessor } from "./processor.js";
+import type { AnyGraph } from "./graph.js";
 
 /*
  * A serialized processor is the four bytes "MRPR", one byte of version, the SHA-256 of the rest, and a `StoredProcessor` in
@@ -12,14 +12,21 @@ const VERSION = 1;
 const DIGEST_AT = MAGIC.length + 1;
 const BODY_AT = DIGEST_AT + 32;
 
+/** Its names are part of the format. */
+interface StoredProcessor {
+  readonly name: string;
+  readonly configuration: AnyGraph;
+  readonly session: { readonly graph: AnyGraph; readonly state: object } | undefined;
+}
+
 const digestOf = (body: Uint8Array): Buffer => createHash("sha256").update(body).digest();
 
-function write(stored: StoredProcessor): Uint8Array {
+export function writeProcessor(stored: StoredProcessor): Uint8Array {
   const body = encode(stored, stored.name);
   return Buffer.concat([MAGIC, Uint8Array.of(VERSION), digestOf(body), body]);
 }
 
-function read(bytes: Uint8Array): StoredProcessor {
+export function readProcessor(bytes: Uint8Array): StoredProcessor {
   if (!(bytes instanceof Uint8Array) || bytes.length < DIGEST_AT || !MAGIC.equals(bytes.subarray(0, MAGIC.length))) {
     throw new GraphError("INVALID_BYTES", "This is not a serialized processor: pass the bytes that serialize() gave");
   }
@@ -33,5 +40,3 @@ function read(bytes: Uint8Array): StoredProcessor {
   }
   return decode(body) as StoredProcessor;
 }
-
-Processor.format = { write, read };

@@ -98,8 +98,9 @@ export class SingleRun extends Lifecycle implements InstanceListener {
     if (signal?.aborted) onAbort();
     else signal?.addEventListener("abort", onAbort);
     try {
-      // Even with nothing to wait for, this lets the caller of `start` have its handle before any step runs.
-      await check(this.written);
+      check(this.written);
+      // This lets the caller of `start` have its handle before any step runs.
+      await Promise.resolve();
       const opening = this.prepare();
       if (opening) await opening;
     } catch (cause) {

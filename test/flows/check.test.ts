@@ -138,6 +138,21 @@ describe("a flow is refused before anything runs", () => {
   });
 });
 
+it("lets distinct be the way out of a recursion", async () => {
+  const seen: number[] = [];
+  const walk: any = flow<number>("walk")
+    .distinct("new", (n) => n)
+    .step("next", (n) => (seen.push(n), (n + 1) % 3))
+    .call(() => walk);
+  expect(
+    await run(
+      root.mapJoin(() => [0], walk),
+      1,
+    ),
+  ).toEqual([]);
+  expect(seen).toEqual([0, 1, 2]);
+});
+
 describe.each([
   ["Zod", z.object({ user: z.object({ age: z.string().regex(/^\d+$/).transform(Number) }) })],
   ["Valibot", v.object({ user: v.object({ age: v.pipe(v.string(), v.digits(), v.transform(Number)) }) })],

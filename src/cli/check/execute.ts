@@ -7,7 +7,7 @@ import { plural, printable } from "../text.js";
 /** Runs `millrace check`, and returns its exit code. */
 export async function execute(file: string): Promise<number> {
   const { path, program } = await loadFlow(file);
-  const problems = await findProblems(program);
+  const problems = findProblems(program);
   if (problems.length === 0) {
     const nodes = program.sites.filter(({ kind }) => kind !== "input" && kind !== "end");
     process.stdout.write(`${printable(program.root.address)}: ${plural(nodes.length, "node")}, no problems\n`);

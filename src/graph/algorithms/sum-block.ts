@@ -90,7 +90,7 @@ export class SumBlock {
 
 /** Copies the neighbours of these places, taking from `LANES` of them in turn. Those left over follow one by one. */
 function interleave(places: number[], degree: number, offsets: Int32Array, from: Int32Array, to: Int32Array): void {
-  for (let row = 0, at = 0; row < places.length; ) {
+  for (let row = 0, at = 0; row < places.length;) {
     const lanes = row + LANES <= places.length ? LANES : 1;
     for (let nth = 0; nth < degree; nth++) {
       for (let lane = 0; lane < lanes; lane++) to[at++] = from[offsets[places[row + lane]] + nth];

@@ -87,7 +87,7 @@ export class Server extends Lifecycle implements ServedFlowOwner {
   async open(): Promise<void> {
     const { execution, options } = this;
     try {
-      await check(this.written);
+      check(this.written);
       checkAddressesFit(this.program);
       refuseWhatNeverEnds(this.program);
       await learnErrorClasses(this.written, options);
