@@ -60,7 +60,7 @@ export class BinarySource<Item> extends Source<Item, number> {
         const { items, numbers, total } = value;
         if (format.schema) await validateRows(format.schema, items, file.name, numbers);
         progress = { done: numbers[numbers.length - 1], total };
-        return { items: items as Item[], cursorAfter: (index) => numbers[index] };
+        return { items: items as Item[], cursorAfter: (index) => numbers[index], last: progress.done === total };
       },
       progress: () => progress,
       close: () => file.close(),

@@ -171,7 +171,7 @@ class FileSource<Item> extends Source<Item, FileCursor> {
             { file: input.name, line, rows: count, bytes, exceeds, layout: await rows.layout(cut) },
             cut,
           );
-          if (batch.items.length > 0) return batch;
+          if (batch.items.length > 0) return { ...batch, last: input.ended && input.buffer.length === 0 };
         }
         return undefined;
       },

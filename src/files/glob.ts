@@ -3,8 +3,8 @@ import { opendir } from "node:fs/promises";
 import { isAbsolute, join } from "node:path";
 import { BOOLEAN, type Rule } from "../errors/option-rules.js";
 import { ioError, systemCode, type FileError } from "../text/file-error.js";
-import { Source, type SourceContext, type SourceReader } from "../index.js";
-import { hashOf, listReader } from "./many-files.js";
+import type { Source, SourceContext, SourceReader } from "../index.js";
+import { hashOf, ListedPaths, listReader } from "./many-files.js";
 import { checkOptions, invalidArgument, toPath } from "./options.js";
 
 /** Options of {@link glob}. */
@@ -44,7 +44,7 @@ type ListFolder = (
 ) => void;
 
 /** The cursor is the last path given out. */
-class GlobSource extends Source<string, string> {
+class GlobSource extends ListedPaths<string> {
   constructor(
     private readonly patterns: string[],
     private readonly cwd: string | undefined,
@@ -54,7 +54,7 @@ class GlobSource extends Source<string, string> {
   }
 
   async open(cursor = "", context?: SourceContext): Promise<SourceReader<string, string>> {
-    const paths = await (context?.remember?.("paths", () => this.list()) ?? this.list());
+    const paths = await this.list(context);
     return listReader(paths, paths.findLastIndex((path) => path <= cursor) + 1, (index) => paths[index]);
   }
 
@@ -65,14 +65,18 @@ class GlobSource extends Source<string, string> {
 
   /** 0.1.0 kept a hash of the list. */
   override async matches(stored: string): Promise<boolean> {
-    return stored === hashOf(await this.list());
+    return stored === hashOf(await this.find());
   }
 
-  private async list(): Promise<string[]> {
+  list(context?: SourceContext): Promise<string[]> {
+    return context?.remember?.("paths", () => this.find()) ?? this.find();
+  }
+
+  private async find(): Promise<string[]> {
     const { cwd = "." } = this;
     const { ignore = [], dot = false } = this.options;
     const absolute = isAbsolute(cwd) || this.patterns.some(isAbsolute);
-    const { glob: find } = await import("tinyglobby");
+    const library = await import("tinyglobby");
     try {
       // A mistyped folder would otherwise look like one with no matches.
       await (await opendir(cwd)).close();
@@ -87,7 +91,7 @@ class GlobSource extends Source<string, string> {
         done(error, entries);
       });
     const fs = { readdir: listFolder as typeof readdir };
-    const paths = await find(this.patterns, { cwd, ignore, dot, absolute, expandDirectories: false, fs });
+    const paths = await library.glob(this.patterns, { cwd, ignore, dot, absolute, expandDirectories: false, fs });
     if (failure) throw failure;
     return (absolute || cwd === "." ? paths : paths.map((path) => join(cwd, path))).sort();
   }

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { Source, type SourceContext, type SourceParts, type SourceReader } from "../index.js";
+import { identityOf, MovedFiles } from "./moved-files.js";
 import { toPath } from "./options.js";
 
 /** A path or a file URL, an array of them, or a source of them such as a `glob`. */
@@ -37,9 +38,18 @@ export function hashOf(texts: readonly string[]): string {
   return createHash("sha256").update(texts.join("\0")).digest("base64url");
 }
 
-class PathList extends Source<string, number> {
+/** Paths that are all known before the first is read. */
+export abstract class ListedPaths<Cursor> extends Source<string, Cursor> {
+  abstract list(context?: SourceContext): Promise<readonly string[]> | readonly string[];
+}
+
+class PathList extends ListedPaths<number> {
   constructor(private readonly paths: readonly string[]) {
     super();
+  }
+
+  list(): readonly string[] {
+    return this.paths;
   }
 
   open(done = 0): SourceReader<string, number> {
@@ -61,7 +71,7 @@ class ManyFiles<Item> extends Source<Item> {
   }
 
   async open(cursor?: unknown, context?: SourceContext): Promise<SourceReader<Item>> {
-    return this.paths.flatMap(this.read).open(cursor, context);
+    return this.openAll(this.read, cursor, context);
   }
 
   async fingerprint(): Promise<string | undefined> {
@@ -70,15 +80,27 @@ class ManyFiles<Item> extends Source<Item> {
 
   override parts(): SourceParts<Item> | undefined {
     const ofAnyFile = this.read("any").parts();
-    const all = this.paths.flatMap((path) => new PartsOf(this.read(path)));
     return (
       ofAnyFile && {
-        open: (cursor, context) => all.open(cursor, context),
+        open: (cursor, context) => this.openAll((path) => new PartsOf(this.read(path)), cursor, context),
         size: (part) => ofAnyFile.size(part),
         read: (part) => ofAnyFile.read(part),
         exported: ofAnyFile.exported,
       }
     );
+  }
+
+  private async openAll<Out>(
+    read: (path: string | URL) => Source<Out>,
+    cursor: unknown,
+    context: SourceContext | undefined,
+  ): Promise<SourceReader<Out>> {
+    const { paths } = this;
+    if (!context?.remember || !(paths instanceof ListedPaths)) return paths.flatMap(read).open(cursor, context);
+    const list = await paths.list(context);
+    const identities = await context.remember("identities", () => list.map(identityOf));
+    const moved = new MovedFiles(new Map(list.map((path, index) => [path, identities[index]])));
+    return paths.flatMap((path) => read(moved.locate(path))).open(cursor, context);
   }
 }
 

@@ -7,9 +7,9 @@ export interface FlatCursor {
   /** The cursor before that item, and how many came before it. */
   readonly outer: unknown;
   readonly index: number;
-  readonly inner: unknown;
+  readonly inner?: unknown;
   /** The inner source's, under a journal. */
-  readonly fingerprint: string | undefined;
+  readonly fingerprint?: string;
   /** How many items to pass over instead, if the inner source has no fingerprint and so no cursors to trust. */
   readonly taken: number;
 }
@@ -57,15 +57,13 @@ export class FlatReader<Outer, Item> implements SourceReader<Item, FlatCursor> {
       const from = Math.max(0, this.unwanted - taken);
       this.taken += batch.items.length;
       if (from >= batch.items.length) continue;
+      const [outerBatch, outerAt] = [this.batch!, this.at];
       return {
         items: from > 0 ? batch.items.slice(from) : batch.items,
-        cursorAfter: (at) => ({
-          outer,
-          index,
-          fingerprint,
-          inner: batch.cursorAfter(from + at),
-          taken: taken + from + at + 1,
-        }),
+        cursorAfter: (at) =>
+          batch.last && from + at + 1 === batch.items.length
+            ? { outer: outerBatch.cursorAfter(outerAt), index: index + 1, taken: 0 }
+            : { outer, index, fingerprint, inner: batch.cursorAfter(from + at), taken: taken + from + at + 1 },
       };
     }
     return undefined;

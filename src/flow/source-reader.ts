@@ -14,6 +14,8 @@ export interface SourceBatch<Item, Cursor = unknown> {
   readonly items: readonly (Item | BadItem)[];
   /** Where to open the source to get the items after `items[index]`. Plain data; it stays valid after later reads. */
   cursorAfter(index: number): Cursor;
+  /** Set if no items follow. `flatMap` then resumes after them without this source, which may be gone by then. */
+  readonly last?: boolean;
 }
 
 /** How far a reader has come, in any unit that suits it, such as bytes. */

@@ -140,7 +140,12 @@ class MappedSource<Item, Converted, Cursor> extends Source<Converted, Cursor> {
     return {
       read: async () => {
         const batch = await reader.read();
-        return batch && { items: this.convertAll(batch.items), cursorAfter: (index) => batch.cursorAfter(index) };
+        if (!batch) return undefined;
+        return {
+          items: this.convertAll(batch.items),
+          cursorAfter: (index) => batch.cursorAfter(index),
+          last: batch.last,
+        };
       },
       progress: reader.progress?.bind(reader),
       close: () => reader.close(),
@@ -240,7 +245,7 @@ class FlatSource<Outer, Item> extends Source<Item, FlatCursor> {
           async read() {
             const batch = await reader.read();
             const cursorAfter = (index: number): unknown => batch!.cursorAfter(parts ? index : batch!.items.length - 1);
-            return batch && { items: toParts(batch.items), cursorAfter };
+            return batch && { items: toParts(batch.items), cursorAfter, last: batch.last };
           },
           progress: reader.progress?.bind(reader),
           close: () => reader.close(),

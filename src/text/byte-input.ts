@@ -1,5 +1,6 @@
-import { open, type FileHandle } from "node:fs/promises";
+import { closeSync, createReadStream, fstatSync, open, read } from "node:fs";
 import { Readable } from "node:stream";
+import { promisify } from "node:util";
 import { ioError } from "./file-error.js";
 import { gunzip, isGzip } from "./gzip.js";
 
@@ -21,6 +22,9 @@ interface Stored {
 
 /** Each read is a trip to another thread, which costs as much as copying 64 KB. */
 const READ_BYTES = 262_144;
+
+/** A bare descriptor costs a small file half as much as a `FileHandle` does. */
+const [openFile, readFile] = [promisify(open), promisify(read)];
 
 /** The bytes of an input, decompressed. */
 export class ByteInput {
@@ -104,33 +108,44 @@ function fromStream(given: ByteStream): Stored {
 
 /** Only a regular file can start at `start`. */
 async function fromPath(path: string, start: number): Promise<Stored> {
-  const file = await open(path);
-  const close = (): void => void file.close().catch(() => {});
+  const fd = await openFile(path, "r");
   try {
-    const stats = await file.stat();
-    if (!stats.isFile()) return fromStream(file.createReadStream());
-    return { chunks: fileChunks(file, start, stats.size), start, size: stats.size, close };
+    // Opening has just fetched what this asks for, so it does not wait, even on a network.
+    const stats = fstatSync(fd);
+    return stats.isFile() ? fromFile(fd, start, stats.size) : fromStream(createReadStream("", { fd }));
   } catch (error) {
-    close();
+    closeSync(fd);
     throw error;
   }
 }
 
-/** The bytes of a regular file from `position`, read one step ahead. `size` is its size when it was opened. */
-async function* fileChunks(file: FileHandle, position: number, size: number): AsyncGenerator<Buffer, undefined> {
+/** The bytes of a regular file from `start`, read one step ahead. `size` is its size when it was opened. */
+function fromFile(fd: number, start: number, size: number): Stored {
+  let position = start;
+  let closed = false;
+  let reading: Promise<{ buffer: Buffer; bytesRead: number }> | undefined;
   // One byte more than there should be shows the end without another read. Files under /proc claim a size of 0.
-  const readNext = (): Promise<{ buffer: Buffer; bytesRead: number }> => {
+  const readAhead = (): void => {
     const length = size > position ? Math.min(size - position + 1, READ_BYTES) : READ_BYTES;
-    const reading = file.read(Buffer.allocUnsafe(length), 0, length, position);
+    reading = readFile(fd, Buffer.allocUnsafe(length), 0, length, position);
     // It may fail before it is awaited, or never be.
     reading.catch(() => {});
-    return reading;
   };
-  for (let reading = readNext(), ended = false; !ended;) {
+  async function next(): Promise<IteratorResult<Buffer, undefined>> {
+    if (!reading || closed) return { done: true, value: undefined };
     const { buffer, bytesRead } = await reading;
     position += bytesRead;
-    ended = bytesRead === 0 || (position === size && bytesRead < buffer.length);
-    if (!ended) reading = readNext();
-    yield buffer.subarray(0, bytesRead);
+    reading = undefined;
+    if (!closed && bytesRead > 0 && (position !== size || bytesRead === buffer.length)) readAhead();
+    return { value: buffer.subarray(0, bytesRead) };
   }
+  function close(): void {
+    if (closed) return;
+    closed = true;
+    // The descriptor's number must not pass to another file while a read may still use it.
+    if (reading) reading.finally(() => closeSync(fd)).catch(() => {});
+    else closeSync(fd);
+  }
+  readAhead();
+  return { chunks: { next }, start, size, close };
 }

@@ -1,9 +1,9 @@
-import { createHash, randomUUID } from "node:crypto";
-import { constants, createReadStream, type Stats } from "node:fs";
+import { constants, createReadStream, fstatSync, type Stats } from "node:fs";
 import { access, mkdir, readlink, realpath, rename, rm, stat, type FileHandle } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { FileError, systemCode } from "./file-error.js";
 import { extendCrc } from "./gzip.js";
+import { partialPath, removeAbandoned } from "./partial-names.js";
 import type { Sink, Written } from "./sink.js";
 import { withFile } from "./with-file.js";
 
@@ -50,11 +50,7 @@ export class PartialFile implements Sink {
   static async open(name: string, existing: Stats | undefined, durability?: Durability): Promise<PartialFile> {
     // A rename would replace a read-only file without complaint.
     const [target] = await Promise.all(existing ? [realpath(name), access(name, constants.W_OK)] : [followLinks(name)]);
-    const tag = createHash("sha256").update(`${durability?.id ?? randomUUID()}/${basename(target)}`);
-    const path = join(
-      dirname(target),
-      `.${[...basename(target)].slice(0, 48).join("")}.${tag.digest("hex").slice(0, 16)}.partial`,
-    );
+    const path = await partialPath(target, durability?.id);
     if ((claims.get(target) ?? path) !== path) {
       const problem = "another writer is writing this file, and one would replace the other. Give each its own path";
       throw new FileError("TARGET_IN_USE", name, undefined, problem);
@@ -62,7 +58,7 @@ export class PartialFile implements Sink {
     claims.set(target, path);
     const file = new PartialFile(name, target, path, durability);
     try {
-      await file.start(existing);
+      await Promise.all([file.start(existing), removeAbandoned(target, path)]);
       return file;
     } catch (error) {
       await file.abort();
@@ -160,7 +156,10 @@ export class PartialFile implements Sink {
 /** Only root may give a file away, and some file systems have neither owners nor modes. */
 async function copyOwnership(from: Stats | undefined, to: FileHandle): Promise<void> {
   if (!from) return;
-  await to.chown(from.uid, from.gid).catch(() => to.chown(-1, from.gid).catch(() => {}));
+  const { uid, gid } = fstatSync(to.fd);
+  if (uid !== from.uid || gid !== from.gid) {
+    await to.chown(from.uid, from.gid).catch(() => to.chown(-1, from.gid).catch(() => {}));
+  }
   await to.chmod(from.mode & 0o7777).catch(() => {});
 }
 

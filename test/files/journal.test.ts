@@ -1,8 +1,9 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { spawnSync } from "node:child_process";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, utimesSync } from "node:fs";
 import { flow, run } from "millrace";
-import { readCsv, writeCsv, writeJsonl } from "millrace/files";
+import { glob, readCsv, writeCsv, writeJsonl } from "millrace/files";
 import { expect, it } from "vitest";
-import { useFolder } from "./support.js";
+import { collect, useFolder } from "./support.js";
 
 const file = useFolder();
 const rows = Array.from({ length: 4000 }, (_, n) => (n % 500 === 3 ? "short" : `${n},"é\n${Math.sin(n)}"`));
@@ -39,4 +40,57 @@ it("does not resume on an input file that has changed", async () => {
   await expect(job("out", file("run.db"), new Set([1500]))).rejects.toMatchObject({ code: "CANCELLED" });
   file("in.csv", ["n,text", ...rows.slice(1)].join("\n"));
   await expect(job("out", file("run.db"))).rejects.toMatchObject({ code: "SOURCE_CHANGED" });
+});
+
+const inNode = (script: string, ...args: string[]) =>
+  spawnSync(process.execPath, ["--input-type=module", "-e", script, ...args], { encoding: "utf8" });
+
+it.each([
+  ["in", "0", "2"],
+  ["done", "1", "1"],
+])("resumes after a kill that follows the move of a handled file to %s", (folder, killAt, size) => {
+  for (const name of ["in", "done"]) mkdirSync(file(name));
+  for (const n of [0, 1, 2]) file(`in/${n}.csv`, `file,last\n${size === "2" ? `${n},no\n` : ""}${n},yes\n`);
+  const script = `import fs from "node:fs"; import { flow, run } from "millrace"; import { glob, readCsv } from "millrace/files";
+    const [dir, folder, killAt] = process.argv.slice(1);
+    function handle({ file, last }) {
+      const path = dir + "/in/" + file + ".csv";
+      if (last === "yes" && fs.existsSync(path)) fs.renameSync(path, dir + "/" + folder + "/" + file + ".done");
+      if (last === "yes" && file === killAt) process.kill(process.pid, "SIGKILL");
+      return file;
+    }
+    const rows = () => readCsv(glob(dir + "/in/*.csv"));
+    const job = flow("inbox").mapJoin(rows, (f) => f.step("handle", handle), { concurrency: 1 });
+    console.log((await run(job, undefined, { journal: dir + "/run.db" })).join(""));`;
+  expect(inNode(script, file("."), folder, killAt).signal).toBe("SIGKILL");
+  expect(inNode(script, file("."), folder).stdout).toBe(size === "2" ? "001122\n" : "012\n");
+});
+
+it("resumes without a file that it had read to its end", async () => {
+  for (const n of [0, 1, 2]) file(`${n}.csv`, `file\nrow ${n}\n`);
+  let broken = true;
+  const handle = (row) => (broken && row.file === "row 1" ? Promise.reject(new Error("down")) : row.file);
+  const files = () => readCsv(glob("*.csv", { cwd: file(".") })).map((row) => row);
+  const inbox = flow("inbox").mapJoin(files, (f) => f.step("handle", handle), { concurrency: 1 });
+  await expect(run(inbox, undefined, { journal: file("run.db") })).rejects.toThrow("down");
+  for (const n of [0, 1]) rmSync(file(`${n}.csv`));
+  broken = false;
+  expect(await run(inbox, undefined, { journal: file("run.db") })).toEqual(["row 0", "row 1", "row 2"]);
+});
+
+it("clears the partial file of a killed writer, but not one that may be in use", async () => {
+  const script = `import { writeCsv } from "millrace/files";
+    for (const durable of [false, true]) {
+      await writeCsv(process.argv[1] + (durable ? "/kept.csv" : "/out.csv")).open({ id: "join", durable });
+    }
+    process.kill(process.pid, "SIGKILL");`;
+  inNode(script, file("."));
+  const [journalled, killed] = readdirSync(file(".")).sort();
+  const live = killed.replace(/-\d+-/, `-${process.ppid}-`);
+  const [elsewhere, old] = ["1", "2"].map((pid) => `.out.csv.00000000-${pid}-00000000.partial`);
+  for (const name of [live, elsewhere, old]) file(name, "");
+  utimesSync(file(old), 0, 0);
+  for (const name of ["out.csv", "kept.csv"]) await collect(writeCsv(file(name)), [{ n: 1 }]);
+  const left = [killed, old, journalled, live, elsewhere].filter((name) => existsSync(file(name)));
+  expect(left).toEqual([journalled, live, elsewhere]);
 });

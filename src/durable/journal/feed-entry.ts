@@ -52,6 +52,8 @@ export class FeedEntry<Notes extends FeedNotes> extends Entry<Notes> implements 
     const value = await make();
     const kept = snapshot(value);
     Object.assign(this.child("memo", 0, this.journal.nextId), { value: kept, notes: { name } });
+    // The steps that follow may change what `make` looked at.
+    await this.journal.committed();
     return value;
   }
 
