@@ -29,10 +29,8 @@ const library = defineConfig({
         { name: "core", test: /src[\\/]index\.ts$/, priority: 2 },
         { name: "own-file", test: /src[\\/]support[\\/]own-file\.ts$/, priority: 1.5 },
         { name: "codec", test: /src[\\/]codec[\\/]codec\.ts$/, priority: 1 },
-        {
-          name: "steps",
-          test: /src[\\/]workers[\\/](executor|find-program|module-loader[\\/]load-module)\.ts$/,
-        },
+        { name: "loader", test: /src[\\/]workers[\\/]module-loader[\\/]load-module\.ts$/, priority: 0.5 },
+        { name: "steps", test: /src[\\/]workers[\\/](executor|find-program)\.ts$/ },
       ],
     },
   },
@@ -59,7 +57,7 @@ const library = defineConfig({
   ],
 });
 
-// On its own, so that the thread in which Node 20 runs module hooks loads one small file.
+// On its own, so that the thread in which Node 22 runs module hooks loads one small file.
 const hooks = defineConfig({
   input: { "module-hooks": "src/workers/module-loader/hooks.ts" },
   platform: "node",

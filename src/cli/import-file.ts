@@ -1,4 +1,5 @@
 import type { Program } from "../flow/program.js";
+import { definitions } from "../support/definitions.js";
 import { loadModule, type ModuleExports } from "../workers/module-loader/load-module.js";
 import { guardRuns, runsOnImport } from "../workers/run-guard.js";
 import { UsageError } from "./exit.js";
@@ -23,7 +24,9 @@ export function importFile(file: string, path: string): Promise<ModuleExports> {
     };
     process.once("beforeExit", stuck);
     guardRuns(file, isItsWork, refuse);
+    definitions.isRecording = true;
     loadModule(path)
+      .finally(() => (definitions.isRecording = false))
       .then(onLoaded, (cause) => fail(loadError(file, path, cause)))
       .catch(fail)
       .finally(() => process.off("beforeExit", stuck));

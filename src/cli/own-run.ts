@@ -1,12 +1,17 @@
 /** Tells a flow file that runs its own flow, which a command must not let it do, from one that runs another. */
 import type { Debugger } from "node:inspector";
 import { pathToFileURL } from "node:url";
+import type * as Acorn from "acorn";
 import { compile } from "../flow/compile.js";
 import { isFlow } from "../flow/flow.js";
 import type { Program } from "../flow/program.js";
+import { requireDependency } from "../support/own-file.js";
+import { isTypeScript } from "../workers/module-loader/project.js";
 import { runGuard, runsOnImport } from "../workers/run-guard.js";
-import { isOwnSpecifier } from "../workers/module-loader/entry-points.js";
-import { readSourceFile, sourceFiles } from "../workers/module-loader/source-files.js";
+import { compile as toJavaScript } from "../workers/module-loader/compile.js";
+import { importedNames, readSourceFile, sourceFiles, type Import } from "../workers/module-loader/source-files.js";
+
+const STARTERS = new Set(["run", "start", "stream", "serve"]);
 
 export function isProgramOf(flow: unknown, { fingerprint }: Program): boolean {
   return isFlow(flow) && compile(flow).fingerprint === fingerprint;
@@ -17,13 +22,27 @@ export function isProgramOf(flow: unknown, { fingerprint }: Program): boolean {
  * that awaits a run has no exports until the run is over, so the variable that it will export is read instead.
  */
 export function isWorkOfLoadingFile(path: string, program: Program): boolean {
-  const { text, exports, isCommonJs } = readSourceFile(path);
-  const exported = exports.find((each) => each.type !== "reexport-all" && each.name === "default");
-  if (!exported) return !isCommonJs;
-  if (exported.type !== "direct") return false;
-  // The lexer gives no name for `export default name`.
-  const name = exported.localName ?? /^\s+([\w$]+)(?![\w$]|\s*[.(<])/.exec(text.slice(exported.end))?.[1];
-  return name !== undefined && isProgramOf(variableOfCaller(path, name), program);
+  const { text, isCommonJs } = readSourceFile(path);
+  if (isCommonJs) return false;
+  const exported = defaultExportOf(isTypeScript(path) ? toJavaScript(path) : text);
+  return (
+    exported === undefined ||
+    (exported.type === "Identifier" && isProgramOf(variableOfCaller(path, exported.name), program))
+  );
+}
+
+/** The expression or declaration that an ES module exports as its default. */
+function defaultExportOf(code: string): Acorn.AnyNode | undefined {
+  const { parse } = requireDependency<typeof Acorn>("acorn");
+  for (const statement of parse(code, { ecmaVersion: "latest", sourceType: "module" }).body) {
+    if (statement.type === "ExportDefaultDeclaration") return statement.declaration;
+    if (statement.type !== "ExportNamedDeclaration") continue;
+    const named = statement.specifiers.find(
+      ({ exported }) => exported.type === "Identifier" && exported.name === "default",
+    );
+    if (named) return statement.source ?? named.local;
+  }
+  return undefined;
 }
 
 /** A variable as the outermost call from this file on the stack sees it. */
@@ -71,13 +90,10 @@ export function startSoleRun<Result>(
   return inRun ? inRun.run(true, start) : start();
 }
 
+/** Whether any of the user's files can get hold of a function that starts a run. */
 function mayStartRuns(path: string): boolean {
-  return sourceFiles(path).some(
-    ({ isCommonJs, imports }) =>
-      isCommonJs ||
-      imports.some(
-        ({ specifier, statement }) =>
-          specifier === undefined || (isOwnSpecifier(specifier) && /\b(run|start|stream|serve)\b|[*(]/.test(statement)),
-      ),
-  );
+  const givesStarter = (each: Import): boolean =>
+    each.specifier === undefined ||
+    (each.specifier === "millrace" && (importedNames(each)?.some((name) => STARTERS.has(name)) ?? true));
+  return sourceFiles(path).some(({ isCommonJs, imports }) => isCommonJs || imports.some(givesStarter));
 }

@@ -1,4 +1,5 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
+import { noteDefinition } from "../support/definitions.js";
 import type { Arrow, ArrowKind, ArrowSettings, Definition } from "./arrow.js";
 import { compile } from "./compile.js";
 import type { Context } from "./context.js";
@@ -114,6 +115,7 @@ export class FlowBuilder {
 
   private add(last: Arrow): FlowBuilder {
     const before = this.definition;
+    noteDefinition(last.options.name);
     return new FlowBuilder({ ...before, last, before });
   }
 }
@@ -124,6 +126,7 @@ function functionOf(given: unknown): Behaviour["fn"] {
 }
 
 export function emptyFlow(name?: string, options: { readonly input?: StandardSchemaV1 } = {}): FlowBuilder {
+  noteDefinition(name);
   return new FlowBuilder({ name, schema: options.input, options, last: undefined, before: undefined });
 }
 

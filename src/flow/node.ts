@@ -1,3 +1,4 @@
+import { noteDefinition } from "../support/definitions.js";
 import type { Awaitable } from "../support/thenable.js";
 import type { Context } from "./context.js";
 import type { Inferred } from "./inferred.js";
@@ -63,6 +64,7 @@ export function behaviourOf(
   options: object = {},
   createState?: () => unknown,
 ): Behaviour {
+  noteDefinition(name);
   return { kind, name, fn, options, createState };
 }
 

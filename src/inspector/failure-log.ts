@@ -24,9 +24,6 @@ export class FailureLog {
   private readonly kinds = new Map<string, Kind>();
   private size = 0;
 
-  /** `flowFile` is searched for the node of a failure whose stack has none of the user's code. */
-  constructor(private readonly flowFile: string | undefined) {}
-
   /** `describe` is called only if it is kept. With `isOptional` it is not, if it would only replace another. */
   add(
     { node = "", message }: { readonly node?: string; readonly message: string },
@@ -63,7 +60,7 @@ export class FailureLog {
   /** An older release stored its failures with their secrets. */
   private failureOf(text: FailureText, kind: number): Failure {
     const [message, input, stack] = [text.message, text.input, text.stack].map(withoutSecrets);
-    const found = userFrames(stack)[0] ?? (this.flowFile && findDefinition(this.flowFile, text.node));
+    const found = userFrames(stack)[0] ?? findDefinition(text.node);
     return { ...text, id: ++lastId, kind, message, input, stack, place: found ? placeText(found) : undefined };
   }
 }

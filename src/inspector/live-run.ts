@@ -1,5 +1,4 @@
 import { resolve } from "node:path";
-import { fileURLToPath } from "node:url";
 import { JournalReader } from "../durable/sqlite/reader.js";
 import { describeFailure, safeText } from "../engine/watch/failure-text.js";
 import type { FailureReport, Observer, RunView } from "../engine/watch/observer.js";
@@ -22,7 +21,7 @@ const SAMPLE_MS = 100;
  */
 export class LiveRun implements Observer, Subject {
   private readonly input: string;
-  private failures = new FailureLog(undefined);
+  private failures = new FailureLog();
   private failureCount = 0;
   private sampledMs = 0;
   private view: TappableRun | undefined;
@@ -46,8 +45,8 @@ export class LiveRun implements Observer, Subject {
 
   onStart(run: RunView): void {
     const view = (this.view = run as TappableRun);
-    const { module, journal } = view;
-    this.failures = new FailureLog(module instanceof URL ? fileURLToPath(module) : module);
+    const { journal } = view;
+    this.failures = new FailureLog();
     this.sampler = new Sampler(view);
     if (journal !== undefined) this.stored = new StoredRun(new JournalReader(resolve(journal)));
     if (this.isWatched) this.sampler.keepSampling();

@@ -13,7 +13,7 @@ export class StoredRun implements Subject {
   private last: Sight;
   /** Tells one process's part in a run from the next one's. */
   private process = "";
-  private failures = new FailureLog(undefined);
+  private failures = new FailureLog();
   private failuresRead = 0;
   private lastFailureId = 0;
 
@@ -49,11 +49,11 @@ export class StoredRun implements Subject {
   }
 
   /** A journal forgets the failures that are tried again, as when its run resumes, and `--fresh` replaces it all. */
-  private startOverIfChanged({ id, stats, failures, launch, isService }: JournalSummary): boolean {
+  private startOverIfChanged({ id, stats, failures, isService }: JournalSummary): boolean {
     const process = `${id} ${stats?.earlierMs ?? 0}`;
     if (process === this.process && failures.stored >= this.failuresRead) return false;
     this.process = process;
-    this.failures = new FailureLog(launch?.flowFile);
+    this.failures = new FailureLog();
     this.failuresRead = this.lastFailureId = 0;
     this.flows = isService ? new ServedFlows(this.journal) : undefined;
     return true;

@@ -101,7 +101,6 @@ export abstract class Lifecycle implements ExecutionHost {
       graph: () => structureOfProgram(program),
       stats: () => this.stats(),
       journal: this.options.journal,
-      module: this.options.module,
       addTap: (tap) => this.watcher.taps.add(tap),
       watchNextFlows: () => this.execution.tallies.forEach((tally) => (tally.nextWatched = 0)),
     };

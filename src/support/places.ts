@@ -2,6 +2,7 @@
 import { readFileSync } from "node:fs";
 import { dirname, isAbsolute, relative, sep } from "node:path";
 import { fileURLToPath } from "node:url";
+import { definitions } from "./definitions.js";
 
 export interface Place {
   readonly path: string;
@@ -26,14 +27,11 @@ export function userFrames(stack: string | undefined): Place[] {
   });
 }
 
-/** For a failure with no stack, such as a timeout: the line that names the node, if only one of the file does. */
-export function findDefinition(path: string, address: string): Place | undefined {
-  const name = address.slice(address.lastIndexOf("/") + 1).replace(/[^\w ]/g, "\\$&");
-  const opening = String.raw`\b(?:flow|step|filter|node|stateful|batched|recover)(?:<[^\n(]*>)?\(|\bname:`;
-  const text = linesOf(path).join("\n");
-  const matches = [...text.matchAll(new RegExp(`(?:${opening})\\s*["'\`]${name}["'\`]`, "g"))];
-  if (matches.length !== 1) return undefined;
-  return { path, line: text.slice(0, matches[0].index + matches[0][0].length).split("\n").length };
+/** The line that made the node at this address, unless several lines have used its name. */
+export function findDefinition(address: string): Place | undefined {
+  const stacks = definitions.stacks.get(address.slice(address.lastIndexOf("/") + 1)) ?? [];
+  const [first, ...others] = stacks.flatMap(({ stack }) => userFrames(stack).slice(0, 1));
+  return others.every(({ path, line }) => path === first.path && line === first.line) ? first : undefined;
 }
 
 export function placeText({ path, line }: Place): string {

@@ -23,6 +23,6 @@ export function guardRuns(
 export function runsOnImport(file: string): FlowError {
   const remedy = process.getBuiltinModule("node:worker_threads").isMainThread
     ? "this command has to import it. Export the flow as default, and remove the call to run() or move it to another file"
-    : 'every worker imports it. Move the call to run() to another file, or put it under `if (isMainThread)` from "node:worker_threads"';
+    : 'every worker imports it. Move the call to run() to another file, or put it under `if (isMainThread)` from "node:worker_threads". An offloaded step cannot run its own flow either: use call';
   return new FlowError("INVALID_FLOW", `${file} runs a flow when it is imported, and ${remedy}.`);
 }

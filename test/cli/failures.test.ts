@@ -28,7 +28,7 @@ describe("a failure", () => {
 
   test("with no stack points at the line that names its node", async () => {
     const { stderr } = await runBody(
-      `export default flow("f")\n.step("slow", () => sleep(60_000), { timeoutMs: 10 });`,
+      `export default flow("f") // .step("slow", …\n.step("SLOW".toLowerCase(), () => sleep(60_000), { timeoutMs: 10 });`,
     );
     expect(stderr).toMatch(/^error: f\/slow: .*\(TIMEOUT\)\n {2}at f\.ts:3\n/);
   });

@@ -14,6 +14,7 @@ test.each([
     "f.ts",
     "async function main() { await readFile('f.ts'); await run(job); }\nawait main();\nexport default job;",
   ],
+  ["run", "f.ts", "await run(job);\nexport default /* the flow */ (job as typeof job);"],
   ["run", "f.mjs", "const go = run; await go(job); export default job;"],
   ["run", "f.mjs", "for await (const each of stream(job, [1]));"],
 ])("%s refuses %s before any step, if it has: %s", async (command, name, rest) => {
@@ -57,6 +58,19 @@ test.each(["f.ts", "f.mjs"])(
     expect(ran.stderr).toContain(`${name} runs a flow when it is imported`);
   },
 );
+
+test("a late main() with threads: 0 does not do the job again in a worker", async () => {
+  const text = `import { flow, run } from "millrace"; import { setTimeout } from "node:timers/promises";
+    let release;
+    const working = new Promise((resolve) => (release = resolve));
+    const work = async (input) => { console.log("worked on", input); release(); await setTimeout(50); };
+    const job = flow("job").step("work", work, { offload: true });
+    working.then(() => run(job, "main", { threads: 0 }));
+    export default job;`;
+  const { stdout, stderr } = await millrace(scratch({ "f.ts": text }), "run", "f.ts", "--threads", "1");
+  expect(stdout).not.toContain("main");
+  expect(stderr).toContain("runs a flow when it is imported");
+});
 
 test("a step may run the file's own flow, also after a wait", async () => {
   const text = `import { flow, run } from "millrace"; import { setTimeout } from "node:timers/promises";

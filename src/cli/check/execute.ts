@@ -6,7 +6,7 @@ import { plural, printable } from "../text.js";
 
 /** Runs `millrace check`, and returns its exit code. */
 export async function execute(file: string): Promise<number> {
-  const { path, program } = await loadFlow(file);
+  const { program } = await loadFlow(file);
   const problems = findProblems(program);
   if (problems.length === 0) {
     const nodes = program.sites.filter(({ kind }) => kind !== "input" && kind !== "end");
@@ -14,7 +14,7 @@ export async function execute(file: string): Promise<number> {
     return EXIT.done;
   }
   for (const { node, message } of problems) {
-    const place = findDefinition(path, node);
+    const place = findDefinition(node);
     say(`${place ? placeText(place) : file}: ${printable(node)}: ${message}`);
   }
   say(plural(problems.length, "problem"));

@@ -22,8 +22,6 @@ export interface ErrorReport {
 }
 
 export interface ErrorContext {
-  /** The flow file, in which to look for a node whose error has no stack. */
-  readonly path?: string;
   readonly verbose?: boolean;
   inputOf?(error: FlowError): string | undefined;
 }
@@ -64,7 +62,7 @@ function describe(thrown: unknown, count: number, context: ErrorContext): ErrorR
   const isOurs = failure !== undefined || thrown instanceof UsageError;
   const chain = causeChain(thrown);
   const own = isOurs ? chain.slice(1) : chain;
-  const places = placesOf(own, failure?.node, context.path);
+  const places = placesOf(own, failure?.node);
   let message = bounded(messageOf(thrown), MAX.message);
   if (failure?.node !== undefined) message = message.replace(`${failure.node}: `, "");
   const [first] = own;
@@ -93,10 +91,10 @@ function describe(thrown: unknown, count: number, context: ErrorContext): ErrorR
   };
 }
 
-function placesOf(causes: readonly Error[], node: string | undefined, path: string | undefined): Place[] {
+function placesOf(causes: readonly Error[], node: string | undefined): Place[] {
   const frames = causes.map(({ stack }) => userFrames(stack)).find((found) => found.length > 0);
   if (frames) return [...new Map(frames.map((frame) => [placeText(frame), frame])).values()].slice(0, MAX.frames);
-  const definition = node !== undefined && path !== undefined ? findDefinition(path, node) : undefined;
+  const definition = node === undefined ? undefined : findDefinition(node);
   return definition ? [definition] : [];
 }
 

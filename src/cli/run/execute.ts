@@ -54,7 +54,7 @@ async function runFlow(
     reporter.tell("notice", "No step has offload: true, so the cluster is not used.");
   }
   const options = { threads, journal, fresh, again, retryFailed, acceptChanges, cache, cluster };
-  const launch = { ...resumeCommand(), folder: process.cwd(), flowFile: file.path };
+  const launch = { ...resumeCommand(), folder: process.cwd() };
   const { run, done } = startSoleRun(
     file,
     () => {
@@ -64,8 +64,7 @@ async function runFlow(
     },
     (message) => reporter.tell("notice", message),
   );
-  const fail = (error: FlowError): void =>
-    reporter.fail(error, { path: file.path, verbose, inputOf: narrator.inputOf });
+  const fail = (error: FlowError): void => reporter.fail(error, { verbose, inputOf: narrator.inputOf });
   const ending = await supervise(run, done, {
     onAbandon: () => journal === undefined || offerResume(undefined, reporter),
     onInterrupt: () => flags.quiet || reporter.tell("notice", "Stopping. Press Ctrl-C again to stop at once."),

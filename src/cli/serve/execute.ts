@@ -37,7 +37,7 @@ async function serveUntilStopped(
   const narrator: Observer = {
     onLog: (entry) => void (entry.level === "debug" || reporter.log(entry)),
     onFailure({ error, input: given, handled }) {
-      if (!handled) reporter.fail(error, { path: file.path, inputOf: () => preview(given) });
+      if (!handled) reporter.fail(error, { inputOf: () => preview(given) });
     },
   };
   // `serve` checks what the file exports.

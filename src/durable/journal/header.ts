@@ -31,7 +31,6 @@ export interface Launch {
   readonly command: string;
   readonly notes: readonly string[];
   readonly folder: string;
-  readonly flowFile: string;
 }
 
 export function encodeInput(program: Program, input: unknown): Uint8Array {

@@ -38,7 +38,6 @@ export interface Tap {
 export interface TappableRun extends RunView {
   /** Its options of these names. */
   readonly journal: string | undefined;
-  readonly module: string | URL | undefined;
   /** One that `seesAll` must be added before the first step. Returns a function that removes it. */
   addTap(tap: Tap): () => void;
   /** Has the next flow of each plan timed, and so tapped, however seldom flows are by now. */

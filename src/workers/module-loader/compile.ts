@@ -27,7 +27,7 @@ export function compile(path: string): string {
   const source = readFileSync(path, "utf8");
   const options = optionsFor(path);
   const { version } = requireDependency<{ version: string }>("typescript/package.json");
-  return cached(path, JSON.stringify([version, options, source]), () => transpile(path, source, options));
+  return cached(path, JSON.stringify([path, version, options, source]), () => transpile(path, source, options));
 }
 
 /** Throws a `SyntaxError` whose stack gives its place. Node's own does not, for a file that `import()` loads. */
@@ -68,27 +68,32 @@ function transpile(path: string, source: string, options: Options): string {
 }
 
 /**
- * One entry for each path, which ends in the hash of what it was made from, so edits do not make the cache grow. What is
- * cached is later run, so it is kept in the user's own folder, and never in the shared temporary one.
+ * One entry for each path, which ends in all that it was made from, so edits do not make the cache grow. What is cached
+ * is later run, so it is kept in the user's own folder, and never in the shared temporary one.
  */
 function cached(path: string, inputs: string, make: () => string): string {
-  const { hash, randomUUID } = process.getBuiltinModule("node:crypto");
-  const seal = `\n// ${hash("sha256", inputs)}`;
+  const seal = `\n// ${inputs}`;
   const home = orNothing(
     () => process.env.XDG_CACHE_HOME || join(process.getBuiltinModule("node:os").homedir(), ".cache"),
   );
   if (!home) return make();
-  const entry = join(home, "millrace", `${hash("sha256", path)}.js`);
+  const entry = join(home, "millrace", `${shortHash(path)}.js`);
   const stored = orNothing(() => readFileSync(entry, "utf8"));
   if (stored?.endsWith(seal)) return stored.slice(0, -seal.length);
   const code = make();
   orNothing(() => {
     mkdirSync(join(home, "millrace"), { recursive: true, mode: 0o700 });
-    const draft = `${entry}.${randomUUID()}`;
+    const draft = `${entry}.${Math.random()}`;
     writeFileSync(draft, code + seal);
     renameSync(draft, entry);
   });
   return code;
+}
+
+/** FNV-1a. Two paths that collide only evict each other, and `node:crypto` would add milliseconds to each thread's start. */
+function shortHash(text: string): string {
+  const hash = Buffer.from(text).reduce((sum, byte) => Math.imul(sum ^ byte, 0x01000193), 0x811c9dc5);
+  return (hash >>> 0).toString(16);
 }
 
 /** A cache that cannot be used only costs time. */

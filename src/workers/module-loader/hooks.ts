@@ -1,6 +1,6 @@
 /**
  * Hooks for Node's module loader. They only find and transform files; Node links and evaluates them. They work both in
- * the importing thread, where `next` is synchronous, and in the thread that Node 20 runs hooks in.
+ * the importing thread, where `next` is synchronous, and in the thread that Node 22 runs hooks in.
  */
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { isBuiltin, type LoadHook, type ResolveHook } from "node:module";

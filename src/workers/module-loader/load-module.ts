@@ -8,6 +8,7 @@ import { ownFile } from "../../support/own-file.js";
 import { compile } from "./compile.js";
 import { entryPoint, isOwnSpecifier } from "./entry-points.js";
 import * as hooks from "./hooks.js";
+import { hookLoaderOfNode20 } from "./node-20.js";
 import { isTypeScript } from "./project.js";
 import { sourceFiles, type SourceFile } from "./source-files.js";
 
@@ -63,16 +64,16 @@ async function importFile(path: string): Promise<ModuleExports> {
 function installHooks(path: string): void {
   // Earlier versions of `registerHooks` change how CommonJS packages load.
   if (isNodeAtLeast(24, 15)) NodeModule.registerHooks(hooks);
-  // The hooks' thread takes some 25 ms to start, so plain JavaScript does without.
-  else if (isTypeScript(path) || !sourceFiles(path).every(loadsWithoutHooks)) installHooksOnThread();
+  // Hooks may take a thread, so plain JavaScript does without.
+  else if (isTypeScript(path) || !sourceFiles(path).every(loadsWithoutHooks)) installOlderHooks();
   else return;
   hasHooks = true;
   // So that stacks give the lines of TypeScript files.
   process.setSourceMapsEnabled(true);
 }
 
-function installHooksOnThread(): void {
-  Module.register(pathToFileURL(ownFile("module-hooks.js")));
+function installOlderHooks(): void {
+  if (!hookLoaderOfNode20()) Module.register(pathToFileURL(ownFile("module-hooks.js")));
   // `require` does not go through them.
   const next = NodeModule._resolveFilename;
   NodeModule._resolveFilename = (specifier, parent, ...rest) => {
@@ -83,12 +84,13 @@ function installHooksOnThread(): void {
   NodeModule._extensions[".cts"] = (module, path) => module._compile(compile(path), path);
 }
 
-function loadsWithoutHooks({ path, imports }: SourceFile): boolean {
-  if (hooks.needsLoadHook(path) || installedCopy(path) !== entryPoint("millrace")) return false;
+function loadsWithoutHooks({ path, imports, isCommonJs }: SourceFile): boolean {
+  // What CommonJS requires is not known.
+  if (hooks.needsLoadHook(path) || (isCommonJs && installedCopy(path) !== entryPoint("millrace"))) return false;
   return imports.every(({ specifier, path: target }) => {
     if (specifier === undefined || (target !== undefined && isTypeScript(target))) return false;
-    if (isOwnSpecifier(specifier) || !hooks.isRelative(specifier))
-      return target !== undefined || !specifier.startsWith("#");
+    if (isOwnSpecifier(specifier)) return installedCopy(path) === entryPoint("millrace");
+    if (!hooks.isRelative(specifier)) return target !== undefined || !specifier.startsWith("#");
     return fileURLToPath(new URL(specifier, pathToFileURL(path))) === target;
   });
 }

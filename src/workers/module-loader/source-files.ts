@@ -12,7 +12,6 @@ export interface SourceFile {
   readonly path: string;
   readonly text: string;
   readonly imports: readonly Import[];
-  readonly exports: readonly Lexer.Export[];
   readonly isCommonJs: boolean;
 }
 
@@ -40,17 +39,27 @@ export function sourceFiles(entry: string): SourceFile[] {
 }
 
 export function readSourceFile(path: string): SourceFile {
-  if (/\.(json|node|wasm)$/.test(path)) return { path, text: "", imports: [], exports: [], isCommonJs: false };
+  if (/\.(json|node|wasm)$/.test(path)) return { path, text: "", imports: [], isCommonJs: false };
   // The lexer reads TypeScript, but not JSX.
   const text = /\.[jt]sx$/.test(path) ? compile(path) : readFileSync(path, "utf8");
-  const [found, exports, , isEsModule] = lex(text);
+  const [found, , , isEsModule] = lex(text);
   const imports = found.flatMap((each) => {
     if (each.type === "import-meta" || (each.type !== "dynamic" && each.typeOnly)) return [];
     const specifier = each.type === "dynamic" && each.glob ? undefined : each.specifier;
     const statement = text.slice(each.importStart, each.importEnd);
     return { specifier, statement, path: specifier === undefined ? undefined : locate(specifier, path) };
   });
-  return { path, text, imports, exports, isCommonJs: !isEsModule || path.endsWith(".cts") };
+  return { path, text, imports, isCommonJs: !isEsModule || path.endsWith(".cts") };
+}
+
+/** The names that a static import or re-export takes, or `undefined` if it can reach them all. */
+export function importedNames({ statement }: Import): string[] | undefined {
+  // The lexer lists the names of exports only, and a re-export is an import but for its keyword.
+  const [, exports] = lex(`export${statement.slice("import".length)}`);
+  const names = exports.flatMap((each) =>
+    each.type === "reexport" && each.importName !== null ? each.importName : [],
+  );
+  return names.length > 0 && names.length === exports.length ? names : undefined;
 }
 
 function lex(text: string): ReturnType<typeof Lexer.parse> {

@@ -93,13 +93,12 @@ export class StepHost extends BasicComponent<ToThread | Traffic> {
     return classes.length > 0;
   }
 
-  /** A module that runs its flow on import would have each worker start more workers, without end. */
+  /** A module that runs its flow on import would have each worker do the whole job again, however late it begins. */
   private async import({ key, file, identity }: FlowSource): Promise<ModuleExports> {
     let isImporting = true;
     guardRuns(
       file,
-      ({ fingerprint }, offloads) =>
-        fingerprint === identity.fingerprint ? isImporting || offloads : isImporting && offloads,
+      ({ fingerprint }, offloads) => fingerprint === identity.fingerprint || (isImporting && offloads),
       (error) => {
         for (const [link, run] of this.runs) {
           if (run.key === key || !run.executor) this.post({ type: "failed", link, error: encodeError(error) });

@@ -1,0 +1,37 @@
+/**
+ * Node 20 runs module hooks on a thread of their own, which takes as long to start as Node does, and again for each
+ * worker. So there they are put on its loader directly. That is private, but Node 20 gets no more releases.
+ */
+import Module, { type LoadHook, type ResolveHook, type ResolveHookContext } from "node:module";
+import { Inspector } from "../../support/inspector.js";
+import * as hooks from "./hooks.js";
+
+type Resolve = (specifier: string, parentURL: string | undefined, attributes: object) => ReturnType<ResolveHook>;
+
+interface Loader {
+  resolve: Resolve;
+  resolveSync: Resolve;
+  load: Parameters<LoadHook>[2];
+}
+
+/** Returns false on any other Node, and on one that has no inspector to find the loader with. */
+export function hookLoaderOfNode20(): boolean {
+  if (!process.versions.node.startsWith("20.") || !process.features.inspector) return false;
+  const inspector = new Inspector();
+  const [{ object: variables }] = inspector.scopesOf(Module.register);
+  inspector.close();
+  const loader = variables.cascadedLoader as Loader;
+  for (const method of ["resolve", "resolveSync"] as const) {
+    const next = loader[method].bind(loader);
+    loader[method] = (specifier, parentURL, attributes) =>
+      hooks.resolve(String(specifier), { parentURL } as ResolveHookContext, (found) =>
+        next(found, parentURL, attributes),
+      );
+  }
+  const load = loader.load.bind(loader);
+  loader.load = async (url, context) => ({
+    responseURL: url,
+    ...(await hooks.load(url, context as Parameters<LoadHook>[1], load)),
+  });
+  return true;
+}
