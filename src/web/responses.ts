@@ -55,5 +55,6 @@ export function isText(type: string): boolean {
 }
 
 export function mediaType(contentType = ""): string {
-  return contentType.split(/[;,]/, 1)[0].trim().toLowerCase();
+  const end = contentType.search(/[;,]|$/);
+  return contentType.slice(0, end).trim().toLowerCase();
 }
