@@ -1,77 +1,98 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
-import type { ColumnData, Compressors, DecodedArray, FileMetaData, SchemaElement } from "hyparquet";
-import { SCHEMA } from "../errors/option-rules.js";
+import type { ColumnData, Compressors, DecodedArray, FileMetaData } from "hyparquet";
+import { SCHEMA, type Rule } from "../errors/option-rules.js";
 import { preview } from "../errors/message.js";
-import type { Source } from "../index.js";
+import type { Source, SourceContext } from "../index.js";
 import { FileError } from "../text/file-error.js";
-import { parseJson } from "../text/json-exact.js";
 import { rowMaker } from "../text/table-rows.js";
-import { BinarySource, type BinaryFile, type NumberedItems } from "./binary-source.js";
+import { BinarySource, type BinaryFile, type BinaryFormat, type NumberedItems } from "./binary-source.js";
 import { eachInput, type FileInput } from "./file-source.js";
 import { optionalPeer } from "./optional-peer.js";
 import { checkOptions, COLUMNS } from "./options.js";
+import { asDate, asText, mayHaveFineTimes, parsersWith, takeOverDecoding } from "./parquet-values.js";
 
 /** Options of {@link readParquet}. */
 export interface ReadParquetOptions<Row = Record<string, unknown>> {
   /** The columns to read. By default all. */
   readonly columns?: readonly string[];
+  /** Makes all timestamps Dates, cut to the millisecond, or ISO text. By default only columns that a Date would cut are text. */
+  readonly timestamps?: "date" | "text";
   /** Any Standard Schema, such as one from Zod or Valibot. It checks, converts and types each row. */
   readonly schema?: StandardSchemaV1<unknown, Row>;
 }
 
 const BATCH_ROWS = 2048;
-/** A double keeps this many decimal digits. */
-const DOUBLE_DIGITS = 15;
-const PARSERS = { jsonFromBytes: (bytes: Uint8Array): unknown => bytes && parseJson(Buffer.from(bytes).toString()) };
+const TIMESTAMPS: Rule = ['"date" or "text"', (value) => value === "date" || value === "text"];
 
 /** The rows of a Parquet file as objects, read one row group at a time. Needs the package `hyparquet`. */
 export function readParquet<Row = Record<string, unknown>>(
   input: FileInput,
   options: ReadParquetOptions<Row> = {},
 ): Source<Row> {
-  checkOptions("readParquet", options, { columns: COLUMNS, schema: SCHEMA });
-  const { columns, schema } = options;
-  // Other columns are still the same rows, so a run may resume with them.
-  const read = (file: BinaryFile, after: number): ReturnType<typeof readRows> => readRows(file, after, columns);
-  return eachInput("readParquet", input, (one) => new BinarySource(one, { identity: ["parquet"], schema, read }));
+  checkOptions("readParquet", options, { columns: COLUMNS, timestamps: TIMESTAMPS, schema: SCHEMA });
+  // Other options still give the same rows, so a run may resume with them.
+  const format: BinaryFormat = {
+    identity: ["parquet"],
+    schema: options.schema,
+    read: (file, after, log) => readRows(file, after, options, log),
+  };
+  return eachInput("readParquet", input, (one) => new BinarySource(one, format));
 }
 
 async function* readRows(
   file: BinaryFile,
   after: number,
-  wanted: readonly string[] | undefined,
+  options: ReadParquetOptions<unknown>,
+  log: SourceContext["log"],
 ): AsyncGenerator<NumberedItems, undefined> {
   const library = await optionalPeer("readParquet()", "hyparquet", import("hyparquet"));
   const metadata = await library.parquetMetadataAsync(file);
-  const elements = new Map(library.parquetSchema(metadata).children.map(({ element }) => [element.name, element]));
-  const columns = [...(wanted ?? elements.keys())];
-  const decimals = columns.flatMap((name, column) => {
-    const element = elements.get(name);
-    if (element) return takeWideDecimal(element) ? [{ column, scale: element.scale ?? 0 }] : [];
-    const problem = `there is no column ${preview(name)}. The file has ${[...elements.keys()].join(", ")}`;
+  const nodes = new Map(library.parquetSchema(metadata).children.map((node) => [node.element.name, node]));
+  const names = options.columns ?? [...nodes.keys()];
+  const absent = names.find((name) => !nodes.has(name));
+  if (absent !== undefined) {
+    const problem = `there is no column ${preview(absent)}. The file has ${[...nodes.keys()].join(", ")}`;
     throw new FileError("BAD_HEADER", file.name, undefined, problem);
-  });
+  }
+  const restorers = names.map((name) => takeOverDecoding(nodes.get(name)!));
   for (const element of metadata.schema) if (element.converted_type === "ENUM") element.converted_type = "UTF8";
   // Without `utf8: false`, the library takes any bytes for text.
-  const reading = { file, metadata, columns, utf8: false, parsers: PARSERS, compressors: await codecsOf(metadata) };
-  const toRow = rowMaker(columns);
-  const total = Number(metadata.num_rows);
-  let rowEnd = 0;
-  for (const group of metadata.row_groups) {
-    const rowStart = rowEnd;
-    rowEnd += Number(group.num_rows);
-    if (rowEnd <= after) continue;
-    // Rows are made a batch at a time, so that most are garbage before they are old.
-    const pages = new Map(columns.map((name) => [name, [] as DecodedArray[]]));
-    const onChunk = ({ columnName, columnData }: ColumnData): void => void pages.get(columnName)!.push(columnData);
-    await library.parquetRead({ ...reading, rowStart, rowEnd, onChunk });
-    const values: ArrayLike<unknown>[] = [...pages.values()].map((list) => library.flatten(list));
-    if (values.some(({ length }) => length !== rowEnd - rowStart))
-      throw new Error("it is damaged: a column lacks rows");
-    for (const { column, scale } of decimals) {
-      values[column] = Array.from(values[column], (stored) => decimalText(stored as bigint | Uint8Array | null, scale));
+  const reading = { file, metadata, utf8: false, compressors: await codecsOf(metadata) };
+  let total = 0;
+  const groups = metadata.row_groups.map((group) => ({ rowStart: total, rowEnd: (total += Number(group.num_rows)) }));
+
+  // All of a column's values have one type, so this looks ahead. In most such columns the first row settles it.
+  async function hasFineTimes(name: string): Promise<boolean> {
+    let found = false;
+    const parsers = parsersWith((date, finerDigits) => ((found ||= Number(finerDigits) > 0), date));
+    for (let at = 0; at < groups.length && !found; at++) {
+      await library.parquetRead({ ...reading, ...groups[at], columns: [name], parsers, onChunk() {} });
     }
-    const cells: unknown[] = columns.map(() => null);
+    return found;
+  }
+  const textual = options.timestamps === "text" ? [...names] : [];
+  for (const name of options.timestamps ? [] : names) {
+    if (!mayHaveFineTimes(nodes.get(name)!) || !(await hasFineTimes(name))) continue;
+    textual.push(name);
+    log?.(`${file.name}: ${name} is read as text, since a Date would cut its times. \`timestamps: "date"\` cuts them`);
+  }
+  const passes = [
+    { columns: textual, parsers: parsersWith(asText) },
+    { columns: names.filter((name) => !textual.includes(name)), parsers: parsersWith(asDate) },
+  ].filter(({ columns }) => columns.length > 0);
+
+  const toRow = rowMaker(names);
+  for (const { rowStart, rowEnd } of groups.filter((group) => group.rowEnd > after)) {
+    const pages = new Map(names.map((name) => [name, [] as DecodedArray[]]));
+    const onChunk = ({ columnName, columnData }: ColumnData): void => void pages.get(columnName)!.push(columnData);
+    for (const pass of passes) await library.parquetRead({ ...reading, ...pass, rowStart, rowEnd, onChunk });
+    const values = [...pages.values()].map((list, column): ArrayLike<unknown> => {
+      const [stored, restore] = [library.flatten(list), restorers[column]];
+      if (stored.length !== rowEnd - rowStart) throw new Error("it is damaged: a column lacks rows");
+      return restore ? Array.from<unknown, unknown>(stored, restore) : stored;
+    });
+    // Rows are made a batch at a time, so that most are garbage before they are old.
+    const cells: unknown[] = names.map(() => null);
     for (let row = Math.max(rowStart, after); row < rowEnd;) {
       const [items, numbers]: [unknown[], number[]] = [[], []];
       while (row < rowEnd && items.length < BATCH_ROWS) {
@@ -90,22 +111,4 @@ async function codecsOf({ row_groups }: FileMetaData): Promise<Compressors | und
   if (!other) return undefined;
   const user = `a Parquet file compressed with ${other}`;
   return (await optionalPeer(user, "hyparquet-compressors", import("hyparquet-compressors"))).compressors;
-}
-
-/** Makes a decimal that the library would round look like a plain integer to it. */
-function takeWideDecimal(element: SchemaElement): boolean {
-  if (element.converted_type !== "DECIMAL" || element.precision! <= DOUBLE_DIGITS) return false;
-  element.converted_type = element.logical_type = undefined;
-  return true;
-}
-
-/** Bytes are a signed integer with the most significant first. */
-function decimalText(stored: bigint | Uint8Array | null, scale: number): string | null {
-  if (stored === null) return null;
-  const integer =
-    stored instanceof Uint8Array
-      ? BigInt.asIntN(stored.length * 8, BigInt(`0x0${Buffer.from(stored).toString("hex")}`))
-      : stored;
-  const digits = `${integer < 0 ? -integer : integer}`.padStart(scale + 1, "0");
-  return (integer < 0 ? "-" : "") + (scale === 0 ? digits : `${digits.slice(0, -scale)}.${digits.slice(-scale)}`);
 }

@@ -118,10 +118,8 @@ class ParquetCollection extends FileCollection {
   }
 
   private async writeGroup(columns: Column[]): Promise<void> {
-    // JSON is text already, and passes as that so that the library does not quote it.
-    this.writer.schema = schemaOf(
-      columns.map(({ name, type }) => [name, type === COLUMN_TYPES.json ? undefined : type]),
-    );
+    // Values are in their stored form already. Told more than that, the library would convert them again.
+    this.writer.schema = schemaOf(columns.map(({ name, type }) => [name, type && storedAs(type)]));
     const columnData = columns.map((column) => {
       column.values.length = this.groupRows;
       const data = encodeIfVaried(column.values);
@@ -157,6 +155,10 @@ function encodeIfVaried(values: unknown[]): unknown[] {
   const sample = values.slice(0, SAMPLE_ROWS).filter((value) => typeof value === "string");
   if (new Set(sample).size <= sample.length / 2) return values;
   return values.map((value) => (value === null ? null : Buffer.from(value as string)));
+}
+
+function storedAs(type: ColumnType): ColumnType {
+  return type === COLUMN_TYPES.json ? COLUMN_TYPES.string : type === COLUMN_TYPES.timestamp ? COLUMN_TYPES.int64 : type;
 }
 
 function schemaOf(types: [name: string, type: ColumnType | undefined][]): Library.SchemaElement[] {

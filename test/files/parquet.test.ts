@@ -93,6 +93,33 @@ describe("readParquet", () => {
     );
   });
 
+  it("keeps wide decimals and the keys of maps at any depth", async () => {
+    const wide = "12345678901234567.891::decimal(20,3)";
+    const path = await savedByDuckdb(`SELECT [[${wide}, NULL], NULL] AS list, {'a': {'b': [${wide}]}, 'c': 1} AS struct,
+      MAP {${wide}: [{'d': -${wide}}]} AS map, MAP {'__proto__': 1} AS odd, MAP {date '2020-01-02': 1.5} AS days,
+      [NULL, MAP {}]::map(int, int)[] AS empty`);
+    const text = "12345678901234567.891";
+    expect(await itemsOf(readParquet(path))).toEqual([
+      {
+        ...{ list: [[text, null], null], struct: { a: { b: [text] }, c: 1 }, map: { [text]: [{ d: `-${text}` }] } },
+        ...{ odd: { ["__proto__"]: 1 }, days: { "2020-01-02T00:00:00.000Z": 1.5 }, empty: [null, {}] },
+      },
+    ]);
+  });
+
+  it("gives a column of timestamps as text if a Date would cut any of them", async () => {
+    const select = `SELECT make_timestamp(n * 1000) AS whole, make_timestamp(-(n // 4999)) AS late,
+      [timestamp_ns '2024-01-02 03:04:05.000000007'] AS nanos, timestamp 'infinity' AS never FROM range(5000) t(n)`;
+    const path = await savedByDuckdb(select, ", ROW_GROUP_SIZE 2048");
+    const logs: string[] = [];
+    const { items } = await pass(readParquet(path), undefined, { log: (message) => logs.push(message) });
+    const nanos = ["2024-01-02T03:04:05.000000007Z"];
+    expect(items[0]).toEqual({ whole: new Date(0), late: "1970-01-01T00:00:00.000000Z", nanos, never: Infinity });
+    expect([items[4999].late, logs.length]).toEqual(["1969-12-31T23:59:59.999999Z", 2]);
+    expect((await itemsOf(readParquet(path, { timestamps: "date" })))[4999].late).toEqual(new Date(-1));
+    expect((await itemsOf(readParquet(path, { timestamps: "text" })))[1].whole).toBe("1970-01-01T00:00:00.001000Z");
+  });
+
   it("resumes after any row, reads chosen columns, and names the row that a schema refuses", async () => {
     const path = await savedByDuckdb("SELECT n::int AS n, 'x' AS other FROM range(5000) t(n)", ", ROW_GROUP_SIZE 2048");
     const source = readParquet(path, { columns: ["n"], schema: z.strictObject({ n: z.number().max(4998) }) });
