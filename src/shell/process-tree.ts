@@ -20,7 +20,7 @@ export class ProcessTree {
   /** The command's own group, and any that its descendants have made. */
   private readonly groups: Set<number>;
 
-  constructor(private readonly pid: number) {
+  constructor(readonly pid: number) {
     this.groups = new Set([pid]);
   }
 

@@ -4,6 +4,7 @@ import { LONGEST_DELAY_MS } from "../components/arguments.js";
 import type { CommandDetails } from "./command.js";
 import { CommandError, type CommandErrorCode } from "./errors.js";
 import { CapturedOutput } from "./captured-output.js";
+import { guard } from "./guardian.js";
 import { launch, type Outcome } from "./launch.js";
 import { HAS_GROUPS, ProcessTree } from "./process-tree.js";
 
@@ -71,6 +72,7 @@ export class RunningCommand {
     const timer = timeoutMs <= LONGEST_DELAY_MS ? setTimeout(expire, timeoutMs) : undefined;
     // In a group of its own, the command hears nothing of a Ctrl-C that ends this process.
     const forget = onExit(() => this.tree?.kill());
+    const unguard = HAS_GROUPS && this.tree ? guard(this.tree.pid) : undefined;
     try {
       const outcome = await child;
       clearTimeout(timer);
@@ -78,6 +80,7 @@ export class RunningCommand {
       return this.exitCodeOf(outcome);
     } finally {
       forget();
+      unguard?.();
     }
   }
 

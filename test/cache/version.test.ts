@@ -111,3 +111,26 @@ test("a step whose version cannot be known is refused with the reason, until it 
   expectAll(await run("$1", () => ({ version: "1" })), () => [{ hit: false, notices: [] }, HIT]);
   expectAll(await run("$1", () => ({ key: true })), () => [expect.objectContaining({ hit: false }), HIT]);
 });
+
+test("a file counts if a step that uses a package names it, in its code, its data or its input", async () => {
+  const folder = project({
+    "node_modules/reader/index.js": `exports.read = (path) => require("node:fs").readFileSync(path, "utf8");`,
+    "main.js": `import { flow, run } from "millrace"; import { read } from "reader";
+      const NAMED = new URL("b.txt", import.meta.url);
+      const join = ({ path }, { log }) => (log("called"), read("a.txt") + read(NAMED) + read(path));
+      const observer = { onLog: ({ message }) => message === "called" && console.log(message) };
+      console.log(await run(flow("f").step("join", join, { cache: true }), { path: "c.txt" }, { observer }));`,
+    "a.txt": "a",
+    "b.txt": "b",
+    "c.txt": "c",
+  });
+  const after = async (name: string, text: string) => {
+    writeFileSync(join(folder, name), text);
+    return (await launch(folder, process.execPath, ["main.js"]).ended).stdout;
+  };
+  expect(await after("a.txt", "a")).toBe("called\nabc\n");
+  expect(await after("a.txt", "a")).toBe("abc\n");
+  expect(await after("a.txt", "A")).toBe("called\nAbc\n");
+  expect(await after("b.txt", "B")).toBe("called\nABc\n");
+  expect(await after("c.txt", "C")).toBe("called\nABC\n");
+});

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { count, flow, run, start, stateful } from "millrace";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { launch } from "../cli/support.js";
 import { afterEachCommit, CLI, execute, filesIn, fixture, restore, upTo, valueOf, workspace } from "./support.js";
 
 const double = flow<number>("double").step("times two", (n) => n * 2);
@@ -161,6 +162,33 @@ describe("the lock", () => {
       expect(readdirSync(folder)).toEqual(["run.db"]);
     },
   );
+
+  describe.runIf(process.platform === "linux")("seen from another container", () => {
+    const node = (...args: string[]) => launch(".", process.execPath, args).ended;
+    const MOVE = "UPDATE holder SET namespace = 'elsewhere'";
+
+    it("holds when the run has dropped its POSIX locks", async () => {
+      const { folder, journal } = workspace();
+      const held = await heldRun(journal);
+      filesIn(folder);
+      // Within this process, SQLite itself still upholds the lock.
+      await node(
+        "-e",
+        `new (require("@photostructure/sqlite").DatabaseSync)(process.argv[1]).exec("${MOVE}")`,
+        `${journal}-lock`,
+      );
+      expect(readFileSync(`${journal}-lock`, "latin1")).toContain("elsewhere");
+      expect((await node(CLI, "status", journal)).stderr).toContain("Keep the journal out of the folders");
+      expect(await held.finish()).toBe(2);
+    });
+
+    it("is free once its holder has been killed", async () => {
+      const { journal } = workspace();
+      await (await heldProcess(journal)).kill();
+      execute(`${journal}-lock`, MOVE);
+      expect(await run(double, 1, { journal })).toBe(2);
+    });
+  });
 
   it("leaves alone a database that happens to have the name of its file", async () => {
     const { journal } = workspace();

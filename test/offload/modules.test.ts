@@ -120,6 +120,20 @@ describe("a program that offloads", () => {
     expect(stderr).toContain("after its run had ended");
   });
 
+  it("closes the resources of a thread that an uncaught error ends", async () => {
+    const step = `async (tries, { use }) => {
+      const close = async () => console.log(await new Promise((done) => setTimeout(done, 5, "closed")));
+      await use((await import("millrace")).resource("r", () => console.log("opened"), close));
+      if (Atomics.add(tries, 0, 1) === 0) await new Promise(() => setTimeout(() => { throw new Error("stray"); }));
+      return "answered";
+    }`;
+    const { stdout, stderr } = await runProject(
+      keeping(step, "console.log(await ask(new Int32Array(new SharedArrayBuffer(4))));"),
+    );
+    expect(stdout).toBe("opened\nclosed\nopened\nclosed\nanswered\n");
+    expect(stderr).toContain("crashed on an uncaught error (stray)");
+  });
+
   it("leaves no run's input on a kept thread", async () => {
     const step = `(_, { params }) => {
       gc();

@@ -133,12 +133,12 @@ describe("exec", () => {
     expect(isRunning(stdout)).toBe(false);
   });
 
-  it("ends the whole tree when a signal ends this process", async () => {
+  it.each(["SIGINT", "SIGKILL"] as const)("ends the whole tree when %s ends this process", async (signal) => {
     const { command, grown, survivors } = family();
     const program = `import { exec } from "millrace/shell"; await exec(${JSON.stringify(command)})`;
     const child = spawn(process.execPath, ["--input-type=module", "-e", program]);
     await grown();
-    child.kill("SIGINT");
+    child.kill(signal);
     await once(child, "close");
     await vi.waitFor(() => expect(survivors()).toEqual([]), 5000);
   });

@@ -6,6 +6,7 @@ import { encode } from "../../codec/codec.js";
 import { isDense } from "../../codec/copy.js";
 import { MAX_DEPTH } from "../../codec/wire.js";
 import { crypto } from "../../support/digest.js";
+import { fingerprintOf, mayNameFile } from "./named-files.js";
 
 const { hash } = crypto();
 
@@ -24,6 +25,7 @@ const Tag = {
   map: 10,
   set: 11,
   encoded: 12,
+  file: 13,
 };
 /** `indexOf` gives -1 for `NaN`, which serves as well. */
 const CONSTANTS: readonly unknown[] = [undefined, null, false, true, NaN];
@@ -36,6 +38,7 @@ class KeyWriter {
   private bytes = Buffer.allocUnsafeSlow(KEPT_BYTES);
   private view = new DataView(this.bytes.buffer);
   private length = 0;
+  private readsFiles = false;
   /** The start of `bytes` at each length, since to make a view costs a tenth of a small key's time. */
   private readonly starts: Uint8Array[] = [];
   private readonly ancestors: object[] = [];
@@ -46,7 +49,8 @@ class KeyWriter {
     return this.bytes.length === KEPT_BYTES;
   }
 
-  hash(value: unknown): string {
+  hash(value: unknown, readsFiles: boolean): string {
+    this.readsFiles = readsFiles;
     this.length = 0;
     this.write(value);
     const { bytes, length } = this;
@@ -58,7 +62,10 @@ class KeyWriter {
   }
 
   private write(value: unknown): void {
-    if (typeof value === "string") return this.string(value);
+    if (typeof value === "string") {
+      if (this.readsFiles && mayNameFile(value)) this.file(value);
+      return this.string(value);
+    }
     if (typeof value === "number" && !Number.isNaN(value)) {
       if (Object.is(value | 0, value)) return this.head(Tag.integer, value);
       this.head(Tag.number, 0);
@@ -94,6 +101,13 @@ class KeyWriter {
   private list(tag: number, items: readonly unknown[]): void {
     this.head(tag, items.length);
     for (const item of items) this.write(item);
+  }
+
+  private file(path: string): void {
+    const fingerprint = fingerprintOf(path);
+    if (fingerprint === undefined) return;
+    this.head(Tag.file, 0);
+    this.string(fingerprint);
   }
 
   private encoded(value: unknown): void {
@@ -145,13 +159,16 @@ class KeyWriter {
 
 let spare: KeyWriter | undefined;
 
-/** SHA-256, a byte to a character. Throws a `NotSerializableError`, whose path starts with `root`. */
-export function keyOf(value: unknown, root: string): string {
+/**
+ * SHA-256, a byte to a character. With `readsFiles`, it covers the files that strings in the value name. Throws a
+ * `NotSerializableError`, whose path starts with `root`.
+ */
+export function keyOf(value: unknown, root: string, readsFiles = false): string {
   // Taken, since a getter in the value may come back here.
   const writer = spare ?? new KeyWriter();
   spare = undefined;
   try {
-    const key = writer.hash(value);
+    const key = writer.hash(value, readsFiles);
     if (writer.isReusable) spare = writer;
     return key;
   } catch (thrown) {

@@ -58,9 +58,10 @@ export class StepCache {
   /** Throws what the step's `key` throws, and `NOT_SERIALIZABLE`. */
   keyOf(value: unknown, flowParams?: unknown): string {
     const { key } = this.step.options;
-    const own = key ? keyOf(key(value as never), "key") : keyOf(value, "input");
+    const { mayReadFiles } = this.version;
+    const own = key ? keyOf(key(value as never), "key") : keyOf(value, "input", mayReadFiles);
     if (flowParams === undefined || !this.readsParams) return own;
-    return keyOf([own, this.version.membersOf(flowParams)], "params");
+    return keyOf([own, this.version.membersOf(flowParams)], "params", mayReadFiles);
   }
 
   /** A copy of the result, or `MISS`. Throws `CACHE_FAILED`, and `INVALID_FLOW` if the step's data has changed. */

@@ -3,13 +3,28 @@
  * dies, SQLite upholds it between the threads and runs of one process, and readers of the journal never meet it.
  *
  * POSIX also drops it when the process closes any descriptor of that file, as a step does that reads its whole folder.
- * So the file names its holder's process, and Linux can say whether that still has the file open.
+ * So the file names its holder's process, and Linux can say whether that still has the file open. Where that cannot be
+ * asked, as on macOS or from another container, a holder shows that it lives by touching the file.
  */
-import { closeSync, existsSync, lstatSync, openSync, readdirSync, readlinkSync, rmSync, statSync } from "node:fs";
+import {
+  closeSync,
+  existsSync,
+  lstatSync,
+  openSync,
+  readdirSync,
+  readlinkSync,
+  rmSync,
+  statSync,
+  utimesSync,
+} from "node:fs";
+import { clearInterval, setInterval } from "node:timers";
 import { Database, hasSqliteCode } from "./driver.js";
 
 /** Outlasts a reader's look at the lock. */
 const PATIENCE_MS = 100;
+/** How often a holder touches the file, and how long after its last touch it counts as dead. */
+const TOUCH_MS = 250;
+const STALE_MS = 3000;
 /** "Lock" in ASCII. */
 const APPLICATION_ID = 0x4c6f636b;
 
@@ -17,6 +32,8 @@ const APPLICATION_ID = 0x4c6f636b;
 export type LockState = "free" | "held" | "dropped";
 
 export class WriterLock {
+  private readonly toucher = setInterval(() => this.touch(), TOUCH_MS).unref();
+
   private constructor(
     private readonly path: string,
     private readonly holder: Database,
@@ -63,24 +80,53 @@ export class WriterLock {
     if (isSignerAlive(path, holder)) return void holder.close();
     const ownsFile = statSync(path).size === 0 || holder.column("PRAGMA application_id")[0] === APPLICATION_ID;
     // In this mode a commit keeps the lock.
-    const signature = `PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${process.pid}`;
+    const signature = `PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${process.pid};
+      DROP TABLE IF EXISTS holder; CREATE TABLE holder AS SELECT '${pidNamespace()}' AS namespace`;
     if (ownsFile) holder.exec(`PRAGMA locking_mode = EXCLUSIVE; ${signature}; COMMIT`);
     return new WriterLock(path, holder, ownsFile);
   }
 
+  private touch(): void {
+    if (this.ownsFile) unlessGone(() => utimesSync(this.path, new Date(), new Date()));
+  }
+
   release(): void {
+    clearInterval(this.toucher);
     // Windows cannot delete an open file, and it is safe to leave.
     if (process.platform !== "win32" && this.ownsFile) rmSync(this.path, { force: true });
     this.holder.close();
   }
 }
 
-/** A process id may have been used again, but not by a process that has this very file open. */
 function isSignerAlive(path: string, lock: Database): boolean {
   const [pid] = lock.column<number>("PRAGMA user_version");
+  // Earlier releases did not store it.
+  const namespace = unlessGone(() => lock.column<string>("SELECT namespace FROM holder")[0]) ?? pidNamespace();
+  if (namespace !== pidNamespace()) return isBeingTouched(path);
+  // Windows drops no lock.
+  if (pid === 0 || pid === process.pid || process.platform === "win32") return false;
+  if (process.platform !== "linux") return unlessGone(() => process.kill(pid, 0)) === true && isBeingTouched(path);
+  // A process id may have been used again, but not by a process that has this very file open.
   const folder = `/proc/${pid}/fd`;
-  const descriptors = pid === process.pid ? [] : unlessGone(() => readdirSync(folder));
-  return descriptors?.some((name) => unlessGone(() => readlinkSync(`${folder}/${name}`)) === path) ?? false;
+  const descriptors = unlessGone(() => readdirSync(folder)) ?? [];
+  return descriptors.some((name) => unlessGone(() => readlinkSync(`${folder}/${name}`)) === path);
+}
+
+/** Where this process's id has its meaning: each container has its own. */
+function pidNamespace(): string {
+  return unlessGone(() => readlinkSync("/proc/self/ns/pid")) ?? "";
+}
+
+/** Waits for the next touch. Only just after a crash does that take the whole of `STALE_MS`. */
+function isBeingTouched(path: string): boolean {
+  const touchedAt = (): number | undefined => statSync(path, { throwIfNoEntry: false })?.mtimeMs;
+  const last = touchedAt() ?? 0;
+  for (let left = Math.min(last - Date.now(), 0) + STALE_MS; left > 0; left -= PATIENCE_MS) {
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, PATIENCE_MS);
+    // If the file has gone, its holder was alive a moment ago, and the caller's lock on it is void.
+    if (touchedAt() !== last) return true;
+  }
+  return false;
 }
 
 function unlessGone<Result>(look: () => Result): Result | undefined {

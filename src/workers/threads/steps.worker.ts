@@ -1,4 +1,4 @@
-import { clearInterval, setInterval } from "node:timers";
+import { clearInterval, setInterval, setTimeout } from "node:timers";
 import { receiveMessageOnPort } from "node:worker_threads";
 import { decodeMessage, encodeMessage, portableError, type Message } from "../../codec/codec.js";
 import { errorClassesIn, registerErrorClasses } from "../../codec/error-classes.js";
@@ -16,6 +16,9 @@ import { BEAT_MS, Heartbeat } from "./heartbeat.js";
 import { shareTestedClasses } from "./named-errors.js";
 import type { FlowSource, FromThread, OpenRequest, ParamsAnswer, ThreadSetup, ToThread, Traffic } from "./protocol.js";
 
+/** How long a thread with an uncaught error has to close its resources. */
+const CLOSE_WITHIN_MS = 2000;
+
 /** Runs offloaded steps on this thread, with an executor for each run. */
 export class StepHost extends BasicComponent<ToThread | Traffic> {
   private readonly programs = new Map<string, Program>();
@@ -24,6 +27,7 @@ export class StepHost extends BasicComponent<ToThread | Traffic> {
   private readonly heartbeat: Heartbeat;
   private timer: NodeJS.Timeout | undefined;
   private imports = 0;
+  private isDying = false;
 
   constructor(private readonly setup: ThreadSetup) {
     super();
@@ -32,9 +36,28 @@ export class StepHost extends BasicComponent<ToThread | Traffic> {
     this.heartbeat = new Heartbeat(setup.heartbeat);
     this.forwardOutput();
     setup.port.on("message", (event: ToThread | Traffic) => this.processEvent(event));
+    process.on("uncaughtException", this.die);
   }
 
+  /** Lets an uncaught error end the thread only once the resources are closed. The coordinator hears nothing meanwhile. */
+  private readonly die = (error: unknown): void => {
+    // A handler of the module's own keeps the thread alive.
+    if (this.isDying || process.listenerCount("uncaughtException") > 1) return;
+    this.isDying = true;
+    this.heartbeat.suspend();
+    const closing = [...this.runs.values()].flatMap(({ executor }) =>
+      executor?.usesResources ? executor.close() : [],
+    );
+    const rethrow = (): never => {
+      process.off("uncaughtException", this.die);
+      throw error;
+    };
+    setTimeout(rethrow, CLOSE_WITHIN_MS);
+    void Promise.allSettled(closing).then(() => process.nextTick(rethrow));
+  };
+
   override processEvent(event: ToThread | Traffic): void {
+    if (this.isDying) return;
     this.beat();
     if ("type" in event) return void (event.type === "open" ? this.open(event) : this.close(event.link));
     // A large message can take seconds to read.
@@ -74,6 +97,7 @@ export class StepHost extends BasicComponent<ToThread | Traffic> {
       board: new Board(board),
       params: this.paramsOnDemand(link),
       send: ({ bytes, attached, transfer }) => {
+        if (this.isDying) return;
         this.beat();
         this.setup.port.postMessage([link, bytes, attached, executor.usesResources] satisfies Traffic, transfer);
       },
@@ -149,7 +173,7 @@ export class StepHost extends BasicComponent<ToThread | Traffic> {
   }
 
   private beat(): void {
-    if (this.imports === 0) this.heartbeat.beat(this.runs.size > 1);
+    if (this.imports === 0 && !this.isDying) this.heartbeat.beat(this.runs.size > 1);
   }
 
   private post(event: FromThread): void {

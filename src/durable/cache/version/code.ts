@@ -53,6 +53,8 @@ export class Code {
   readonly imports: (string | undefined)[] = [];
   /** The name of every property that it reads, from whatever object. */
   readonly properties = new Set<string>();
+  /** Its string literals. */
+  readonly strings: string[] = [];
   readonly isArrow: boolean;
   /** The expressions, such as `config.model`, that stand for something outside. */
   private readonly outer = new Map<AnyNode, { name: string; path: string[] }>();
@@ -79,6 +81,7 @@ export class Code {
 
   private findOuter(node: AnyNode): void {
     const { tree } = this;
+    if (node.type === "Literal" && typeof node.value === "string") this.strings.push(node.value);
     if (node.type === "ImportExpression") this.addImport(node.source);
     const name = this.outerName(node);
     if (name === undefined) return;

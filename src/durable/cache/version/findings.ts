@@ -1,4 +1,5 @@
 import { crypto } from "../../../support/digest.js";
+import { mayNameFile } from "../named-files.js";
 
 /** Stands for any property of an object. */
 export const ANY = Symbol("any");
@@ -36,6 +37,9 @@ export class Findings {
   readonly problems = new Set<string>();
   /** The parts of `params()` that are read. */
   readonly params: (readonly string[])[] = [];
+  /** Whether the code calls a package, and the text in it or its data that could name a file for that to read. */
+  usesPackage = false;
+  readonly fileNames = new Set<string>();
   readonly changes = new Changes();
   private readonly hash = crypto().createHash("sha256");
 
@@ -46,6 +50,10 @@ export class Findings {
     for (const parts of isWatched ? [this.parts, this.watched] : [this.parts]) {
       parts.set(name, (parts.get(name) ?? new Set<string>()).add(description));
     }
+  }
+
+  noteText(text: string): void {
+    if (mayNameFile(text)) this.fileNames.add(text);
   }
 
   /** Of all that was added, in its order. */

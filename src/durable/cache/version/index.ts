@@ -1,7 +1,9 @@
 /** Works out the version of a cached step. */
+import { basename } from "node:path";
 import { messageOf } from "../../../errors/message.js";
 import { digest } from "../../../support/digest.js";
 import { cannotTell } from "../advice.js";
+import { fingerprintOf } from "../named-files.js";
 import { codeOf } from "./code.js";
 import type { Findings } from "./findings.js";
 import { Inspector, type AnyFunction } from "../../../support/inspector.js";
@@ -25,6 +27,8 @@ export interface Version {
   readonly readsParams: boolean;
   /** The members that are read of some other params, with their names. */
   readonly membersOf: (params: unknown) => Roots;
+  /** Whether the files that an input names count with it. */
+  readonly mayReadFiles?: boolean;
   /** The name of something that the version was worked out from and has changed since, if there is one. */
   readonly findChange?: () => string | undefined;
 }
@@ -64,8 +68,13 @@ export function versionOf(step: VersionedStep): Version {
   if (problems.length > 0 && !key) throw cannotTell(address, `it ${problems.join(", and ")}`);
   // Another key function may give an old key to another input.
   if (key) found.add(codeOf(key)?.shape ?? key.name, "the code of its key");
+  const mayReadFiles = found.usesPackage && !key;
+  for (const path of mayReadFiles ? [...found.fileNames, ...read.fileNames] : []) {
+    const fingerprint = fingerprintOf(path);
+    if (fingerprint) found.add(fingerprint, `the file ${basename(path)}`);
+  }
   const parts = { ...partsOf(found), ...partsOf(read) };
-  return { ...ofParams, code: found.digest(), parts, findChange: key ? undefined : watch(roots) };
+  return { ...ofParams, code: found.digest(), parts, mayReadFiles, findChange: key ? undefined : watch(roots) };
 }
 
 /** Packages' objects are passed over: they may change as they work. */

@@ -1,4 +1,5 @@
 /** Describes values, so that two have the same description only if code would do the same with them. */
+import { fileURLToPath } from "node:url";
 import { types } from "node:util";
 import { digest } from "../../../support/digest.js";
 import { textOf } from "./code.js";
@@ -46,7 +47,10 @@ export class Values {
   ) {}
 
   describe(value: unknown, place: Place): string {
-    if (typeof value === "string") return shorten(JSON.stringify(value));
+    if (typeof value === "string") {
+      this.findings.noteText(value);
+      return shorten(JSON.stringify(value));
+    }
     if (!isObject(value)) return Object.is(value, -0) ? "-0" : `${typeof value} ${String(value)}`;
     if (typeof value === "function" && !types.isProxy(value)) {
       this.addFunction(value as AnyFunction, place);
@@ -167,6 +171,7 @@ export class Values {
 
   private content(object: object, className: string, place: Place): string {
     const { inspector } = this.objects;
+    if (object instanceof URL && object.href.startsWith("file:///")) this.findings.noteText(fileURLToPath(object));
     const isSettled = !place.state && types.isPromise(object) && inspector.slotOf(object, "PromiseState") !== "pending";
     const content = isSettled ? [inspector.slotOf(object, "PromiseResult")] : contentOf(object, className);
     if (!content) return this.refuse(place, `uses ${place.name}, whose content cannot be read (${className})`);

@@ -1,4 +1,5 @@
 /** Walks from a function to all that it depends on. */
+import { isBuiltin } from "node:module";
 import { types } from "node:util";
 import { digest } from "../../../support/digest.js";
 import { codeOf, textOf, type Code, type ParamsUse, type Reference } from "./code.js";
@@ -92,7 +93,9 @@ class Walk {
     for (const name of code.imports) {
       const reason = unknowableImport(name);
       if (reason) findings.problems.add(`${reason} (${name ?? "import"})`);
+      else findings.usesPackage ||= !isBuiltin(name!);
     }
+    for (const text of code.strings) findings.noteText(text);
     const scopes = this.scopesOf(fn);
     for (const reference of code.references) {
       findings.add("reference");
@@ -122,6 +125,7 @@ class Walk {
     const mock = fn as { _isMockFunction?: boolean; getMockImplementation?: () => unknown };
     if (mock._isMockFunction) return findings.add(this.values.describe(mock.getMockImplementation?.(), { name }));
     findings.add(digest(textOf(fn)), `the code of ${name}`);
+    findings.usesPackage ||= !objects.isMillrace(fn);
     if (receiver) this.values.addSettings(receiver.object, receiver.name);
     const settings = [...ownMembers(fn)].filter(
       ([, it]) => it.enumerable && "value" in it && typeof it.value !== "function",

@@ -1,0 +1,27 @@
+/** A package may read any file whose name it is given, so for a step that uses one, such a file counts with its name. */
+import { readFileSync, statSync } from "node:fs";
+import { crypto } from "../../support/digest.js";
+
+const EXTENSION = /\.[a-z]\w{0,11}$/i;
+const LONGEST_PATH = 1024;
+/** Reading a larger file would hold up every other flow. */
+const MOST_BYTES_READ = 64 * 1024 * 1024;
+/** To open and close a database would drop the locks that this process has on it. */
+const DATABASE = /\.(?:\w*db|db3|sqlite3?)$/i;
+
+export function mayNameFile(text: string): boolean {
+  return text.length <= LONGEST_PATH && EXTENSION.test(text) && !text.includes("://");
+}
+
+/** Changes when the file does. It is `undefined` if there is no such file. */
+export function fingerprintOf(path: string): string | undefined {
+  try {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (!stats?.isFile()) return undefined;
+    if (stats.size > MOST_BYTES_READ || DATABASE.test(path)) return `${stats.size} ${stats.mtimeMs}`;
+    return crypto().hash("sha256", readFileSync(path));
+  } catch {
+    // It is no path, or one that the package cannot read either.
+    return undefined;
+  }
+}
