@@ -124,7 +124,8 @@ class ParquetCollection extends FileCollection {
       column.values.length = this.groupRows;
       const data = encodeIfVaried(column.values);
       column.values = new Array<unknown>(this.groupRows);
-      return { name: column.name, data, statistics: column.type !== COLUMN_TYPES.json };
+      const encoding = isRising(data) ? ("DELTA_BINARY_PACKED" as const) : undefined;
+      return { name: column.name, data, encoding, statistics: column.type !== COLUMN_TYPES.json };
     });
     this.groupRows = this.groupBytes = 0;
     await this.writer.write({ columnData, rowGroupSize: GROUP_ROWS });
@@ -155,6 +156,13 @@ function encodeIfVaried(values: unknown[]): unknown[] {
   const sample = values.slice(0, SAMPLE_ROWS).filter((value) => typeof value === "string");
   if (new Set(sample).size <= sample.length / 2) return values;
   return values.map((value) => (value === null ? null : Buffer.from(value as string)));
+}
+
+/** Whether these are 64-bit integers in order, as ids and times often are. Their differences are small to store. */
+function isRising(values: readonly unknown[]): boolean {
+  if (typeof values[0] !== "bigint") return false;
+  let last = 0n;
+  return (values as (bigint | null)[]).every((value) => value === null || last <= (last = value));
 }
 
 function storedAs(type: ColumnType): ColumnType {

@@ -44,6 +44,17 @@ describe("writeParquet", () => {
     expect((await itemsOf(readParquet(file("out.parquet")))).slice(-2)).toEqual([nulls, typed]);
   });
 
+  it.each([1, 2, 129, 1000])("keeps %i rising ids and times, with gaps of any size", async (length) => {
+    const rows = Array.from({ length }, (_, n) => ({
+      id: n % 7 === 3 ? null : n === length - 1 ? 2n ** 63n - 1n : BigInt(n) ** 6n,
+      at: new Date(1.7e12 + (n >> 1) * 977),
+    }));
+    await collect(writeParquet(file("out.parquet")), rows);
+    expect(await query(`FROM '${file("out.parquet")}'`)).toEqual(rows);
+    expect(await query(`FROM '${file("out.parquet")}' WHERE "at" = to_timestamp(1.7e9)`)).toEqual(rows.slice(0, 2));
+    expect(await itemsOf(readParquet(file("out.parquet")))).toEqual(rows);
+  });
+
   it("refuses a value that its column cannot hold, until the column is given the type in the advice", async () => {
     const rows = [{ a: 1 }, { a: "n/a" }];
     await expect(collect(writeParquet(file("out")), rows)).rejects.toThrow('set `types: { "a": "string" }`');
