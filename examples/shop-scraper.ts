@@ -3,11 +3,13 @@
 //   SHOP_PASSWORD=... millrace run examples/shop-scraper.ts url=https://shop.example user=ann out=shop \
 //     --journal shop.db --again
 //
-// Writes products.csv, reviews.csv, failures.csv and images/. The same command resumes a run that was stopped, or else
-// starts the next night's. Pages whose price is set by a script need playwright-core, and Chrome or CHROMIUM_PATH.
+// Writes products.csv, reviews.csv, failures.csv and images/, and the whole shop to catalogue.jsonl. The same command
+// resumes a run that was stopped, or else starts the next night's. Pages whose price is set by a script need
+// playwright-core, and Chrome or CHROMIUM_PATH.
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { flow, resource, type Context, type Flow } from "millrace";
-import { writeCsv } from "millrace/files";
+import { readJsonl, writeCsv, writeJsonl } from "millrace/files";
 import { normalizeUrl, select, selectOne, webClient, type Page } from "millrace/web";
 import { chromium } from "playwright-core";
 import { z } from "zod";
@@ -15,6 +17,7 @@ import { z } from "zod";
 const Params = z.object({ url: z.url({ protocol: /^https?$/ }), user: z.string(), out: z.string().min(1) });
 type Params = z.infer<typeof Params>;
 type Product = ReturnType<typeof readProduct>;
+type Compared = { product: Product; hasChanged: boolean };
 
 const isProduct = (url: string) => new URL(url).pathname.startsWith("/products/");
 const isLogin = (url: string) => new URL(url).pathname === "/login";
@@ -63,13 +66,24 @@ function readProduct(page: Page) {
   return { sku, name, price, url: page.url, image: selectOne(page, "img.photo")?.link, reviews };
 }
 
-async function saveImage(product: Product, context: Context) {
-  const to = join(context.params<Params>().out, "images", `${encodeURIComponent(product.sku)}.jpg`);
-  if (product.image) await web.download({ url: product.image, to }, context);
-  return product;
+const lastNight = resource("last night", async ({ params }) => {
+  const path = join(params<Params>().out, "catalogue.jsonl");
+  const products = new Set<string>();
+  if (existsSync(path)) for await (const product of readJsonl(path)) products.add(JSON.stringify(product));
+  return products;
+});
+
+async function compare(product: Product, context: Context) {
+  return { product, hasChanged: !(await context.use(lastNight)).has(JSON.stringify(product)) };
 }
 
-const page: Flow<string, Product> = flow<string>("page")
+async function saveImage({ product, hasChanged }: Compared, context: Context) {
+  const to = join(context.params<Params>().out, "images", `${encodeURIComponent(product.sku)}.jpg`);
+  if (hasChanged && product.image) await web.download({ url: product.image, to }, context);
+  return { product, hasChanged };
+}
+
+const page: Flow<string, Compared> = flow<string>("page")
   .filter("robots.txt", web.isAllowed)
   .step("fetch", async (url, context) => {
     const found = await web.fetchPage(url, context);
@@ -86,7 +100,7 @@ const page: Flow<string, Product> = flow<string>("page")
     false: (f) => f,
   })
   .step("read", readProduct, { pure: true })
-  .distinct("new or changed", (product) => JSON.stringify(product), { remember: true })
+  .step("compare", compare)
   .step("image", saveImage);
 
 const csv =
@@ -103,14 +117,23 @@ export default flow("shop", { input: Params })
   })
   .step(
     "rows",
-    ({ out, crawl: { results } }) => ({
-      out,
-      products: results.map(({ reviews, ...product }) => product),
-      reviews: results.flatMap(({ reviews }) => reviews),
-    }),
+    ({ out, crawl: { results } }) => {
+      const changed = results.filter(({ hasChanged }) => hasChanged).map(({ product }) => product);
+      return {
+        out,
+        catalogue: results.map(({ product }) => product),
+        products: changed.map(({ reviews, ...product }) => product),
+        reviews: changed.flatMap(({ reviews }) => reviews),
+      };
+    },
     { pure: true },
   )
   .forkJoin({
+    catalogue: (f) =>
+      f.collect(
+        ({ catalogue }) => catalogue,
+        ({ out }) => writeJsonl(join(out, "catalogue.jsonl")),
+      ),
     products: (f) =>
       f.collect(({ products }) => products, csv("products.csv", ["sku", "name", "price", "url", "image"])),
     reviews: (f) => f.collect(({ reviews }) => reviews, csv("reviews.csv", ["sku", "stars", "text"])),

@@ -104,6 +104,10 @@ it.skipIf(!executablePath)(
     expect(await priceList()).toEqual(["T100 999", "T120 5", "T3 999"]);
     expect(new Set(site.paths().filter((path) => path.startsWith("/images/") && !/\/(0|50)$/.test(path))).size).toBe(3);
     expect(site.hooks.unchanged).toBeGreaterThan(110);
+
+    prices[3] = 4;
+    await finish();
+    expect(await priceList()).toEqual(["T3 4"]);
   },
   180_000,
 );
