@@ -46,6 +46,15 @@ test.each([
       ),
     }),
   ],
+  [
+    "latency",
+    "job/row/slow",
+    join(
+      quick.step("slow", () => sleep(1000)),
+      { into: { open: () => sleep(100, { add() {}, finish() {} }) } },
+      () => [1],
+    ),
+  ],
 ])("the bottleneck is named when it is %s", async (reason, node, job) => {
   const handle = start(job);
   await handle.done;

@@ -62,7 +62,7 @@ export abstract class Collecting extends FanOut implements CollectorOwner {
     return this.busy === 0 || (this.uncollected < MAX_HELD.forCollector && this.areOpen);
   }
 
-  private get areOpen(): boolean {
+  get areOpen(): boolean {
     return [this.results, this.failures].every((each) => each === undefined || each.collection !== undefined);
   }
 

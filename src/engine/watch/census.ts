@@ -74,7 +74,8 @@ function countFanOut(frame: Collecting, at: (site: Site) => Presence): void {
   here.progress ??= frame.progress();
   if (frame instanceof Join) here.source ??= frame.source;
   if (frame.hasMore() && frame.live - frame.uncollected >= frame.width) here.fullAt = frame.width;
-  const idle = Math.max(Math.min(frame.width, 1024) - frame.live + frame.uncollected, 0);
+  // Until its collectors are open, nobody knows whether a join has work for more than one seat.
+  const idle = frame.areOpen ? Math.max(Math.min(frame.width, 1024) - frame.live + frame.uncollected, 0) : 1;
   const reason = reasonForIdleSeats(frame);
   if (reason) here.idleSeats[reason] = (here.idleSeats[reason] ?? 0) + idle;
 }
