@@ -1,5 +1,5 @@
 // Inputs of other shapes than the small items that the cluster was tuned on. Each goes through two workers.
-import { totalOf } from "./cluster/items.js";
+import { items, totalOf } from "./cluster/items.js";
 import { CLI, FLOWS, onRedis, path, startBullmq, startMillrace, withBullmq, withMillrace } from "./cluster/sides.js";
 
 const triangle = (count) => (count * (count + 1)) / 2;
@@ -20,6 +20,32 @@ export default [
   shape({ name: "journal", title: "small items, which only Millrace syncs to disk", count: 10_000, hasJournal: true }),
   shape({ name: "short", title: "runs of 200 items, one after another", count: 200, times: 20 }),
   shape({ name: "single", title: "runs of one item, one after another", count: 1, times: 50 }),
+  {
+    ...onRedis,
+    name: "cluster-shape-stream",
+    title: "items one after another, through one stream",
+    per: { count: 200, unit: "item" },
+    expected: () => 200 * totalOf(1),
+    targets: [{ better: 1 }],
+    sides: {
+      async millrace({ url }) {
+        const [{ stream }, { priced }] = await Promise.all([import("millrace"), import(FLOWS)]);
+        return {
+          close: await startMillrace(url),
+          async run() {
+            let sum = 0;
+            for await (const price of stream(priced, Array(200).fill(...items({ count: 1 })), {
+              cluster: url,
+              concurrency: 1,
+            }))
+              sum += price;
+            return sum;
+          },
+        };
+      },
+      bullmq: withBullmq("small", { count: 1 }, { times: 200 }),
+    },
+  },
   {
     ...onRedis,
     name: "cluster-shape-command",

@@ -5,7 +5,7 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { sized } from "./support/size.js";
-import { AT_ONCE, GUARANTEES, withBullmq, withDbos } from "./durable/peers.js";
+import { AT_ONCE, dbosChain, GUARANTEES, withBullmq, withDbos } from "./durable/peers.js";
 import { missingServer, startPostgres, startRedis } from "./durable/servers.js";
 
 const CHILDREN = sized(10_000);
@@ -131,14 +131,7 @@ function chain([shape, { title, flows, inputOf, steps }]) {
 
       dbos: (context) =>
         withDbos(context, (DBOS, map) => {
-          const order = DBOS.registerWorkflow(
-            async (value) => {
-              for (const [n, step] of steps.entries())
-                value = await DBOS.runStep(() => step(value), { name: `step ${n}` });
-              return value;
-            },
-            { name: "order" },
-          );
+          const order = dbosChain(DBOS, steps);
           return async () => sum(await map(inputs(), (value) => order(value)));
         }),
     },

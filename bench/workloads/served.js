@@ -2,7 +2,7 @@
 // step, and each step's result before the next. Services and connections are open before the timing begins.
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
-import { AT_ONCE, GUARANTEES, withBullmq, withDbos } from "./durable/peers.js";
+import { AT_ONCE, dbosChain, GUARANTEES, withBullmq, withDbos } from "./durable/peers.js";
 import { missingServer, startPostgres, startRedis } from "./durable/servers.js";
 
 const upTo = (length) => Array.from({ length }, (_, n) => n);
@@ -100,14 +100,7 @@ function sidesOf({ inputOf, idOf, steps }, count, width) {
 
     dbos: (context) =>
       withDbos(context, (DBOS) => {
-        const order = DBOS.registerWorkflow(
-          async (value) => {
-            for (const [n, step] of steps.entries())
-              value = await DBOS.runStep(() => step(value), { name: `step ${n}` });
-            return value;
-          },
-          { name: "order" },
-        );
+        const order = dbosChain(DBOS, steps);
         return driving((input, id) => (id ? DBOS.withNextWorkflowID(id, () => order(input)) : order(input)));
       }),
   };

@@ -17,4 +17,5 @@ export const small = summing("small", data.items, data.price);
 export const waiting = summing("waiting", data.items, slowPrice);
 export const buffers = summing("buffers", data.buffers, data.brighten, (bytes) => bytes.at(-1));
 export const rows = summing("rows", data.rows, data.amend, (row) => row.column3);
+export const priced = flow("priced").step("work", data.price, { offload: true });
 export default small;

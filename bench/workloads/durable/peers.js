@@ -22,6 +22,15 @@ export async function withBullmq({ redisPort }, { start, process, removeOnComple
   };
 }
 
+/** A workflow that passes its input through the steps, and stores each result. */
+export function dbosChain(DBOS, steps) {
+  const chain = async (value) => {
+    for (const [n, step] of steps.entries()) value = await DBOS.runStep(() => step(value), { name: `step ${n}` });
+    return value;
+  };
+  return DBOS.registerWorkflow(chain, { name: "order" });
+}
+
 export async function withDbos({ postgresUrl }, define) {
   const { DBOS } = await import("@dbos-inc/dbos-sdk");
   const { default: pMap } = await import("p-map");
