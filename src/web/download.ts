@@ -4,7 +4,7 @@ import { WebError } from "./errors.js";
 import type { Caller } from "./http/caller.js";
 import { codingsOf, tooLarge } from "./http/decompress.js";
 import { backoff } from "../support/backoff.js";
-import { mayRetryError, parseDate, toWebError } from "./http/retry.js";
+import { mayRetryError, parseDate, retrySettings, toWebError } from "./http/retry.js";
 import { firstHop, lowerCased, type DownloadRequest, type HeaderMap } from "./request.js";
 import { isHtml, type Download } from "./responses.js";
 import type { Fetched, Purpose, Session } from "./session.js";
@@ -22,7 +22,7 @@ export async function download(session: Session, request: DownloadRequest, calle
   if (!(maxBytes > 0)) throw refusal("maxBytes must be a number above 0");
   if (headers.range !== undefined) throw refusal("download sets the range header itself. For a part, use fetchPage");
 
-  const { attempts = 3, delayMs = 250 } = session.options.retry ?? {};
+  const { attempts, delayMs } = retrySettings(session.options);
   const purpose: Purpose = {
     accept: "*/*",
     provenance: "link",

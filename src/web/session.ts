@@ -8,6 +8,7 @@ import { Guard, type Provenance } from "./http/guard.js";
 import { Caller } from "./http/caller.js";
 import { Hosts } from "./http/hosts.js";
 import type { Answer, BodyPolicy } from "./http/receiver.js";
+import { retrySettings } from "./http/retry.js";
 import { Login, type Pass } from "./login.js";
 import type { WebOptions } from "./options.js";
 import { firstHop, harmless, lowerCased, nextHop, type HeaderMap, type WebRequest } from "./request.js";
@@ -97,7 +98,7 @@ export class Session {
         logIn,
         isLoggedOut: (fetched) => this.isLoggedOut(fetched),
         get: (url, caller) => this.follow(url, { accept: "*/*", provenance: "link", wants: isText }, caller),
-        retryDelayMs: options.retry?.delayMs ?? 250,
+        retryDelayMs: retrySettings(options).delayMs,
         saved: cookies!.saved,
       });
   }

@@ -3,9 +3,7 @@ import type { Component } from "../component.js";
 /** A port's field name in its component, or its number among that component's ports. */
 export type PortKey = string | number;
 
-/** Stands for an `InputPort` on another thread. It can only be given to `connect`, or sent on. */
-export class RemoteInputPort<T = unknown> {
-  readonly direction = "input";
+abstract class RemotePort<T> {
   /** Only carries the type of the port's values. */
   declare readonly valueType?: T;
 
@@ -15,14 +13,12 @@ export class RemoteInputPort<T = unknown> {
   ) {}
 }
 
-/** Stands for an `OutputPort` on another thread. It can only be given to `connect`, or sent on. */
-export class RemoteOutputPort<T = unknown> {
-  readonly direction = "output";
-  /** Only carries the type of the port's values. */
-  declare readonly valueType?: T;
+/** Stands for an `InputPort` on another thread. It can only be given to `connect`, or sent on. */
+export class RemoteInputPort<T = unknown> extends RemotePort<T> {
+  readonly direction = "input";
+}
 
-  constructor(
-    readonly owner: Component<never>,
-    readonly key: PortKey,
-  ) {}
+/** Stands for an `OutputPort` on another thread. It can only be given to `connect`, or sent on. */
+export class RemoteOutputPort<T = unknown> extends RemotePort<T> {
+  readonly direction = "output";
 }

@@ -22,10 +22,6 @@ export class Services {
     private readonly fakes?: ReadonlyMap<Resource<unknown>, unknown>,
   ) {}
 
-  get isUsed(): boolean {
-    return this.opened !== undefined;
-  }
-
   get usesResources(): boolean {
     return this.opened !== undefined;
   }

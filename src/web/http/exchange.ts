@@ -12,7 +12,7 @@ import type { Caller } from "./caller.js";
 import type { Cookies } from "./cookies.js";
 import type { Guard, Provenance } from "./guard.js";
 import type { Hosts } from "./hosts.js";
-import { mayRetryError, mayRetryStatus, requestedPause, toWebError } from "./retry.js";
+import { mayRetryError, mayRetryStatus, requestedPause, retrySettings, toWebError } from "./retry.js";
 import type { Answer, BodyPolicy } from "./receiver.js";
 import { Transport } from "./transport.js";
 
@@ -29,15 +29,17 @@ export interface Terms extends BodyPolicy {
 
 /** Gets the answer of one URL: from the cache, or from the host, in its turn and as often as it takes. */
 export class Exchange {
+  private readonly retry: ReturnType<typeof retrySettings>;
   private readonly transport: Transport;
   private readonly cache: Cache | undefined;
 
   constructor(
-    private readonly options: WebOptions,
+    options: WebOptions,
     private readonly hosts: Hosts,
     private readonly guard: Guard,
     private readonly cookies: Cookies | undefined,
   ) {
+    this.retry = retrySettings(options);
     this.transport = new Transport(options, guard.lookup);
     this.cache = options.cache ? new Cache(options.cache) : undefined;
   }
@@ -68,13 +70,13 @@ export class Exchange {
   }
 
   private async persist(hop: Hop, terms: Terms): Promise<Answer> {
-    const { attempts = 3, delayMs = 250 } = this.options.retry ?? {};
+    const { attempts, delayMs, maxRetryAfterMs } = this.retry;
     const { caller } = terms;
     for (let attempt = 1; ; attempt++) {
       let problem;
       try {
         const answer = await this.attempt(hop, terms);
-        const isFinal = !mayRetryStatus(hop.method, answer) || requestedPause(answer) > this.longestPauseMs;
+        const isFinal = !mayRetryStatus(hop.method, answer) || requestedPause(answer) > maxRetryAfterMs;
         if (isFinal || attempt >= attempts) return answer;
         problem = `${redact(hop.url)}: answered ${answer.status}`;
       } catch (thrown) {
@@ -106,7 +108,7 @@ export class Exchange {
       this.cookies?.takeFrom(reply, url);
       const pauseMs = requestedPause(reply);
       // Before the permit goes back, or the next in line would slip through.
-      if (pauseMs > 0 && pauseMs <= this.longestPauseMs) {
+      if (pauseMs > 0 && pauseMs <= this.retry.maxRetryAfterMs) {
         this.hosts.pause(url.host, pauseMs);
         caller.log.warn(`${url.host} answered ${reply.status}, and is paused for ${Math.ceil(pauseMs / 1000)} s`);
       }
@@ -131,10 +133,6 @@ export class Exchange {
 
   private withCookies(hop: Hop): Hop {
     return this.cookies?.addTo(hop) ?? hop;
-  }
-
-  private get longestPauseMs(): number {
-    return this.options.retry?.maxRetryAfterMs ?? 600_000;
   }
 }
 

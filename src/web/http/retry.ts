@@ -1,5 +1,6 @@
 import { messageOf } from "../../errors/message.js";
 import { WebError } from "../errors.js";
+import type { WebOptions } from "../options.js";
 import type { Reply } from "./receiver.js";
 
 const IDEMPOTENT = new Set(["GET", "HEAD", "OPTIONS", "PUT", "DELETE"]);
@@ -14,6 +15,11 @@ const CUT_OFF = new Set([
   "UND_ERR_RES_CONTENT_LENGTH_MISMATCH",
   "TIMEOUT",
 ]);
+
+export function retrySettings({ retry = {} }: WebOptions): Required<NonNullable<WebOptions["retry"]>> {
+  const { attempts = 3, delayMs = 250, maxRetryAfterMs = 600_000 } = retry;
+  return { attempts, delayMs, maxRetryAfterMs };
+}
 
 /** Whether another try may be answered better, and cannot make the server do something twice. */
 export function mayRetryStatus(method: string, { status, headers }: Reply): boolean {
