@@ -17,7 +17,7 @@ export function statusCommand(): Command {
   return new Command("status")
     .description("show the progress and the failures of a journalled run, or the flows of a service, live or not")
     .argument("<journal>", "the file that was given to --journal")
-    .option("--failures <count>", "show only the first so many failures", wholeNumber)
+    .option("--failures <count>", "how many failures to show (default: 20, and all with --json)", wholeNumber)
     .option("--state <state>", "of a service: list only the flows in this state")
     .option("--limit <count>", "of a service: how many flows to list (default: 20)", wholeNumber)
     .option("--after <id>", "of a service: list the flows that were started after this one")

@@ -7,6 +7,7 @@ export {
   formatCount,
   formatDuration,
   formatPercent,
+  formatTime,
   HIDDEN,
   plural,
   printable,

@@ -1,6 +1,7 @@
 import { Packr } from "msgpackr";
 import { fromWire } from "./from-wire.js";
-import { WireWriter } from "./to-wire.js";
+import { NotSerializableError } from "./not-serializable.js";
+import { MAX_STORED_BYTES, WireWriter } from "./to-wire.js";
 import { copyWire, MIN_TRANSFER_BYTES, type Cargo, type Wire } from "./wire.js";
 
 /** An encoded value for another thread. Send it with `port.postMessage(message, message.transfer)`. */
@@ -41,7 +42,22 @@ export function snapshot(value: unknown, root = "value"): Snapshot {
   writer.size = 0;
   const wire = writer.write(value, root);
   if (writer.size < SPARE_WRITER_BYTES) spareWriter = writer;
+  if (writer.size > MAX_STORED_BYTES / 3) checkSize(writer.size, wire, root);
   return [writer.size, wire];
+}
+
+/**
+ * SQLite would refuse a larger value only at the commit, which fails every flow. A rough size can be a third of the
+ * true one, since it counts a character as a byte.
+ */
+function checkSize(roughBytes: number, wire: Wire, root: string): void {
+  const bytes = roughBytes > 2 * MAX_STORED_BYTES ? roughBytes : pack(storedFormat, wire).length;
+  if (bytes <= MAX_STORED_BYTES) return;
+  throw new NotSerializableError(
+    root,
+    `${Math.ceil(bytes / 1e6)} MB`,
+    `The most is ${MAX_STORED_BYTES / 1e6} MB: write it to a file, and pass the path.`,
+  );
 }
 
 /** A new copy of the value, which shares nothing with the snapshot. */

@@ -16,7 +16,7 @@ type Fields = Record<string, unknown>;
 /** A record with more keys is a dictionary, and msgpackr would learn a shape that never comes again. */
 const MAX_SHAPE_KEYS = 256;
 /** No store takes more, and copying it first would take seconds and gigabytes. */
-const MAX_STORED_BYTES = 500e6;
+export const MAX_STORED_BYTES = 500e6;
 /** The rough encoded size of a number or a key. */
 const SLOT_BYTES = 8;
 

@@ -2,6 +2,7 @@ import type { FlowSummary, FlowWait } from "../durable/journal/flow-status.js";
 import type { FlowState } from "../durable/sqlite/flow-table.js";
 import type { JournalReader } from "../durable/sqlite/reader.js";
 import { describeValue, safeText } from "../engine/watch/failure-text.js";
+import { formatTime } from "../support/text.js";
 import type { FlowDetail, FlowList, ServedFlow } from "./protocol.js";
 
 const PAGE = 50;
@@ -40,14 +41,10 @@ export class ServedFlows {
 }
 
 function describe({ id, state, since, waits, problem }: FlowSummary): ServedFlow {
-  return { id, state, since: timeText(since), note: problem ?? waits.map(waitText).join("; ") };
+  return { id, state, since: formatTime(since), note: problem ?? waits.map(waitText).join("; ") };
 }
 
 function waitText({ node, signal, until }: FlowWait): string {
   const what = signal === undefined ? `at ${node}` : `for ${signal}`;
-  return until ? `${what}, until ${timeText(until)}` : what;
-}
-
-function timeText(time: Date): string {
-  return time.toJSON()?.replace(/\.\d+/, "") ?? "never";
+  return until ? `${what}, until ${formatTime(until)}` : what;
 }

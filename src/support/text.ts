@@ -51,6 +51,11 @@ export function formatClock(ms: number): string {
   return `${minutes}:${twoDigits(seconds)}`;
 }
 
+/** To the second, in UTC. A deadline can lie beyond the last date that there is. */
+export function formatTime(time: Date): string {
+  return time.toJSON()?.replace(/\.\d+/, "") ?? "never";
+}
+
 export function formatDuration(ms: number): string {
   if (ms < 0.001) return "<1 µs";
   if (ms < 0.9995) return `${formatCompact(ms * 1000)} µs`;

@@ -139,20 +139,26 @@ describe.skipIf(!hasRedis)("workers (redis-server; also the conformance suite on
     expect(await handle.result).toEqual(squaresTo(5));
   });
 
-  it("take no work from a run whose copy of their file has another text", async () => {
-    const site = await openSite();
-    const file = join(site.folder, "flows.js");
-    writeFileSync(file, readFileSync(FLOWS, "utf8").replace("n * n", "n + n"));
-    await site.worker([], { file });
-    const handle = site.start({ count: 5 }, {}, { module: FLOWS });
-    await until(() => site.warnings.join().includes("flows.js is not the same as the run's"));
-    await site.worker();
-    expect(await handle.result).toEqual(squaresTo(5));
-  });
+  it.each([FLOWS, undefined])(
+    "take no work from a run whose copy of their file has another text (%#)",
+    async (module) => {
+      const site = await openSite();
+      const file = join(site.folder, "flows.js");
+      writeFileSync(file, readFileSync(FLOWS, "utf8").replace("n * n", "n + n"));
+      await site.worker([], { file });
+      const handle = site.start({ count: 5 }, {}, { module });
+      await until(() => site.warnings.join().includes("flows.js is not the same as the run's"));
+      await site.worker();
+      expect(await handle.result).toEqual(squaresTo(5));
+    },
+  );
 
   it.each([
     ["lib/deep.ts", 'import "./lib/near.js";', { "lib/near.ts": 'export * from "./deep.js";' }],
     ["lib/deep.mjs", 'export const later = () => import("./lib/deep.mjs");', {}],
+    ["lib/by-template.mjs", "export const later = (name) => import(`./lib/${name}.mjs`);", {}],
+    ["lib/by-name.mjs", "export const later = (name) => import(name);", { "package.json": "{}" }],
+    ["node_modules/patched/index.js", 'import "patched";', {}],
     ["lib/deep.cjs", 'import "./lib/near.cjs";', { "lib/near.cjs": 'require("./deep.cjs");' }],
   ])("take no work if they loaded another version of %s, which the flow file imports", async (deep, head, files) => {
     const site = await openSite();
@@ -170,6 +176,24 @@ describe.skipIf(!hasRedis)("workers (redis-server; also the conformance suite on
     await again.says(`${deep} has changed since it was imported`);
     await site.worker([], { file: join(old, "flows.mjs") });
     await site.untilStarted(10);
+  });
+
+  it("take no work if they have another version of a package, however deep", async () => {
+    const site = await openSite();
+    const project = (version: string) =>
+      scratch({
+        "flows.mjs": `import "near";\n${readFileSync(FLOWS, "utf8")}`,
+        "node_modules/near/package.json":
+          '{ "exports": { "import": "./a.mjs" }, "dependencies": { "@far/deep": "*" } }',
+        "node_modules/near/a.mjs": "",
+        "node_modules/@far/deep/package.json": JSON.stringify({ version }),
+      });
+    await site.worker([], { file: join(project("1.0.0"), "flows.mjs") });
+    const input = [`trace=${site.files.trace}`, "count=5", "--cluster", site.redis.url];
+    const coordinator = command(["run", join(project("1.0.1"), "flows.mjs"), ...input]);
+    await coordinator.says("its package @far/deep is not the same as the run's");
+    await site.worker([], { file: join(project("1.0.1"), "flows.mjs") });
+    await site.untilStarted(5);
   });
 
   it("are missed with a clear message, and a run that waits for them can be cancelled", async () => {

@@ -79,6 +79,7 @@ it("counts failures past the limit, keeps the one that stopped the run, and forg
   const { stdout } = await status(journal, "--failures", "2");
   expect(stdout).toContain("10,020 failures, of which these are the first 2\n");
   expect(stdout.match(/input:/g)).toHaveLength(2);
+  expect((await status(journal)).stdout.match(/input:/g)).toHaveLength(20);
 });
 
 it("refuses a missing file and one that is no journal, and makes nothing", async () => {

@@ -13,6 +13,14 @@ const approval = flow<any>("f").waitFor("approval");
 const resultOf = async (service: any, input: unknown) => service.result((await service.start(input)).id);
 const codeOf = async (work: Promise<unknown>) => (await failureOf(work)).code;
 
+it("a value too large to store fails its own flow, and the service goes on", async () => {
+  const large = () => Array<string>(1100).fill("x".repeat(1e6));
+  const service = await site().deploy(flow<boolean>("f").step("make", (isLarge) => (isLarge ? large() : "small")));
+  expect(await codeOf(resultOf(service, true))).toBe("NOT_SERIALIZABLE");
+  expect(await codeOf(service.start(large()))).toBe("NOT_SERIALIZABLE");
+  expect(await resultOf(service, false)).toBe("small");
+});
+
 describe("start", () => {
   it("starts nothing for an id that is taken, in the same turn or after a restart", async () => {
     const { deploy } = site();

@@ -7,10 +7,11 @@ import { toJson } from "../json.js";
 import { statsTable } from "../progress/table.js";
 import { accountOf } from "../run/summary.js";
 import type { StatusFlags } from "../status.js";
-import { formatCount, formatPercent, plural, printable, printableLines } from "../text.js";
+import { formatCount, formatPercent, formatTime, plural, printable, printableLines } from "../text.js";
 import { serviceStatus, type Status } from "./service.js";
 
 const PIPED_WIDTH = 120;
+const SHOWN_FAILURES = 20;
 const RESUMABLE = "The same command resumes it";
 const STATES: Record<JournalSummary["state"], string> = {
   running: "running",
@@ -22,7 +23,7 @@ const STATES: Record<JournalSummary["state"], string> = {
 
 /** Runs `millrace status`, and returns its exit code, which does not depend on how the run went. */
 export async function execute(file: string, flags: StatusFlags): Promise<number> {
-  const { failures: limit = Infinity, json } = flags;
+  const { json, failures: limit = json ? Infinity : SHOWN_FAILURES } = flags;
   const journal = await readJournal(file);
   const summary = journal.summary();
   if (summary.isService) return print(serviceStatus(journal, summary, flags), json);
@@ -44,7 +45,7 @@ function print({ report, lines }: Status, json: boolean | undefined): number {
 function progressLines({ name, state, error, startedAt, input, stats, launch }: JournalSummary): string[] {
   const lines = [
     `${printable(name)}: ${STATES[state]}`,
-    `Started ${startedAt.toISOString().replace(/\.\d+/, "")} on ${printable(withoutSecrets(input))}`,
+    `Started ${formatTime(startedAt)} on ${printable(withoutSecrets(input))}`,
   ];
   if (error !== undefined) lines.push(`Stopped by ${printable(withoutSecrets(error))}`);
   if (launch && state !== "running" && state !== "done") {
@@ -70,7 +71,8 @@ function progressLines({ name, state, error, startedAt, input, stats, launch }: 
 function failureLines(failures: readonly StoredFailure[], count: number): string[] {
   if (count === 0) return [];
   const shown = failures.length < count ? `, of which these are the first ${formatCount(failures.length)}` : "";
-  return ["", `${plural(count, "failure")}${failures.length > 0 ? shown : ""}`, ...failures.map(describe)];
+  const more = failures.length > 0 && shown ? ["For more, add --failures N"] : [];
+  return ["", `${plural(count, "failure")}${failures.length > 0 ? shown : ""}`, ...failures.map(describe), ...more];
 }
 
 function describe({ code, message, attempts, handled, input }: StoredFailure): string {

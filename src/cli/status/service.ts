@@ -5,7 +5,7 @@ import { preview } from "../../errors/message.js";
 import { withoutSecrets } from "../../support/secrets.js";
 import { UsageError } from "../exit.js";
 import type { StatusFlags } from "../status.js";
-import { formatCount, printable } from "../text.js";
+import { formatCount, formatTime, printable } from "../text.js";
 
 const PAGE = 20;
 
@@ -34,7 +34,7 @@ export function serviceStatus(journal: JournalReader, summary: JournalSummary, f
     totals.join(", ") || "No flows",
     ...(flows.length > 0 ? [""] : []),
     ...flows.map((flow) =>
-      [flow.id.padEnd(width), flow.state.padEnd(9), timeText(flow.since), reasonOf(flow)].join("  ").trimEnd(),
+      [flow.id.padEnd(width), flow.state.padEnd(9), formatTime(flow.since), reasonOf(flow)].join("  ").trimEnd(),
     ),
     ...(next === undefined ? [] : ["", `For the next page, add: --after '${next.replaceAll("'", "'\\''")}'`]),
   ];
@@ -55,7 +55,7 @@ function flowStatus(journal: JournalReader, id: string): Status {
     `Input: ${withoutSecrets(preview(input))}`,
     state === "done" && `Result: ${withoutSecrets(preview(result))}`,
   ];
-  const lines = [`${id}: ${state} since ${timeText(since)}`, ...facts.flatMap((fact) => fact || [])];
+  const lines = [`${id}: ${state} since ${formatTime(since)}`, ...facts.flatMap((fact) => fact || [])];
   // As for a run, values are given as previews, in which secrets can be hidden.
   const report = { ...flow, input: preview(input), result: state === "done" ? preview(result) : undefined };
   return { report, lines: lines.map(printable) };
@@ -66,16 +66,11 @@ function reasonOf({ waits, problem }: FlowSummary): string {
   const texts = waits.map(({ node, signal, until }) =>
     [
       signal === undefined ? `asleep at ${node}` : `for the signal "${signal}" at ${node}`,
-      until && `until ${timeText(until)}`,
+      until && `until ${formatTime(until)}`,
     ]
       .filter(Boolean)
       .join(" "),
   );
   const more = texts.length > 3 ? `; and ${formatCount(texts.length - 3)} more` : "";
   return problem === undefined ? texts.slice(0, 3).join("; ") + more : withoutSecrets(problem);
-}
-
-/** A deadline can lie beyond the last date that there is. */
-function timeText(time: Date): string {
-  return time.toJSON()?.replace(/\.\d+/, "") ?? "never";
 }

@@ -1,6 +1,7 @@
 import { portableError, revive, snapshot, type Snapshot } from "../../codec/codec.js";
 import type { ChildRecord, SiteNotes, StoredFlow } from "../../engine/core/recorder.js";
 import type { FlowError } from "../../errors/flow-error.js";
+import { preview } from "../../errors/message.js";
 import type { Failure } from "../../flow/options.js";
 import type { Plan, Site } from "../../flow/program.js";
 import type { EntryRow } from "../sqlite/entry-log.js";
@@ -251,5 +252,10 @@ export class FlowEntry extends Entry<FlowNotes> implements ChildRecord {
 
 /** Never throws: a failure has to be kept even if parts of its error or input cannot be. */
 export function snapshotOfFailure({ input, error }: Failure<unknown>): Snapshot {
-  return snapshot({ input: portableError(input), error: portableError(error) });
+  try {
+    return snapshot({ input: portableError(input), error: portableError(error) });
+  } catch {
+    // The input is too large to store.
+    return snapshot({ input: preview(input), error: portableError(error) });
+  }
 }

@@ -13,6 +13,8 @@ export interface Tsconfig {
 export const isTypeScript = (path: string): boolean => /\.(?:[cm]?ts|[jt]sx)$/.test(path);
 export const isInstalled = (path: string): boolean => /[\\/]node_modules[\\/]/.test(path);
 
+export const packageFolderOf = nearest("package.json", dirname);
+
 export const isInModulePackage = nearest(
   "package.json",
   (file) => (JSON.parse(readFileSync(file, "utf8").trim()) as { type?: string }).type === "module",

@@ -18,36 +18,41 @@ export interface SourceFile {
 export interface Import {
   /** Missing if it is computed. */
   readonly specifier: string | undefined;
+  /** If it is computed by a template: that, with `*` for each substitution. */
+  readonly pattern: string | undefined;
   readonly statement: string;
   /** The file that it leads to, if that is known. */
   readonly path: string | undefined;
 }
 
 /**
- * The module at `entry`, then all that it reaches outside node_modules, by `import` or `import()`. A `require` or a
- * computed specifier is not followed.
+ * The module at `entry`, then all that it reaches outside node_modules, by `import` or `import()`. A `require` is
+ * not followed, nor a computed specifier, except to the files that `candidatesFor` gives.
  */
-export function sourceFiles(entry: string): SourceFile[] {
+export function sourceFiles(entry: string, candidatesFor?: (each: Import, importer: string) => string[]): SourceFile[] {
   const paths = new Set(existsSync(entry) ? [entry] : []);
   const files = [];
   for (const path of paths) {
     const file = readSourceFile(path);
     files.push(file);
-    for (const { path } of file.imports) if (path !== undefined && !isInstalled(path)) paths.add(path);
+    for (const each of file.imports) {
+      const targets = each.path === undefined ? (candidatesFor?.(each, path) ?? []) : [each.path];
+      for (const target of targets) if (!isInstalled(target)) paths.add(target);
+    }
   }
   return files;
 }
 
 export function readSourceFile(path: string): SourceFile {
   if (/\.(json|node|wasm)$/.test(path)) return { path, text: "", imports: [], isCommonJs: false };
-  // The lexer reads TypeScript, but not JSX.
-  const text = /\.[jt]sx$/.test(path) ? compile(path) : readFileSync(path, "utf8");
+  const text = textOf(path);
   const [found, , , isEsModule] = lex(text);
   const imports = found.flatMap((each) => {
     if (each.type === "import-meta" || (each.type !== "dynamic" && each.typeOnly)) return [];
-    const specifier = each.type === "dynamic" && each.glob ? undefined : each.specifier;
+    const pattern = each.type === "dynamic" && each.glob ? each.specifier : undefined;
+    const specifier = pattern === undefined ? each.specifier : undefined;
     const statement = text.slice(each.importStart, each.importEnd);
-    return { specifier, statement, path: specifier === undefined ? undefined : locate(specifier, path) };
+    return { specifier, pattern, statement, path: specifier === undefined ? undefined : locate(specifier, path) };
   });
   return { path, text, imports, isCommonJs: !isEsModule || path.endsWith(".cts") };
 }
@@ -60,6 +65,16 @@ export function importedNames({ statement }: Import): string[] | undefined {
     each.type === "reexport" && each.importName !== null ? each.importName : [],
   );
   return names.length > 0 && names.length === exports.length ? names : undefined;
+}
+
+/** The lexer reads TypeScript, but not JSX. */
+function textOf(path: string): string {
+  try {
+    return /\.[jt]sx$/.test(path) ? compile(path) : readFileSync(path, "utf8");
+  } catch {
+    // Importing it reports the mistake.
+    return "";
+  }
 }
 
 function lex(text: string): ReturnType<typeof Lexer.parse> {

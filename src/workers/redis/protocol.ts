@@ -27,8 +27,9 @@ export const CHANNEL = {
 /** What an epoch runs. */
 export interface Manifest {
   readonly flow: FlowIdentity;
-  /** Of the coordinator's flow file, if it knows one. */
-  readonly edition: Edition | undefined;
+  /** Of the coordinator's module if it names one, and otherwise of its steps. */
+  readonly edition: Edition;
+  readonly namesModule: boolean;
 }
 
 /** From a coordinator to all workers. */

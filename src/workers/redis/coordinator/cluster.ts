@@ -11,7 +11,7 @@ import { modulePath } from "../../module-loader/load-module.js";
 import { learnErrorClasses } from "../../threads/error-classes.js";
 import { shareTestedClasses } from "../../threads/named-errors.js";
 import { Address } from "../address.js";
-import { editionOf } from "../edition.js";
+import { editionOf, editionOfSteps } from "../edition.js";
 import type { ClusterOptions } from "../options.js";
 import type { Manifest, Presence, Report } from "../protocol.js";
 import type { Server } from "../server.js";
@@ -81,7 +81,8 @@ class Cluster implements JobQueue {
     this.balancer = new Balancer(this, run.host, (balancer) => (this.workerSet = new JobSet(this, balancer)));
     this.manifest = {
       flow: identityOf(run.program),
-      edition: run.module === undefined ? undefined : editionOf(modulePath(run.module)),
+      namesModule: run.module !== undefined,
+      edition: run.module === undefined ? editionOfSteps(run.program) : editionOf(modulePath(run.module)),
     };
     this.waitLimit = new WaitLimit(run.host, run.program.root.address, waitMs);
   }

@@ -2,7 +2,7 @@ import { messageOf } from "../../../errors/message.js";
 import type { Program } from "../../../flow/program.js";
 import type { Balancer, BalancerHost } from "../../balancer.js";
 import { findProgram, programsOf } from "../../find-program.js";
-import { differingFile, editionOf, type Edition } from "../edition.js";
+import { differingFile, editionOf, editionOfSteps, type Edition } from "../edition.js";
 import type { Manifest } from "../protocol.js";
 
 const RESTART = "Start the worker again with the same version of the flow.";
@@ -40,7 +40,7 @@ export function programFor({ file, path, edition, exports }: FlowFile, manifest:
   // Threads that are kept would run the old text, and new ones the new.
   const edited = differingFile(edition, editionOf(path));
   if (edited) return { refusal: `${edited} has changed since it was imported. ${RESTART}`, isNamesake: true };
-  const other = differingFile(edition, manifest.edition);
+  const other = differingFile(manifest.namesModule ? edition : editionOfSteps(program), manifest.edition);
   if (other) return { refusal: `its ${other} is not the same as the run's. ${RESTART}`, isNamesake: true };
   return program;
 }
