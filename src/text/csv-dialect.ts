@@ -1,6 +1,6 @@
 import { CsvParser } from "./csv-parser.js";
 import type { Dialect } from "./csv-scanner.js";
-import type { SampleRow } from "./table-columns.js";
+import { isUsualName, type SampleRow } from "./table-columns.js";
 import { isBlank, isNumber, mostCommon } from "./table-rows.js";
 
 /** How a CSV file is written. What is left out is found from its first rows. */
@@ -174,6 +174,9 @@ export function possibleDelimiter(sample: Sample, { dialect }: Reading): string 
     if (width < 2 || rows.length < 3 || rows.some((row) => row.cells.length !== width)) return false;
     const below = rows.slice(1);
     // "full name" above "Ann Lee" is as likely one column as two.
-    return delimiter !== " " || width > 2 || [0, 1].some((at) => below.every((row) => isNumber(row.cells[at])));
+    const namesTwo = rows[0].cells.every(isUsualName) && !/^(?:name|id|code|type)$/i.test(rows[0].cells[1]);
+    return (
+      delimiter !== " " || width > 2 || namesTwo || [0, 1].some((at) => below.every((row) => isNumber(row.cells[at])))
+    );
   });
 }

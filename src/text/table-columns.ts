@@ -20,6 +20,11 @@ const BRACKETED = /^\s*(?:\([^\d()][^()]*\)|\[[^\d\]"][^\]]*\])\s*$/;
 const UNIT =
   /^\s*(?:[-$€£¥%]|°[cf]?|eur|usd|gbp|(?:[kcmµng]?(?:[gmslvwb]|hz|wh|pa)|min|ha?)[23²³]?(?:\/[a-z]{1,3}[23²³]?)?)\s*$/i;
 
+const USUAL_NAME =
+  /^\s*(?:[a-z]+[ _])?(?:id|name|e-?mail|url|address|phone|city|town|country|state|region|date|title|description|type|status|category|code|role|department|company|product|field|column|key|value|word)\s*$/i;
+
+/** Whether text is what columns are often called. Above columns of text, nothing else tells a header from a title. */
+export const isUsualName = (cell: string): boolean => USUAL_NAME.test(cell);
 export const isValue = (cell: string): boolean => isNumber(cell) || DATE.test(cell);
 /** Whether a cell is empty, or a usual mark for a value that is missing. */
 export const isMissing = (cell = ""): boolean => MISSING.test(cell);

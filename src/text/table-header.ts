@@ -3,6 +3,7 @@ import {
   cannotBeNames,
   hasPeriods,
   holdsUnits,
+  isUsualName,
   isValue,
   isWord,
   looksLikeData,
@@ -24,9 +25,11 @@ export function findHeader(
   hasHeader: boolean,
 ): { index: number; holds: "names" | "data" | "either" } {
   let index = seeksTitle ? belowSparseRows(file, sample, belowComments(sample)) : 0;
-  if (seeksTitle && hasHeader) index = belowWideTitle(file, sample, belowListTitle(file, sample, index));
-  if (seeksTitle && hasHeader && hasIdentifiersBelow(sample, index))
-    throw ambiguous(file, sample[index], sample[index + 1]);
+  if (seeksTitle && hasHeader) {
+    index = belowWideTitle(file, sample, belowListTitle(file, sample, index));
+    const rival = hasIdentifiersBelow(sample, index) ? sample[index + 1] : usualNamesBelow(sample, index);
+    if (rival) throw ambiguous(file, sample[index], rival);
+  }
   return { index, holds: !looksLikeData(sample, index) ? "names" : cannotBeNames(sample, index) ? "data" : "either" };
 }
 
@@ -166,6 +169,18 @@ function hasIdentifiersBelow(sample: readonly SampleRow[], index: number): boole
   return (
     /^[A-Z]/.test(row.cells[0]) && next.cells.some((_, at) => !below.some(({ cells }) => /^[a-z]|^$/.test(cells[at])))
   );
+}
+
+/** The one row soon after this one that has mostly the usual names of columns, if this one has none of them. */
+function usualNamesBelow(sample: readonly SampleRow[], index: number): SampleRow | undefined {
+  const share = ({ cells }: SampleRow): number => cells.filter(isUsualName).length / cells.length;
+  if (share(sample[index]) > 0) return undefined;
+  const [found, another] = sample.slice(index + 1, index + 20).filter((row) => share(row) > 0.5);
+  const isEarly = sample
+    .slice(index + 1, -1)
+    .slice(0, 5)
+    .includes(found);
+  return isEarly && !another ? found : undefined;
 }
 
 function ambiguous(file: string, title: SampleRow, header: SampleRow): FileError {

@@ -13,8 +13,9 @@ export interface TableShape {
 const NUMBER = /^\s*[-+−(]?[$€£¥]?(?:\d[\d.,' \u00a0\u202f]*|[.,]\d+)(?:e[-+]?\d+)?\s?[%$€£)]?\s*$/i;
 const TOTAL =
   /^\s*(?:(?:grand|sub)[ -]?)?(?:total(?:s|e|t)?|totaal|sum|summ[ae]|suma|gesamt(?:summe)?|итого|合计|合計)(?![\p{L}\d])/iu;
+const UNIT_AFTER = /(?<=\d) \p{L}{1,5}$/u;
 const STATISTIC = /^\s*(?:average|avg|mean|median|min(?:imum)?|max(?:imum)?|count|tax|vat)\W*$/i;
-const FOOTNOTE =
+export const FOOTNOTE =
   /^\s*(?:(?:(?:data )?sources?|(?:foot)?notes?|quelle|källa|fuente|fonte) ?:\s*\S|(?:exported|generated|printed)(?::| on | at | by | from )|©|\*+ \S|\(\d+ rows?(?: affected)?\)|end of report)/i;
 
 /** Whether text is a number as people write them, in any country. */
@@ -34,7 +35,8 @@ export const FOOTER_PROBLEM =
 /** Whether a row is a word such as "Total" and then only numbers. Among empty cells, more words may follow it. */
 export function isTotals(cells: readonly string[]): boolean {
   const [label, ...rest] = cells.map((cell) => cell.trim()).filter((cell) => cell !== "" && cell !== "-");
-  if (rest.length === 0 || !TOTAL.test(label) || !rest.every(isNumber)) return false;
+  if (rest.length === 0 || !TOTAL.test(label) || !rest.every((cell) => isNumber(cell.replace(UNIT_AFTER, ""))))
+    return false;
   return rest.length + 1 < cells.length || /^\s*(?:\(.*\))?:?$/.test(label.replace(TOTAL, ""));
 }
 

@@ -74,6 +74,15 @@ describe("what stands above the rows", () => {
     expect(await rowsIn(towns, { skipLines: 2 })).toEqual([{ Town: "Lund" }, { Town: "Ystad" }]);
   });
 
+  it.each([
+    ["Staff list,May 2024\n", "Name,Town\nAnn,Lund\nBo,Ystad\n", 1],
+    ["Exported:,2024-05-01\nOwner:,Ann\n", "Name,Town\nAnn,Lund\nBo,Ystad\n", 2],
+    ["Customers\n", "email\na@example.com\nb@example.com\n", 1],
+  ])("is refused above the usual names of columns: %j", async (title, rest, skipLines) => {
+    await expect(read(title + rest)).rejects.toThrow(`\`skipLines: ${skipLines}\` to skip it`);
+    expect(await rowsIn(title + rest, { skipLines })).toEqual(await rowsIn(rest));
+  });
+
   it("is refused if it may group two columns", async () => {
     await expect(read("Details,Values\nItem,Count\ntea,2\nmilk,3\n")).rejects.toThrow("may be a title");
   });
@@ -184,6 +193,7 @@ it.each([
   "Total,,24.5\nAverage,,8.2\n",
   "Source: SCB,,\nAll figures are rounded,,\n",
   "(3 rows)\n",
+  "Total,,24.5 kr\n",
 ])("takes all of the footer %j for bad rows, or skips it", async (footer) => {
   expect((await read(table + footer)).errors).toHaveLength(footer.split("\n").length - 1);
   expect(await rowsIn(table + footer, { totals: "skip" })).toEqual(rows);

@@ -87,6 +87,7 @@ describe("edge lists", () => {
     ["a code fence", "```\n1 2\n```\n", 1, /code fence/],
     ["a line of counts", "4 3\n1 2\n2 3\n3 4\n", 1, /whether.*header/],
     ["totals", "a b 1\nb c 2\nTotal 3\n", 3, /line of totals/],
+    ["a note", "a b\nb c\nSource: SCB\n", 3, /or a note/],
     ["totals in other words", "1 2\n2 3\n2 Kanten\n\n", 3, /line of totals/],
     ["totals with an empty end", "1;2;5\nTotal;;5\n", 2, /line of totals/],
     ["a matrix as wide as an edge", "0 1 0\n0 0 1\n1 0 0\n", 1, /adjacency matrix/],

@@ -1,6 +1,6 @@
 import { preview } from "../../errors/message.js";
 import { FileError } from "../../text/file-error.js";
-import { isTotals } from "../../text/table-rows.js";
+import { FOOTNOTE, isTotals } from "../../text/table-rows.js";
 import type { Properties } from "../columns.js";
 import type { Graph } from "../graph.js";
 import type { Cell } from "./cells.js";
@@ -108,7 +108,7 @@ export function startsWithHeader(graph: Graph, row: readonly Cell[]): boolean {
   );
 }
 
-/** Whether the last edge of `graph` is more likely a line of totals. With `suspectWords`, any word among numbers is one. */
+/** Whether the last edge of `graph` is more likely a line of totals or a note. With `suspectWords`, any word among numbers is one. */
 export function endsWithTotals(graph: Graph, suspectWords: boolean): boolean {
   const { sources, targets, ids } = graph.structure;
   const last = graph.edgeCount - 1;
@@ -116,7 +116,8 @@ export function endsWithTotals(graph: Graph, suspectWords: boolean): boolean {
   const ends = [sources[last], targets[last]];
   const words = ends.filter((vertex) => typeof ids[vertex] === "string");
   if (words.length === 0 || !words.every((vertex) => isOnlyIn(graph, vertex, last))) return false;
-  if (isTotalsRow(ends.map((vertex) => ids[vertex]))) return true;
+  const row = ends.map((vertex) => ids[vertex]);
+  if (isTotalsRow(row) || (FOOTNOTE.test(row.join(" ")) && /:(?: |$)/.test(String(row[0])))) return true;
   if (!suspectWords || last < 2 || !words.every((vertex) => WORD.test(ids[vertex] as string))) return false;
   return Array.prototype.every.call(ids, (id, vertex) => typeof id === "number" || words.includes(vertex));
 }
@@ -126,7 +127,7 @@ export function isTotalsRow(row: readonly Cell[]): boolean {
 }
 
 export function totalsProblem(row: readonly Cell[]): string {
-  return `${preview(row)} looks like a line of totals. Remove it, or move it up if it is data`;
+  return `${preview(row)} looks like a line of totals, or a note. Remove it, or move it up if it is data`;
 }
 
 function isOnlyIn({ structure: { sources, targets } }: Graph, vertex: number, edge: number): boolean {
