@@ -104,7 +104,8 @@ export class Program {
     this.offloads = sites.some((site) => site.offloaded || site.arrow.options.offload);
     this.dispatches = sites.some(isDispatch);
     this.caches = sites.some(({ behaviour }) => behaviour?.options.cache || behaviour?.options.remember);
-    this.signalled = sites.find(({ kind }) => kind === "waitFor");
+    // A worker's excerpt of a program has holes, which `find` would visit.
+    this.signalled = sites.filter(({ kind }) => kind === "waitFor")[0];
   }
 
   /** One line for each site, with all that gives a position or a stored value its meaning. Policies are left out. */
