@@ -104,20 +104,18 @@ export abstract class Collecting extends FanOut implements CollectorOwner {
     this.onOutcome(fiber, value);
   }
 
-  protected onOutcome(fiber: Fiber, value: unknown): void {
-    if (this.cancellation !== undefined) return this.onRetired(fiber);
-    if (!this.ordered) fiber.turn = this.turns++;
-    if (fiber.turn === this.collected && this.busy === 0) {
-      this.collect(fiber, value);
-      if (this.held !== undefined) this.collectHeld();
-    } else {
-      this.hold(fiber, value, this.sizeOf(value));
-    }
-    this.afterOutcome();
+  protected onOutcome(fiber: Fiber, outcome: unknown): void {
+    if (this.offer(fiber, outcome)) this.release(fiber);
+    this.onCollectorIdle();
   }
 
-  protected afterOutcome(): void {
-    if (!this.isPumping) this.pump();
+  /** Collects the outcome if it is this child's turn, or else holds it. Returns what `collect` does. */
+  protected offer(fiber: Fiber, outcome: unknown): boolean {
+    if (this.cancellation !== undefined) return (this.onRetired(fiber), false);
+    if (this.ordered === false) fiber.turn = this.turns++;
+    if (fiber.turn === this.collected && this.busy === 0) return this.collect(fiber, outcome);
+    this.hold(fiber, outcome, this.sizeOf(outcome));
+    return false;
   }
 
   onNoResult(fiber: Fiber): void {
@@ -155,41 +153,38 @@ export abstract class Collecting extends FanOut implements CollectorOwner {
     super.release(fiber);
   }
 
-  /** The fiber's child has been collected. */
-  protected vacate(fiber: Fiber): void {
-    this.release(fiber);
-  }
-
   protected collectHeld(): void {
     const { held } = this;
     while (held !== undefined && held.size !== 0 && this.busy === 0 && this.cancellation === undefined) {
       const fiber = held.take(this.collected);
       if (fiber === undefined) return;
       fiber.status = "running";
-      this.collect(fiber, fiber.value);
+      if (this.collect(fiber, fiber.value)) this.release(fiber);
     }
   }
 
-  /** It is this child's turn, and no call on a collector is pending. */
-  protected collect(fiber: Fiber, outcome: unknown): void {
+  /**
+   * It is this child's turn, and no call on a collector is pending. Returns true if the outcome has been collected and
+   * the frame goes on. The caller must then release the fiber, or give it another item.
+   */
+  protected collect(fiber: Fiber, outcome: unknown): boolean {
     if (outcome === DROPPED) return this.onCollected(fiber, undefined);
-    const isFailure = this.catches && outcome instanceof Failed;
+    const isFailure = this.catches === true && outcome instanceof Failed;
     const collector = isFailure ? this.failures! : this.results!;
-    let pending;
     try {
-      pending = collector.add(isFailure ? outcome.failure : outcome);
+      const pending = collector.add(isFailure ? outcome.failure : outcome);
+      if (pending !== undefined && isThenable(pending)) return (this.awaitCollector(fiber, collector, pending), false);
     } catch (thrown) {
-      return this.onRefusal(fiber, collector, thrown);
+      return (this.onRefusal(fiber, collector, thrown), false);
     }
-    if (pending === undefined || !isThenable(pending)) this.onCollected(fiber, collector);
-    else this.awaitCollector(fiber, collector, pending);
+    return this.onCollected(fiber, collector);
   }
 
   private awaitCollector(fiber: Fiber, collector: OpenCollector, pending: PromiseLike<unknown>): void {
     this.pause(fiber);
     collector.awaitCall(
       pending,
-      this.onCollected.bind(this, fiber, collector),
+      () => this.onCollected(fiber, collector) && this.release(fiber),
       this.onRefusal.bind(this, fiber, collector),
     );
     if (fiber.cancelled) this.onRetired(fiber);
@@ -205,21 +200,22 @@ export abstract class Collecting extends FanOut implements CollectorOwner {
     fiber.status = "running";
     this.run.reportFailure(error, fiber.item, true);
     const failed = this.failed(fiber, error);
-    if (this.busy === 0) this.collect(fiber, failed);
-    else this.hold(fiber, failed, 0);
+    if (this.busy !== 0) this.hold(fiber, failed, 0);
+    else if (this.collect(fiber, failed)) this.release(fiber);
   }
 
-  /** `by` is the collector that took the outcome, if any did. The frame may have been stopped meanwhile. */
-  protected onCollected(fiber: Fiber, by: OpenCollector | undefined): void {
+  /** `by` is the collector that took the outcome, if any did. Returns whether the frame goes on. */
+  protected onCollected(fiber: Fiber, by: OpenCollector | undefined): boolean {
     const { tally } = this;
     this.collected++;
     if (by === undefined) tally.itemsFiltered++;
     else if (by === this.results) tally.collected++;
     else tally.itemsFailed++;
-    if (this.catches || this.record !== undefined || fiber.receipt !== undefined) this.noteCollected(fiber, by);
-    if (this.cancellation === undefined) return this.vacate(fiber);
+    if (this.keepsItems === true || fiber.receipt !== undefined) this.noteCollected(fiber, by);
+    if (this.cancellation === undefined) return true;
     if (fiber.status !== "idle") this.release(fiber);
     this.settle();
+    return false;
   }
 
   /** Tells the journal, a live source, `distinct` and `maxFailures`. */

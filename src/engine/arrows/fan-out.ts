@@ -2,13 +2,13 @@ import { copy } from "../../codec/copy.js";
 import type { Plan, Site } from "../../flow/program.js";
 import { BadItem, type SourceContext, type SourceProgress } from "../../flow/source.js";
 import { notAwaitable } from "../../support/thenable.js";
-import { launch } from "../core/advance.js";
+import { begin } from "../core/advance.js";
 import { failureAt } from "../core/failures.js";
 import type { Feed } from "../core/feed.js";
 import type { Fiber } from "../core/fiber.js";
 import { Frame } from "../core/frame.js";
 import type { FeedRecord, ItemReturn, JoinRecord, PartsOf } from "../core/recorder.js";
-import type { Instance } from "../core/run.js";
+import { SUSPENDED, type Instance } from "../core/run.js";
 import type { Tally } from "../core/tally.js";
 import { openFeed } from "../feeds/open-feed.js";
 
@@ -17,6 +17,8 @@ export abstract class FanOut extends Frame {
   protected readonly tally: Tally;
   /** Whether children's inputs are kept, as they were, for `onError`. */
   private readonly copiesItems: boolean;
+  /** Whether `onError` or a journal needs each item. */
+  protected readonly keepsItems: boolean;
   private phase: "resting" | "pumping" | "finishing" = "resting";
 
   constructor(
@@ -30,6 +32,7 @@ export abstract class FanOut extends Frame {
     this.tally = this.run.tallies[site.id];
     this.catches = onError !== undefined;
     this.copiesItems = this.catches && !share;
+    this.keepsItems = this.catches || record !== undefined;
   }
 
   /** Starts one child, or makes some other progress; false if there is nothing to do for now. */
@@ -69,10 +72,6 @@ export abstract class FanOut extends Frame {
     } finally {
       queue.leave();
     }
-  }
-
-  get isPumping(): boolean {
-    return this.phase === "pumping";
   }
 
   protected get isDone(): boolean {
@@ -116,15 +115,16 @@ export abstract class FanOut extends Frame {
     );
   }
 
-  /** Starts a child on an item from a feed. The item is journalled first, since nothing else could give it again. */
-  protected startItem(fiber: Fiber, plan: Plan, item: unknown, from: ItemReturn | undefined): void {
-    const needsCare =
-      this.catches ||
-      this.record !== undefined ||
-      (typeof item === "object" && (item instanceof BadItem || item instanceof Promise));
+  /**
+   * Starts a child on an item from a feed, and returns what `begin` does. The item is journalled first, since nothing else
+   * could give it again.
+   */
+  protected startItem(fiber: Fiber, plan: Plan, item: unknown, from: ItemReturn | undefined): unknown {
+    const needsCare = this.keepsItems === true || (typeof item === "object" && (item instanceof BadItem || item instanceof Promise));
     const refused = needsCare ? this.keepItem(fiber, plan, item) : undefined;
-    if (refused === undefined) launch(fiber, plan, item);
-    else this.rejectItem(fiber, plan, refused, from);
+    if (refused === undefined) return begin(fiber, plan, item);
+    this.rejectItem(fiber, plan, refused, from);
+    return SUSPENDED;
   }
 
   /** Keeps the item for `onError` and in the journal, or else says why it cannot start. */

@@ -4,9 +4,10 @@ import { Source, type SourceProgress } from "../../flow/source.js";
 import { Admission } from "../core/admission.js";
 import { launch } from "../core/advance.js";
 import { failureAt } from "../core/failures.js";
-import { ENDED, WAITING, type Feed } from "../core/feed.js";
+import { isItem, WAITING, type Feed } from "../core/feed.js";
 import type { Fiber } from "../core/fiber.js";
 import type { JoinRecord, PartRecord, PartsOf } from "../core/recorder.js";
+import { SUSPENDED } from "../core/run.js";
 import { Collecting } from "./collecting.js";
 
 /** An ordered join runs this far ahead of its oldest unfinished child, or four times its concurrency if that is more. */
@@ -24,9 +25,8 @@ export class Join extends Collecting {
   protected feed: Feed | undefined = undefined;
   /** Whether a journal may hold more children from an earlier process. */
   protected hasStored: boolean;
-  /** The fiber of a child that has just been collected, with its place. */
-  private spare: Fiber | undefined = undefined;
-  private isHandingOn = false;
+  /** Whether `onOutcome` is on the stack. */
+  private isLooping = false;
 
   constructor(
     owner: Fiber,
@@ -95,27 +95,17 @@ export class Join extends Collecting {
     this.admission.offerSpareShares();
   }
 
-  /** Keeps the fiber and its place for the next item, if nothing else is waiting for either. */
-  protected override vacate(fiber: Fiber): void {
-    const isFree = !this.hasStored && this.uncollected === 0 && this.admission.passesOn && this.gate === undefined;
-    if (isFree && fiber.isAdmitted && this.spare === undefined) this.spare = fiber;
-    else this.release(fiber);
-  }
-
   /**
-   * A child that ends in its turn hands its fiber straight to the next item, for as long as those end without waiting.
-   * That spares each a release, a pump and an admission, which are a third of its cost.
+   * The loop in which a join spends its time. A child that is collected at once passes its fiber, and its place under the
+   * concurrency limit, to the next item, for as long as those end without waiting.
    */
-  protected override afterOutcome(): void {
-    if (this.isHandingOn) return;
-    this.isHandingOn = true;
-    let fiber = this.spare;
-    while (this.spare !== undefined) {
-      fiber = this.spare;
-      this.spare = undefined;
-      const goesOn = !this.isFull && this.run.queue.allowsMore();
-      const item = goesOn ? this.takeItem() : WAITING;
-      if (item === WAITING || this.cancellation !== undefined) {
+  protected override onOutcome(fiber: Fiber, outcome: unknown): void {
+    if (this.isLooping) return super.onOutcome(fiber, outcome);
+    this.isLooping = true;
+    const { passesOn } = this;
+    while (outcome !== SUSPENDED && this.offer(fiber, outcome)) {
+      const item = passesOn && !this.isFull && this.run.queue.allowsMore() ? this.takeItem() : WAITING;
+      if (!isItem(item) || this.cancellation !== undefined) {
         this.release(fiber);
         if (this.cancellation) this.settle();
         break;
@@ -123,10 +113,15 @@ export class Join extends Collecting {
       fiber.index = this.counters.admitted++;
       fiber.turn = this.nextTurn();
       fiber.controller = undefined;
-      this.startOn(fiber, item, true);
+      outcome = this.startOn(fiber, item, true);
     }
-    this.isHandingOn = false;
-    if (fiber?.isAdmitted !== true || fiber.parked) super.afterOutcome();
+    this.isLooping = false;
+    if (outcome !== SUSPENDED) this.onCollectorIdle();
+  }
+
+  /** Whether the next item may start now, and nothing else is waiting for a place. */
+  protected get passesOn(): boolean {
+    return !this.hasStored && this.uncollected === 0 && this.gate === undefined && this.admission.passesOn;
   }
 
   protected startNext(): boolean {
@@ -136,14 +131,16 @@ export class Join extends Collecting {
 
   /** Only the item that was taken last can be put back. */
   protected startTaken(item: unknown, wasLast = true): true {
-    this.startOn(this.newChild(this.counters.admitted++, this.nextTurn()), item, wasLast);
+    const fiber = this.newChild(this.counters.admitted++, this.nextTurn());
+    const outcome = this.startOn(fiber, item, wasLast);
+    if (outcome !== SUSPENDED) this.onOutcome(fiber, outcome);
     return true;
   }
 
-  private startOn(fiber: Fiber, item: unknown, wasLast: boolean): void {
+  private startOn(fiber: Fiber, item: unknown, wasLast: boolean): unknown {
     this.tally.read++;
-    if (this.feed?.receipt !== undefined) fiber.receipt = this.feed.receipt();
-    this.startItem(fiber, this.plan, item, wasLast ? this.record : undefined);
+    if (this.feed !== undefined && this.feed.receipt !== undefined) fiber.receipt = this.feed.receipt();
+    return this.startItem(fiber, this.plan, item, wasLast ? this.record : undefined);
   }
 
   /** The next item, or `WAITING` if there is none, for now or for good. */
@@ -151,7 +148,7 @@ export class Join extends Collecting {
     if (this.feed === undefined) return WAITING;
     try {
       const item = this.feed.take();
-      if (item !== ENDED) return item;
+      if (isItem(item) || item === WAITING) return item;
     } catch (thrown) {
       this.failWith(thrown, "SOURCE_FAILED");
     }
@@ -160,7 +157,7 @@ export class Join extends Collecting {
   }
 
   private nextTurn(): number {
-    return this.ordered ? this.turns++ : 0;
+    return this.ordered === true ? this.turns++ : 0;
   }
 
   protected newChild(index: number, turn: number): Fiber {

@@ -5,7 +5,7 @@ import { isDispatch, type Plan, type Site } from "../../flow/program.js";
 import { BadItem } from "../../flow/source.js";
 import { Queue } from "../../support/queue.js";
 import { Admission } from "../core/admission.js";
-import { launch } from "../core/advance.js";
+import { launch, report } from "../core/advance.js";
 import { StepContext, type ContextOwner } from "../core/context.js";
 import { failureAt } from "../core/failures.js";
 import { ENDED, WAITING } from "../core/feed.js";
@@ -243,7 +243,7 @@ export abstract class Scope extends Collecting {
     this.tally.read++;
     const fiber = this.newChild(queue, this.counters.admitted++, depth);
     fiber.receipt = receipt;
-    this.startItem(fiber, queue.plan, input, from);
+    report(fiber, this.startItem(fiber, queue.plan, input, from));
   }
 
   private newChild({ admission }: DispatchQueue, index: number, depth: number): Fiber {

@@ -5,6 +5,7 @@ import { notAwaitable } from "../../support/thenable.js";
 import { isEchoOfAbort } from "./cancellation.js";
 import { failureAt, isFatal } from "./failures.js";
 import type { Fiber } from "./fiber.js";
+import { DROPPED } from "./outcome.js";
 import type { StoredFlow } from "./recorder.js";
 import { SUSPENDED } from "./run.js";
 
@@ -12,7 +13,7 @@ export function advance(fiber: Fiber, site: Site, value: unknown): void {
   const { queue } = fiber.run;
   if (!queue.enter()) return postpone(fiber, site, value);
   try {
-    proceed(fiber, site, value);
+    report(fiber, proceed(fiber, site, value));
   } catch (thrown) {
     queue.onCrash(thrown);
   } finally {
@@ -22,7 +23,7 @@ export function advance(fiber: Fiber, site: Site, value: unknown): void {
 
 export function postpone(fiber: Fiber, site: Site, value: unknown): void {
   fiber.site = site;
-  awaitTurn(fiber, () => proceed(fiber, site, value));
+  awaitTurn(fiber, () => report(fiber, proceed(fiber, site, value)));
 }
 
 export function awaitTurn(fiber: Fiber, resume: () => void): void {
@@ -32,17 +33,35 @@ export function awaitTurn(fiber: Fiber, resume: () => void): void {
 
 /** Runs a new flow until it waits or ends. The caller is inside the run's queue. */
 export function launch(fiber: Fiber, plan: Plan, value: unknown): void {
-  const stored = fiber.record === undefined ? undefined : fiber.record.open(plan);
-  if (stored !== undefined) return resume(fiber, plan, stored);
+  report(fiber, begin(fiber, plan, value));
+}
+
+/**
+ * As `launch`, but if plain steps take the flow to its end, the caller gets its result or `DROPPED`, and must tell the
+ * frame. Otherwise this gives `SUSPENDED`, and the frame hears of the end, perhaps before this returns.
+ */
+export function begin(fiber: Fiber, plan: Plan, value: unknown): unknown {
+  if (fiber.record !== undefined && resumes(fiber, plan)) return SUSPENDED;
   arrive(fiber, plan.first, value);
-  proceed(fiber, plan.first, value);
+  return proceed(fiber, plan.first, value);
+}
+
+export function report(fiber: Fiber, outcome: unknown): void {
+  if (outcome === SUSPENDED) return;
+  if (outcome === DROPPED) fiber.frame.onNoResult(fiber);
+  else fiber.frame.onResult(fiber, outcome);
 }
 
 function arrive(fiber: Fiber, site: Site, value: unknown): void {
   const { run } = fiber;
   const tally = run.tallies[site.id];
-  const isWatched = ++tally.arrived > tally.nextWatched && run.watcher.beginFlow(fiber, site, value);
-  fiber.instrumented = isWatched || fiber.record !== undefined;
+  fiber.instrumented = (++tally.arrived > tally.nextWatched && run.watcher.beginFlow(fiber, site, value)) || fiber.record !== undefined;
+}
+
+function resumes(fiber: Fiber, plan: Plan): boolean {
+  const stored = fiber.record!.open(plan);
+  if (stored !== undefined) resume(fiber, plan, stored);
+  return stored !== undefined;
 }
 
 function resume(fiber: Fiber, plan: Plan, stored: StoredFlow): void {
@@ -50,51 +69,59 @@ function resume(fiber: Fiber, plan: Plan, stored: StoredFlow): void {
   fiber.input = stored.input;
   if (stored.item !== undefined) fiber.item = stored.item;
   if (fiber.cancelled) return retire(fiber);
-  if (stored.state === "no result") return endWithNoResult(fiber);
+  if (stored.state === "no result") return report(fiber, endWithNoResult(fiber));
   if (stored.state === "failed") {
     // Failures that nothing handles were forgotten when the journal was opened.
     if (!fiber.frame.catches) fiber.run.reportFailure(stored.error, stored.item, false);
     return fiber.frame.onFailure(fiber, stored.error);
   }
   arrive(fiber, stored.site, stored.state === "running" ? stored.value : stored.item);
-  if (stored.state === "running") proceed(fiber, stored.site, stored.value);
+  if (stored.state === "running") report(fiber, proceed(fiber, stored.site, stored.value));
   else fail(fiber, stored.site, stored.error);
 }
 
-/** As `advance`, for a caller that is inside the run's queue. */
-function proceed(fiber: Fiber, site: Site, value: unknown): void {
-  if (fiber.cancelled !== undefined) return retire(fiber);
-  const { run } = fiber;
-  while (site.plain && !fiber.instrumented) {
-    value = run.runners[site.id]!(fiber, value);
-    if (value === SUSPENDED) return;
+/** Takes the flow through plain steps for as long as they need no waiting. It returns what `begin` does. */
+function proceed(fiber: Fiber, site: Site, value: unknown): unknown {
+  if (fiber.cancelled !== undefined) return (retire(fiber), SUSPENDED);
+  if (fiber.instrumented === true || site.plain === false) return pass(fiber, site, value);
+  do {
+    value = fiber.run.runners[site.id]!(fiber, value);
+    if (value === SUSPENDED) return value;
+    if (value === DROPPED) return filterOut(fiber);
     site = fiber.site;
-  }
+  } while (site.plain === true);
+  return site.next === site && fiber.subflow === undefined ? value : pass(fiber, site, value);
+}
+
+/** Takes the flow through a site that needs more than a bare call. */
+function pass(fiber: Fiber, site: Site, value: unknown): unknown {
+  const { run } = fiber;
   fiber.site = site;
-  if (site.kind !== "end") return run.enter(fiber, site, value);
-  if (fiber.instrumented) {
-    fiber.record?.end(site, "done");
-    if (fiber.trace !== undefined) run.watcher.endFlow(fiber, "done", value);
-  }
-  if (fiber.subflow === undefined) fiber.frame.onResult(fiber, value);
-  else run.leaveSubflow(fiber, fiber.subflow, value);
+  if (site.kind !== "end") return (run.enter(fiber, site, value), SUSPENDED);
+  fiber.record?.end(site, "done");
+  if (fiber.trace !== undefined) run.watcher.endFlow(fiber, "done", value);
+  return fiber.subflow === undefined ? value : (run.leaveSubflow(fiber, fiber.subflow, value), SUSPENDED);
 }
 
 /** Ends the flow with no result. */
 export function drop(fiber: Fiber, site: Site): void {
   if (fiber.cancelled !== undefined) return retire(fiber);
   fiber.site = site;
+  report(fiber, filterOut(fiber));
+}
+
+function filterOut(fiber: Fiber): typeof DROPPED {
   countDrop(fiber);
-  endWithNoResult(fiber);
+  return endWithNoResult(fiber);
 }
 
 /** The parent of a subflow with no result has none either. */
-function endWithNoResult(fiber: Fiber): void {
+function endWithNoResult(fiber: Fiber): typeof DROPPED {
   while (fiber.subflow !== undefined) {
     fiber.subflow.leave();
     countDrop(fiber);
   }
-  fiber.frame.onNoResult(fiber);
+  return DROPPED;
 }
 
 function countDrop(fiber: Fiber): void {

@@ -5,6 +5,11 @@ import type { Awaitable } from "../../support/thenable.js";
 export const WAITING = Symbol("waiting");
 export const ENDED = Symbol("ended");
 
+/** V8 compares a value of any type with an imported symbol by a call, which the test of the type spares. */
+export function isItem(taken: unknown): boolean {
+  return typeof taken !== "symbol" || (taken !== WAITING && taken !== ENDED);
+}
+
 /** The items of a fan-out, whatever kind of thing they come from. Nothing is pulled until it is taken. */
 export interface Feed {
   /** An item, `WAITING` or `ENDED`. Throws what the source throws. */

@@ -15,7 +15,7 @@ import type { Watcher } from "./watcher.js";
 /** Returned in place of a value when the flow waits, has ended or has failed. */
 export const SUSPENDED = Symbol("suspended");
 
-/** Runs one or more plain steps. Unless suspended, it returns the value, with `fiber.site` at the next site. */
+/** Runs one or more plain steps. It returns the value with `fiber.site` at the next site, `DROPPED` with it at the filter, or `SUSPENDED`. */
 export type StepRunner = (fiber: Fiber, value: unknown) => unknown;
 
 /** What all the flows of one run share. `Execution` implements it, above the steps and arrows that it calls. */

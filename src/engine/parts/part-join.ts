@@ -40,8 +40,8 @@ export class PartJoin extends PartSender {
   }
 
   /** The next child may stand for a slice. */
-  protected override vacate(fiber: Fiber): void {
-    this.release(fiber);
+  protected override get passesOn(): boolean {
+    return false;
   }
 
   protected onSlice(fiber: Fiber, part: Part, outcome: SliceOutcome): void {
@@ -76,23 +76,24 @@ export class PartJoin extends PartSender {
     return outcome instanceof Slice ? outcome.outcome.bytes : super.sizeOf(outcome);
   }
 
-  protected override collect(fiber: Fiber, outcome: unknown): void {
+  protected override collect(fiber: Fiber, outcome: unknown): boolean {
     const part = this.partOf.get(fiber);
     if (part === undefined) return super.collect(fiber, outcome);
     const isWhole = outcome instanceof Slice && outcome.offset === 0 && outcome.outcome.count === part.count;
     if (part.isOfSource && this.groups && !(isWhole && outcome.outcome.merged))
-      return this.addToGroup(fiber, part, outcome);
-    if (outcome instanceof Slice) this.collectSlice(fiber, part, outcome);
-    else super.collect(fiber, outcome);
+      this.addToGroup(fiber, part, outcome);
+    else if (outcome instanceof Slice) this.collectSlice(fiber, part, outcome);
+    else return super.collect(fiber, outcome);
+    return false;
   }
 
-  protected override onCollected(fiber: Fiber, by: OpenCollector | undefined): void {
+  protected override onCollected(fiber: Fiber, by: OpenCollector | undefined): boolean {
     const part = this.partOf.get(fiber);
-    const next = fiber.index + 1;
-    super.onCollected(fiber, by);
-    if (part === undefined) return;
+    const goesOn = super.onCollected(fiber, by);
+    if (part === undefined) return goesOn;
     this.inParts--;
-    this.collected += this.advance(part, next - part.index);
+    this.collected += this.advance(part, fiber.index + 1 - part.index);
+    return goesOn;
   }
 
   /** Notes that a part's items up to `offset` are collected. Returns how many turns it leaves unused, if it has ended. */

@@ -3,7 +3,7 @@ import type { Site } from "../../flow/program.js";
 import { BadItem, Source, type SourceParts } from "../../flow/source.js";
 import { andThen } from "../../support/thenable.js";
 import { Join } from "../arrows/join.js";
-import { launch } from "../core/advance.js";
+import { launch, report } from "../core/advance.js";
 import { WAITING } from "../core/feed.js";
 import type { Fiber } from "../core/fiber.js";
 import type { JoinRecord, PartContent, PartRecord } from "../core/recorder.js";
@@ -216,7 +216,7 @@ export abstract class PartSender extends Join {
     if (fiber.record) return launch(fiber, this.plan, undefined);
     this.tally.read++;
     // The part is still stored, so an item that fails the join is met again without being put back.
-    this.startItem(fiber, this.plan, item, part.record && { putBackItem: () => {} });
+    report(fiber, this.startItem(fiber, this.plan, item, part.record && { putBackItem: () => {} }));
   }
 
   /** Reads a part here. */

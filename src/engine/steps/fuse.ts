@@ -1,6 +1,9 @@
 import type { Site } from "../../flow/program.js";
 import type { StepRunner } from "../core/run.js";
 
+/** `isThenable`, in line for its own type feedback. V8 would box a fraction just to look for its `then`. */
+const IS_THENABLE = `typeof result !== "number" && typeof result !== "boolean" && typeof result?.then === "function"`;
+
 let generated = 0;
 
 /**
@@ -14,17 +17,15 @@ export function fuse(steps: readonly Site[], waits: boolean, helpers: Record<str
     const { ${Object.keys(helpers).join(", ")} } = helpers, after = steps[${steps.length - 1}].next;
     ${steps.map((_, n) => `const site${n} = steps[${n}], fn${n} = site${n}.fn;`).join("\n")}
     return function fused(fiber, value) {
+      const owner = fiber.subflow ?? fiber, index = fiber.index;
       let site, result;
-      filtered: {
-        try {
-          ${steps.map((site, n) => callOf(site, n, waits && n === steps.length - 1)).join("\n")}
-        } catch (thrown) {
-          return threw(fiber, site, value, thrown);
-        }
-        fiber.site = after;
-        return value;
+      try {
+        ${steps.map((site, n) => callOf(site, n, waits && n === steps.length - 1)).join("\n")}
+      } catch (thrown) {
+        return threw(fiber, site, value, thrown);
       }
-      return filterOut(fiber, site);
+      fiber.site = after;
+      return value;
     };`;
   try {
     // eslint-disable-next-line @typescript-eslint/no-implied-eval -- the text is generated above, from numbers alone
@@ -42,10 +43,10 @@ function callOf(site: Site, n: number, waits: boolean): string {
   const isFilter = site.behaviour!.kind === "filter";
   const next = site.passesResult ? "result" : `outcomeOf(site${n}, value, result)`;
   return `site = site${n};
-    result = fn${n}(value, new StepContext(fiber.subflow ?? fiber, site${n}, fiber.index, 1));
+    result = fn${n}(value, new StepContext(owner, site${n}, index, 1));
     ${waits ? awaitOf(n) : ""}
-    if (typeof result?.then === "function" || fiber.cancelled !== undefined) return suspend(fiber, site, value, result);
-    ${isFilter ? "if (!result) break filtered;" : `value = ${next};`}`;
+    if (${IS_THENABLE} || fiber.cancelled !== undefined) return suspend(fiber, site, value, result);
+    ${isFilter ? "if (!result) return (fiber.site = site), DROPPED;" : `value = ${next};`}`;
 }
 
 /** The usual case of `suspend`, in line, where V8 knows that the step gave a promise. */

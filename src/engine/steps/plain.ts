@@ -69,7 +69,7 @@ class RunnerTable {
     } catch (thrown) {
       return threw(fiber, site, input, thrown);
     }
-    if (value === DROPPED) return filterOut(fiber, site);
+    if (value === DROPPED) return value;
     fiber.site = site.next;
     if (!site.next.plain || fiber.run.queue.allowsMore()) return value;
     postpone(fiber, site.next, value);
@@ -81,7 +81,7 @@ class RunnerTable {
     let last = first;
     while (!this.waits[last.id] && this.runsHere(last.next) && steps.length < MAX_FUSED_STEPS)
       steps.push((last = last.next));
-    const helpers = { StepContext, SUSPENDED, outcomeOf, suspend, makeContinuations, filterOut, threw };
+    const helpers = { StepContext, SUSPENDED, DROPPED, outcomeOf, suspend, makeContinuations, threw };
     this.runners[first.id] = fuse(steps, this.waits[last.id], helpers) ?? this.runners[first.id];
   }
 }
@@ -105,7 +105,7 @@ function makeContinuations(fiber: Fiber): void {
   const { queue } = fiber.run;
   const onFulfilled = (result: unknown): void => {
     const { site } = fiber;
-    if (site.passesResult) advance(fiber, site.next, result);
+    if (site.passesResult === true) advance(fiber, site.next, result);
     else applyResult(fiber, site, result);
   };
   const onRejected = (thrown: unknown): void => queue.runNow(() => threw(fiber, fiber.site, fiber.value, thrown));
@@ -123,11 +123,6 @@ function applyResult(fiber: Fiber, site: Site, result: unknown): void {
   }
   if (value === DROPPED) queue.runNow(() => drop(fiber, site));
   else advance(fiber, site.next, value);
-}
-
-function filterOut(fiber: Fiber, site: Site): symbol {
-  drop(fiber, site);
-  return SUSPENDED;
 }
 
 function threw(fiber: Fiber, site: Site, input: unknown, thrown: unknown): symbol {
