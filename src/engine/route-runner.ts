@@ -53,11 +53,14 @@ export function openRoute(program: Program, steps: readonly number[], host: Rout
   return program.sites[steps[0]].kind === "end" ? new SliceRoute(program, host) : new StepRoute(program, steps, host);
 }
 
+/** The first calls are all timed, since batches are sized by them. A slice is timed as a whole, and its steps only for stats. */
+const SAMPLE_GAP = { calls: (flows: number) => Math.min(flows >> 1, 16), slice: () => 1024 };
+
 function executionOf(
   program: Program,
   host: RouteHost,
   own: Pick<ExecutionHost, "abort" | "onFailure">,
-  sampleGap: number,
+  sampleGap: (flows: number) => number,
 ): Execution {
   const { services } = host;
   const execution = new Execution(program, {
@@ -131,7 +134,7 @@ class StepRoute implements RouteRunner {
     const program = excerptOf(this.program, this.steps, terms.timeoutMs);
     // A service's flows may each have their own timeout.
     const isNew = this.execution?.program !== program;
-    if (isNew) this.execution = executionOf(program, host, { abort: crash, onFailure: () => {} }, 16);
+    if (isNew) this.execution = executionOf(program, host, { abort: crash, onFailure: () => {} }, SAMPLE_GAP.calls);
     const instance = instanceOf(this.execution!, terms.origin, host);
     if (isNew) this.execution!.configure(instance, () => undefined, undefined, program.root.sites);
     return new StepCalls(instance, terms, host, this.waiting);
@@ -248,7 +251,7 @@ class SliceRoute implements RouteRunner {
     const reports: SliceOutcome["reports"] = [];
     const onFailure = (error: FlowError, input: unknown, handled: boolean): void =>
       void reports.push({ error, input, handled });
-    const execution = executionOf(program, host, { abort: (error) => runner.fail(error), onFailure }, 512);
+    const execution = executionOf(program, host, { abort: (error) => runner.fail(error), onFailure }, SAMPLE_GAP.slice);
     const instance = instanceOf(execution, origin, host);
     const runner = new SliceRunner(instance, program.sites[request.site], origin.family, () => host.idles(slot));
     const run = async (): Promise<void> => {

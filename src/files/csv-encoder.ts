@@ -70,19 +70,23 @@ export class CsvEncoder implements RowEncoder {
     const { delimiter, newline } = this.style;
     const first = this.field(values[0], 0);
     let line = first;
-    for (let index = 1; index < values.length; index++) line += delimiter + this.field(values[index], index);
+    for (let index = 1; index < values.length; index++) line = line + delimiter + this.field(values[index], index);
     if (values.length === 1)
       line = quoteIf(line.trim() === this.order?.names[0].trim() ? UNQUOTED : HAS_DELIMITER, line);
     // Readers skip a row of bare separators and spaces as an empty one.
-    if (values.every(isBlank) && !line.includes('"')) line = `"${first}"${line.slice(first.length)}`;
+    if (isBlank(values[0]) && values.every(isBlank) && !line.includes('"')) line = `"${first}"${line.slice(first.length)}`;
     return line + newline;
   }
 
   private field(value: unknown, index: number): string {
-    if (typeof value === "number" && !this.delimiterInNumbers) return `${value}`;
+    if (typeof value === "string" && !this.special.test(value)) return value;
+    return typeof value === "number" && !this.delimiterInNumbers ? "" + value : this.otherField(value, index);
+  }
+
+  private otherField(value: unknown, index: number): string {
     if (value === undefined || value === null) return "";
     const text = typeof value === "string" ? value : toText(value, this.pathOf(index));
-    if (!this.special.test(text)) return text;
+    if (typeof value !== "string" && !this.special.test(text)) return text;
     if (!text.isWellFormed()) throw Unwritable.halfCharacter(this.pathOf(index));
     return csvField(text, this.style.delimiter, this.style.escapeFormulas);
   }
@@ -97,7 +101,8 @@ function quoteIf(pattern: RegExp, field: string): string {
 }
 
 function isBlank(value: unknown): boolean {
-  return value === undefined || value === null || (typeof value === "string" && value.trim() === "");
+  if (typeof value !== "string") return value === undefined || value === null;
+  return value === "" || ((value.charCodeAt(0) <= 32 || value.charCodeAt(0) >= 128) && value.trim() === "");
 }
 
 /** The exact inverse of {@link CsvEncoder}, which `readCsv` is not: that skips titles, totals and repeated headers. */

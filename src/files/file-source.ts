@@ -83,8 +83,7 @@ class FileSource<Item> extends Source<Item, FileCursor> {
     return {
       open: (cursor, context) =>
         this.pass(cursor, context, (part, { offset, line, rows, mayHaveBlanks }) => ({
-          // A view would take the whole of its buffer along to a worker.
-          items: [{ ...part, bytes: new Uint8Array(part.bytes), size: countItems(part, mayHaveBlanks) }],
+          items: [{ ...part, size: countItems(part, mayHaveBlanks) }],
           cursorAfter: () => ({ offset, line, rows }),
         })),
       size: (part) => part.size,

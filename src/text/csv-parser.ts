@@ -1,13 +1,14 @@
 import { initParser, type Schema } from "udsv";
 import { CsvScanner, rowPattern, type Dialect } from "./csv-scanner.js";
-import { countOf } from "./lines.js";
 
 const CR = 13;
 
 /** Splits whole CSV rows into cells. Its public fields describe the row that is being handed over. */
 export class CsvParser {
-  /** Where the row starts in the text, and where its line end does. */
+  /** Where the row with the index `located` starts. In a run of plain rows it lags, until a row's text is wanted. */
   private start = 0;
+  private located = 0;
+  /** Where the row's line end starts, or -1 in a run, and where the next row or run does. */
   private end = 0;
   private next = 0;
   private linesAfter = 0;
@@ -28,7 +29,10 @@ export class CsvParser {
 
   /** The row as it is written. */
   get rowText(): string {
-    return this.text.slice(this.start, this.end);
+    const { text, dialect } = this;
+    if (this.end >= 0) return text.slice(this.start, this.end);
+    for (; this.located < this.index; this.located++) this.start = text.indexOf(dialect.newline, this.start) + 1;
+    return text.slice(this.start, this.endBefore(text.indexOf(dialect.newline, this.start) + 1));
   }
 
   get hasQuotes(): boolean {
@@ -41,56 +45,61 @@ export class CsvParser {
     const { lines } = scanner;
     const next = scanner.next(this.next);
     if (next < 0) return undefined;
+    this.start = this.next;
+    this.end = this.endBefore(next);
+    this.next = next;
+    this.broken = scanner.broken;
+    this.advance(scanner.lines - lines);
+    return this.split();
+  }
+
+  private endBefore(next: number): number {
     let end = this.text[next - 1] === this.dialect.newline ? next - 1 : next;
     // Some Windows programs write two.
-    while (end > this.next && this.text.charCodeAt(end - 1) === CR) end--;
-    this.advance(end, next, scanner.lines - lines, scanner.broken);
-    return this.split();
+    while (end > this.start && this.text.charCodeAt(end - 1) === CR) end--;
+    return end;
   }
 
   /**
    * Hands over every row. uDSV is fast because it takes the width and the quotes of a row on trust, so it is let read
-   * only rows that match a pattern. Any other is split at the scanner's marks, and sets the width to expect next.
+   * only runs of rows that match a pattern. Any other is split at the scanner's marks, and sets the width to expect next.
    */
   readAll(width: number, each: (cells: string[]) => void): void {
     const { text, dialect } = this;
     const { delimiter, newline, quote } = dialect;
     const row = newline === "\n" && text.endsWith("\r\n", text.indexOf("\n") + 1) ? "\r\n" : newline;
-    const encl = text.includes(quote) ? quote : "";
-    const schema = { skip: 0, col: delimiter, row, encl, esc: encl, trim: false, cols: { length: 0 } };
+    const used = { ...dialect, quote: text.includes(quote) ? quote : "" };
+    const schema = { skip: 0, col: delimiter, row, encl: quote, trim: false, cols: { length: 0 } };
     const parser = initParser(schema as unknown as Schema);
-    let pattern: RegExp | undefined;
-    const nextMatches = (): boolean => {
-      if (!pattern) return false;
-      pattern.lastIndex = this.next;
-      return pattern.test(text);
-    };
-    const accept = (cells: string[]): boolean => {
-      const next = pattern!.lastIndex;
-      this.advance(next - row.length, next, encl ? countOf(newline, text, this.next, next) : 1, false);
-      each(cells);
-      return nextMatches();
-    };
-    for (let cells; ; width = cells.length) {
+    const accept = (cells: string[]): boolean => (this.advance(1), each(cells), true);
+    for (let pattern, cells; ; width = cells.length) {
       if (width !== schema.cols.length) {
         schema.cols.length = width;
-        // With quotes about, uDSV takes a row of one field for an empty line.
-        pattern = encl && width === 1 ? undefined : rowPattern({ ...dialect, quote: encl }, row, width);
+        // When it looks for quotes, uDSV takes a row of one field for an empty line.
+        schema.encl = width === 1 ? "" : quote;
+        pattern = used.quote && width === 1 ? undefined : rowPattern(used, row, width);
       }
-      if (nextMatches()) parser.stringArrs(text.slice(this.next), accept);
+      while (pattern && this.takeRun(pattern)) parser.stringArrs(text.slice(this.start, this.next), accept);
       if (!(cells = this.read())) return;
       each(cells);
     }
   }
 
-  private advance(end: number, next: number, lines: number, broken: boolean): void {
+  private takeRun(pattern: RegExp): boolean {
+    pattern.lastIndex = this.next;
+    if (!pattern.test(this.text)) return false;
+    this.start = this.next;
+    this.located = this.index + 1;
+    this.end = -1;
+    this.next = pattern.lastIndex;
+    this.broken = false;
+    return true;
+  }
+
+  private advance(lines: number): void {
     this.index++;
     this.linesBefore = this.linesAfter;
     this.linesAfter += lines;
-    this.start = this.next;
-    this.end = end;
-    this.next = next;
-    this.broken = broken;
   }
 
   private split(): string[] {

@@ -17,17 +17,22 @@ export interface Dialect {
 
 const [TAB, CR, SPACE, BACKSLASH] = [9, 13, 32, 92];
 
+/** Short runs keep uDSV's loop from being compiled twice, once while it is on the stack. */
+const MAX_RUN = 256;
+
 /**
- * A sticky pattern for a row as RFC 4180 has it, of `width` fields or of any number. Other dialects have none. Its
- * repeats are bounded, since each takes room on the stack.
+ * A sticky pattern for a row of one line as RFC 4180 has it, or with a `width` for a run of rows of so many fields.
+ * Other dialects have none. Its repeats are bounded, since each takes room on the stack.
  */
 export function rowPattern(dialect: Dialect, lineEnd: string, width?: number): RegExp | undefined {
   const { delimiter, quote: q, backslash, padded, trim } = dialect;
   if (delimiter.length > 1 || backslash || padded || trim) return undefined;
   const d = `\\u${delimiter.charCodeAt(0).toString(16).padStart(4, "0")}`;
   const bare = `[^${d}${q}\\r\\n]*`;
-  const field = q ? `(?:${q}[^${q}]*${q}(?:${q}[^${q}]*${q}){0,999}|${bare})` : bare;
-  return new RegExp(`(?![\\r\\n\\ufeff])(?:${field}${d}){${width ? width - 1 : "0,999"}}${field}${lineEnd}`, "y");
+  const quoted = `${q}[^${q}\\r\\n]*${q}`;
+  const field = q ? `(?:${quoted}(?:${quoted}){0,999}|${bare})` : bare;
+  const row = `(?![\\r\\n\\ufeff])(?:${field}${d}){${width ? width - 1 : "0,999"}}${field}${lineEnd}`;
+  return new RegExp(width ? `(?:${row}){1,${MAX_RUN}}` : row, "y");
 }
 
 /**

@@ -87,7 +87,7 @@ export class GzipEncoder {
 }
 
 /** The CRC-32 of earlier bytes followed by these. */
-export function extendCrc(crc: number, bytes: Buffer): number {
+export function extendCrc(crc: number, bytes: Uint8Array): number {
   // Given an empty buffer with no memory behind it, zlib starts again from 0.
   return bytes.length === 0 ? crc : zlib.crc32(bytes, crc);
 }

@@ -149,17 +149,17 @@ export class Output {
     clearImmediate(this.idleFlush);
     this.idleFlush = undefined;
     this.encodeText();
-    const bytes = Buffer.concat(this.chunks);
+    const { chunks } = this;
     this.chunks = [];
     this.chunkBytes = 0;
     this.writesPending++;
-    this.writing = this.writing.then(() => this.send(bytes, last));
+    this.writing = this.writing.then(() => this.send(chunks, last));
   }
 
-  private async send(bytes: Buffer, last: boolean): Promise<void> {
+  private async send(chunks: Uint8Array[], last: boolean): Promise<void> {
     try {
-      if (this.gzip) bytes = await this.gzip.encode(bytes, last);
-      if (bytes.length > 0 && !this.failure) await this.sink.write(bytes);
+      if (this.gzip) chunks = [await this.gzip.encode(Buffer.concat(chunks), last)];
+      if (chunks.some(({ length }) => length > 0) && !this.failure) await this.sink.write(chunks);
     } catch (error) {
       this.failure ??= ioError("WRITE_FAILED", this.name, error);
     }

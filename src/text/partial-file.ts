@@ -66,11 +66,16 @@ export class PartialFile implements Sink {
     }
   }
 
-  async write(bytes: Buffer): Promise<void> {
-    await withFile(this.path, WRITE | constants.O_APPEND, (handle) => handle.appendFile(bytes));
+  async write(chunks: readonly Uint8Array[]): Promise<void> {
+    const length = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
+    await withFile(this.path, WRITE | constants.O_APPEND, async (handle) => {
+      const { bytesWritten } = await handle.writev(chunks);
+      // A disk that fills up answers with a short write, and gives its error only for the next.
+      if (bytesWritten < length) await handle.appendFile(Buffer.concat(chunks).subarray(bytesWritten));
+    });
     // Only a resumed run needs the checksum.
-    const crc = this.durability ? extendCrc(this.written.crc, bytes) : 0;
-    this.written = { length: this.written.length + bytes.length, crc };
+    const crc = this.durability ? chunks.reduce(extendCrc, this.written.crc) : 0;
+    this.written = { length: this.written.length + length, crc };
     if (this.written.length - this.writeBackLength < WRITE_BACK_BYTES || this.writeBack) return;
     this.writeBackLength = this.written.length;
     this.writeBack = withFile(this.path, WRITE, (handle) => handle.datasync());

@@ -47,6 +47,8 @@ const DEFAULT_MAX_ROW_BYTES = 16 * 1024 * 1024;
 export const MAX_ROW_BYTES = 256 * 1024 * 1024;
 /** Enough to repay a message to a worker, and small enough for its rows to die young. */
 const CUT_BYTES = 96 * 1024;
+/** The first cuts are short and then grow, so that a small file has parts for all workers, and a writer soon has columns. */
+const FIRST_CUTS = { rows: 512, share: 1 / 8 };
 const PREVIEW_BYTES = 1024;
 const LF = 10;
 
@@ -157,7 +159,8 @@ export class RowCutter {
     let end = 0;
     let rows = 0;
     let lines = 0;
-    while (end < CUT_BYTES && rows < maxRows && lines < maxLines) {
+    const enough = this.input.offset * FIRST_CUTS.share;
+    while (end < CUT_BYTES && (end < enough || rows < FIRST_CUTS.rows) && rows < maxRows && lines < maxLines) {
       const next = scanner.next(end);
       const oversized = next - end > this.maxRowBytes;
       if (next < 0 || next > maxEnd || (oversized && rows > 0)) break;

@@ -11,7 +11,7 @@ export interface Written {
 
 /** Where an output's bytes go. No method is called while another is pending. */
 export interface Sink {
-  write(bytes: Buffer): Promise<void>;
+  write(chunks: readonly Uint8Array[]): Promise<void>;
   /** Does all of `commit` that a full disk can make fail. */
   prepare(): Promise<void>;
   commit(): Promise<void>;
@@ -58,8 +58,9 @@ export class StreamSink implements Sink {
     return new StreamSink((bytes) => handle.appendFile(bytes), onWrite, handle);
   }
 
-  async write(bytes: Buffer): Promise<void> {
+  async write(chunks: readonly Uint8Array[]): Promise<void> {
     if (this.closed) return;
+    const bytes = Buffer.concat(chunks);
     this.onWrite(bytes);
     try {
       await this.send(bytes);

@@ -15,12 +15,11 @@ export class SourceFeed extends WaitingFeed implements Feed {
   private doneBeforeBatch = 0;
   /** Kept, since stats are sampled from a timer, where a throw from the reader would end the process. */
   private afterBatch: SourceProgress | undefined;
-  /** The latest batch before this one that had any items. */
-  private earlier: SourceBatch<unknown> | undefined = undefined;
 
   constructor(
     private readonly source: Source<unknown>,
-    private readonly start: unknown,
+    /** The cursor before this batch. */
+    private start: unknown,
     private readonly context: SourceContext,
     wake: () => void,
     /** The progress at `start`. A reader may not know that until it has read on from there. */
@@ -40,8 +39,7 @@ export class SourceFeed extends WaitingFeed implements Feed {
 
   /** Where to open the source to get the items not yet taken. */
   cursor(): unknown {
-    if (this.taken > 0) return this.batch.cursorAfter(this.taken - 1);
-    return this.earlier ? this.earlier.cursorAfter(this.earlier.items.length - 1) : this.start;
+    return this.taken > 0 ? this.batch.cursorAfter(this.taken - 1) : this.start;
   }
 
   private readMore(): unknown {
@@ -57,7 +55,7 @@ export class SourceFeed extends WaitingFeed implements Feed {
   }
 
   private accept(batch: SourceBatch<unknown> | undefined): void {
-    if (this.items.length > 0) this.earlier = this.batch;
+    this.start = this.cursor();
     this.ended = batch === undefined;
     this.doneBeforeBatch = this.afterBatch?.done ?? 0;
     this.noteProgress();

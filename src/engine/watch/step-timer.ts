@@ -10,12 +10,13 @@ export class StepTimer implements Watcher {
 
   constructor(
     private readonly report: (site: number, ms: number) => void,
-    private readonly maxGap: number,
+    /** How many flows to leave untimed, once so many have begun. */
+    private readonly gapAfter: (flows: number) => number,
   ) {}
 
   beginFlow({ run }: Fiber, site: Site): boolean {
     const tally = run.tallies[site.id];
-    tally.nextWatched = tally.arrived + Math.min(tally.arrived >> 1, this.maxGap);
+    tally.nextWatched = tally.arrived + this.gapAfter(tally.arrived);
     return true;
   }
 
