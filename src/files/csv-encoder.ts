@@ -74,7 +74,8 @@ export class CsvEncoder implements RowEncoder {
     if (values.length === 1)
       line = quoteIf(line.trim() === this.order?.names[0].trim() ? UNQUOTED : HAS_DELIMITER, line);
     // Readers skip a row of bare separators and spaces as an empty one.
-    if (isBlank(values[0]) && values.every(isBlank) && !line.includes('"')) line = `"${first}"${line.slice(first.length)}`;
+    if (isBlank(values[0]) && values.every(isBlank) && !line.includes('"'))
+      line = `"${first}"${line.slice(first.length)}`;
     return line + newline;
   }
 

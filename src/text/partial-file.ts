@@ -143,7 +143,7 @@ export class PartialFile implements Sink {
     await this.create(existing);
     if (length === 0) return;
     for await (const chunk of createReadStream(this.target, { end: length - 1, highWaterMark: 1 << 20 })) {
-      await this.write(chunk as Buffer);
+      await this.write([chunk as Buffer]);
     }
   }
 

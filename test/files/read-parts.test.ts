@@ -78,12 +78,13 @@ describe("parts", () => {
       seeded(600),
     ));
 
-  it("are about 100 KB, and start again at their own cursors or a row's", async () => {
+  it("grow to about 100 KB, and start again at their own cursors or a row's", async () => {
     const source = readCsv(
-      file("in.csv", `n,text\n${Array.from({ length: 20_000 }, (_, n) => `${n},"é\n${n}"\n`).join("")}`),
+      file("in.csv", `n,text\n${Array.from({ length: 70_000 }, (_, n) => `${n},"é\n${n}"\n`).join("")}`),
     );
     const { items, parts, cursors } = await itemsByParts(source);
-    expect(parts.map((part) => Math.round(part.bytes.buffer.byteLength / 1e4)).slice(0, -1)).toEqual([10, 10, 10]);
+    expect(parts[0].rows).toBe(512);
+    expect(parts.map((part) => Math.round(part.bytes.length / 1e4)).slice(-4, -1)).toEqual([10, 10, 10]);
     expect((await itemsByParts(source, cursors[0]())).parts).toEqual(parts.slice(1));
     expect(await itemsOf(source, cursors[0]())).toEqual(items.slice(parts[0].rows));
     expect((await itemsByParts(source, (await pass(source)).cursors[9]())).items).toEqual(items.slice(10));

@@ -74,6 +74,10 @@ export abstract class FanOut extends Frame {
     }
   }
 
+  get isPumping(): boolean {
+    return this.phase === "pumping";
+  }
+
   protected get isDone(): boolean {
     return this.isQuiet && !this.hasMore();
   }
@@ -120,7 +124,8 @@ export abstract class FanOut extends Frame {
    * could give it again.
    */
   protected startItem(fiber: Fiber, plan: Plan, item: unknown, from: ItemReturn | undefined): unknown {
-    const needsCare = this.keepsItems === true || (typeof item === "object" && (item instanceof BadItem || item instanceof Promise));
+    const needsCare =
+      this.keepsItems === true || (typeof item === "object" && (item instanceof BadItem || item instanceof Promise));
     const refused = needsCare ? this.keepItem(fiber, plan, item) : undefined;
     if (refused === undefined) return begin(fiber, plan, item);
     this.rejectItem(fiber, plan, refused, from);

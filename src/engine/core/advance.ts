@@ -55,7 +55,8 @@ export function report(fiber: Fiber, outcome: unknown): void {
 function arrive(fiber: Fiber, site: Site, value: unknown): void {
   const { run } = fiber;
   const tally = run.tallies[site.id];
-  fiber.instrumented = (++tally.arrived > tally.nextWatched && run.watcher.beginFlow(fiber, site, value)) || fiber.record !== undefined;
+  fiber.instrumented =
+    (++tally.arrived > tally.nextWatched && run.watcher.beginFlow(fiber, site, value)) || fiber.record !== undefined;
 }
 
 function resumes(fiber: Fiber, plan: Plan): boolean {

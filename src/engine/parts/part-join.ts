@@ -80,8 +80,7 @@ export class PartJoin extends PartSender {
     const part = this.partOf.get(fiber);
     if (part === undefined) return super.collect(fiber, outcome);
     const isWhole = outcome instanceof Slice && outcome.offset === 0 && outcome.outcome.count === part.count;
-    if (part.isOfSource && this.groups && !(isWhole && outcome.outcome.merged))
-      this.addToGroup(fiber, part, outcome);
+    if (part.isOfSource && this.groups && !(isWhole && outcome.outcome.merged)) this.addToGroup(fiber, part, outcome);
     else if (outcome instanceof Slice) this.collectSlice(fiber, part, outcome);
     else return super.collect(fiber, outcome);
     return false;
