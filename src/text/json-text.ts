@@ -9,13 +9,20 @@ export class Unwritable extends Error {
   }
 }
 
-const MAX_DEPTH = 1000;
+/** What formats that hold JSON differ in. */
+export interface JsonStyle {
+  readonly maxDepth: number;
+  /** What stands for NaN or an infinity. */
+  notFinite(value: number): string;
+}
+
+const STRICT: JsonStyle = { maxDepth: 1000, notFinite: (value) => `"${value}"` };
 /** Deeper values take the slow path, which is the one that notices a cycle. */
 const MAX_PLAIN_DEPTH = 32;
 
 /** JSON for any value that has a sensible one. Where `JSON.stringify` would write `{}` or `null`, this does not. */
-export function toJson(value: unknown, path = "row"): string {
-  return isPlainJson(value, 0) ? JSON.stringify(value) : write(value, path, new Set());
+export function toJson(value: unknown, path = "row", style = STRICT): string {
+  return isPlainJson(value, 0) ? JSON.stringify(value) : write(value, path, style, new Set());
 }
 
 /** The text that stands for a value in a cell of a table. */
@@ -54,30 +61,35 @@ function isPlainJson(value: unknown, depth: number): boolean {
   return true;
 }
 
-function write(value: unknown, path: string, parents: Set<object>): string {
+/** As plain digits a huge number would claim to be exact, and be read back as a BigInt. */
+export function numberText(value: number): string {
+  return Math.abs(value) > Number.MAX_SAFE_INTEGER ? value.toExponential() : String(value);
+}
+
+function write(value: unknown, path: string, style: JsonStyle, parents: Set<object>): string {
   if (value === undefined || value === null) return "null";
   if (typeof value === "bigint") return String(value);
-  if (typeof value === "number" && !Number.isFinite(value)) return `"${value}"`;
-  // As plain digits it would claim to be exact, and be read back as a BigInt.
-  if (typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER) return value.toExponential();
+  if (typeof value === "number") return Number.isFinite(value) ? numberText(value) : style.notFinite(value);
   if (typeof value === "function" || typeof value === "symbol") throw new Unwritable(`${path} is a ${typeof value}`);
   if (typeof value !== "object") return JSON.stringify(value);
   if (parents.has(value)) throw new Unwritable(`${path} contains itself`);
-  if (parents.size === MAX_DEPTH) throw new Unwritable(`it is nested more than ${MAX_DEPTH} deep`);
+  if (parents.size === style.maxDepth) throw new Unwritable(`it is nested more than ${style.maxDepth} deep`);
   parents.add(value);
-  const json = writeObject(value, path, parents);
+  const json = writeObject(value, path, style, parents);
   parents.delete(value);
   return json;
 }
 
-function writeObject(object: object, path: string, parents: Set<object>): string {
+function writeObject(object: object, path: string, style: JsonStyle, parents: Set<object>): string {
   const plain = simplify(object, path);
   if (Array.isArray(plain)) {
-    return `[${Array.from(plain, (item, index) => write(item, `${path}[${index}]`, parents)).join(",")}]`;
+    return `[${Array.from(plain, (item, index) => write(item, `${path}[${index}]`, style, parents)).join()}]`;
   }
-  if (plain !== object) return write(plain, path, parents);
-  const members = Object.entries(object).filter(([, member]) => member !== undefined);
-  return `{${members.map(([key, member]) => `${JSON.stringify(key)}:${write(member, `${path}.${key}`, parents)}`).join(",")}}`;
+  if (plain !== object) return write(plain, path, style, parents);
+  const members = Object.entries(object)
+    .filter(([, member]) => member !== undefined)
+    .map(([key, member]) => `${JSON.stringify(key)}:${write(member, `${path}.${key}`, style, parents)}`);
+  return `{${members.join()}}`;
 }
 
 /** What stands for an object in a file: text, an array, or a record, which may be the object itself. */

@@ -40,59 +40,54 @@ function belowComments(sample: readonly SampleRow[]): number {
   const first = sample.findIndex((row) => !COMMENT.test(row.cells[0]) || (row.quoted && filled(row) > 1));
   if (first <= 0) return 0;
   const [last, next] = [sample[first - 1], sample[first]];
-  const spaced = /^\s*\S+ /.test(last.cells[0]);
+  const hasSpaceAfterMark = /^\s*\S+ /.test(last.cells[0]);
   // Values can start with a hash too, as colours and tags do.
-  if (!spaced && sample.slice(first).some((row) => /^#\S/.test(row.cells[0]))) return 0;
-  if (next.cells.length === 1 && last.cells.length === 1) return spaced ? first : first - 1;
+  const startsWithTag = (row: SampleRow): boolean => /^#\S/.test(row.cells[0]);
+  if (!hasSpaceAfterMark && sample.slice(first).some(startsWithTag)) return 0;
+  if (next.cells.length === 1 && last.cells.length === 1) return hasSpaceAfterMark ? first : first - 1;
   if (filled(last) < Math.max(2, filled(next)) || last.cells.length > next.cells.length) return first;
   if (namesAboveValues(sample, first) > 0) return first;
+  if (!hasSpaceAfterMark) {
+    const areRows = sample.slice(0, first).every((row) => startsWithTag(row) && filled(row) === filled(last));
+    return areRows ? 0 : first - 1;
+  }
   const recurs = next.cells.some((cell, at) => sample.slice(first + 1).some((row) => row.cells[at] === cell));
-  if (
-    !spaced &&
-    first > 1 &&
-    sample.slice(0, first).every((row) => /^#\S/.test(row.cells[0]) && filled(row) === filled(last))
-  )
-    return 0;
-  return !spaced || recurs || next.cells.some(isValue) ? first - 1 : first;
+  return recurs || next.cells.some(isValue) ? first - 1 : first;
+}
+
+/** The first row from `start` on that has about as many values as those lower down, or else `start`. */
+function firstFullRow(sample: readonly SampleRow[], start: number): number {
+  const lowerHalf = sample.slice((start + sample.length) >> 1);
+  const usualFilled = mostCommon(lowerHalf.map(filled));
+  const usualWidth = mostCommon(lowerHalf.map((row) => row.cells.length));
+  const isFull = (row: SampleRow): boolean =>
+    filled(row) > Math.max(1, usualFilled / 2) && (filled(row) >= usualFilled || row.cells.length >= usualWidth - 1);
+  return start + Math.max(0, sample.slice(start, start + MAX_TITLE_ROWS).findIndex(isFull));
 }
 
 /** A title has text in fewer cells than the header below it: in one, or in at most half as many. */
 function belowSparseRows(file: string, sample: readonly SampleRow[], start: number): number {
-  const rows = sample.slice(start);
-  const usual = mostCommon(rows.slice(rows.length >> 1).map(filled));
-  const widths = rows.slice(rows.length >> 1).map((row) => row.cells.length);
-  for (let at = 0, most = 0; at < Math.min(rows.length, MAX_TITLE_ROWS); most = Math.max(most, filled(rows[at++]))) {
-    const count = filled(rows[at]);
-    if (count < 2 || count * 2 <= usual || (count < usual && rows[at].cells.length < mostCommon(widths) - 1)) continue;
-    const [index, above] = [start + at, rows[at - 1]];
-    if (at === 0) return start;
-    // The header of two columns may name only one: the second, or the first in a way that no title is written.
-    const namesOne = above.cells.length === 2 && rows[at].cells.length === 2 && /^[a-z_]*$/.test(above.cells[0]);
-    const named = namesAboveValues(sample, index) > 0;
-    if (namesOne && !named) return index - 1;
-    if (
-      !named &&
-      rows[at].cells.some(isValue) &&
-      above.cells.length >= rows[at].cells.length - 1 &&
-      above.cells.length > 1
-    ) {
-      if (looksLikeData(sample, index) || valueColumns(sample, index).length > 0) return index - 1;
-    }
-    const narrow = rows.slice(0, at).every((row) => row.cells.length < rows[at].cells.length);
-    if (most > 1 && most * 2 > count && !(named && narrow)) return start;
-    if (at === rows.length - 1) return start;
-    if (
-      at === 1 &&
-      above.cells.length === 1 &&
-      !named &&
-      !standsOut(sample, index - 1) &&
-      !looksLikeData(sample, index)
-    ) {
-      throw ambiguous(file, above, rows[at]);
-    }
-    return index;
-  }
-  return start;
+  const index = firstFullRow(sample, start);
+  if (index === start) return start;
+  const [titles, above, row] = [sample.slice(start, index), sample[index - 1], sample[index]];
+  const isNamed = namesAboveValues(sample, index) > 0;
+  if (!isNamed && isSparseHeader(sample, index - 1)) return index - 1;
+  const areSparse = titles.every((title) => filled(title) <= Math.max(1, filled(row) / 2));
+  const areNarrow = titles.every((title) => title.cells.length < row.cells.length);
+  if (!(areSparse || (isNamed && areNarrow)) || index === sample.length - 1) return start;
+  // One word above rows of text may as well be the name of a column whose values have delimiters in them.
+  const isLoneWord = titles.length === 1 && above.cells.length === 1 && !standsOut(sample, start);
+  if (isLoneWord && !isNamed && !looksLikeData(sample, index)) throw ambiguous(file, above, row);
+  return index;
+}
+
+/** Whether a row that names few columns is the header all the same, since data follows it directly. */
+function isSparseHeader(sample: readonly SampleRow[], index: number): boolean {
+  const [{ cells }, { cells: next }] = sample.slice(index, index + 2);
+  // The header of two columns may name only one: the second, or the first in a way that no title is written.
+  if (cells.length === 2 && next.length === 2 && /^[a-z_]*$/.test(cells[0])) return true;
+  if (!next.some(isValue) || cells.length < Math.max(2, next.length - 1)) return false;
+  return looksLikeData(sample, index + 1) || valueColumns(sample, index + 1).length > 0;
 }
 
 /** Above a single column, a title shows only by being several words with an empty row after them. */

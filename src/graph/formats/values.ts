@@ -1,5 +1,4 @@
-import { preview } from "../../errors/message.js";
-import { simplify, Unwritable } from "../../text/json-text.js";
+import { numberText, simplify, toJson, Unwritable, type JsonStyle } from "../../text/json-text.js";
 import { GraphError } from "../errors.js";
 
 /** The property under which files keep a vertex's `type`, for which no format has a place of its own. */
@@ -32,59 +31,31 @@ export function parseBoolean(text: string): boolean | undefined {
   return word === "true" ? true : word === "false" ? false : undefined;
 }
 
-/** Huge numbers get an exponent, which tells them from exact integers when they are read again. */
-function numberText(value: number): string {
-  return Math.abs(value) > Number.MAX_SAFE_INTEGER ? value.toExponential() : String(value);
-}
+/** JavaScript and Python both round 1e999 to infinity. No JSON stands for NaN, so it is written as Python does. */
+const JSON_STYLE: JsonStyle = {
+  maxDepth: MAX_DEPTH / 2,
+  notFinite: (value) => (Number.isNaN(value) ? "NaN" : value > 0 ? "1e999" : "-1e999"),
+};
 
 /** A property's value for a format that has only text. `undefined` if it is not set. */
 export function valueText(value: unknown): string | undefined {
   if (value === undefined || value === null) return undefined;
   if (typeof value === "string") return value;
   if (typeof value === "number") return numberText(value);
-  const plain = typeof value === "object" ? plainOf(value) : value;
+  const plain = typeof value === "object" ? writable(() => simplify(value, "property")) : value;
   return typeof plain === "string" ? plain : jsonText(plain);
 }
 
 /** JSON in which a number stays a number, so that a property keeps its type. JSON Lines, by contrast, quotes infinities. */
-export function jsonText(value: unknown, depth = 0): string {
-  switch (typeof value) {
-    case "number":
-      if (Number.isFinite(value)) return numberText(value);
-      // JavaScript and Python both round 1e999 to infinity. No JSON stands for NaN, so it is written as Python does.
-      return Number.isNaN(value) ? "NaN" : value > 0 ? "1e999" : "-1e999";
-    case "bigint":
-    case "boolean":
-      return String(value);
-    case "string":
-      return JSON.stringify(value);
-    case "undefined":
-      return "null";
-    case "object":
-      return value === null ? "null" : objectText(value, depth + 1);
-    default:
-      throw new GraphError("INVALID_PROPERTY", `${preview(value)} cannot be written to a file`);
-  }
+export function jsonText(value: unknown): string {
+  return writable(() => toJson(value, "property", JSON_STYLE));
 }
 
-function plainOf(value: object): unknown {
+function writable<Result>(convert: () => Result): Result {
   try {
-    return simplify(value, "A property");
+    return convert();
   } catch (cause) {
-    throw cause instanceof Unwritable ? new GraphError("INVALID_PROPERTY", cause.message, { cause }) : cause;
+    if (!(cause instanceof Unwritable)) throw cause;
+    throw new GraphError("INVALID_PROPERTY", `A property cannot be written to a file: ${cause.message}`, { cause });
   }
-}
-
-function objectText(value: object, depth: number): string {
-  if (depth > MAX_DEPTH / 2) {
-    throw new GraphError(
-      "INVALID_PROPERTY",
-      `${preview(value)} contains itself, or is nested too deeply to be written`,
-    );
-  }
-  const plain = plainOf(value);
-  if (Array.isArray(plain)) return `[${Array.from(plain, (item) => jsonText(item, depth)).join()}]`;
-  if (plain !== value) return jsonText(plain, depth);
-  const members = Object.entries(value).filter(([, member]) => member !== undefined);
-  return `{${members.map(([key, member]) => `${JSON.stringify(key)}:${jsonText(member, depth)}`).join()}}`;
 }
