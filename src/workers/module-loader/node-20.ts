@@ -14,13 +14,14 @@ interface Loader {
   load: Parameters<LoadHook>[2];
 }
 
-/** Returns false on any other Node, and on one that has no inspector to find the loader with. */
+/** Returns false on any other Node, and if the loader cannot be found: with no inspector, or a patched `register`. */
 export function hookLoaderOfNode20(): boolean {
   if (!process.versions.node.startsWith("20.") || !process.features.inspector) return false;
   const inspector = new Inspector();
-  const [{ object: variables }] = inspector.scopesOf(Module.register);
+  const scopes = inspector.scopesOf(Module.register);
   inspector.close();
-  const loader = variables.cascadedLoader as Loader;
+  const loader = scopes[0]?.object.cascadedLoader as Loader | undefined;
+  if (!loader) return false;
   for (const method of ["resolve", "resolveSync"] as const) {
     const next = loader[method].bind(loader);
     loader[method] = (specifier, parentURL, attributes) =>
