@@ -97,6 +97,7 @@ export class RowCutter {
   line = 1;
   /** A row that has not ended after this many bytes is taken to end with its line. */
   readonly searchLimit: number;
+  private lastSize = 0;
 
   private constructor(
     readonly input: TextInput,
@@ -112,8 +113,10 @@ export class RowCutter {
   /** The next rows, or `undefined` at the end. They are at most `maxRows`, and start before `endLine`. */
   async cut(syntax: RowSyntax, maxRows = Infinity, endLine = Infinity): Promise<Cut | undefined> {
     const { input, line } = this;
-    // The size doubles while a row does not fit, which keeps the cost linear.
-    for (let size = CUT_BYTES, seen = 0; ; size = Math.min(seen < size ? size : 2 * size, this.searchLimit + 1)) {
+    // The size doubles while a row does not fit, which keeps the cost linear. Long rows tend to be alike.
+    const grown = (size: number): number =>
+      Math.min(Math.max(2 * size, this.lastSize + CUT_BYTES), this.searchLimit + 1);
+    for (let size = CUT_BYTES, seen = 0; ; size = seen < size ? size : grown(size)) {
       await input.fill(size, (length, last) => length > seen && (length < CUT_BYTES || last.at(-1) === LF));
       const text = input.buffer.toString("latin1", 0, size);
       const ended = input.ended && text.length === input.buffer.length;
@@ -131,6 +134,7 @@ export class RowCutter {
       const { offset } = input;
       const bytes = input.take(run.end).subarray(0, exceeds && PREVIEW_BYTES);
       this.line += run.lines;
+      this.lastSize = run.end;
       if (givenUp && run.end === text.length && !text.endsWith("\n")) await this.dropRestOfLine();
       return { bytes, offset, line, rows: run.rows, mayHaveBlanks: run.mayHaveBlanks, exceeds };
     }
