@@ -102,6 +102,11 @@ describe.each(modes)("$name", (mode) => {
       expect(await run(flows.outage, { items: upTo(40) })).toEqual(upTo(40));
     });
 
+    it("makes its probes with the flows that have spent the fewest attempts", async () => {
+      const { run } = await series();
+      expect(await run(flows.staggeredOutage, { items: upTo(4) })).toEqual(upTo(4));
+    });
+
     it("is not held open by bad rows", async () => {
       const { run } = await series();
       const { results, failures } = await run(flows.badRows, { items: upTo(12) });

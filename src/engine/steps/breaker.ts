@@ -24,8 +24,14 @@ interface Streak {
   /** Whether the next call to come may go as a probe. */
   wantsProbe: boolean;
   timer: Timer | undefined;
-  /** First in, first out, and a probe that fails comes back at the end: so probes take turns. */
-  readonly held: Queue<{ readonly call: BreakerCall; readonly fiber: Fiber; readonly wake: () => void }>;
+  /** By the attempt that they are at. A probe spends one, so it is made by a call that has spent the fewest. */
+  readonly held: Map<number, Queue<HeldCall>>;
+}
+
+interface HeldCall {
+  readonly call: BreakerCall;
+  readonly fiber: Fiber;
+  readonly wake: () => void;
 }
 
 /** A limiter's circuit breaker, for each key. Only keys whose last call failed take memory. */
@@ -59,8 +65,10 @@ export class Breakers {
     return !call.isProbe;
   }
 
-  hold(call: BreakerCall, fiber: Fiber, wake: () => void): void {
-    this.streaks.get(call.key)!.held.push({ call, fiber, wake });
+  hold(call: BreakerCall, fiber: Fiber, attempt: number, wake: () => void): void {
+    const { held } = this.streaks.get(call.key)!;
+    if (!held.has(attempt)) held.set(attempt, new Queue());
+    held.get(attempt)!.push({ call, fiber, wake });
   }
 
   /** Takes an attempt's outcome. Returns true for a failure that was no probe and finds the breaker open, or opens it. */
@@ -80,7 +88,7 @@ export class Breakers {
         openedAt: undefined,
         wantsProbe: false,
         timer: undefined,
-        held: new Queue(),
+        held: new Map(),
       };
       this.streaks.set(key, streak);
     }
@@ -121,8 +129,8 @@ export class Breakers {
   }
 
   private probe(streak: Streak): void {
-    let next = streak.held.shift();
-    while (next?.fiber.cancelled) next = streak.held.shift();
+    let next = takeFreshest(streak);
+    while (next?.fiber.cancelled) next = takeFreshest(streak);
     streak.wantsProbe = next === undefined;
     if (!next) return;
     next.call.isProbe = true;
@@ -138,6 +146,13 @@ export class Breakers {
       node: this.node,
       message: `the breaker has closed after ${formatDuration(now() - openedAt)}`,
     });
-    while (held.size > 0) this.run.queue.defer(held.shift()!.wake);
+    for (const calls of held.values()) while (calls.size > 0) this.run.queue.defer(calls.shift()!.wake);
   }
+}
+
+function takeFreshest({ held }: Streak): HeldCall | undefined {
+  const attempt = Math.min(...held.keys());
+  const next = held.get(attempt)?.shift();
+  if (held.get(attempt)?.size === 0) held.delete(attempt);
+  return next;
 }

@@ -8,6 +8,7 @@ import type { NodeRuntime } from "./node-runtime.js";
 import { amountIn } from "./retry.js";
 
 export interface ClearanceListener {
+  readonly attempt: number;
   cleared(): void;
   refused(thrown: unknown): void;
 }
@@ -75,7 +76,7 @@ export class Clearance {
     const charge = this.node.hasBreaker ? this.charges.find((each) => each.breaker?.holds(each)) : undefined;
     if (!charge) return false;
     const resume = (): void => (charge.isProbe ? this.acquire() : whenUnparked(fiber, () => this.acquire()));
-    charge.breaker!.hold(charge, fiber, fiber.pause("breaker", resume));
+    charge.breaker!.hold(charge, fiber, this.listener.attempt, fiber.pause("breaker", resume));
     this.releasePermit();
     park(fiber, this.node, MAX_IDLE);
     return true;
