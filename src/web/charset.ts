@@ -23,8 +23,7 @@ export const NO_TEXT: Decoded = { text: "", charset: "utf-8" };
 export function decodeBody(body: Buffer | undefined, contentType = ""): Decoded {
   if (!body?.length) return NO_TEXT;
   const stated = CHARSET.exec(contentType)?.[1].toLowerCase();
-  const isPlain = isAscii(body);
-  const isValidUtf8 = isPlain || isUtf8(body);
+  const isValidUtf8 = isUtf8(body);
   let charset = "utf-8";
   // A `<meta>` is only a quotation in other text, and cannot overrule the header.
   const mayDeclare = stated !== "utf-8" && mayDeclareCharset(mediaType(contentType));
@@ -34,7 +33,7 @@ export function decodeBody(body: Buffer | undefined, contentType = ""): Decoded 
     charset = sniffer().getEncoding(body, options).toLowerCase();
   }
   if (charset !== "utf-8" || !isValidUtf8) return { text: new (encoding().TextDecoder)(charset).decode(body), charset };
-  if (isPlain) return { text: body.toString("latin1"), charset };
+  if (isAscii(body)) return { text: body.toString("latin1"), charset };
   // Twice as fast as decoding UTF-8 directly.
   return {
     text: transcode(body, "utf8", "utf16le")

@@ -55,6 +55,5 @@ export function isText(type: string): boolean {
 }
 
 export function mediaType(contentType = ""): string {
-  const end = contentType.search(/[;,]|$/);
-  return contentType.slice(0, end).trim().toLowerCase();
+  return contentType.split(/[;,]/, 1)[0].trim().toLowerCase();
 }

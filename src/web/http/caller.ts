@@ -1,5 +1,4 @@
 import type { Context, Log } from "../../index.js";
-import { unwatch, watch } from "./abort-watch.js";
 
 /** A shorter wait is the ordinary queue at a busy host, and starting more flows would only lengthen it. */
 const IDLE_AFTER_MS = 250;
@@ -15,10 +14,21 @@ export function contextOutsideRun(params: Context["params"]): Context {
   return { signal: new AbortController().signal, attempt: 1, id: "", log: NO_LOG, params, use, idle };
 }
 
+const CALLERS = Symbol("callers");
+
+/** The calls under way with a signal. One listener serves them all: adding and removing one costs a tenth of a request. */
+function callersOf(signal: AbortSignal & { [CALLERS]?: Set<Caller> }): Set<Caller> {
+  if (signal[CALLERS]) return signal[CALLERS];
+  const callers = (signal[CALLERS] = new Set<Caller>());
+  signal.addEventListener("abort", () => callers.forEach((caller) => caller.cancel(signal.reason as Error)));
+  return callers;
+}
+
 /** One call's tie to the step that makes it. A call waits for one thing at a time. */
 export class Caller {
   /** Ends the current wait. */
   cancel: (reason: Error) => void = ignore;
+  private readonly siblings: Set<Caller> | undefined;
 
   constructor(
     readonly signal: AbortSignal | undefined,
@@ -26,7 +36,7 @@ export class Caller {
     /** Whether the call is one of a login's own. */
     readonly isLogin = false,
   ) {
-    if (signal) watch(this, signal);
+    this.siblings = signal && callersOf(signal).add(this);
   }
 
   get log(): Log {
@@ -62,6 +72,6 @@ export class Caller {
   }
 
   close(): void {
-    if (this.signal) unwatch(this, this.signal);
+    this.siblings?.delete(this);
   }
 }
