@@ -23,6 +23,8 @@ const library = defineConfig({
     dir: "dist",
     cleanDir: true,
     minifyInternalExports: false,
+    // Every thread scans all this text as it starts. Editors get the comments from the type declarations.
+    comments: { jsdoc: false },
     // Each group takes all that its module imports. Left to itself, the bundler cuts the core into two dozen files.
     codeSplitting: {
       groups: [
