@@ -38,6 +38,10 @@ export function bytesOf(value: Binary): Uint8Array {
     : new Uint8Array(value);
 }
 
+export function viewOf({ buffer, byteOffset, byteLength }: Uint8Array): DataView {
+  return new DataView(buffer, byteOffset, byteLength);
+}
+
 export function isShared(value: Binary): boolean {
   return (ArrayBuffer.isView(value) ? value.buffer : value) instanceof SharedArrayBuffer;
 }

@@ -16,6 +16,7 @@ import { Services } from "./core/services.js";
 import { Tally } from "./core/tally.js";
 import type { Watcher } from "./core/watcher.js";
 import { enterArrow } from "./enter.js";
+import type { Limit } from "./steps/limits.js";
 import { Nodes, type NodeStores } from "./steps/nodes.js";
 import { runnersOf } from "./steps/plain.js";
 
@@ -41,13 +42,14 @@ export class Execution implements Run {
   remote: Remote | undefined = undefined;
   isDraining = false;
   watcher!: Watcher;
-  nodes!: Nodes;
   runners!: readonly (StepRunner | undefined)[];
   readonly tallies: Tally[];
   readonly queue: RunQueue;
   readonly graceMs: number;
   readonly isService: boolean;
   readonly leaveSubflow = leaveSingle;
+  private madeNodes: Nodes | undefined = undefined;
+  private nodeSetup: ConstructorParameters<typeof Nodes> | undefined = undefined;
   private madeServices: Services | undefined;
   private isClosed = false;
   private numbers: ArrowNumbers[] = [];
@@ -66,14 +68,18 @@ export class Execution implements Run {
   /** Works out the numeric options of `sites` from the input, so that a wrong one is thrown before anything runs. */
   configure(instance: Instance, input: () => unknown, stores?: NodeStores, sites = this.program.sites): void {
     this.runners = runnersOf(this.program, this.remote !== undefined);
-    this.nodes = new Nodes(instance, input, stores);
+    this.nodeSetup = [instance, input, stores];
     for (const site of sites) {
       if (!site.behaviour) this.numbers[site.id] = numbersOf(site, input);
       else if (!site.plain) this.nodes.partsOf(site as StepSite);
     }
   }
 
-  /** Made when a step first asks, since a program may make very many runs that never do. */
+  /** This and `services` are made when a step first needs them, since a program may make very many runs that do not. */
+  get nodes(): Nodes {
+    return (this.madeNodes ??= new Nodes(...this.nodeSetup!));
+  }
+
   get services(): Services {
     const { host } = this;
     this.madeServices ??= new Services(
@@ -99,7 +105,7 @@ export class Execution implements Run {
 
   /** Closes the resources, if any were used, and gives what went wrong with that. */
   close(): Promise<FlowError[]> | undefined {
-    (this.nodes as Nodes | undefined)?.close();
+    this.madeNodes?.close();
     const closing = this.madeServices?.close();
     this.isClosed = true;
     return closing;
@@ -114,8 +120,12 @@ export class Execution implements Run {
     return this.numbers[site.id] ?? NO_NUMBERS;
   }
 
+  limitsAt(site: Site): readonly Limit[] {
+    return this.madeNodes?.limitsAt(site) ?? [];
+  }
+
   noteVerdict(of: Fiber | Frame, hasFailed: boolean): void {
-    this.nodes.noteVerdict(of, hasFailed);
+    this.madeNodes?.noteVerdict(of, hasFailed);
   }
 
   frames(): Iterable<Frame> {

@@ -1,4 +1,5 @@
 import { transcode } from "node:buffer";
+import { bytesOf, viewOf } from "../codec/binary.js";
 import { messageOf } from "../errors/message.js";
 import { unguardFormula } from "../text/csv-field.js";
 import { readRows, type CsvTable } from "../text/csv-table.js";
@@ -58,9 +59,24 @@ export class PartItems {
   }
 }
 
+/** A part as it travels. Text and a view cost the codec far less than nested objects and a typed array would. */
+export interface PackedPart {
+  readonly about: string;
+  readonly bytes: DataView;
+  readonly size: number;
+}
+
+export function packPart({ bytes, ...about }: FilePart, size: number): PackedPart {
+  return { about: JSON.stringify(about), bytes: viewOf(bytes), size };
+}
+
+export function unpackPart({ about, bytes }: PackedPart): FilePart {
+  return { ...(JSON.parse(about) as FilePart), bytes: bytesOf(bytes) };
+}
+
 /** @internal Workers import it by name. */
-export function readFilePart(part: FilePart): unknown[] {
-  return parsePart(part).items;
+export function readFilePart(part: PackedPart): unknown[] {
+  return parsePart(unpackPart(part)).items;
 }
 
 /** Items are numbered before they are read, so this is exact. It parses only a part in which a row may give no item. */

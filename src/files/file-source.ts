@@ -6,7 +6,16 @@ import { fileDigest } from "../text/file-digest.js";
 import { FileError, ioError } from "../text/file-error.js";
 import { RowCutter, type Cut, type FileCursor, type RowSyntax, type TextOptions } from "../text/row-cutter.js";
 import { Source, type SourceBatch, type SourceContext, type SourceParts, type SourceReader } from "../index.js";
-import { countItems, parsePart, type FilePart, type Layout, type PartItems } from "./file-part.js";
+import {
+  countItems,
+  packPart,
+  parsePart,
+  unpackPart,
+  type FilePart,
+  type Layout,
+  type PackedPart,
+  type PartItems,
+} from "./file-part.js";
 import { manyFiles, type Paths } from "./many-files.js";
 import { validateRows } from "./validate.js";
 
@@ -79,15 +88,15 @@ class FileSource<Item> extends Source<Item, FileCursor> {
     });
   }
 
-  override parts(): SourceParts<Item, FileCursor, FilePart & { readonly size: number }> {
+  override parts(): SourceParts<Item, FileCursor, PackedPart> {
     return {
       open: (cursor, context) =>
         this.pass(cursor, context, (part, { offset, line, rows, mayHaveBlanks }) => ({
-          items: [{ ...part, size: countItems(part, mayHaveBlanks) }],
+          items: [packPart(part, countItems(part, mayHaveBlanks))],
           cursorAfter: () => ({ offset, line, rows }),
         })),
       size: (part) => part.size,
-      read: async (part) => (await this.readPart(part)).items as Item[],
+      read: async (part) => (await this.readPart(unpackPart(part))).items as Item[],
       exported: this.options.schema ? undefined : { module: "millrace/files", name: "readFilePart" },
     };
   }

@@ -2,6 +2,7 @@ import { createReadStream } from "node:fs";
 import { pipeline, type Readable } from "node:stream";
 import { isDeepStrictEqual } from "node:util";
 import { createGunzip } from "node:zlib";
+import { bytesOf, viewOf } from "../codec/binary.js";
 import type { Collector, CollectorContext, CollectorParts } from "../index.js";
 import { FileError } from "../text/file-error.js";
 import { isGzip } from "../text/gzip.js";
@@ -46,9 +47,10 @@ type Text = AsyncIterable<string> | Iterable<string>;
 
 /** Rows that were encoded elsewhere. A journal may keep them until after the writer's options have changed. */
 export interface TextPart {
-  readonly bytes: Uint8Array;
+  readonly bytes: DataView;
   readonly rows: number;
-  readonly layout: Layout;
+  /** As JSON, which is cheaper to send and to compare. */
+  readonly layout: string;
 }
 
 /** Journals of 0.1.0 have neither `style` nor `rewrites`. */
@@ -74,7 +76,11 @@ export function encodePart(rows: readonly unknown[], encoder: RowEncoder): TextP
   } catch {
     return undefined;
   }
-  return { bytes: Buffer.concat([...pieces, Buffer.from(text)]), rows: rows.length, layout: encoder.layout };
+  return {
+    bytes: viewOf(Buffer.concat([...pieces, Buffer.from(text)])),
+    rows: rows.length,
+    layout: JSON.stringify(encoder.layout),
+  };
 }
 
 /** Collects rows into a text file. If a run resumes with other options, the rows so far are converted to them. */
@@ -148,13 +154,15 @@ class TextCollection<Style extends AnyStyle> extends FileCollection {
     return this.output.write(this.encoder.encode(row, this.rows));
   }
 
-  layout(): Layout {
-    return this.encoder.layout;
+  layout(): string {
+    return JSON.stringify(this.encoder.layout);
   }
 
   merge(part: unknown): Promise<void> | undefined {
-    const { bytes, rows, layout } = part as TextPart;
-    if (!isDeepStrictEqual(layout, this.layout())) return this.convert([Buffer.from(bytes).toString()], layout, false);
+    const { rows, layout } = part as TextPart;
+    const bytes = bytesOf((part as TextPart).bytes);
+    if (layout !== this.layout())
+      return this.convert([Buffer.from(bytes).toString()], JSON.parse(layout) as Layout, false);
     this.rows += rows;
     return this.output.write(bytes);
   }

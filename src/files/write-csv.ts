@@ -52,6 +52,6 @@ export function writeCsv(path: string | URL, options: WriteCsvOptions = {}): Col
 
 /** @internal */
 export function csvPart(rows: readonly unknown[], layout: unknown): TextPart | undefined {
-  const { columns, style } = (layout ?? {}) as Partial<Layout<CsvStyle>>;
+  const { columns, style } = JSON.parse((layout as string | undefined) ?? "{}") as Partial<Layout<CsvStyle>>;
   return columns ? encodePart(rows, new CsvEncoder(columns, style!)) : undefined;
 }

@@ -114,7 +114,7 @@ export class SingleRun extends Lifecycle implements InstanceListener {
     if (errors.size === 0 && this.needsAdapters)
       await this.settle().catch((cause) => onError(asFlowError(cause, "JOURNAL_FAILED")));
     this.closeCache(onError);
-    const [first] = errors;
+    const first = errors.size > 0 ? [...errors][0] : undefined;
     if (first && this.ended) this.reportIfUntold(first);
     this.monitor?.stop(stateAfter(first));
     this.journal?.close(first);

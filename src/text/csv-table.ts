@@ -102,7 +102,7 @@ export function csvSyntax(dialect: Dialect): RowSyntax {
 
 /** Whether these rows end with the table's footer. Only if they seem to does it wait to see what follows. */
 export async function endsWithFooter({ input }: RowCutter, bytes: Buffer, table: CsvTable): Promise<boolean> {
-  if (table.totals === "keep" || table.names.length === 1) return false;
+  if (table.totals === "keep" || table.names.length === 1 || input.buffer.length > FOOTER_BYTES) return false;
   const { dialect } = table;
   const cellsOf = (line: string): string[] => new CsvParser(line, dialect).read() ?? [""];
   const lastLines = bytes.toString("utf8", Math.max(0, bytes.length - FOOTER_BYTES)).split(dialect.newline);

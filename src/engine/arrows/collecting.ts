@@ -66,7 +66,7 @@ export abstract class Collecting extends FanOut implements CollectorOwner {
     return [this.results, this.failures].every((each) => each === undefined || each.collection !== undefined);
   }
 
-  override holdsBack(child: Fiber): boolean {
+  override hasNoRoomFor(child: Fiber): boolean {
     if (this.held === undefined || this.held.bytes < MAX_HELD.bytes) return false;
     return this.busy > 0 || (this.ordered && child.turn !== this.collected);
   }

@@ -85,7 +85,7 @@ export abstract class Frame implements ContextOwner, Lineage {
   }
 
   /** Whether this child's next result would only add to too many that wait to be collected. */
-  holdsBack(_child: Fiber): boolean {
+  hasNoRoomFor(_child: Fiber): boolean {
     return false;
   }
 

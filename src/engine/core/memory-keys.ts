@@ -5,15 +5,17 @@ import type { KeySet } from "./recorder.js";
 const KEYS_PER_SET = 8_000_000;
 
 export class MemoryKeys implements KeySet {
-  private readonly sets = [new Set<Key>()];
+  private keys = new Set<Key>();
+  private full: Set<Key>[] = [];
 
   has(key: Key): boolean {
-    return this.sets.some((keys) => keys.has(key));
+    return this.keys.has(key) || this.full.some((keys) => keys.has(key));
   }
 
   add(key: Key): boolean {
-    if (this.has(key)) return false;
-    if (this.sets[0].add(key).size === KEYS_PER_SET) this.sets.unshift(new Set());
+    const { size } = this.keys;
+    if (this.full.some((keys) => keys.has(key)) || this.keys.add(key).size === size) return false;
+    if (this.keys.size === KEYS_PER_SET) [this.full, this.keys] = [[...this.full, this.keys], new Set()];
     return true;
   }
 }

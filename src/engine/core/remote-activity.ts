@@ -30,7 +30,7 @@ export abstract class RemoteActivity<Step extends Site = Site> implements Remote
   }
 
   get mayWait(): boolean {
-    return this.fiber.frame.holdsBack(this.fiber);
+    return this.fiber.frame.hasNoRoomFor(this.fiber);
   }
 
   /** A call that is a batch in itself does not make room for more. */

@@ -15,7 +15,7 @@ import type { Instance } from "../core/run.js";
 import { emptyOutcome, limitsOf, type FunctionSource, type SliceOutcome, type SliceRequest } from "./protocol.js";
 import { sitesWithin } from "./travel.js";
 
-const STRIDE = { items: 16, belowMs: 0.05 };
+const STRIDE = { items: 64, belowMs: 0.05 };
 
 type Collect = (results: readonly unknown[], layout: unknown) => unknown;
 

@@ -5,7 +5,6 @@ import type { Site } from "../../flow/program.js";
 import type { Source } from "../../flow/source.js";
 import { countPassed } from "../core/tally.js";
 import type { Execution } from "../execution.js";
-import type { Nodes } from "../steps/nodes.js";
 import { adviceFor } from "./advice.js";
 import { findBottleneck, Load } from "./bottleneck.js";
 import { Presence, takeCensus } from "./census.js";
@@ -135,7 +134,7 @@ export class Monitor {
 
   /** Of several budgets, the one that is nearest its end. */
   private limitsAt(site: Site): Pick<NodeStats, "budget" | "breaker"> {
-    const limits = (this.run.nodes as Nodes | undefined)?.limitsAt(site) ?? [];
+    const limits = this.run.limitsAt(site);
     const budgets = limits.flatMap(({ budget }) => (budget ? { spent: budget.spent, total: budget.total } : []));
     const [budget] = budgets.sort((a, b) => b.spent / b.total - a.spent / a.total);
     const breakers = limits.flatMap((limit) => limit.breakers ?? []);

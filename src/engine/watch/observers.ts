@@ -14,7 +14,7 @@ export class Observers {
   constructor(private readonly observers: readonly Observer[]) {}
 
   wants(hook: Hook): boolean {
-    return this.observers.some((observer) => observer[hook] !== undefined);
+    return this.observers.length > 0 && this.observers.some((observer) => observer[hook] !== undefined);
   }
 
   tell<Name extends Exclude<Hook, "onEnd" | "withSpan">>(

@@ -1,28 +1,14 @@
 import type { ArrowKind } from "../../flow/arrow.js";
 import type { SourceProgress } from "../../flow/source.js";
+import type { Pause } from "../core/fiber.js";
 
 /**
  * What flows wait for: a `limit` (concurrency, rate or a stateful node), a `worker`, a journal's `commit`, an
  * `earlier item` of an ordered join, a slow `collector`, the end of a retry's `backoff`, a `batch` to fill, the
- * `source` to give items, a `service` (in `context.idle`), a `seat` under their join's concurrency, or a `backlog` of dispatched flows to shrink,
- * an open `breaker`, an `equal call` of a cached step, the end of a `sleep`, or a `signal`.
+ * `source` to give items, a `service` (in `context.idle`), a `seat` under their join's concurrency, a `backlog` of
+ * dispatched flows to shrink, an open `breaker`, an `equal call` of a cached step, the end of a `sleep`, or a `signal`.
  */
-export type WaitReason =
-  | "limit"
-  | "worker"
-  | "commit"
-  | "earlier item"
-  | "collector"
-  | "backoff"
-  | "batch"
-  | "source"
-  | "service"
-  | "seat"
-  | "backlog"
-  | "breaker"
-  | "equal call"
-  | "sleep"
-  | "signal";
+export type WaitReason = Exclude<Pause, "turn"> | "worker" | "earlier item" | "collector" | "source" | "service";
 
 /** The items of a join. Once it has ended, `read` is the sum of the other three. */
 export interface ItemCounts {
