@@ -5,6 +5,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { count, flow, run, start, stateful } from "millrace";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { Database } from "../../src/durable/sqlite/driver.js";
 import { launch } from "../cli/support.js";
 import { afterEachCommit, CLI, execute, filesIn, fixture, restore, upTo, valueOf, workspace } from "./support.js";
 
@@ -80,6 +81,24 @@ describe("a journal's file", () => {
       .step("make", () => new Uint8Array(501e6))
       .recover("why", ({ message }) => message);
     expect(await run(big, undefined, { journal: workspace().journal })).toContain("value is 501 MB of bytes");
+  });
+
+  it("splits the results of one commit into rows, which SQLite limits to 1 GB each", async () => {
+    const { journal } = workspace();
+    let isMended = false;
+    const item = flow<number>("item").step(
+      "make",
+      (n) => (n < 8 || isMended ? Buffer.alloc(1.5e6, n) : Promise.reject(new Error("not yet"))),
+      { pure: true },
+    );
+    const all = flow("all").mapJoin(() => upTo(9), item);
+    await expect(run(all, undefined, { journal })).rejects.toThrow("not yet");
+    const db = new Database(journal);
+    const sizes = db.column<number>("SELECT length(value) FROM lists WHERE length(value) > 1e6");
+    db.close();
+    expect(sizes.map((size) => Math.round(size / 1.5e6))).toEqual(Array(8).fill(1));
+    isMended = true;
+    expect((await run(all, undefined, { journal })).map((bytes) => bytes[0])).toEqual(upTo(9));
   });
 
   it("keeps no trace of state, such as a session's cookies, once the run is done", async () => {

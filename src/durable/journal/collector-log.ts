@@ -13,6 +13,8 @@ import type { JoinEntry } from "./join-entry.js";
 
 /** A collector that has something to abort writes outside the process, so its checkpoints cost a sync of their own. */
 const BYTES_BETWEEN_EXTERNAL_CHECKPOINTS = 256 * 1024;
+/** The items of one commit are split into rows of about this size, since SQLite refuses a row over 1 GB. */
+const CHUNK_BYTES = 1024 * 1024;
 
 /** A snapshot of an item; of a part, with how many items it merges; or of a retried item, with where it belongs. */
 type Logged = readonly [...Snapshot, merged?: number, place?: number, index?: number];
@@ -155,9 +157,13 @@ export class CollectorLog extends Entry<LogNotes> implements CollectorRecord {
   private flush(): void {
     if (this.unwritten.length === 0) return;
     this.ownsData = true;
-    const chunk = packPlain(this.unwritten);
+    const items = this.unwritten;
     this.unwritten = [];
-    this.journal.guard(() => this.journal.store.owned.append(this.id, this.notes.next++, chunk));
+    for (let start = 0, end = 0; start < items.length; start = end) {
+      for (let bytes = 0; end < items.length && bytes < CHUNK_BYTES;) bytes += items[end++][0];
+      const chunk = packPlain(items.slice(start, end));
+      this.journal.guard(() => this.journal.store.owned.append(this.id, this.notes.next++, chunk));
+    }
     this.touch();
   }
 
