@@ -1,6 +1,6 @@
 import type { FailureText } from "../engine/watch/failure-text.js";
 import { patternOf } from "../errors/message.js";
-import { findDefinition, placeText, userFrames } from "../support/places.js";
+import { placeText, userFrames } from "../support/places.js";
 import { withoutSecrets } from "../support/secrets.js";
 import type { Failure } from "./protocol.js";
 
@@ -60,7 +60,7 @@ export class FailureLog {
   /** An older release stored its failures with their secrets. */
   private failureOf(text: FailureText, kind: number): Failure {
     const [message, input, stack] = [text.message, text.input, text.stack].map(withoutSecrets);
-    const found = userFrames(stack)[0] ?? findDefinition(text.node);
+    const found = userFrames(stack).at(0);
     return { ...text, id: ++lastId, kind, message, input, stack, place: found ? placeText(found) : undefined };
   }
 }

@@ -9,8 +9,6 @@ export interface Place {
   readonly line: number;
 }
 
-/** The build is flat, so every module of Millrace lies here. */
-const OWN_FOLDER = dirname(fileURLToPath(import.meta.url)) + sep;
 /** A frame of a stack, or the bare place with which a syntax error's message ends. */
 const FRAME = /^\s+(?:at (?:async )?(?:.+? \()?)?((?:file:|\/|[A-Za-z]:\\).*):(\d+):\d+\)?$/;
 
@@ -18,11 +16,13 @@ const files = new Map<string, readonly string[]>();
 
 /** The frames of a stack that are in the user's own files, innermost first. */
 export function userFrames(stack: string | undefined): Place[] {
+  // The build is flat, so every module of Millrace lies here.
+  const ownFolder = dirname(fileURLToPath(import.meta.url)) + sep;
   return (stack ?? "").split("\n").flatMap((text) => {
     const [, location, line] = FRAME.exec(text.slice(0, 2000)) ?? [];
     if (location === undefined) return [];
     const path = location.startsWith("file:") && URL.canParse(location) ? fileURLToPath(location) : location;
-    const isForeign = path.startsWith(OWN_FOLDER) || path.includes(`${sep}node_modules${sep}`);
+    const isForeign = path.startsWith(ownFolder) || path.includes(`${sep}node_modules${sep}`);
     return isForeign ? [] : [{ path, line: Number(line) }];
   });
 }

@@ -79,6 +79,15 @@ describe.skipIf(!executablePath)("the inspector's page", () => {
     expect(await page.content()).not.toMatch(/hush|424242/);
   });
 
+  test("gives the line of a step that timed out, from a journal alone", async () => {
+    const folder = scratch(
+      flowFile(`${PREAMBLE}export default flow("job").step("slow", () => sleep(200), { timeoutMs: 1 });`),
+    );
+    expect((await millrace(folder, "run", "f.ts", "--journal", "run.db")).code).toBe(1);
+    const page = await visit((await serve(folder, "inspect", "run.db", "--port", "0")).url);
+    await soon(() => page.locator("details dl").textContent()).toMatch(/At\s*f\.ts:5/);
+  });
+
   test.each([1280, 390])("has rows that can be told apart and searched, at a width of %i", async (width) => {
     const { url } = await serve(scratch(), "run", HUNDRED, "items=1000000", "--ui", "0");
     const page = await visit(url.slice(0, -1), { width, height: 800 });

@@ -1,5 +1,6 @@
 import { inspect } from "node:util";
 import { causeChain, messageOf } from "../../errors/message.js";
+import { findDefinition, userFrames } from "../../support/places.js";
 import { withoutSecrets } from "../../support/secrets.js";
 import { clip } from "../../support/text.js";
 import type { FailureReport } from "./observer.js";
@@ -32,7 +33,7 @@ export function describeFailure({ error, input, handled }: FailureReport): Failu
     message: [safeText(message, MAX.text), ...untold.map((text) => safeText(text, MAX.cause))].join("\ncaused by: "),
     attempts,
     input: describeValue(input, MAX.text),
-    stack: causes.map(stackOf).join("\ncaused by: "),
+    stack: withDefinition(causes.map(stackOf).join("\ncaused by: "), node),
     handled,
   };
 }
@@ -50,6 +51,12 @@ export function describeValue(value: unknown, length: number, breakLength = 80):
 export function safeText(text: string, length: number): string {
   const head = text.slice(0, length + LONGEST_SECRET);
   return clip(withoutSecrets(head) + (head === text ? "" : "…"), length);
+}
+
+/** A failure with none of the user's code in its stack, such as a timeout, gets the line that made its node. */
+function withDefinition(stack: string, node: string): string {
+  const place = findDefinition(node);
+  return place && userFrames(stack).length === 0 ? `${stack}\n    at ${place.path}:${place.line}:1` : stack;
 }
 
 /** A stack starts with the message, so the two are cut apart, or a long message would leave no frames. */
