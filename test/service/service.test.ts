@@ -2,7 +2,8 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { batched, count, flow, limiter, resource, run, serve, stateful } from "millrace";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, onTestFinished } from "vitest";
+import { Database } from "../../src/durable/sqlite/driver.js";
 import { modes } from "../conformance/modes.js";
 import offloaded from "./fixtures/offloaded.js";
 import { failureOf, gate, HOUR, reaches, site, stopClock, until, upTo } from "./support.js";
@@ -401,5 +402,47 @@ describe("ended flows", () => {
       sizes.push(statSync(journal).size);
     }
     expect(sizes.at(-1)! - sizes[1]).toBeLessThan(20_000);
+  });
+});
+
+describe("retry, after a batched call has failed", () => {
+  async function failedBatch(failures: number) {
+    const calls: [string, number[]][] = [];
+    const send = (values: number[], { id }: { id: string }) => {
+      if (calls.push([id, values]) <= failures) throw new Error("timed out");
+      return values.map((n) => n * 10);
+    };
+    const served = flow<number>("f").step(batched("send", send, { size: 3, waitMs: HOUR }));
+    const { deploy, journal } = site();
+    const service = await deploy(served);
+    await Promise.all(upTo(3).map((n) => service.start(n, { id: `${n}` })));
+    await Promise.all(upTo(3).map((n) => reaches(service, `${n}`, "failed")));
+    return { service, calls, journal, restart: () => deploy(served) };
+  }
+  const retried = (service: any, id: string) => service.retry(id).then(() => service.result(id));
+
+  it("sends the same values under the same id, however the members are retried", async () => {
+    const { service, calls, restart } = await failedBatch(2);
+    expect(await codeOf(retried(service, "1"))).toBe("STEP_FAILED");
+    expect(await retried(service, "1")).toBe(10);
+    expect(await retried(service, "0")).toBe(0);
+    expect(await retried(await restart(), "2")).toBe(20);
+    expect(calls).toEqual(Array(4).fill([calls[0][0], upTo(3)]));
+  });
+
+  it("keeps the values no longer than a day after the flows", async () => {
+    const setClock = stopClock(0);
+    const { journal, restart } = await failedBatch(1);
+    const keepsValuesAt = async (day: number) => {
+      setClock(day * 24 * HOUR);
+      await (await restart()).close();
+      const db = new Database(journal);
+      onTestFinished(() => db.close());
+      return db.column<Uint8Array>("SELECT value FROM states WHERE site = -6").length > 0;
+    };
+    expect(await keepsValuesAt(7)).toBe(true);
+    await keepsValuesAt(9);
+    // The deletion is first logged, and reaches the table at the next start.
+    expect(await keepsValuesAt(9)).toBe(false);
   });
 });

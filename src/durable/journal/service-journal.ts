@@ -1,5 +1,6 @@
 import { packPlain, portableError, snapshot, unpackPlain } from "../../codec/codec.js";
 import type { InstanceRecord } from "../../engine/core/recorder.js";
+import type { SentBatch } from "../../engine/steps/batch.js";
 import type { RunStats } from "../../engine/watch/stats.js";
 import type { FlowError } from "../../errors/flow-error.js";
 import type { EntryRow } from "../sqlite/entry-log.js";
@@ -232,6 +233,13 @@ export class ServiceJournal {
       this.flows.delete(serial);
     }
     return ended.length;
+  }
+
+  /** Deletes the values of batches that were last sent by that time. */
+  expireBatches(time: number): void {
+    const table = this.journal.table("batches");
+    for (const { family, sentAt } of table.values() as Iterable<SentBatch>)
+      if (sentAt <= time) table.prepare(family, undefined)();
   }
 
   private release(row: FlowRow): void {

@@ -20,7 +20,14 @@ import { failStep, leaveStep, saveOutcome, type StepFailure } from "./leave.js";
 /** How a call ended. */
 export type Answer = { readonly attempts: number } & ({ readonly results: unknown } | { readonly thrown: unknown });
 
-/** Some members of an earlier process's batch, which is sent whole all the same. */
+/** A batch that may have been sent, as a journal keeps it for members that come back without the others. */
+export interface SentBatch {
+  readonly family: string;
+  readonly sentAt: number;
+  readonly values: unknown[];
+}
+
+/** Some members of an earlier batch, which is sent whole all the same. */
 export interface BatchPart {
   readonly values: unknown[];
   /** Each member's place among the values. */
@@ -76,9 +83,10 @@ export class Batch extends Frame implements Activity {
     const { fiber, members, run, part } = this;
     if (fiber.cancelled) return retire(fiber);
     if (part?.answer) return this.conclude(part.answer);
-    if (part || !this.sent) return this.call(retry);
-    const { family } = this;
+    if (!this.sent) return this.call(retry);
     this.storeValues(this.sent);
+    if (part) return this.call(retry);
+    const { family } = this;
     for (const position of members.keys()) this.note(position, "batch", { family, size: members.length, position });
     this.noteRetry(retry);
     run.recorder!.afterCommit(fiber.pause("commit", () => this.call(retry)));
@@ -90,9 +98,10 @@ export class Batch extends Frame implements Activity {
   }
 
   private storeValues(table: Table): void {
-    const values = this.members.map(({ value }) => value);
+    const { family } = this;
+    const values = this.part?.values ?? this.members.map(({ value }) => value);
     try {
-      table.prepare(this.family, values)();
+      table.prepare(family, { family, sentAt: Date.now(), values } satisfies SentBatch)();
     } catch {
       // A pure step may pass on what cannot be stored. Such a batch can be sent again only if all its members return.
     }
@@ -135,7 +144,6 @@ export class Batch extends Frame implements Activity {
 
   conclude(answer: Answer): void {
     const { part } = this;
-    part?.onEnd(answer);
     if ("thrown" in answer) return this.failAll(answer.thrown, answer.attempts);
     const { results, attempts } = answer;
     const size = (part?.values ?? this.members).length;
@@ -144,6 +152,7 @@ export class Batch extends Frame implements Activity {
       const problem = `a batched function must return one result for each of its ${size} values, but gave ${got}`;
       return this.failAll(new TypeError(problem), attempts);
     }
+    part?.onEnd(answer);
     this.distribute(part ? part.positions.map((position): unknown => results[position]) : results, attempts);
   }
 
@@ -188,15 +197,16 @@ export class Batch extends Frame implements Activity {
   }
 
   private failAll(thrown: unknown, attempts: number): void {
+    this.part?.onEnd({ thrown, attempts });
     this.close(false);
     for (const member of this.members) {
       if (!member.cancelled) failStep(member, member.site, { thrown, input: member.value, attempts });
     }
   }
 
-  /** The values stay stored for a member with no answer, which a resumed run sends again. In a service none does. */
+  /** The values stay stored for a member with no answer, which a resume or a retry sends again. */
   private close(isAnswered: boolean): void {
-    if (!this.part && (isAnswered || this.run.isService)) this.sent?.prepare(this.family, undefined)();
+    if (!this.part && isAnswered) this.sent?.prepare(this.family, undefined)();
     this.ended = true;
     this.release(this.fiber);
     this.underWay.delete(this);

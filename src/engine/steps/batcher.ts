@@ -9,7 +9,7 @@ import type { SiteNotes } from "../core/recorder.js";
 import type { Instance } from "../core/run.js";
 import { nextTurn } from "../core/schedulers.js";
 import { Timer } from "../core/timer.js";
-import { Batch, type Answer, type BatchPart } from "./batch.js";
+import { Batch, type Answer, type BatchPart, type SentBatch } from "./batch.js";
 import type { NodeRuntime } from "./node-runtime.js";
 import { companionsOf } from "./offloaded-attempt.js";
 import { Upstream } from "./upstream.js";
@@ -19,7 +19,7 @@ const MAX_BATCHES_AT_ONCE = 64;
 /** Flows that are filtered out or take another branch tell nobody, so a part batch looks again this often. */
 const LOOK_AGAIN_MS = 5;
 
-/** A batch that an earlier process may have sent. */
+/** A batch that may have been sent, by an earlier process or before a service's `retry`. */
 interface Regrouping {
   readonly family: string;
   readonly size: number;
@@ -76,8 +76,8 @@ export class Batcher extends BasicComponent<never> implements Activity {
   private regroup(fiber: Fiber, { family, size, position }: SiteNotes["batch"]): void {
     const group: Regrouping = this.regroupings.get(family) ?? { family, size, waiting: new Map(), missing: size };
     this.regroupings.set(family, group);
+    if (!group.waiting.has(position)) this.regrouped++;
     group.waiting.set(position, fiber);
-    this.regrouped++;
     if (--group.missing === 0 || group.answer) this.sendAgain(group);
   }
 
@@ -93,7 +93,7 @@ export class Batcher extends BasicComponent<never> implements Activity {
     if (group.missing === 0) this.regroupings.delete(family);
     if (members.length === 0) return;
     if (members.length === size) return this.send(members, family);
-    const values = (group.values ??= run.recorder!.table("batches").get(family) as unknown[] | undefined);
+    const values = this.valuesOf(group);
     if (!values)
       return run.isService ? members.forEach((fiber) => this.join(fiber)) : run.abort(incomplete(members, size));
     const { answer } = group;
@@ -103,8 +103,15 @@ export class Batcher extends BasicComponent<never> implements Activity {
       group.isUnderWay = false;
       group.answer = ending;
       this.sendAgain(group);
+      // A member that is retried later makes the call again, and does not get this failure.
+      if (run.isService && ending && "thrown" in ending) this.regroupings.delete(family);
     };
     this.send(members, family, { values, positions, answer, onEnd });
+  }
+
+  private valuesOf(group: Regrouping): unknown[] | undefined {
+    const table = this.instance.run.recorder!.table("batches");
+    return (group.values ??= (table.get(group.family) as SentBatch | undefined)?.values);
   }
 
   interrupt(): void {
@@ -127,9 +134,12 @@ export class Batcher extends BasicComponent<never> implements Activity {
 
   private decide(): void {
     this.stopWaiting();
-    if (this.regrouped > 0 && this.members.length === 0 && !this.canRegroup()) {
-      // The missing members were cancelled, or their join now admits too few.
-      for (const group of this.regroupings.values()) this.sendAgain(group);
+    if (this.regrouped > 0) {
+      // The missing members were cancelled, or their join now admits too few. In a service they may never be retried.
+      const isComplete = this.members.length === 0 && !this.canRegroup();
+      for (const group of this.regroupings.values()) {
+        if (isComplete || (this.instance.run.isService && this.valuesOf(group))) this.sendAgain(group);
+      }
     }
     this.members = this.members.filter((fiber) => !fiber.cancelled);
     if (this.members.length + this.regrouped === 0) return;
@@ -156,7 +166,7 @@ export class Batcher extends BasicComponent<never> implements Activity {
     this.send(members, undefined);
   }
 
-  /** `family` is that of the earlier process's batch that this one is. */
+  /** `family` is that of the earlier batch that this one is. */
   private send(members: Fiber[], family: string | undefined, part?: BatchPart): void {
     const batch = new Batch(this.instance, this.batches, this.node, members, part);
     const retry = family === undefined ? undefined : members[0].record!.noteAt("retry", members[0].site);

@@ -23,7 +23,7 @@ const WAKE_AT_ONCE = 256;
 const ROWS_A_TURN = 2000;
 /** Timers do not follow the wall clock when that is set, so it is looked at this often. Flows expire as often. */
 const TICK_MS = 250;
-const WEEK_MS = 7 * 24 * 3600 * 1000;
+const DAY_MS = 24 * 3600 * 1000;
 
 /** What a function for a numeric option gets. Such an option holds for all flows, and so can depend on the input of none. */
 const NO_INPUT = new Proxy(
@@ -55,6 +55,7 @@ export class Server extends Lifecycle implements ServedFlowOwner {
   private readonly admission: Admission;
   private readonly keepMs: number;
   private nextDue = 0;
+  private batchesExpiredAt = 0;
   private timer: Timer | undefined = undefined;
   private timerDue = Infinity;
   private isPumping = false;
@@ -64,7 +65,7 @@ export class Server extends Lifecycle implements ServedFlowOwner {
   constructor(program: Program, options: ServeOptions) {
     super(program, options, "service", new AsyncResource("millrace"), true);
     this.admission = new Admission(options.concurrency, this, undefined);
-    this.keepMs = options.keepMs ?? WEEK_MS;
+    this.keepMs = options.keepMs ?? 7 * DAY_MS;
     this.closed = new Promise<void>((resolve) => (this.beginClosing = resolve)).then(() => this.shutDown());
     this.closed.catch(() => {});
   }
@@ -183,9 +184,18 @@ export class Server extends Lifecycle implements ServedFlowOwner {
       for (const flow of this.partlyWaiting) this.putAwayIfIdle(flow);
       const expired = store.journal.guard(() => store.expire(Date.now() - this.keepMs, ROWS_A_TURN));
       if (expired) store.journal.afterCommit(() => expired === ROWS_A_TURN && this.isOpen && this.tick());
+      this.expireBatches();
       this.pump();
     });
     this.setTimer();
+  }
+
+  /** This reads them all, so it is done once a day. They get a day more than flows, which end after their batch is sent. */
+  private expireBatches(): void {
+    const now = Date.now();
+    if (now - this.batchesExpiredAt < DAY_MS) return;
+    this.batchesExpiredAt = now;
+    this.store.journal.guard(() => this.store.expireBatches(now - this.keepMs - DAY_MS));
   }
 
   private async review(): Promise<void> {
