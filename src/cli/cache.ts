@@ -1,7 +1,10 @@
-import { Command, InvalidArgumentError } from "commander";
-import { action } from "./exit.js";
+import { existsSync, statSync } from "node:fs";
+import { listVersions, prune, type StoredVersion } from "../durable/cache/maintenance.js";
+import { formatCompact, formatCount, formatTime, plural, printable } from "../support/text.js";
+import { inColumns } from "./columns.js";
+import { EXIT, UsageError } from "./exit.js";
 
-export interface CacheFlags {
+interface CacheFlags {
   readonly step?: string;
   readonly prune?: boolean;
   readonly olderThan?: number;
@@ -9,25 +12,46 @@ export interface CacheFlags {
   readonly json?: boolean;
 }
 
-const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+const HEADINGS = ["step", "version", "params", "entries", "size", "last used", ""];
 
-/** `millrace cache`. */
-export function cacheCommand(): Command {
-  return new Command("cache")
-    .description("list the cached results of steps, or delete some")
-    .argument("[file]", "the cache file", ".millrace/cache.db")
-    .option("--step <name>", "only this step")
-    .option("--prune", "delete the results of old versions")
-    .option("--older-than <age>", "with --prune: delete results of any version by age, such as 30d or 12h", age)
-    .option("--all", "with --prune: delete the results of every version")
-    .option("--json", "print one JSON object")
-    .action(
-      action(async (file: string, flags: CacheFlags) => (await import("./cache/execute.js")).execute(file, flags)),
-    );
+/** Runs `millrace cache`, and returns its exit code. */
+export function execute(file: string, { step, prune: isPruning, olderThan, all, json }: CacheFlags): number {
+  if (!isPruning && (all || olderThan !== undefined)) throw new UsageError("--all and --older-than need --prune");
+  if (!existsSync(file))
+    throw new UsageError(`There is no cache at ${file}. Name the file, or go to the flow's working folder`);
+  const list = (): StoredVersion[] => listVersions(file).filter(({ name }) => (step ?? name) === name);
+  if (step !== undefined && list().length === 0) throw new UsageError(`${file} has no results of a step "${step}"`);
+  const onlyOld = !all && olderThan === undefined;
+  const pruned = isPruning ? prune(file, { step, onlyOld, olderThanMs: olderThan }) : undefined;
+  const versions = list();
+  const bytes = statSync(file).size;
+  if (json) {
+    const report = versions.map(({ id: _id, used, ...version }) => ({ ...version, lastUsed: new Date(used) }));
+    process.stdout.write(`${printable(JSON.stringify({ file, bytes, pruned, versions: report }))}\n`);
+  } else {
+    const deleted = pruned === undefined ? "" : `, after deleting ${plural(pruned, "result")}`;
+    const lines = [
+      `${printable(file)}: ${sizeText(bytes)}${deleted}`,
+      ...(versions.length > 0 ? ["", ...table(versions)] : []),
+    ];
+    process.stdout.write(`${lines.join("\n")}\n`);
+  }
+  return EXIT.done;
 }
 
-function age(text: string): number {
-  const [, count, unit] = /^(\d+(?:\.\d+)?)([smhd])$/.exec(text) ?? [];
-  if (!unit) throw new InvalidArgumentError("It must be a number and one of s, m, h and d, such as 30d.");
-  return Number(count) * UNIT_MS[unit];
+function table(versions: readonly StoredVersion[]): string[] {
+  const rows = versions.map(({ kind, name, version, params, entries, bytes, used, isCurrent }) => [
+    printable(name),
+    printable(version) || "-",
+    params.slice(0, 8) || "-",
+    formatCount(entries),
+    sizeText(bytes),
+    formatTime(new Date(used)),
+    kind === "distinct" ? "remembered keys" : isCurrent ? "" : "old",
+  ]);
+  return inColumns([HEADINGS, ...rows], [HEADINGS.indexOf("entries"), HEADINGS.indexOf("size")]);
+}
+
+function sizeText(bytes: number): string {
+  return formatCompact(bytes).replace(/[kMG]?$/, " $&B");
 }

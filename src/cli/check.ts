@@ -1,11 +1,22 @@
-import { Command } from "commander";
-import { FLOW_ARGUMENT } from "./arguments.js";
-import { action } from "./exit.js";
+import { findProblems } from "../flow/check.js";
+import { plural, printable } from "../support/text.js";
+import { EXIT, say } from "./exit.js";
+import { loadFlow } from "./load-flow.js";
+import { findDefinition, locationText } from "../support/source-location.js";
 
-/** `millrace check`. */
-export function checkCommand(): Command {
-  return new Command("check")
-    .description("report every problem of a flow, without running it")
-    .argument(...FLOW_ARGUMENT)
-    .action(action(async (file: string) => (await import("./check/execute.js")).execute(file)));
+/** Runs `millrace check`, and returns its exit code. */
+export async function execute(file: string): Promise<number> {
+  const { program } = await loadFlow(file);
+  const problems = findProblems(program);
+  if (problems.length === 0) {
+    const nodes = program.sites.filter(({ kind }) => kind !== "input" && kind !== "end");
+    process.stdout.write(`${printable(program.root.address)}: ${plural(nodes.length, "node")}, no problems\n`);
+    return EXIT.done;
+  }
+  for (const { node, message } of problems) {
+    const place = findDefinition(node);
+    say(`${place ? locationText(place) : file}: ${printable(node)}: ${message}`);
+  }
+  say(plural(problems.length, "problem"));
+  return EXIT.usage;
 }

@@ -1,5 +1,5 @@
 import { withoutCredentials } from "../support/secrets.js";
-import { printableLines } from "./text.js";
+import { printableLines } from "../support/text.js";
 
 export const EXIT = { done: 0, failed: 1, usage: 2, interrupted: 130 } as const;
 
@@ -19,18 +19,20 @@ export function say(text: string): void {
   process.stderr.write(`${printableLines(withoutCredentials(text))}\n`);
 }
 
-/** Makes a command's action from a function that returns its exit code: prints what it throws, and ends the process. */
+/** A command's action: loads its module, calls `execute` for an exit code, prints what that throws, and ends the process. */
 export function action<Arguments extends unknown[]>(
-  perform: (...args: Arguments) => Promise<number>,
+  load: () => Promise<{ execute(...args: Arguments): number | Promise<number> }>,
 ): (...args: Arguments) => Promise<void> {
   return async (...args) => {
     // Whoever writes hears of a failure through the write's callback. Unheard, the event would end the process.
     for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
-    const code = await perform(...args).catch(async (thrown: unknown) => {
-      const { printError, exitCodeOf } = await import("./report/errors.js");
-      printError(thrown);
-      return exitCodeOf(thrown);
-    });
+    const code = await load()
+      .then((command) => command.execute(...args))
+      .catch(async (thrown: unknown) => {
+        const { printError, exitCodeOf } = await import("./report/errors.js");
+        printError(thrown, {});
+        return exitCodeOf(thrown);
+      });
     await leave(code);
   };
 }

@@ -1,18 +1,14 @@
-import { Command } from "commander";
-import { portNumber } from "./arguments.js";
-import { action } from "./exit.js";
+import { StoredRun } from "../inspector/stored-run.js";
+import { readJournal } from "../durable/sqlite/reader.js";
+import { EXIT, say } from "./exit.js";
+import { openInspector, serveUntil } from "./inspector-server.js";
 
-export interface InspectFlags {
-  readonly port?: number;
-}
-
-/** `millrace inspect`. */
-export function inspectCommand(): Command {
-  return new Command("inspect")
-    .description("show a journalled run, live or not, in a browser, until Ctrl-C")
-    .argument("<journal>", "the file that was given to --journal")
-    .option("--port <port>", "where to listen, on this machine only", portNumber)
-    .action(
-      action(async (file: string, flags: InspectFlags) => (await import("./inspect/execute.js")).execute(file, flags)),
-    );
+/** Runs `millrace inspect`, and returns its exit code. */
+export async function execute(file: string, { port }: { readonly port?: number }): Promise<number> {
+  const inspector = await openInspector(new StoredRun(await readJournal(file)), port);
+  const stopped = serveUntil(() => false);
+  say(`Inspector: ${inspector.url}\nPress Ctrl-C to stop.`);
+  await stopped;
+  await inspector.close();
+  return EXIT.done;
 }

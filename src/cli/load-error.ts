@@ -6,7 +6,7 @@ import { checkSyntax } from "../workers/module-loader/compile.js";
 import { isOwnSpecifier, listEntryPoints } from "../workers/module-loader/entry-points.js";
 import { sourceFiles } from "../workers/module-loader/source-files.js";
 import { UsageError } from "./exit.js";
-import { userFrames } from "../support/places.js";
+import { userFrames } from "../support/source-location.js";
 
 export function loadError(file: string, path: string, thrown: unknown): UsageError {
   let cause = thrown;

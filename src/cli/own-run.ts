@@ -8,8 +8,9 @@ import type { Program } from "../flow/program.js";
 import { requireDependency } from "../support/own-file.js";
 import { isTypeScript } from "../workers/module-loader/project.js";
 import { runGuard, runsOnImport } from "../workers/run-guard.js";
-import { compile as toJavaScript } from "../workers/module-loader/compile.js";
+import { toJavaScript } from "../workers/module-loader/compile.js";
 import { importedNames, readSourceFile, sourceFiles, type Import } from "../workers/module-loader/source-files.js";
+import type { FlowJob } from "./flow-command.js";
 
 const STARTERS = new Set(["run", "start", "stream", "serve"]);
 
@@ -50,7 +51,7 @@ function variableOfCaller(path: string, name: string): unknown {
   if (!process.features.inspector) return undefined;
   const session = new (process.getBuiltinModule("node:inspector").Session)();
   const scripts = new Set<string>();
-  const outlet = globalThis as { millraceVariable?: unknown };
+  const global = globalThis as { millraceVariable?: unknown };
   session.connect();
   session.on("Debugger.scriptParsed", ({ params }) => {
     if (params.url === pathToFileURL(path).href) scripts.add(params.scriptId);
@@ -64,27 +65,23 @@ function variableOfCaller(path: string, name: string): unknown {
   session.post("Debugger.enable");
   session.post("Debugger.pause");
   session.disconnect();
-  const value = outlet.millraceVariable;
-  delete outlet.millraceVariable;
+  const value = global.millraceVariable;
+  delete global.millraceVariable;
   return value;
 }
 
 /**
  * Starts the command's run of a file's flow. A step may run that flow again, but what the file left pending as it
- * loaded, such as an un-awaited `main()`, may not: that run is held back, and `tell` hears of it.
+ * loaded, such as an un-awaited `main()`, may not: that run is held back, with a notice.
  */
-export function startSoleRun<Result>(
-  { file, path, flow }: { file: string; path: string; flow: unknown },
-  start: () => Result,
-  tell: (message: string) => void,
-): Result {
+export function startSoleRun<Result>({ file: { file, path, flow }, reporter }: FlowJob, start: () => Result): Result {
   // It slows every promise on Node 20, so it is turned on only for files that could need it.
   const inRun = mayStartRuns(path) ? new (process.getBuiltinModule("node:async_hooks").AsyncLocalStorage)() : undefined;
   let hasStarted = false;
   runGuard.holdsBack = (program) => {
     if (!hasStarted) return !(hasStarted = true);
     if (inRun?.getStore() || !isProgramOf(flow, program)) return false;
-    tell(`${runsOnImport(file).message} Only the command's run is made.`);
+    reporter.tell("notice", `${runsOnImport(file).message} Only the command's run is made.`);
     return true;
   };
   return inRun ? inRun.run(true, start) : start();

@@ -1,35 +1,39 @@
-import { Command, Option } from "commander";
-import { fileName, FLOW_ARGUMENT, portNumber, seconds, wholeNumber } from "./arguments.js";
-import { action } from "./exit.js";
-import type { RunFlags } from "./run.js";
+import type { Observer } from "../engine/watch/observer.js";
+import { preview } from "../errors/message.js";
+import { serve } from "../run/serve.js";
+import { EXIT, onInterrupt } from "./exit.js";
+import { withFlow, type FlowFlags, type FlowJob } from "./flow-command.js";
+import { startSoleRun } from "./own-run.js";
 
-export interface ServeFlags extends Pick<RunFlags, "input" | "threads" | "cluster" | "ui" | "logFormat"> {
+interface ServeFlags extends FlowFlags {
   readonly journal: string;
   readonly every: string;
   readonly timezone?: string;
-  readonly keep?: number;
 }
 
-/** `millrace serve`. */
-export function serveCommand(): Command {
-  return new Command("serve")
-    .description("run a flow on a schedule, until Ctrl-C or SIGTERM")
-    .argument(...FLOW_ARGUMENT)
-    .argument("[key=value...]", "the input of each flow, as strings")
-    .requiredOption("--journal <file>", "keep the schedule and its flows in this file", fileName)
-    .requiredOption("--every <cron>", 'when to start a flow, such as "0 3 * * *"')
-    .option("--timezone <zone>", "the schedule's IANA time zone (default: the system's)")
-    .option("--input <json>", "the input as JSON, or @FILE that holds it; key=value pairs are added to it")
-    .option("--keep <seconds>", "how long to keep a flow that has ended (default: a week)", seconds)
-    .option("--threads <n>", "worker threads for offloaded steps (default: one a core)", wholeNumber)
-    .addOption(
-      new Option("--cluster <url>", "send offloaded steps to workers through this Redis").env("MILLRACE_CLUSTER"),
-    )
-    .option("--ui [port]", "show the service in a browser, on this machine only", portNumber)
-    .addOption(new Option("--log-format <format>", "how to write to stderr").choices(["text", "json"]).default("text"))
-    .action(
-      action(async (file: string, pairs: string[], flags: ServeFlags) =>
-        (await import("./serve/execute.js")).execute(file, pairs, flags),
-      ),
-    );
+/** Runs `millrace serve`, and returns its exit code. A flow's failure does not change that. */
+export async function execute(file: string, pairs: readonly string[], flags: ServeFlags): Promise<number> {
+  const code = await withFlow(file, pairs, flags, (job) => serveUntilStopped(job, flags));
+  return code === EXIT.interrupted ? EXIT.done : code;
+}
+
+async function serveUntilStopped(job: FlowJob, flags: ServeFlags): Promise<number> {
+  const { file, input, reporter } = job;
+  const { journal, every, timezone, threads, cluster } = flags;
+  const printer: Observer = {
+    onLog: (entry) => void (entry.level === "debug" || reporter.log(entry)),
+    onFailure({ error, input: given, handled }) {
+      if (!handled) reporter.fail(error, { inputOf: () => preview(given) });
+    },
+  };
+  const options = { journal, every, timezone, input, threads, cluster: cluster || undefined, module: file.path };
+  const opening = startSoleRun(job, () => serve(file.flow, { ...options, observer: [printer, ...job.observers] }));
+  const release = onInterrupt(() => {
+    reporter.tell("notice", "Letting running steps finish. Press Ctrl-C again to stop at once.");
+    // A failure to open or to close is thrown below.
+    opening.then((service) => service.close()).catch(() => {});
+  });
+  await opening.then(({ closed }) => closed).finally(release);
+  // So that the inspector does not stay on.
+  return EXIT.interrupted;
 }

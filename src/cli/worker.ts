@@ -1,27 +1,47 @@
-import { Command, InvalidArgumentError, Option } from "commander";
-import { action } from "./exit.js";
+import { availableCores } from "../components/threads/cores.js";
+import { plural } from "../support/text.js";
+import { editionOf } from "../workers/redis/edition.js";
+import type { FlowFile } from "../workers/redis/worker/flow-file.js";
+import { ClusterWorker } from "../workers/redis/worker/worker.js";
+import { programsOf } from "../workers/find-program.js";
+import { openThreads } from "../workers/threads/transport.js";
+import { EXIT, onInterrupt, say, UsageError } from "./exit.js";
+import { importFlowFile } from "./load-flow.js";
 
-export interface WorkerFlags {
+interface WorkerFlags {
   readonly cluster: string;
   readonly threads?: number;
   readonly concurrency?: number;
 }
 
-/** `millrace worker`. */
-export function workerCommand(): Command {
-  const cluster = new Option("--cluster <url>", "the Redis server that runs send their steps through");
-  return new Command("worker")
-    .description("run the offloaded steps of a flow for a cluster, until SIGTERM or Ctrl-C")
-    .argument("<flow>", "a .ts or .js file; every flow that it exports is served")
-    .addOption(cluster.env("MILLRACE_CLUSTER").makeOptionMandatory())
-    .option("--threads <n>", "threads for each run (default: one a core)", count)
-    .option("--concurrency <n>", "the most items at once; runs then keep that many coming", count)
-    .action(
-      action(async (file: string, flags: WorkerFlags) => (await import("./worker/execute.js")).execute(file, flags)),
-    );
-}
+/** Runs `millrace worker`, and returns its exit code. */
+export async function execute(file: string, flags: WorkerFlags): Promise<number> {
+  const { cluster, concurrency, threads = availableCores() } = flags;
+  const { path, exports } = await importFlowFile(file);
+  const programs = programsOf(exports);
+  if (programs.length === 0) throw new UsageError(`${file} exports no valid flow. See: millrace check ${file}`);
+  if (!programs.some(({ offloads }) => offloads)) say(`No step in ${file} has offload: true, so no work will come.`);
+  const names = new Set(programs.map(({ root }) => `"${root.address}"`));
+  const flowFile: FlowFile = {
+    file,
+    path,
+    edition: editionOf(path),
+    exports,
+    threads,
+    say,
+    openThreads: (program, params, host) =>
+      openThreads({ program, module: path, threads, params, host, keepThreads: true }),
+  };
+  const interrupted = new Promise((resolve) => onInterrupt(resolve));
+  const worker = await ClusterWorker.start(cluster, flowFile, concurrency);
+  say(
+    `Worker ${worker.name} is ready at ${worker.server.address.shown}, with ${plural(threads, "thread")}, for ${[...names].join(", ")}`,
+  );
 
-function count(text: string): number {
-  if (!/^0*[1-9]\d*$/.test(text)) throw new InvalidArgumentError("It must be a whole number, 1 or more.");
-  return Number(text);
+  await interrupted;
+  say("Finishing the items under way. Signal again to stop at once.");
+  const isDrained = await worker.drain();
+  if (isDrained) return EXIT.done;
+  say("Redis cannot be reached. The unfinished items will run elsewhere.");
+  return EXIT.failed;
 }

@@ -1,7 +1,7 @@
 import { Packr } from "msgpackr";
 import { fromWire } from "./from-wire.js";
 import { NotSerializableError } from "./not-serializable.js";
-import { MAX_STORED_BYTES, WireWriter } from "./to-wire.js";
+import { MAX_STORED_BYTES, TOO_LARGE_ADVICE, WireWriter } from "./to-wire.js";
 import { copyWire, MIN_TRANSFER_BYTES, type Cargo, type Wire } from "./wire.js";
 
 /** An encoded value for another thread. Send it with `port.postMessage(message, message.transfer)`. */
@@ -52,12 +52,7 @@ export function snapshot(value: unknown, root = "value"): Snapshot {
  */
 function checkSize(roughBytes: number, wire: Wire, root: string): void {
   const bytes = roughBytes > 2 * MAX_STORED_BYTES ? roughBytes : pack(storedFormat, wire).length;
-  if (bytes <= MAX_STORED_BYTES) return;
-  throw new NotSerializableError(
-    root,
-    `${Math.ceil(bytes / 1e6)} MB`,
-    `The most is ${MAX_STORED_BYTES / 1e6} MB: write it to a file, and pass the path.`,
-  );
+  if (bytes > MAX_STORED_BYTES) throw new NotSerializableError(root, `${Math.ceil(bytes / 1e6)} MB`, TOO_LARGE_ADVICE);
 }
 
 /** A new copy of the value, which shares nothing with the snapshot. */

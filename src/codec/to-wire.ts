@@ -17,6 +17,7 @@ type Fields = Record<string, unknown>;
 const MAX_SHAPE_KEYS = 256;
 /** No store takes more, and copying it first would take seconds and gigabytes. */
 export const MAX_STORED_BYTES = 500e6;
+export const TOO_LARGE_ADVICE = `The most is ${MAX_STORED_BYTES / 1e6} MB: write it to a file, and pass the path.`;
 /** The rough encoded size of a number or a key. */
 const SLOT_BYTES = 8;
 
@@ -194,8 +195,10 @@ export class WireWriter {
 
   private binary(value: Binary, kind: number, depth: number): Wire {
     if (!this.cargo && value.byteLength > MAX_STORED_BYTES) {
-      const advice = `The most is ${MAX_STORED_BYTES / 1e6} MB: write it to a file, and pass the path.`;
-      return this.refuseVisited(value, new Refusal(`${Math.ceil(value.byteLength / 1e6)} MB of bytes`, advice));
+      return this.refuseVisited(
+        value,
+        new Refusal(`${Math.ceil(value.byteLength / 1e6)} MB of bytes`, TOO_LARGE_ADVICE),
+      );
     }
     return this.pairs(this.bytes(value, kind), value, addedKeys(value), depth);
   }

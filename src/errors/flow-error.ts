@@ -1,3 +1,5 @@
+import { isA, messageOf } from "./message.js";
+
 /** Why a flow or a run failed. */
 export type FlowErrorCode =
   | "STEP_FAILED"
@@ -60,4 +62,9 @@ export class FlowError extends Error {
     if (errors) this.errors = errors;
     if ("item" in details) this.item = details.item;
   }
+}
+
+/** What was thrown if that is a `FlowError`, and otherwise one of this code that wraps it. */
+export function asFlowError(cause: unknown, code: FlowErrorCode): FlowError {
+  return isA(cause, FlowError) ? cause : new FlowError(code, messageOf(cause), { cause });
 }

@@ -1,6 +1,6 @@
 import type { FailureText } from "../engine/watch/failure-text.js";
 import { patternOf } from "../errors/message.js";
-import { placeText, userFrames } from "../support/places.js";
+import { locationText, userFrames } from "../support/source-location.js";
 import { withoutSecrets } from "../support/secrets.js";
 import type { Failure } from "./protocol.js";
 
@@ -61,6 +61,6 @@ export class FailureLog {
   private failureOf(text: FailureText, kind: number): Failure {
     const [message, input, stack] = [text.message, text.input, text.stack].map(withoutSecrets);
     const found = userFrames(stack).at(0);
-    return { ...text, id: ++lastId, kind, message, input, stack, place: found ? placeText(found) : undefined };
+    return { ...text, id: ++lastId, kind, message, input, stack, place: found ? locationText(found) : undefined };
   }
 }

@@ -5,8 +5,7 @@ import type { Run } from "../engine/core/run.js";
 import type { ResultStore } from "../engine/steps/cached-step.js";
 import type { RememberedKeys } from "../engine/steps/distinct.js";
 import type { NodeStores } from "../engine/steps/nodes.js";
-import { FlowError } from "../errors/flow-error.js";
-import { messageOf } from "../errors/message.js";
+import { asFlowError, FlowError } from "../errors/flow-error.js";
 import type { Behaviour } from "../flow/node.js";
 import type { Program } from "../flow/program.js";
 import type { RunOptions } from "./options.js";
@@ -23,7 +22,6 @@ export async function openCache({ cache }: RunOptions): Promise<Cache> {
 
 /** Rejects with `INVALID_FLOW` if a step's version cannot be known. */
 export async function storesOf(cache: Cache, run: Run, params: () => unknown): Promise<NodeStores> {
-  const { MISS } = await import("../durable/cache/index.js");
   const stores = { results: new Map<Behaviour, ResultStore>(), keys: new Map<Behaviour, RememberedKeys>() };
   for (const { behaviour, address } of run.program.sites) {
     if (!behaviour || stores.results.has(behaviour) || stores.keys.has(behaviour)) continue;
@@ -42,13 +40,7 @@ export async function storesOf(cache: Cache, run: Run, params: () => unknown): P
       },
       notify,
     });
-    stores.results.set(behaviour, {
-      id: step.id,
-      miss: MISS,
-      keyOf: (value, flowParams) => step.keyOf(value, run.isService && step.readsParams ? flowParams() : undefined),
-      get: step.get.bind(step),
-      set: step.set.bind(step),
-    });
+    stores.results.set(behaviour, step);
   }
   return stores;
 }
@@ -67,17 +59,12 @@ export async function openRemote(
   const { module, cluster, threads, keepThreads } = options;
   const host: RemoteHost = {
     log: (entry) => run.queue.runNow(() => run.log(entry)),
-    fail: (cause) =>
-      run.abort(cause instanceof FlowError ? cause : new FlowError("WORKER_FAILED", messageOf(cause), { cause })),
+    fail: (cause) => run.abort(asFlowError(cause, "WORKER_FAILED")),
   };
   if (cluster !== undefined) {
     const { openCluster } = await import("../workers/redis/coordinator/cluster.js");
-    return openCluster(typeof cluster === "string" ? { url: cluster } : cluster, {
-      program,
-      module,
-      params: params(),
-      host,
-    });
+    const settings = typeof cluster === "string" ? { url: cluster } : cluster;
+    return openCluster(settings, { program, module, params: params(), host });
   }
   if (module === undefined) {
     const node = program.sites.find((site) => site.offloaded || site.arrow.options.offload)!.address;

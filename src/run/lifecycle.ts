@@ -9,8 +9,8 @@ import { Observers } from "../engine/watch/observers.js";
 import { RunWatcher } from "../engine/watch/run-watcher.js";
 import type { RunStats } from "../engine/watch/stats.js";
 import type { TappableRun } from "../engine/watch/tap.js";
-import { FlowError, type FlowErrorCode } from "../errors/flow-error.js";
-import { isA, messageOf } from "../errors/message.js";
+import { asFlowError, FlowError } from "../errors/flow-error.js";
+import { messageOf } from "../errors/message.js";
 import type { LogEntry } from "../flow/context.js";
 import type { Program } from "../flow/program.js";
 import { structureOfProgram } from "../flow/structure.js";
@@ -19,7 +19,7 @@ import type { RunOptions } from "./options.js";
 import { withReplacements } from "./replace.js";
 
 const DEFAULT_GRACE_MS = 5000;
-const NOBODY = new Observers([]);
+const NO_OBSERVERS = new Observers([]);
 
 /** What a run and a service both do: wire an execution to its observers, cache and workers, and close all that again. */
 export abstract class Lifecycle implements ExecutionHost {
@@ -47,7 +47,7 @@ export abstract class Lifecycle implements ExecutionHost {
     this.program = replaced?.program ?? written;
     this.fakes = replaced?.fakes;
     this.graceMs = graceMs;
-    this.observers = observer === undefined ? NOBODY : new Observers([observer].flat());
+    this.observers = observer === undefined ? NO_OBSERVERS : new Observers([observer].flat());
     const execution = (this.execution = new Execution(wrap ? wrap(this.program) : this.program, this));
     this.monitor =
       wantsStats || journal !== undefined || this.observers.wants("onStart") ? new Monitor(execution) : undefined;
@@ -136,8 +136,4 @@ export function cancellation(cause: unknown): FlowError {
 
 export function stateAfter(error: FlowError | undefined): RunStats["state"] {
   return error === undefined ? "done" : error.code === "CANCELLED" ? "cancelled" : "failed";
-}
-
-export function asFlowError(cause: unknown, code: FlowErrorCode): FlowError {
-  return isA(cause, FlowError) ? cause : new FlowError(code, messageOf(cause), { cause });
 }

@@ -90,7 +90,7 @@ const OF_SERVICE = {
   input: ["anything", () => true] as Rule,
 };
 
-export function checkOptions(options: RunOptions): RunOptions {
+export function checkRunOptions(options: RunOptions): RunOptions {
   if (options === NO_OPTIONS) return options;
   checkRules("a run", options, OF_RUN);
   const { journal, fresh, again, retryFailed, acceptChanges } = options;

@@ -6,14 +6,14 @@ import type { Outcome } from "../engine/arrows/root.js";
 import type { Frame } from "../engine/core/frame.js";
 import { FlowInstance, type InstanceListener } from "../engine/instance.js";
 import { combine } from "../errors/combine.js";
-import { FlowError } from "../errors/flow-error.js";
+import { asFlowError, FlowError } from "../errors/flow-error.js";
 import { check, checkAddressesFit } from "../flow/check.js";
 import type { Plan, Program } from "../flow/program.js";
 import { andThen, type Awaitable } from "../support/thenable.js";
 import { runGuard } from "../workers/run-guard.js";
 import { learnErrorClasses } from "./adapters.js";
-import { asFlowError, cancellation, Lifecycle, stateAfter } from "./lifecycle.js";
-import { checkOptions, type RunOptions } from "./options.js";
+import { cancellation, Lifecycle, stateAfter } from "./lifecycle.js";
+import { checkRunOptions, type RunOptions } from "./options.js";
 import { paramsOf } from "./params.js";
 
 /** What to run: a program on one input, or in the join that `stream` wraps around it. */
@@ -46,7 +46,7 @@ export class SingleRun extends Lifecycle implements InstanceListener {
   ) {
     super(
       request.program,
-      checkOptions(options),
+      checkRunOptions(options),
       "run",
       request.context ?? new AsyncResource("millrace"),
       wantsStats,
@@ -84,7 +84,7 @@ export class SingleRun extends Lifecycle implements InstanceListener {
   }
 
   /** What stops a run need not have begun at a node, as with `NO_RESULT`. Lists of failures must have it all the same. */
-  private reportIfUntold(error: FlowError): void {
+  private reportIfUnreported(error: FlowError): void {
     if (!this.hasUnhandledFailure && error.code !== "CANCELLED") this.execution.reportFailure(error, undefined, false);
   }
 
@@ -115,7 +115,7 @@ export class SingleRun extends Lifecycle implements InstanceListener {
       await this.settle().catch((cause) => onError(asFlowError(cause, "JOURNAL_FAILED")));
     this.closeCache(onError);
     const first = errors.size > 0 ? [...errors][0] : undefined;
-    if (first && this.ended) this.reportIfUntold(first);
+    if (first && this.ended) this.reportIfUnreported(first);
     this.monitor?.stop(stateAfter(first));
     this.journal?.close(first);
     const error = errors.size > 0 ? combine([...errors], this.instance.omittedErrors) : undefined;
@@ -200,7 +200,7 @@ export class SingleRun extends Lifecycle implements InstanceListener {
     if (!this.instance.scope) return;
     if (!journal) return this.onEarlyResult?.(outcome);
     // If the commit fails, the end of the run reports that in place of the result.
-    journal.afterCommit(() => journal.isSound && this.onEarlyResult?.(outcome));
+    journal.afterCommit(() => journal.isIntact && this.onEarlyResult?.(outcome));
   }
 
   onEnd(): void {

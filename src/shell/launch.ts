@@ -1,6 +1,7 @@
 import type { spawn as nodeSpawn } from "node:child_process";
 import { statSync } from "node:fs";
 import { Readable } from "node:stream";
+import { orUndefined } from "../support/or-undefined.js";
 import { requireDependency } from "../support/own-file.js";
 import type { CommandDetails } from "./command.js";
 import { HAS_GROUPS } from "./process-tree.js";
@@ -8,7 +9,7 @@ import { HAS_GROUPS } from "./process-tree.js";
 /** Node's own `spawn`, which also finds and quotes for such programs as `npm.cmd` on Windows. */
 const spawn = requireDependency<typeof nodeSpawn>("cross-spawn");
 
-/** Has one of its members. */
+/** Exactly one of these is set. */
 export interface Outcome {
   readonly exitCode?: number;
   readonly signal?: string;
@@ -46,18 +47,10 @@ export function launch(details: CommandDetails): Launched {
 }
 
 function whyNotStarted({ code }: NodeJS.ErrnoException, { command, cwd }: CommandDetails): string {
-  if (cwd !== undefined && !isFolder(cwd)) return `its cwd, ${cwd}, is not a folder`;
+  if (cwd !== undefined && !orUndefined(() => statSync(cwd).isDirectory())) return `its cwd, ${cwd}, is not a folder`;
   if (code === "EACCES") return "it is not executable";
   if (code === "E2BIG") return "its arguments are too long. Give them as input, or a few at a time";
   if (code === "EMFILE") return "too many files are open. Give the step a concurrency";
   if (code !== "ENOENT") return code ?? "the system refused";
   return `no such program${command.includes(" ") ? ". Give each argument on its own: no shell splits them up" : ""}`;
-}
-
-function isFolder(path: string): boolean {
-  try {
-    return statSync(path).isDirectory();
-  } catch {
-    return false;
-  }
 }

@@ -1,6 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { orUndefined } from "../support/or-undefined.js";
 
 interface Process {
   readonly pid: number;
@@ -72,11 +73,7 @@ export class ProcessTree {
 }
 
 function signalGroup(group: number, signal: NodeJS.Signals | 0): boolean {
-  try {
-    return process.kill(-group, signal);
-  } catch {
-    return false;
-  }
+  return orUndefined(() => process.kill(-group, signal)) ?? false;
 }
 
 /** Leaves out zombies, which in a container may never be reaped. Small images have no `ps`, and macOS no `/proc`. */
@@ -91,9 +88,6 @@ function listProcesses(): Process[] {
 }
 
 function procRow(name: string): string[] {
-  try {
-    return /^\d+$/.test(name) ? [readFileSync(`/proc/${name}/stat`, "latin1").replace(/\(.*\)/s, "")] : [];
-  } catch {
-    return [];
-  }
+  if (!/^\d+$/.test(name)) return [];
+  return orUndefined(() => [readFileSync(`/proc/${name}/stat`, "latin1").replace(/\(.*\)/s, "")]) ?? [];
 }

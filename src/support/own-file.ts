@@ -27,7 +27,7 @@ export function requireDependency<Exports>(name: string): Exports {
   }
 }
 
-/** A CommonJS bundle has none. */
+/** A CommonJS bundle has no `import.meta.url`. */
 function ownUrl(): string {
   if (!import.meta.url) throw inlined();
   return import.meta.url;

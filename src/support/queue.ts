@@ -40,10 +40,6 @@ export class Queue<T> {
     else this.slots[(this.head + offset - 1) & (this.slots.length - 1)] = item;
   }
 
-  toArray(): T[] {
-    return Array.from({ length: this.size }, (_, n) => this.at(n));
-  }
-
   /** The length stays a power of two, so that a mask wraps an index. */
   private grow(): void {
     const { slots, head } = this;

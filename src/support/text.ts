@@ -71,7 +71,7 @@ export function plural(count: number, noun: string): string {
   return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-/** Cuts text that has no styles to `width`. */
+/** Cuts text to `width`, and marks the cut. It must hold no terminal styles. */
 export function clip(text: string, width: number): string {
   return text.length > width ? `${text.slice(0, Math.max(width - 1, 0)).replace(/\p{Cs}$/u, "")}…` : text;
 }

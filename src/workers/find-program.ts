@@ -2,6 +2,7 @@ import { FlowError } from "../errors/flow-error.js";
 import { compile } from "../flow/compile.js";
 import { isFlow } from "../flow/flow.js";
 import type { Program } from "../flow/program.js";
+import { orUndefined } from "../support/or-undefined.js";
 
 /** What a worker needs to know of the coordinator's flow to find the same one. */
 export interface FlowIdentity {
@@ -50,9 +51,15 @@ export function findProgram(moduleExports: object, file: string, wanted: FlowIde
   );
 }
 
-/** The valid flows among a module's exports. */
+/** The valid flows among a module's exports. An invalid one is not the one that runs, and no reason to stop that. */
 export function programsOf(moduleExports: object): Program[] {
-  return [...new Set(Object.values(moduleExports).filter(isFlow).flatMap(tryCompile))];
+  return [
+    ...new Set(
+      Object.values(moduleExports)
+        .filter(isFlow)
+        .flatMap((flow) => orUndefined(() => compile(flow)) ?? []),
+    ),
+  ];
 }
 
 /** Flows from one factory can be alike in structure and differ in what they do. To guess would give wrong results. */
@@ -71,15 +78,6 @@ function pickByFunctions(matches: readonly Program[], file: string, wanted: Flow
 
 function sourcesOf({ sites }: Program): string[] {
   return sites.filter(({ behaviour }) => behaviour?.options.offload).map(({ fn }) => String(fn));
-}
-
-/** A flow that is not valid cannot be the one that is running, and is no reason to stop that one. */
-function tryCompile(flow: unknown): Program[] {
-  try {
-    return [compile(flow)];
-  } catch {
-    return [];
-  }
 }
 
 function invalid(message: string): FlowError {

@@ -16,7 +16,7 @@ const FINE: Verdict = { stuck: false };
 
 /** Finds the timeouts that a worker cannot report, because a function does not give its thread back. */
 export class Watchdog {
-  private readonly doubts = new WeakMap<WorkerProxy, { since: number; checks: number }>();
+  private readonly missedChecks = new WeakMap<WorkerProxy, { since: number; checks: number }>();
 
   check(proxy: WorkerProxy, now: number): Verdict {
     const { board } = proxy.link;
@@ -25,7 +25,7 @@ export class Watchdog {
     const { running } = board;
     if (running !== NO_SLOT) {
       // Other calls that are late now are late through no fault of their own.
-      this.doubts.delete(proxy);
+      this.missedChecks.delete(proxy);
       return board.isOverdue(running, time) ? { timedOut: running, stuck: true } : FINE;
     }
     // Any run may be what blocks a shared worker. If that lasts, the pool parts them.
@@ -34,19 +34,19 @@ export class Watchdog {
     const isOverdue = proxy.calls.some((_, slot) => board.isOverdue(slot, time));
     const isBlockedByStraggler = proxy.hasStragglers && proxy.backlog > 0 && started.length === 0;
     if (!isOverdue && !isBlockedByStraggler) {
-      this.doubts.delete(proxy);
+      this.missedChecks.delete(proxy);
       return FINE;
     }
     // A function spins after an `await`, or the worker is slow. With several under way, nobody knows which one.
     const isAlone = started.length === 1 && !proxy.calls.some((call, slot) => !call && board.isOverdue(slot, time));
     const timedOut = isAlone && board.isOverdue(started[0], time) ? started[0] : undefined;
-    return { timedOut, stuck: this.doubt(proxy) >= STUCK_CHECKS };
+    return { timedOut, stuck: this.countMissedCheck(proxy) >= STUCK_CHECKS };
   }
 
-  private doubt(proxy: WorkerProxy): number {
-    const before = this.doubts.get(proxy);
+  private countMissedCheck(proxy: WorkerProxy): number {
+    const before = this.missedChecks.get(proxy);
     const checks = before?.since === proxy.silentSince ? before.checks + 1 : 1;
-    this.doubts.set(proxy, { since: proxy.silentSince, checks });
+    this.missedChecks.set(proxy, { since: proxy.silentSince, checks });
     return checks;
   }
 }

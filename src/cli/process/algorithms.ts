@@ -12,7 +12,7 @@ import {
   weakComponents,
 } from "../../graph/index.js";
 import type { AnyProcessor } from "../../graph/processor.js";
-import { usageError } from "./usage.js";
+import { UsageError } from "../exit.js";
 import { groups, highest, keepingLabels, layers, nearest, path, type Summary, withSteps } from "./summaries.js";
 
 /** The flags that configure an algorithm. */
@@ -92,7 +92,7 @@ export function findAlgorithm(name: string): Algorithm {
   const found = ALGORITHMS.find((known) => plain(known.name) === plain(name) || known.alias === plain(name));
   if (found) return found;
   const names = ALGORITHMS.map((known) => known.name).join(", ");
-  throw usageError(`There is no algorithm ${preview(name)}. Use one of: ${names}`);
+  throw new UsageError(`There is no algorithm ${preview(name)}. Use one of: ${names}`);
 }
 
 /** Refuses a flag of another algorithm, which would otherwise seem to have had an effect. */
@@ -100,9 +100,9 @@ export function createProcessor({ name, flags: own, create }: Algorithm, flags: 
   const foreign = ALGORITHMS.flatMap((known) => known.flags).find(
     (flag) => flags[flag] !== undefined && !own.includes(flag),
   );
-  if (foreign) throw usageError(`${name} takes no --${foreign}`);
+  if (foreign) throw new UsageError(`${name} takes no --${foreign}`);
   if (own.includes("source") && flags.source === undefined) {
-    throw usageError(`${name} needs --source, the id of the vertex to start from`);
+    throw new UsageError(`${name} needs --source, the id of the vertex to start from`);
   }
   const given = own.filter((flag) => flags[flag] !== undefined).map((flag) => [flag, flags[flag]]);
   return create(Object.fromEntries(given) as AlgorithmFlags & { source: string });

@@ -1,3 +1,4 @@
+import { printable } from "../../support/text.js";
 import { FileError } from "../../text/file-error.js";
 import { writeText } from "../../text/output.js";
 import {
@@ -8,18 +9,16 @@ import {
   type ReadGraphOptions,
   runProcessor,
 } from "../../graph/index.js";
-import { EXIT, say } from "../exit.js";
+import { EXIT, say, UsageError } from "../exit.js";
 import { showProgressLine } from "../progress/line.js";
-import { printable } from "../text.js";
 import { type AlgorithmFlags, createProcessor, findAlgorithm } from "./algorithms.js";
 import { inFlagTerms, reportText } from "./print.js";
 import { prepareOut } from "./save.js";
-import { usageError } from "./usage.js";
 
 type SharedWithReader =
   "format" | "encoding" | "header" | "columns" | "types" | "delimiter" | "decimal" | "skipLines" | "escapeFormulas";
 
-export interface ProcessFlags extends AlgorithmFlags, Pick<ReadGraphOptions, SharedWithReader> {
+interface ProcessFlags extends AlgorithmFlags, Pick<ReadGraphOptions, SharedWithReader> {
   readonly top: number;
   readonly quiet?: true;
   readonly out?: string;
@@ -36,9 +35,9 @@ export interface ProcessFlags extends AlgorithmFlags, Pick<ReadGraphOptions, Sha
 
 function readOptions(flags: ProcessFlags): ReadGraphOptions {
   const { format, encoding, header, columns, types, delimiter, decimal, skipLines, escapeFormulas, vertices } = flags;
-  if (flags.directed && flags.undirected) throw usageError("Give --directed or --undirected, not both");
+  if (flags.directed && flags.undirected) throw new UsageError("Give --directed or --undirected, not both");
   if (vertices === undefined && (flags.idColumn ?? flags.vertexSkipLines) !== undefined) {
-    throw usageError("--id-column and --vertex-skip-lines need --vertices");
+    throw new UsageError("--id-column and --vertex-skip-lines need --vertices");
   }
   return {
     ...{ format, encoding, header, columns, types, delimiter, decimal, skipLines, escapeFormulas },
@@ -64,7 +63,7 @@ export async function execute(name: string, path: string, flags: ProcessFlags): 
   try {
     const algorithm = findAlgorithm(name);
     const processor = createProcessor(algorithm, flags);
-    if (out === undefined && flags.outFormat !== undefined) throw usageError("--out-format needs --out");
+    if (out === undefined && flags.outFormat !== undefined) throw new UsageError("--out-format needs --out");
     const save = out === undefined ? undefined : await prepareOut(out, flags.outFormat, [path, flags.vertices]);
     progress?.set(`reading ${printable(path)}`);
     const graph = await readGraph(path, readOptions(flags));

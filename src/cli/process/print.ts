@@ -1,6 +1,7 @@
+import { printable } from "../../support/text.js";
 import { toJson } from "../../text/json-text.js";
 import type { Id } from "../../graph/ids.js";
-import { printable } from "../text.js";
+import { inColumns } from "../columns.js";
 import type { Summary } from "./summaries.js";
 
 interface Heading {
@@ -12,21 +13,10 @@ interface Heading {
 
 /** The flags for the options that errors advise. */
 const FLAGS = new Map(
-  Object.entries({
-    source: "--source-column",
-    target: "--target-column",
-    vertices: "--vertices",
-    header: "--header",
-    columns: "--columns",
-    types: "--types",
-    delimiter: "--delimiter",
-    decimal: "--decimal",
-    encoding: "--encoding",
-    format: "--format",
-    skipLines: "--skip-lines",
-    weight: "--weight",
-  }),
+  Object.entries({ source: "--source-column", target: "--target-column", skipLines: "--skip-lines" }),
 );
+for (const name of ["vertices", "header", "columns", "types", "delimiter", "decimal", "encoding", "format", "weight"])
+  FLAGS.set(name, `--${name}`);
 
 /** Turns advice such as `skipLines: 2` into the flag that a user of the command line can give. */
 export function inFlagTerms(message: string, inVertexFile: boolean): string {
@@ -46,14 +36,7 @@ function shown(value: Id | undefined): string {
 
 function table(rows: Summary["top"]): string[] {
   const keys = [...new Set(rows.flatMap((row) => Object.keys(row)))];
-  const cells = [keys, ...rows.map((row) => keys.map((key) => shown(row[key])))];
-  const widths = keys.map((_, column) => cells.reduce((width, row) => Math.max(width, row[column].length), 0));
-  return cells.map((row) =>
-    row
-      .map((cell, column) => cell.padEnd(widths[column]))
-      .join("  ")
-      .trimEnd(),
-  );
+  return inColumns([keys, ...rows.map((row) => keys.map((key) => shown(row[key])))]);
 }
 
 /** A table for a person, or JSON for a program. */

@@ -3,7 +3,7 @@ import { checkFormat, formatOf } from "../../graph/formats/extensions.js";
 import { csvStyle, writeFiles } from "../../graph/formats/write.js";
 import { vertexCsv } from "../../graph/formats/write-tables.js";
 import { type Graph, writeGraph } from "../../graph/index.js";
-import { usageError } from "./usage.js";
+import { onInterrupt, UsageError } from "../exit.js";
 
 type Save = (result: Graph, signal: AbortSignal) => Promise<void>;
 
@@ -23,11 +23,11 @@ export async function prepareOut(
 ): Promise<(result: Graph) => Promise<boolean>> {
   for (const input of inputs) {
     if (input !== undefined && (await isSameFile(input, out)))
-      throw usageError(`--out would overwrite the input ${input}`);
+      throw new UsageError(`--out would overwrite the input ${input}`);
   }
   const named = outFormat ?? (out === "-" ? "csv" : formatOf(out));
   if (named === undefined)
-    throw usageError("--out must end in .csv, .tsv, .json, .graphml, .gexf or .dot, or come with --out-format");
+    throw new UsageError("--out must end in .csv, .tsv, .json, .graphml, .gexf or .dot, or come with --out-format");
   const format = checkFormat(named, OUT_FORMATS, "write a result in");
   const save: Save = (result, signal) =>
     format === "csv"
@@ -39,14 +39,13 @@ export async function prepareOut(
 /** Only an interruption of the writing leaves anything to clear up; until then the default, to exit at once, is right. */
 async function saveUnlessInterrupted(save: Save, result: Graph): Promise<boolean> {
   const controller = new AbortController();
-  const interrupt = (): void => controller.abort();
-  process.once("SIGINT", interrupt).once("SIGTERM", interrupt);
+  const release = onInterrupt(() => controller.abort());
   try {
     await save(result, controller.signal);
   } catch (error) {
     if (!controller.signal.aborted) throw error;
   } finally {
-    process.off("SIGINT", interrupt).off("SIGTERM", interrupt);
+    release();
   }
   return !controller.signal.aborted;
 }

@@ -1,7 +1,7 @@
 import { isInteractive, Screen } from "./screen.js";
 
 /** Something whose progress can be shown. */
-export interface Subject {
+export interface ProgressView {
   /** For a terminal: lines that fit it. */
   frame(width: number, height: number): string[];
   /** For anything else: writes one line. */
@@ -19,23 +19,23 @@ const DRAWING_SHARE = 0.01;
 const LINE_GAP_MS = { first: 5000, longest: 60_000 };
 
 /** Shows progress on stderr until the returned function is called. It never keeps the process alive. */
-export function showProgress(subject: Subject, canRedraw = isInteractive()): () => void {
+export function showProgress(view: ProgressView, canRedraw = isInteractive()): () => void {
   const screen = canRedraw ? new Screen() : undefined;
   let lineGapMs = LINE_GAP_MS.first;
   let timer: NodeJS.Timeout;
   const after = (ms: number, next: () => void): void => void (timer = setTimeout(next, ms).unref());
 
   const writeLine = (): void => {
-    subject.report();
+    view.report();
     after((lineGapMs = Math.min(lineGapMs * 2, LINE_GAP_MS.longest)), writeLine);
   };
   const drawFrame = (): void => {
     if (!screen?.isUsable) {
-      subject.prime?.();
+      view.prime?.();
       return after(lineGapMs - FIRST_FRAME_MS, writeLine);
     }
     const startMs = performance.now();
-    screen.show(subject.frame(screen.width, screen.height));
+    screen.show(view.frame(screen.width, screen.height));
     after(Math.min(Math.max(FRAME_MS, (performance.now() - startMs) / DRAWING_SHARE), 2000), drawFrame);
   };
 

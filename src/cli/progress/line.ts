@@ -1,5 +1,6 @@
+import { clip, formatClock, formatPercent } from "../../support/text.js";
 import { say } from "../exit.js";
-import { clip, formatClock, formatPercent, paint } from "../text.js";
+import { paint } from "../paint.js";
 import { showProgress } from "./display.js";
 
 const BAR_WIDTH = { least: 6, most: 30 };

@@ -3,9 +3,10 @@ import { Gauge, shareText } from "../../engine/watch/gauge.js";
 import type { RunView } from "../../engine/watch/observer.js";
 import { bottleneckText } from "../../engine/watch/reasons.js";
 import type { RunStats } from "../../engine/watch/stats.js";
+import { clip, formatClock, formatCompact, formatCount, printable } from "../../support/text.js";
 import type { Reporter } from "../report/reporter.js";
-import { clip, formatClock, formatCompact, formatCount, paint, printable } from "../text.js";
-import type { Subject } from "./display.js";
+import { paint } from "../paint.js";
+import type { ProgressView } from "./display.js";
 import { progressLine } from "./line.js";
 import { statsTable } from "./table.js";
 
@@ -14,7 +15,7 @@ const MAX_ROWS = 20;
 const OTHER_LINES = 6;
 
 /** A run's progress, as a frame for a terminal or a line for a log. */
-export class RunProgress implements Subject {
+export class RunProgress implements ProgressView {
   private readonly gauge = new Gauge();
 
   constructor(

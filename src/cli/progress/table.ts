@@ -1,7 +1,7 @@
 import { doneAt, failedAt } from "../../engine/watch/counts.js";
 import { AWAITED } from "../../engine/watch/reasons.js";
 import type { NodeStats, RunStats } from "../../engine/watch/stats.js";
-import { clip, formatCompact, formatCount, formatDuration, plural, printable } from "../text.js";
+import { clip, formatCompact, formatCount, formatDuration, plural, printable } from "../../support/text.js";
 
 export interface TableOptions {
   /** The most rows of nodes. Those that are busy or failing are kept first. */
@@ -23,7 +23,7 @@ const MIN_NAME_WIDTH = 14;
 /** A heading and a row for each node, none wider than `width`. */
 export function statsTable(stats: RunStats, width: number, { height = Infinity, rateOf }: TableOptions = {}): string[] {
   const all = stats.nodes.filter((node) => node.kind !== "input" || node.failed > 0);
-  const nodes = all.length > height ? mostTelling(all, Math.max(height - 1, 1), stats.bottleneck?.id) : all;
+  const nodes = all.length > height ? mostRelevant(all, Math.max(height - 1, 1), stats.bottleneck?.id) : all;
   const names = ["node", ...namesOf(nodes)];
   const longest = names.reduce((most, name) => Math.max(most, name.length), 0);
   const layouts = layoutsOf(nodes, rateOf);
@@ -83,7 +83,7 @@ function widthOf({ title, cells }: Column): number {
   return cells.reduce((most, cell) => Math.max(most, cell.length), least);
 }
 
-function mostTelling(nodes: readonly NodeStats[], count: number, bottleneck: number | undefined): NodeStats[] {
+function mostRelevant(nodes: readonly NodeStats[], count: number, bottleneck: number | undefined): NodeStats[] {
   const weight = (node: NodeStats): number =>
     (node.id === bottleneck ? 8 : 0) +
     (failedAt(node) > 0 ? 4 : 0) +

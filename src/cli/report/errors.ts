@@ -2,11 +2,18 @@ import { leavesOf } from "../../errors/combine.js";
 import { FlowError } from "../../errors/flow-error.js";
 import { causeChain, messageOf, patternOf } from "../../errors/message.js";
 import { withoutCredentials, withoutSecrets } from "../../support/secrets.js";
+import { formatCount, plural, printable, printableLines } from "../../support/text.js";
 import { EXIT, UsageError } from "../exit.js";
-import { formatCount, paint, plural, printable, printableLines } from "../text.js";
-import { codeAt, findDefinition, placeText, userFrames, type Place } from "../../support/places.js";
+import { paint } from "../paint.js";
+import {
+  codeAt,
+  findDefinition,
+  locationText,
+  userFrames,
+  type SourceLocation,
+} from "../../support/source-location.js";
 
-/** Failures that are alike, told once. Plain data, which JSON logs write as it is. */
+/** One report for a group of similar failures. Plain data, which JSON logs write as it is. */
 export interface ErrorReport {
   readonly code: string | undefined;
   readonly node: string | undefined;
@@ -27,7 +34,7 @@ export interface ErrorContext {
 }
 
 const MAX = { groups: 5, frames: 3, message: 2000, source: 160 };
-const USAGE_CODES = /^(USAGE|INVALID_(FLOW|OPTION)|JOURNAL_(MISMATCH|LOCKED|INVALID))$/;
+const USAGE_CODES = /^(USAGE|INVALID_(FLOW|INPUT|OPTION)|JOURNAL_(MISMATCH|LOCKED|INVALID))$/;
 
 export function exitCodeOf(thrown: unknown): number {
   const isOurs = thrown instanceof FlowError || thrown instanceof UsageError;
@@ -35,7 +42,7 @@ export function exitCodeOf(thrown: unknown): number {
 }
 
 /** Writes whatever was thrown to stderr: the node, the cause and the user's line. */
-export function printError(thrown: unknown, context: ErrorContext = {}): void {
+export function printError(thrown: unknown, context: ErrorContext): void {
   const { reports, omitted } = reportErrors(thrown, context);
   const lines = reports.flatMap(linesOf);
   if (omitted > 0) lines.push(`and ${plural(omitted, "more failure")}; --verbose prints every kind`);
@@ -62,7 +69,7 @@ function describe(thrown: unknown, count: number, context: ErrorContext): ErrorR
   const isOurs = failure !== undefined || thrown instanceof UsageError;
   const chain = causeChain(thrown);
   const own = isOurs ? chain.slice(1) : chain;
-  const places = placesOf(own, failure?.node);
+  const places = locationsOf(own, failure?.node);
   let message = bounded(messageOf(thrown), MAX.message);
   if (failure?.node !== undefined) message = message.replace(`${failure.node}: `, "");
   const [first] = own;
@@ -84,32 +91,22 @@ function describe(thrown: unknown, count: number, context: ErrorContext): ErrorR
       .slice(thrown instanceof UsageError ? 1 : 0)
       .filter((cause) => !messageOf(thrown).includes(messageOf(cause)))
       .map((cause) => withoutCredentials(bounded(messageOf(cause), MAX.message))),
-    at: places.map(placeText),
+    at: places.map(locationText),
     source: places[0] && withoutCredentials(bounded(codeAt(places[0]) ?? "", MAX.source)),
     stack: wantsStack && first?.stack ? withoutCredentials(first.stack) : undefined,
     count,
   };
 }
 
-function placesOf(causes: readonly Error[], node: string | undefined): Place[] {
+function locationsOf(causes: readonly Error[], node: string | undefined): SourceLocation[] {
   const frames = causes.map(({ stack }) => userFrames(stack)).find((found) => found.length > 0);
-  if (frames) return [...new Map(frames.map((frame) => [placeText(frame), frame])).values()].slice(0, MAX.frames);
+  if (frames) return [...new Map(frames.map((frame) => [locationText(frame), frame])).values()].slice(0, MAX.frames);
   const definition = node === undefined ? undefined : findDefinition(node);
   return definition ? [definition] : [];
 }
 
-function linesOf({
-  code,
-  node,
-  message,
-  attempts = 0,
-  input,
-  causes,
-  at,
-  source,
-  stack,
-  count,
-}: ErrorReport): string[] {
+function linesOf(report: ErrorReport): string[] {
+  const { code, node, message, attempts = 0, input, causes, at, source, stack, count } = report;
   const notes = [code !== "STEP_FAILED" && code, attempts > 1 && `after ${attempts} attempts`].filter(Boolean);
   const heading = [
     paint("red", "error:"),

@@ -2,18 +2,19 @@ import { inspect } from "node:util";
 import { preview } from "../../errors/message.js";
 import type { LogEntry, LogLevel } from "../../flow/context.js";
 import { withoutCredentials } from "../../support/secrets.js";
+import { HIDDEN, printable, printableLines } from "../../support/text.js";
 import { toJson } from "../json.js";
-import { HIDDEN, paint, printable, printableLines } from "../text.js";
+import { paint } from "../paint.js";
 import { printError, reportErrors, type ErrorContext } from "./errors.js";
 
-export type NewsKind = "progress" | "summary" | "notice" | "resume" | "inspector" | "follow";
+export type MessageKind = "progress" | "summary" | "notice" | "resume" | "inspector" | "follow";
 
 /** All that `millrace run` says on stderr. */
 export interface Reporter {
   log(entry: LogEntry): void;
   /** `text` is for people, and must be printable already. `fields` say the same to a program. */
-  tell(kind: NewsKind, text: string, fields?: object): void;
-  fail(thrown: unknown, context?: ErrorContext): void;
+  tell(kind: MessageKind, text: string, fields?: object): void;
+  fail(thrown: unknown, context: ErrorContext): void;
 }
 
 const LEVEL_STYLES = { debug: "dim", warn: "yellow", error: "red" } as const;
@@ -39,7 +40,7 @@ export const jsonReporter: Reporter = {
     }
   },
   tell: (kind, text, fields) => writeJson("info", kind, fields ?? { message: text }),
-  fail(thrown, context = {}) {
+  fail(thrown, context) {
     const { reports, omitted } = reportErrors(thrown, context);
     for (const report of reports) writeJson("error", "failure", report);
     if (omitted > 0) writeJson("error", "failure", { message: "more failures, of other kinds", count: omitted });

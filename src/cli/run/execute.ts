@@ -5,48 +5,43 @@ import type { FlowError } from "../../errors/flow-error.js";
 import { SingleRun } from "../../run/single-run.js";
 import { claimedStreams, STDOUT } from "../../support/claimed-streams.js";
 import { EXIT, UsageError } from "../exit.js";
-import { loadFlow, type FlowFile } from "../load-flow.js";
+import { withFlow, type FlowFlags, type FlowJob } from "../flow-command.js";
 import { startSoleRun } from "../own-run.js";
 import { exitCodeOf } from "../report/errors.js";
-import { jsonReporter, textReporter, type Reporter } from "../report/reporter.js";
-import type { RunFlags } from "../run.js";
-import { parseInput } from "./input.js";
-import { Narrator } from "./narrator.js";
+import type { Reporter } from "../report/reporter.js";
+import { ConsoleObserver } from "./console-observer.js";
 import { forPeople, printResult } from "./result.js";
 import { resumeCommand } from "./resume.js";
 import { isTrivial, summaryOf } from "./summary.js";
 import { supervise } from "./supervise.js";
 
-/** Runs `millrace run`, and returns its exit code. */
-export async function execute(file: string, pairs: readonly string[], flags: RunFlags): Promise<number> {
-  const reporter = flags.logFormat === "json" ? jsonReporter : textReporter;
-  try {
-    if (flags.journal === undefined && (flags.fresh ?? flags.again ?? flags.retryFailed ?? flags.acceptChanges)) {
-      throw new UsageError(
-        `${flags.fresh ? "--fresh needs" : "--again, --retry-failed and --accept-changes need"} --journal`,
-      );
-    }
-    const input = parseInput(pairs, flags.input);
-    const loaded = await loadFlow(file);
-    const perform = (watchers: Observer[]): Promise<number> => runFlow(loaded, input, flags, reporter, watchers);
-    if (flags.ui === undefined) return await perform([]);
-    return await (await import("./inspected.js")).runInspected(perform, input, flags.ui, reporter);
-  } catch (thrown) {
-    reporter.fail(thrown, { verbose: flags.verbose });
-    return exitCodeOf(thrown);
-  }
+export interface RunFlags extends FlowFlags {
+  readonly journal?: string;
+  readonly fresh?: true;
+  readonly again?: true;
+  readonly retryFailed?: true;
+  readonly acceptChanges?: true;
+  readonly cache?: string | false;
+  readonly lease?: number;
+  readonly wait?: number;
+  readonly trace?: string;
+  readonly follow?: readonly string[];
+  readonly quiet?: true;
 }
 
-async function runFlow(
-  file: FlowFile,
-  input: unknown,
-  flags: RunFlags,
-  reporter: Reporter,
-  watchers: Observer[],
-): Promise<number> {
+/** Runs `millrace run`, and returns its exit code. */
+export function execute(file: string, pairs: readonly string[], flags: RunFlags): Promise<number> {
+  return withFlow(file, pairs, flags, (job) => runFlow(job, flags));
+}
+
+async function runFlow(job: FlowJob, flags: RunFlags): Promise<number> {
+  const { file, input, reporter } = job;
   const { threads, journal, fresh, again, retryFailed, acceptChanges, cache, verbose } = flags;
-  const narrator = new Narrator(reporter, flags);
-  const observers: Observer[] = [narrator, ...watchers, ...exportedObservers(file)];
+  if (journal === undefined && (fresh ?? again ?? retryFailed ?? acceptChanges)) {
+    throw new UsageError(`${fresh ? "--fresh needs" : "--again, --retry-failed and --accept-changes need"} --journal`);
+  }
+  const printer = new ConsoleObserver(reporter, flags);
+  const observers: Observer[] = [printer, ...job.observers];
   if (flags.trace !== undefined) observers.push((await import("./trace.js")).openTrace(file, flags, reporter));
   if (flags.follow) observers.push(new (await import("./follow.js")).Follower(flags.follow, reporter));
   const cluster = flags.cluster ? { url: flags.cluster, leaseMs: flags.lease, waitMs: flags.wait } : undefined;
@@ -55,25 +50,21 @@ async function runFlow(
   }
   const options = { threads, journal, fresh, again, retryFailed, acceptChanges, cache, cluster };
   const launch = { ...resumeCommand(), folder: process.cwd() };
-  const { run, done } = startSoleRun(
-    file,
-    () => {
-      const request = { program: file.program, input, launch };
-      const run = new SingleRun(request, { ...options, module: file.path, observer: observers }, true);
-      return { run, done: run.run() };
-    },
-    (message) => reporter.tell("notice", message),
-  );
-  const fail = (error: FlowError): void => reporter.fail(error, { verbose, inputOf: narrator.inputOf });
+  const { run, done } = startSoleRun(job, () => {
+    const request = { program: file.program, input, launch };
+    const run = new SingleRun(request, { ...options, module: file.path, observer: observers }, true);
+    return { run, done: run.run() };
+  });
+  const fail = (error: FlowError): void => reporter.fail(error, { verbose, inputOf: printer.inputOf });
   const ending = await supervise(run, done, {
     onAbandon: () => journal === undefined || offerResume(undefined, reporter),
     onInterrupt: () => flags.quiet || reporter.tell("notice", "Stopping. Press Ctrl-C again to stop at once."),
     onFault(error) {
-      narrator.onEnd();
+      printer.onEnd();
       fail(error);
     },
   });
-  narrator.onEnd();
+  printer.onEnd();
 
   if (ending.state === "done") {
     const isWithheld = claimedStreams.has(STDOUT);
@@ -82,20 +73,12 @@ async function runFlow(
     if (run.canRetry && !flags.quiet) offer("To run the items that failed again:", ["--retry-failed"], reporter);
     return EXIT.done;
   }
-  if (narrator.hasStarted && !isTrivial(run.stats())) summarize(run.stats(), flags, reporter);
+  if (printer.hasStarted && !isTrivial(run.stats())) summarize(run.stats(), flags, reporter);
   const { error } = ending;
   if (error) fail(error);
-  if (journal !== undefined && narrator.hasStarted) offerResume(error, reporter);
+  if (journal !== undefined && printer.hasStarted) offerResume(error, reporter);
   if (ending.state === "interrupted") return EXIT.interrupted;
-  if (!error || narrator.hasStarted) return EXIT.failed;
-  return error.code === "INVALID_INPUT" ? EXIT.usage : exitCodeOf(error);
-}
-
-/** A flow file may export `observer`, as `run` takes it. */
-function exportedObservers({ exports: { observer = [] } }: FlowFile): Observer[] {
-  const observers: unknown[] = [observer].flat();
-  if (observers.every((each) => typeof each === "object" && each !== null)) return observers;
-  throw new UsageError("The flow file's export named observer must be an observer, or an array of them");
+  return !error || printer.hasStarted ? EXIT.failed : exitCodeOf(error);
 }
 
 /** `result` is one that stdout had no place for. */

@@ -4,8 +4,9 @@ import type { Tap, TappableRun, Visit, VisitEnd, VisitListener } from "../../eng
 import { messageOf } from "../../errors/message.js";
 import type { Site } from "../../flow/program.js";
 import { withoutSecrets } from "../../support/secrets.js";
+import { formatDuration, printable } from "../../support/text.js";
 import type { Reporter } from "../report/reporter.js";
-import { formatDuration, paint, printable } from "../text.js";
+import { paint } from "../paint.js";
 
 const MAX_TEXT = 2000;
 /** The children of these carry on their parent's value. Any other arrow's are items of their own. */

@@ -1,25 +1,25 @@
-import type { Observer } from "../../engine/watch/observer.js";
 import { LiveRun } from "../../inspector/live-run.js";
 import type { Inspector } from "../../inspector/server.js";
 import { EXIT } from "../exit.js";
-import { openInspector, serveUntil } from "../inspect/serve.js";
+import type { FlowJob } from "../flow-command.js";
+import { openInspector, serveUntil } from "../inspector-server.js";
 import type { Reporter } from "../report/reporter.js";
 
 const LINGER_MS = 60_000;
 
-/** `millrace run --ui`: serves the inspector while `perform` runs the flow, and returns the run's exit code. */
+/** `--ui`: serves the inspector while `perform` runs the flow, and returns the run's exit code. */
 export async function runInspected(
-  perform: (watchers: Observer[]) => Promise<number>,
-  input: unknown,
+  job: FlowJob,
   port: number | true,
-  reporter: Reporter,
+  perform: (job: FlowJob) => Promise<number>,
 ): Promise<number> {
+  const { input, reporter, observers } = job;
   const run = new LiveRun(input);
   const inspector = await openInspector(run, port === true ? undefined : port);
   const { url } = inspector;
   reporter.tell("inspector", `Inspector: ${url}`, { url });
   try {
-    const code = await perform([run]);
+    const code = await perform({ ...job, observers: [run, ...observers] });
     if (run.hasStarted && code !== EXIT.interrupted && isAttended()) await linger(inspector, reporter);
     return code;
   } finally {

@@ -1,8 +1,8 @@
 import { inspect } from "node:util";
 import { FlowError } from "../../errors/flow-error.js";
 import { messageOf } from "../../errors/message.js";
+import { printable, printableLines } from "../../support/text.js";
 import { toJson } from "../json.js";
-import { printable, printableLines } from "../text.js";
 
 const CHUNK_CHARACTERS = 1 << 16;
 /** A list is written in slices, so that no string need hold it all. */

@@ -1,6 +1,7 @@
-import { basename, relative } from "node:path";
+import { basename } from "node:path";
 import { withoutSecrets } from "../../support/secrets.js";
-import { HIDDEN, printable } from "../text.js";
+import { shortPath } from "../../support/source-location.js";
+import { HIDDEN, printable } from "../../support/text.js";
 
 /** Options that take a value, which may itself look like an option. */
 const WITH_VALUE = /^--(input|threads|journal|cache|cluster|lease|wait|trace|follow|log-format)$/;
@@ -32,8 +33,7 @@ export function resumeCommand(...flags: string[]): { command: string; notes: str
 function launcher(): string[] {
   const script = process.argv[1];
   if (basename(script) === "millrace") return /node_modules.\.bin/.test(script) ? ["npx", "millrace"] : ["millrace"];
-  const near = relative(".", script);
-  return ["node", ...process.execArgv, near.startsWith("..") ? script : near];
+  return ["node", ...process.execArgv, shortPath(script)];
 }
 
 function quote(word: string): string {

@@ -1,15 +1,15 @@
 import { bottleneckText } from "../../engine/watch/reasons.js";
 import type { NodeStats, RunStats } from "../../engine/watch/stats.js";
-import { formatCount, formatDuration, plural, printable } from "../text.js";
+import { formatCount, formatDuration, plural, printable } from "../../support/text.js";
 
 /** In a shorter run, the bottleneck is mostly the engine and the code warming up. */
-const TELLING_MS = 1000;
+const SHORT_RUN_MS = 1000;
 const MAX_JOINS = 4;
 const VERBS = { running: "Stopped after", done: "Done in", failed: "Failed after", cancelled: "Stopped after" };
 
-/** Whether a run was quick, and every item came through it by being worked out. */
+/** Whether a run was quick, and no item was left out or answered from the cache. */
 export function isTrivial({ elapsedMs, nodes }: RunStats): boolean {
-  return elapsedMs < TELLING_MS && nodes.every((node) => leftOut(node) === 0 && node.cached === 0);
+  return elapsedMs < SHORT_RUN_MS && nodes.every((node) => leftOut(node) === 0 && node.cached === 0);
 }
 
 /** How long a run took, what became of its items, and why it took that long. */
@@ -23,8 +23,8 @@ export function summaryOf(stats: RunStats): string[] {
   ].filter(Boolean);
   const joins = stats.nodes.filter(({ items }) => items?.read);
   const shown = new Set(joins.toSorted((a, b) => Math.sign(leftOut(b)) - Math.sign(leftOut(a))).slice(0, MAX_JOINS));
-  const why = stats.elapsedMs < TELLING_MS ? undefined : bottleneckText(stats);
-  const advice = stats.elapsedMs < TELLING_MS ? undefined : stats.advice;
+  const why = stats.elapsedMs < SHORT_RUN_MS ? undefined : bottleneckText(stats);
+  const advice = stats.elapsedMs < SHORT_RUN_MS ? undefined : stats.advice;
   return [
     `${VERBS[stats.state]} ${formatDuration(stats.elapsedMs)}${extras.length > 0 ? `, with ${extras.join(" and ")}` : ""}`,
     ...joins.filter((join) => shown.has(join)).map((join) => `  ${accountOf(join, stats.state === "done")}`),

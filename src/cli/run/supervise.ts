@@ -4,15 +4,15 @@ import { combine, leavesOf } from "../../errors/combine.js";
 import { FlowError } from "../../errors/flow-error.js";
 import { messageOf } from "../../errors/message.js";
 import type { SingleRun } from "../../run/single-run.js";
+import { plural } from "../../support/text.js";
 import { onInterrupt } from "../exit.js";
-import { plural } from "../text.js";
 
 /** How a run ended. `error` is what has yet to be reported. */
 export type Ending =
   | { readonly state: "done"; readonly result: unknown }
   | { readonly state: "failed" | "interrupted"; readonly error: FlowError | undefined };
 
-export interface Alarms {
+export interface SupervisorHooks {
   /** The run is being cancelled for a signal. */
   onInterrupt(): void;
   /** The process is about to exit with the run unfinished, as at a second signal. */
@@ -22,14 +22,14 @@ export interface Alarms {
 }
 
 /** Waits for a run, and stops it cleanly where the process would otherwise just end: a signal, a stray error, a stall. */
-export function supervise(run: SingleRun, done: Promise<unknown>, alarms: Alarms): Promise<Ending> {
+export function supervise(run: SingleRun, done: Promise<unknown>, hooks: SupervisorHooks): Promise<Ending> {
   return new Promise((resolve) => {
     let stopped: "failed" | "interrupted" | undefined;
     let faults: readonly FlowError[] = [];
     const fail = (fault: FlowError): void => {
       stopped = "failed";
       faults = leavesOf(fault);
-      alarms.onFault(fault);
+      hooks.onFault(fault);
       for (const each of faults) run.execution.reportFailure(each, undefined, false);
       for (const each of faults) run.abort(each);
     };
@@ -41,12 +41,12 @@ export function supervise(run: SingleRun, done: Promise<unknown>, alarms: Alarms
     const onDrained = (): void => {
       if (stopped !== undefined) return end({ state: stopped, error: undefined });
       fail(stallOf(run.stats()));
-      // Node asks again only if the loop has had something to do.
+      // Node emits `beforeExit` again only if the loop has had something to do.
       setImmediate(() => {});
     };
-    const onExit = (): void => alarms.onAbandon();
+    const onExit = (): void => hooks.onAbandon();
     const release = onInterrupt(() => {
-      alarms.onInterrupt();
+      hooks.onInterrupt();
       stopped ??= "interrupted";
       run.cancel();
     });

@@ -6,7 +6,7 @@ import { traceFile } from "../../observers/trace-file.js";
 import { UsageError } from "../exit.js";
 import type { FlowFile } from "../load-flow.js";
 import type { Reporter } from "../report/reporter.js";
-import type { RunFlags } from "../run.js";
+import type { RunFlags } from "./execute.js";
 
 /** The observer for `--trace`. A path that cannot be written is refused before anything runs. */
 export function openTrace({ path, program }: FlowFile, flags: RunFlags, reporter: Reporter): Observer {

@@ -2,13 +2,12 @@ import { foundBy } from "../../engine/watch/gauge.js";
 import { bottleneckText } from "../../engine/watch/reasons.js";
 import { readJournal, type JournalSummary, type StoredFailure } from "../../durable/sqlite/reader.js";
 import { withoutSecrets } from "../../support/secrets.js";
+import { formatCount, formatPercent, formatTime, plural, printable, printableLines } from "../../support/text.js";
 import { EXIT, UsageError } from "../exit.js";
 import { toJson } from "../json.js";
 import { statsTable } from "../progress/table.js";
 import { accountOf } from "../run/summary.js";
-import type { StatusFlags } from "../status.js";
-import { formatCount, formatPercent, formatTime, plural, printable, printableLines } from "../text.js";
-import { serviceStatus, type Status } from "./service.js";
+import { serviceStatus, type Status, type StatusFlags } from "./service.js";
 
 const PIPED_WIDTH = 120;
 const SHOWN_FAILURES = 20;

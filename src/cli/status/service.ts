@@ -1,11 +1,19 @@
 import type { FlowSummary } from "../../durable/journal/flow-status.js";
-import { FLOW_STATES, unknownFlow } from "../../durable/sqlite/flow-table.js";
-import type { JournalReader, JournalSummary, StoredFlow } from "../../durable/sqlite/reader.js";
+import { FLOW_STATES, unknownFlow, type FlowState } from "../../durable/sqlite/flow-table.js";
+import type { JournalReader, JournalSummary } from "../../durable/sqlite/reader.js";
 import { preview } from "../../errors/message.js";
 import { withoutSecrets } from "../../support/secrets.js";
+import { formatCount, formatTime, printable } from "../../support/text.js";
 import { UsageError } from "../exit.js";
-import type { StatusFlags } from "../status.js";
-import { formatCount, formatTime, printable } from "../text.js";
+
+export interface StatusFlags {
+  readonly failures?: number;
+  readonly state?: FlowState;
+  readonly after?: string;
+  readonly limit?: number;
+  readonly id?: string;
+  readonly json?: boolean;
+}
 
 const PAGE = 20;
 
@@ -46,7 +54,7 @@ function withError(journal: JournalReader, flow: FlowSummary): FlowSummary {
 }
 
 function flowStatus(journal: JournalReader, id: string): Status {
-  const flow: StoredFlow | undefined = journal.flow(id);
+  const flow = journal.flow(id);
   if (!flow) throw unknownFlow(id);
   const { state, since, at, input, result, error } = flow;
   const facts = [

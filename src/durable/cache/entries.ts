@@ -164,7 +164,7 @@ export class Entries {
     if (!row) return undefined;
     const block = this.verified(row);
     this.lastRead = { id, block };
-    // None makes way for another: blocks that die old are freed only by collecting the whole heap.
+    // Nothing is evicted: V8 would free an old block only in a full garbage collection.
     if (this.keptBytes < KEPT_BYTES) {
       this.kept.set(id, block);
       this.keptBytes += ROW_COST_BYTES + block.data.length;

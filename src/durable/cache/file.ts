@@ -1,16 +1,15 @@
 /** A cache file, as docs/cache.md describes it. */
-import { chmodSync, mkdirSync, realpathSync, statSync } from "node:fs";
+import { chmodSync, mkdirSync, realpathSync } from "node:fs";
 import { dirname } from "node:path";
 import { crc32 } from "node:zlib";
 import { FlowError } from "../../errors/flow-error.js";
 import { messageOf } from "../../errors/message.js";
-import { Database, hasSqliteCode } from "../sqlite/driver.js";
+import { cannotBeDatabase, Database, hasSqliteCode, isDiskFull } from "../sqlite/driver.js";
 import { createPrivately } from "../sqlite/lock.js";
 
 /** "MilC" in ASCII. */
 const APPLICATION_ID = 0x4d696c43;
 const FORMAT_VERSION = 1;
-const SMALLEST_DATABASE = 512;
 /** Outlasts another process's pruning. */
 const LOCK_TIMEOUT_MS = 60_000;
 
@@ -44,9 +43,7 @@ export class CacheFile {
   constructor(readonly path: string) {
     let db;
     try {
-      // SQLite would take a file of one byte for an empty database, and would wait on a pipe.
-      const stats = statSync(path);
-      if (!stats.isFile() || (stats.size > 0 && stats.size < SMALLEST_DATABASE)) throw notACache(path);
+      if (cannotBeDatabase(path)) throw notACache(path);
       this.db = db = new Database(path, { timeoutMs: LOCK_TIMEOUT_MS });
       if (this.isBlank()) this.create();
       // A commit then survives the death of the process, without waiting for the disk.
@@ -119,9 +116,7 @@ export function explain(path: string, cause: unknown): FlowError {
   if (hasSqliteCode(cause, "CORRUPT") || /^no such (?:table|column)/.test(messageOf(cause))) {
     return damaged(path, messageOf(cause), cause);
   }
-  const isFull =
-    hasSqliteCode(cause, "FULL", "IOERR_WRITE", "IOERR_SHMSIZE") || (cause as { code?: string }).code === "ENOSPC";
-  const message = isFull
+  const message = isDiskFull(cause)
     ? `${path} could not be written (${messageOf(cause)}). What it held is intact: free some space, and run again`
     : `${path} could not be used as a cache: ${messageOf(cause)}`;
   return new FlowError("CACHE_FAILED", message, { cause });

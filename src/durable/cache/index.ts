@@ -1,4 +1,5 @@
 /** Keeps the results of steps across runs. It is loaded only by flows that use it. */
+import type { RememberedKeys } from "../../engine/steps/distinct.js";
 import type { Key } from "../../flow/options.js";
 import { Connection } from "./connection.js";
 import type { Entries, Label } from "./entries.js";
@@ -6,14 +7,7 @@ import { keyOf } from "./key.js";
 import { noticeOfChange } from "./notice.js";
 import { StepCache, type CachedStep } from "./step-cache.js";
 
-export { MISS, type CachedStep, type StepCache } from "./step-cache.js";
-
-/** The keys that a `distinct` has passed in earlier runs. */
-export interface SeenKeys {
-  has(key: Key): boolean;
-  /** All or none are on the disk when it returns. */
-  addAll(keys: Iterable<Key>): void;
-}
+export { MISS } from "../../engine/steps/cached-step.js";
 
 const NO_VALUE = new Uint8Array();
 
@@ -51,7 +45,7 @@ export class Cache {
     return cache;
   }
 
-  seenKeys(name: string): SeenKeys {
+  seenKeys(name: string): RememberedKeys {
     const { connection, used } = this;
     const entries = this.take({ kind: "distinct", name, version: "", params: "", parts: "{}", address: name, used });
     // As in a `Set`, -0 is 0.

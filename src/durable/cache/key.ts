@@ -164,7 +164,7 @@ let spare: KeyWriter | undefined;
  * `NotSerializableError`, whose path starts with `root`.
  */
 export function keyOf(value: unknown, root: string, readsFiles = false): string {
-  // Taken, since a getter in the value may come back here.
+  // It is taken out while in use, since a getter in the value may call this function again.
   const writer = spare ?? new KeyWriter();
   spare = undefined;
   try {

@@ -1,13 +1,11 @@
 import { decode, encode } from "../../codec/codec.js";
+import { MISS, type ResultStore } from "../../engine/steps/cached-step.js";
 import type { FlowError } from "../../errors/flow-error.js";
 import { ADVICE, cannotTell } from "./advice.js";
 import type { Connection } from "./connection.js";
 import { deleteBlocks, type Entries } from "./entries.js";
 import { keyOf } from "./key.js";
 import type { Version } from "./version/index.js";
-
-/** What `get` gives for a key that has no result. */
-export const MISS: unique symbol = Symbol.for("millrace.cache.miss");
 
 export interface CachedStep {
   readonly name: string;
@@ -30,10 +28,8 @@ const WATCH_SHARE = 0.01;
 const CATCH_UP_MS = 10;
 
 /** The results of one step in one run. */
-export class StepCache {
-  /** The same for any two that have the same results. */
+export class StepCache implements ResultStore {
   readonly id: string;
-  /** Whether `keyOf` needs a flow's own params, where flows have their own. */
   readonly readsParams: boolean;
   private nextWatch = 0;
   private nextCatchUp = 0;

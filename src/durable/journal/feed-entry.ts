@@ -90,7 +90,7 @@ export class FeedEntry<Notes extends FeedNotes> extends Entry<Notes> implements 
   }
 
   afterCommit(wake: () => void): void {
-    this.journal.afterCommit(() => this.journal.isSound && wake());
+    this.journal.afterCommit(() => this.journal.isIntact && wake());
   }
 
   committed(): Promise<void> {

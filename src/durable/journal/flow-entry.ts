@@ -124,7 +124,7 @@ export class FlowEntry extends Entry<FlowNotes> implements ChildRecord {
     return this.subtree().map((entry) => entry.row());
   }
 
-  /** Keeps the rows that `move` leaves behind, with what it counts. */
+  /** Calls `move`, and packs `rows` into a note, with the counts that a retry must take back. */
   private keep(note: "beforeFailure" | "beforeLeaving", rows: EntryRow[], move: () => void, error?: FlowError): void {
     const { journal } = this;
     const plan = this.counted?.plan.first.id;

@@ -68,7 +68,7 @@ export class HashedFeed implements ResumableFeed {
     return true;
   }
 
-  /** An iterable that takes from a queue loses whatever is pulled from it, so that is one item, and it is handed back. */
+  /** Fails at the first item that differs, and puts it in the error: if the iterable reads a queue, it would be lost. */
   private compare(item: unknown): void {
     if (this.sums.length === 0) this.sums = (unpackPlain(this.storage.getChunk(this.chunks++)) as number[]).reverse();
     if (this.sums.pop() === crc32(this.last!)) return;

@@ -33,11 +33,12 @@ export interface Launch {
   readonly folder: string;
 }
 
-export function encodeInput(program: Program, input: unknown): Uint8Array {
+/** Encodes what a caller has given a run or a service, or throws `NOT_SERIALIZABLE`. */
+export function encodeOrRefuse(value: unknown, name: "input" | "signal", node?: string): Uint8Array {
   try {
-    return encode(input, "input");
+    return encode(value, name);
   } catch (cause) {
-    throw new FlowError("NOT_SERIALIZABLE", messageOf(cause), { node: program.root.address, cause });
+    throw new FlowError("NOT_SERIALIZABLE", messageOf(cause), { node, cause });
   }
 }
 

@@ -46,7 +46,7 @@ export class JoinEntry extends FeedEntry<JoinNotes> implements Engine.JoinRecord
     return this.notes.retriable ?? 0;
   }
 
-  /** Whether it has `onError`, and is the one such join that the run comes to at its site. */
+  /** Whether its failures can be retried: it has `onError`, and lies in no other join, loop or recursion. */
   get keepsFailures(): boolean {
     const { sites } = this.journal.program;
     if (this.reopenable !== undefined) return this.reopenable;
@@ -174,13 +174,13 @@ export class JoinEntry extends FeedEntry<JoinNotes> implements Engine.JoinRecord
   /** A child that is one of a part's uncollected items is started with that part. */
   private listUnresumed(): Queue<FlowEntry | PartEntry> {
     if (this.unresumed) return this.unresumed;
+    // The half puts a part before the child that has the index of its first uncollected item.
     const startOf = (entry: Entry): number =>
       entry.index + (entry.role === "part" ? (entry as PartEntry).collected - 0.5 : 0);
     let part: PartEntry | undefined;
     this.unresumed = new Queue();
-    for (const entry of this.childrenIn<FlowEntry | PartEntry>("flow", "part").sort(
-      (a, b) => startOf(a) - startOf(b),
-    )) {
+    const entries = this.childrenIn<FlowEntry | PartEntry>("flow", "part");
+    for (const entry of entries.sort((a, b) => startOf(a) - startOf(b))) {
       if (entry.role === "part") {
         part = entry as PartEntry;
       } else if (part && entry.index < part.index + part.size) {

@@ -123,7 +123,7 @@ export class Journal extends BasicComponent<() => void> implements Recorder {
     this.heartbeat = setInterval(() => this.requestExecution(), 4 * STATS_EVERY_MS).unref();
   }
 
-  get isSound(): boolean {
+  get isIntact(): boolean {
     return this.state !== "broken";
   }
 
@@ -214,7 +214,7 @@ export class Journal extends BasicComponent<() => void> implements Recorder {
       this.writeProgress();
       if (isLast) this.store.compact();
       // Writing an entry may have broken the journal without throwing.
-      if (this.isSound) this.store.commit();
+      if (this.isIntact) this.store.commit();
     });
     this.changed = [];
     this.openCommit++;
@@ -318,7 +318,7 @@ export class Journal extends BasicComponent<() => void> implements Recorder {
       this.commit(true);
     }
     // Those who wait for a commit must still be able to tell that it failed.
-    if (this.isSound) this.state = "closed";
+    if (this.isIntact) this.state = "closed";
     this.store.close();
     this.processAllEvents();
     for (const wake of this.waiting.splice(0)) wake();

@@ -88,11 +88,11 @@ class Reopening {
   private visit(flow: FlowEntry, hadLeft: boolean): void {
     const packed = flow.notes?.beforeLeaving && unpack(flow.notes.beforeLeaving);
     if (packed) this.goBack(flow, packed);
+    const hasLeft = hadLeft || packed !== undefined;
     for (const child of flow.childrenIn("flow", "join")) {
       const before = this.reopened.size;
-      if (child instanceof FlowEntry) this.visit(child, hadLeft || packed !== undefined);
-      else if (child instanceof JoinEntry && child.retriable > 0)
-        this.reopenJoin(child, hadLeft || packed !== undefined);
+      if (child instanceof FlowEntry) this.visit(child, hasLeft);
+      else if (child instanceof JoinEntry && child.retriable > 0) this.reopenJoin(child, hasLeft);
       // Its only failures, if it has any, still wait for their turn to be collected.
       else this.retryUncollected(child, undefined);
       if (this.reopened.size === before) continue;

@@ -1,10 +1,11 @@
 import { existsSync } from "node:fs";
 import { appendFile } from "node:fs/promises";
-import { relative, resolve } from "node:path";
+import { resolve } from "node:path";
 import { packPlain, unpackPlain } from "../../codec/codec.js";
 import type { Table } from "../../engine/core/recorder.js";
-import { FlowError } from "../../errors/flow-error.js";
+import { FlowError, type FlowErrorCode } from "../../errors/flow-error.js";
 import { claimedStreams, STDOUT } from "../../support/claimed-streams.js";
+import { shortPath } from "../../support/source-location.js";
 import { fileDigest } from "../../text/file-digest.js";
 import type { Journal } from "./journal.js";
 
@@ -74,21 +75,17 @@ export class RunFiles {
 
   /** Refuses a finished run whose result no longer stands. */
   async check(usedStdout: boolean): Promise<void> {
-    const finished = `${this.journal.store.path} holds a finished run`;
+    const refusal = (code: FlowErrorCode, problem: string): FlowError =>
+      new FlowError(code, `${this.journal.store.path} holds a finished run, but ${problem}. ${AGAIN}`);
     for (const note of usedStdout ? [{ path: "-", role: "stream" } as FileNote] : this.notes()) {
       const { path, role, end } = note;
       if (role === "stream") {
         const stream = path === "-" ? "the standard output of an earlier process" : path;
-        throw new FlowError(
-          "JOURNAL_MISMATCH",
-          `${finished}, but its rows went to ${stream} and are not kept. ${AGAIN}`,
-        );
+        throw refusal("JOURNAL_MISMATCH", `its rows went to ${stream} and are not kept`);
       }
       if (end === undefined || (role === "output" && end === "gone") || (await stateOf(note)) === end) continue;
-      const name = shortName(path);
-      if (role === "output")
-        throw new FlowError("JOURNAL_MISMATCH", `${finished}, but its output ${name} is gone. ${AGAIN}`);
-      throw new FlowError("SOURCE_CHANGED", `${finished}, but its input ${name} has changed since. ${AGAIN}`);
+      if (role === "output") throw refusal("JOURNAL_MISMATCH", `its output ${shortPath(path)} is gone`);
+      throw refusal("SOURCE_CHANGED", `its input ${shortPath(path)} has changed since`);
     }
   }
 
@@ -96,7 +93,7 @@ export class RunFiles {
   async checkInputs(): Promise<void> {
     for (const note of this.notes()) {
       if (note.role !== "input" || note.end === undefined || (await stateOf(note)) === note.end) continue;
-      const problem = `${this.journal.store.path} holds a finished run, whose input ${shortName(note.path)} has changed since`;
+      const problem = `${this.journal.store.path} holds a finished run, whose input ${shortPath(note.path)} has changed since`;
       throw new FlowError("SOURCE_CHANGED", `${problem}. ${AGAIN}, or --accept-changes to go on with what it had read`);
     }
   }
@@ -104,10 +101,6 @@ export class RunFiles {
   private notes(): Iterable<FileNote> {
     return (this.table?.values() ?? []) as Iterable<FileNote>;
   }
-}
-
-function shortName(path: string): string {
-  return relative(".", path).startsWith("..") ? path : relative(".", path);
 }
 
 async function stateOf({ path, role }: FileNote): Promise<string> {

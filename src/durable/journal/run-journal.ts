@@ -8,7 +8,7 @@ import type { Store } from "../sqlite/store.js";
 import { inputChange, notAccepted, placeRun, unplaceable, warnOfEditedCode } from "./changes.js";
 import type { Entry } from "./entry.js";
 import type { FlowEntry } from "./flow-entry.js";
-import { encodeInput, writeHeader, type Launch } from "./header.js";
+import { encodeOrRefuse, writeHeader, type Launch } from "./header.js";
 import type { JoinEntry } from "./join-entry.js";
 import { Journal, TABLES, type JournalHost, type Progress } from "./journal.js";
 import { outlineOf } from "./outline.js";
@@ -40,7 +40,7 @@ export class RunJournal implements InstanceRecord {
   /** If this rejects, the file is as it was. */
   static async open(host: JournalHost, options: RunJournalOptions): Promise<RunJournal> {
     // First, so that a run that cannot start discards nothing.
-    const input = encodeInput(host.run.program, options.input);
+    const input = encodeOrRefuse(options.input, "input", host.run.program.root.address);
     const store = openStore(options.path, options.restart);
     try {
       const opened = new RunJournal(host, store, input, options);

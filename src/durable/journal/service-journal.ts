@@ -106,18 +106,8 @@ export class ServiceJournal {
   add(id: string, input: Uint8Array, runsNow: boolean): { readonly record: ServedRecord | undefined } | undefined {
     const { journal } = this;
     const { current: version } = journal.versions;
-    const state = runsNow ? "running" : "queued";
-    const row: FlowRow = {
-      serial: journal.nextId,
-      id,
-      state,
-      since: Date.now(),
-      due: runsNow ? null : 0,
-      version,
-      waits: null,
-      input,
-      value: null,
-    };
+    const [state, due] = runsNow ? (["running", null] as const) : (["queued", 0] as const);
+    const row = { serial: journal.nextId, id, state, since: Date.now(), due, version, waits: null, input, value: null };
     if (!this.flows.add(row)) return undefined;
     if (runsNow) return { record: this.recordOf(row, journal.create(undefined, "instance", 0, 0)) };
     journal.nextId++;
@@ -150,16 +140,11 @@ export class ServiceJournal {
     return last;
   }
 
-  /** The flow's row, once it has been looked at. */
+  /** The flow's row, after checking that it still has a place in the current version. */
   reviewOne(id: string): FlowRow | undefined {
     const row = this.flows.byId(id);
-    if (
-      !row ||
-      row.version === this.journal.versions.current ||
-      row.state === "running" ||
-      ENDED_STATES.includes(row.state)
-    )
-      return row;
+    const isAtRest = row && row.state !== "running" && !ENDED_STATES.includes(row.state);
+    if (!isAtRest || row.version === this.journal.versions.current) return row;
     this.reviewRow(row);
     return this.flows.byId(id);
   }
@@ -171,20 +156,11 @@ export class ServiceJournal {
   private place(row: FlowRow): readonly EntryRow[] | undefined {
     try {
       const packed = packedIn(row);
-      return packed
-        ? this.journal.placed(packed, "instance")
-        : [
-            {
-              id: row.serial,
-              parent: 0,
-              role: "instance",
-              site: 0,
-              index: 0,
-              position: UNSAVED,
-              value: null,
-              notes: null,
-            },
-          ];
+      if (packed) return this.journal.placed(packed, "instance");
+      // It was queued as it started, and has not run.
+      return [
+        { id: row.serial, parent: 0, role: "instance", site: 0, index: 0, position: UNSAVED, value: null, notes: null },
+      ];
     } catch (thrown) {
       if (!(thrown instanceof Unplaceable)) throw thrown;
       const waits = JSON.stringify([{ problem: `it ${thrown.message}` }] satisfies Wait[]);

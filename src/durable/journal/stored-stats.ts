@@ -1,3 +1,4 @@
+import { itemCountsOf } from "../../engine/watch/counts.js";
 import type { NodeStats, RunStats } from "../../engine/watch/stats.js";
 import type { FlowGraph } from "../../flow/structure.js";
 import { countsOf } from "./counts.js";
@@ -9,29 +10,24 @@ import type { Progress } from "./journal.js";
  */
 export function statsAtLastCommit(
   stats: RunStats,
-  { counts, reached }: Progress,
+  { counts: countRows, reached }: Progress,
   labels: readonly number[],
   graph: FlowGraph,
   isLive: boolean,
 ): RunStats {
-  const rows = new Map(counts.map((row) => [row[0], row]));
+  const rows = new Map(countRows.map((row) => [row[0], row]));
   const countsAt = (id: number): ReturnType<typeof countsOf> => countsOf(rows.get(labels[id]) ?? []);
   const failedItems = itemsKnownToFail(graph, (id) => countsAt(id).failed);
   const nodes = stats.nodes.map((node): NodeStats => {
-    const { read, collected, itemsFiltered, itemsFailed, tooDeep, tooMany, ...own } = countsAt(node.id);
-    const items = node.items && {
-      read,
-      collected,
-      filtered: itemsFiltered,
-      failed: Math.max(itemsFailed, failedItems.get(node.id) ?? 0),
-      ...(tooDeep + tooMany > 0 && { leftOut: { tooDeep, tooMany } }),
-    };
-    const isReached = labels[node.id] === reached?.label && own.done === 0;
+    const counts = countsAt(node.id);
+    const { done, failed, filtered, retries, cached } = counts;
+    const itemsFailed = Math.max(counts.itemsFailed, failedItems.get(node.id) ?? 0);
+    const isReached = labels[node.id] === reached?.label && done === 0;
     return {
       ...node,
-      ...(stats.state === "running" && own),
+      ...(stats.state === "running" && { done, failed, filtered, retries, cached }),
       ...(!isLive && { running: 0, waiting: 0, waitingFor: {} }),
-      items,
+      items: node.items && itemCountsOf({ ...counts, itemsFailed }),
       progress: isReached ? reached.progress : isLive ? node.progress : undefined,
     };
   });

@@ -1,4 +1,5 @@
 /** The little of SQLite that is used here, the same on every version of Node. */
+import { statSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import type { DatabaseSync, DatabaseSyncInstance } from "@photostructure/sqlite";
 import { isNodeAtLeast } from "../../support/node-version.js";
@@ -16,7 +17,7 @@ export interface Statement<Row> {
   iterate(...parameters: Column[]): IterableIterator<Row>;
 }
 
-export interface OpenOptions {
+interface OpenOptions {
   readonly readOnly?: boolean;
   /** How long to wait for another connection's lock. */
   readonly timeoutMs?: number;
@@ -37,6 +38,18 @@ const RESULT_CODES = {
 export function hasSqliteCode(thrown: unknown, ...names: (keyof typeof RESULT_CODES)[]): boolean {
   const code = (thrown as { errcode?: number } | undefined)?.errcode ?? 0;
   return names.some((name) => RESULT_CODES[name] === code || RESULT_CODES[name] === (code & 0xff));
+}
+
+/** SQLite reports a quota or a limit on file size as a failed write. */
+export function isDiskFull(thrown: unknown): boolean {
+  const code = (thrown as NodeJS.ErrnoException | undefined)?.code;
+  return code === "ENOSPC" || hasSqliteCode(thrown, "FULL", "IOERR_WRITE", "IOERR_SHMSIZE");
+}
+
+/** SQLite would take a file of one byte for an empty database, and would wait on a pipe. No database is under 512 bytes. */
+export function cannotBeDatabase(path: string): boolean {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  return stats !== undefined && (!stats.isFile() || (stats.size > 0 && stats.size < 512));
 }
 
 let sqlite: Sqlite | undefined;

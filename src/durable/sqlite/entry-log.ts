@@ -1,4 +1,6 @@
 import { packPlain, unpackPlain, type Snapshot } from "../../codec/codec.js";
+import type { Database } from "./driver.js";
+import { checksum } from "./format.js";
 
 /** One entry of the tree that mirrors a run's unfinished flows. */
 export interface EntryRow {
@@ -26,16 +28,6 @@ const SEGMENT_BYTES = 1024 * 1024;
 /** The log is rewritten once it exceeds twice the live entries by this much, so rewriting costs a constant factor. */
 const SLACK_BYTES = 128 * 1024;
 
-export interface Segment {
-  readonly sequence: number;
-  readonly value: Uint8Array;
-}
-
-interface Segments {
-  append(segment: Segment): void;
-  clear(): void;
-}
-
 /**
  * The entries of a run, as a log of changes with one segment to a commit. A row for each entry would cost a statement
  * for each step of each flow, which is more than the step's share of the sync.
@@ -48,11 +40,9 @@ export class EntryLog {
   private loggedBytes = 0;
   private next = 0;
 
-  constructor(
-    stored: Iterable<Segment>,
-    private readonly segments: Segments,
-  ) {
-    for (const { sequence, value } of stored) {
+  constructor(private readonly db: Database) {
+    const query = db.prepare<{ sequence: number; value: Uint8Array }>("SELECT * FROM log ORDER BY sequence");
+    for (const { sequence, value } of query.iterate()) {
       for (const change of unpackPlain(value) as typeof this.changes) this.replay(change);
       this.loggedBytes += value.length;
       this.next = sequence + 1;
@@ -110,7 +100,7 @@ export class EntryLog {
 
   /** Replaces the log with the entries that are live. */
   compact(): void {
-    this.segments.clear();
+    this.db.prepare("DELETE FROM log").run();
     this.changes = [];
     this.loggedBytes = this.unwrittenBytes = 0;
     for (const row of this.live.values()) this.log(creationOf(row), sizeOf(row));
@@ -124,7 +114,8 @@ export class EntryLog {
 
   private writeSegment(): void {
     if (this.changes.length === 0) return;
-    this.segments.append({ sequence: this.next++, value: packPlain(this.changes) });
+    const [sequence, value] = [this.next++, packPlain(this.changes)];
+    this.db.prepare("INSERT INTO log VALUES (?, ?, ?)").run(sequence, value, checksum(sequence, value));
     this.loggedBytes += this.unwrittenBytes;
     this.changes = [];
     this.unwrittenBytes = 0;

@@ -1,6 +1,6 @@
 import { FlowError } from "../../errors/flow-error.js";
 import { messageOf } from "../../errors/message.js";
-import { hasSqliteCode } from "./driver.js";
+import { hasSqliteCode, isDiskFull } from "./driver.js";
 
 export function notAJournal(path: string): FlowError {
   return new FlowError("JOURNAL_INVALID", `${path} is not a Millrace journal. It was left as it is; name another file`);
@@ -11,7 +11,7 @@ export function damaged(path: string, detail: string, cause?: unknown): FlowErro
   return new FlowError("JOURNAL_INVALID", `${path} is damaged (${detail}). ${advice}`, { cause });
 }
 
-export function unguarded(path: string): FlowError {
+export function lockDropped(path: string): FlowError {
   const message =
     `${path} is in use by a run that has itself opened the journal's files, and cannot be read safely until that ` +
     "ends. Keep the journal out of the folders that the flow reads";
@@ -30,11 +30,7 @@ export function explain(path: string, cause: unknown): FlowError {
     const advice = "Write a larger one to a file and pass on its name, or mark its step as pure, and resume";
     return new FlowError("JOURNAL_FAILED", `${path} holds values of up to 500 MB. ${advice}`, { cause });
   }
-  // SQLite reports a quota or a limit on file size as a failed write.
-  const isFull =
-    hasSqliteCode(cause, "FULL", "IOERR_WRITE", "IOERR_SHMSIZE") ||
-    (cause as NodeJS.ErrnoException | undefined)?.code === "ENOSPC";
-  const message = isFull
+  const message = isDiskFull(cause)
     ? `${path} could not be written (${messageOf(cause)}). Its last commit is intact: free some space, and resume`
     : `${path} could not be used as a journal: ${messageOf(cause)}`;
   return new FlowError("JOURNAL_FAILED", message, { cause });

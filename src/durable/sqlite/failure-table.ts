@@ -29,7 +29,7 @@ export class FailureTable {
     this.stored[1] -= this.db.prepare("DELETE FROM failures WHERE id = ? AND handled = 1").run(id).changes;
   }
 
-  /** Those are tried again on resume. */
+  /** A resumed run tries again whatever failed and was not handled. */
   forgetUnhandled(): void {
     this.db.exec("DELETE FROM failures WHERE handled = 0; UPDATE failure_counts SET count = 0 WHERE handled = 0");
     this.stored[0] = 0;

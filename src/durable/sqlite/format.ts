@@ -1,16 +1,15 @@
 /** The layout of a journal file, as docs/journal-format.md describes it. */
-import { closeSync, existsSync, openSync, readSync, statSync } from "node:fs";
+import { closeSync, existsSync, openSync, readSync } from "node:fs";
 import { crc32 } from "node:zlib";
 import { decode } from "../../codec/codec.js";
 import { FlowError } from "../../errors/flow-error.js";
-import { Database, hasSqliteCode, type Column } from "./driver.js";
+import { cannotBeDatabase, Database, hasSqliteCode, type Column } from "./driver.js";
 import { damaged, notAJournal } from "./errors.js";
 
 /** "Mill" in ASCII. */
 const APPLICATION_ID = 0x4d696c6c;
 const APPLICATION_ID_OFFSET = 68;
-const SMALLEST_DATABASE = 512;
-export const FORMAT_VERSION = 2;
+const FORMAT_VERSION = 2;
 
 /** The text of each table is part of the format: `verify` compares it. */
 const FORMAT_1 = `
@@ -73,14 +72,10 @@ export function connectToRead(file: string): Database {
   return new Database(file, { readOnly: existsSync(`${file}-wal`) || existsSync(`${file}-journal`) });
 }
 
-/**
- * Refuses what SQLite would not: it takes a file of one byte for an empty database, and would wait on a pipe. Its
- * driver trims a name, and so would open another file.
- */
 export function checkPath(path: string): void {
+  // SQLite's driver trims a name, and so would open another file.
   if (path !== path.trimEnd()) throw new FlowError("INVALID_OPTION", "a journal's name cannot end in white space");
-  const stats = statSync(path, { throwIfNoEntry: false });
-  if (stats && (!stats.isFile() || (stats.size > 0 && stats.size < SMALLEST_DATABASE))) throw notAJournal(path);
+  if (cannotBeDatabase(path)) throw notAJournal(path);
 }
 
 /** Whether the database is a journal, and not blank, as a kill before the first commit leaves one. Else it throws. */
@@ -125,20 +120,15 @@ export function verify(path: string, db: Database): void {
   }
   const verdict = isService ? "ok" : db.column<string>("PRAGMA integrity_check(1)")[0];
   if (verdict !== "ok") throw damaged(path, verdict.split("\n").at(-1)!);
-  for (const table of [
-    "meta",
-    "log",
-    "files",
-    ...(isService ? [] : ["lists", "keys", "states"]),
-    ...(isService || isFormat1 ? [] : ["queues"]),
-  ]) {
+  const ofRun = isService ? [] : ["lists", "keys", "states", ...(isFormat1 ? [] : ["queues"])];
+  for (const table of ["meta", "log", "files", ...ofRun]) {
     for (const { crc, ...row } of db.prepare(`SELECT * FROM ${table}`).iterate()) {
       if (crc !== checksum(...Object.values(row))) throw damaged(path, `a row of its ${table} fails its checksum`);
     }
   }
 }
 
-/** A meta value, for one who does not hold the journal. */
+/** Reads a meta value without a `Store`, and checks it. */
 export function readMeta<Value>(path: string, db: Database, name: string): Value | undefined {
   const row = db.prepare<{ value: Uint8Array; crc: number }>("SELECT * FROM meta WHERE name = ?").get(name);
   if (row && row.crc !== checksum(name, row.value)) throw damaged(path, "its header fails its checksum");

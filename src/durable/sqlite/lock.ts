@@ -18,6 +18,7 @@ import {
   utimesSync,
 } from "node:fs";
 import { clearInterval, setInterval } from "node:timers";
+import { orUndefined } from "../../support/or-undefined.js";
 import { Database, hasSqliteCode } from "./driver.js";
 
 /** Outlasts a reader's look at the lock. */
@@ -32,7 +33,7 @@ const APPLICATION_ID = 0x4c6f636b;
 export type LockState = "free" | "held" | "dropped";
 
 export class WriterLock {
-  private readonly toucher = setInterval(() => this.touch(), TOUCH_MS).unref();
+  private readonly heartbeat = setInterval(() => this.touch(), TOUCH_MS).unref();
 
   private constructor(
     private readonly path: string,
@@ -87,11 +88,11 @@ export class WriterLock {
   }
 
   private touch(): void {
-    if (this.ownsFile) unlessGone(() => utimesSync(this.path, new Date(), new Date()));
+    if (this.ownsFile) orUndefined(() => utimesSync(this.path, new Date(), new Date()));
   }
 
   release(): void {
-    clearInterval(this.toucher);
+    clearInterval(this.heartbeat);
     // Windows cannot delete an open file, and it is safe to leave.
     if (process.platform !== "win32" && this.ownsFile) rmSync(this.path, { force: true });
     this.holder.close();
@@ -101,20 +102,20 @@ export class WriterLock {
 function isSignerAlive(path: string, lock: Database): boolean {
   const [pid] = lock.column<number>("PRAGMA user_version");
   // Earlier releases did not store it.
-  const namespace = unlessGone(() => lock.column<string>("SELECT namespace FROM holder")[0]) ?? pidNamespace();
+  const namespace = orUndefined(() => lock.column<string>("SELECT namespace FROM holder")[0]) ?? pidNamespace();
   if (namespace !== pidNamespace()) return isBeingTouched(path);
   // Windows drops no lock.
   if (pid === 0 || pid === process.pid || process.platform === "win32") return false;
-  if (process.platform !== "linux") return unlessGone(() => process.kill(pid, 0)) === true && isBeingTouched(path);
+  if (process.platform !== "linux") return orUndefined(() => process.kill(pid, 0)) === true && isBeingTouched(path);
   // A process id may have been used again, but not by a process that has this very file open.
   const folder = `/proc/${pid}/fd`;
-  const descriptors = unlessGone(() => readdirSync(folder)) ?? [];
-  return descriptors.some((name) => unlessGone(() => readlinkSync(`${folder}/${name}`)) === path);
+  const descriptors = orUndefined(() => readdirSync(folder)) ?? [];
+  return descriptors.some((name) => orUndefined(() => readlinkSync(`${folder}/${name}`)) === path);
 }
 
 /** Where this process's id has its meaning: each container has its own. */
 function pidNamespace(): string {
-  return unlessGone(() => readlinkSync("/proc/self/ns/pid")) ?? "";
+  return orUndefined(() => readlinkSync("/proc/self/ns/pid")) ?? "";
 }
 
 /** Waits for the next touch. Only just after a crash does that take the whole of `STALE_MS`. */
@@ -127,14 +128,6 @@ function isBeingTouched(path: string): boolean {
     if (touchedAt() !== last) return true;
   }
   return false;
-}
-
-function unlessGone<Result>(look: () => Result): Result | undefined {
-  try {
-    return look();
-  } catch {
-    return undefined;
-  }
 }
 
 /**

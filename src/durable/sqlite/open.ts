@@ -52,18 +52,18 @@ export function openStore(path: string, restart: Restart): Store {
     createPrivately(file);
 
     // While this is open, closing the writer does not fold a crashed run's log into the file.
-    const witness = connectToRead(file);
-    cleanups.push(() => witness.close());
-    const isUsed = holdsRun(path, witness);
-    if (isUsed) verify(path, witness);
-    else witness.close();
+    const reader = connectToRead(file);
+    cleanups.push(() => reader.close());
+    const isUsed = holdsRun(path, reader);
+    if (isUsed) verify(path, reader);
+    else reader.close();
 
     const db = new Database(file);
     cleanups.push(() => db.close());
     if (isUsed) db.exec(`${SETTINGS} BEGIN IMMEDIATE`);
     else create(db, file);
     if (formatOf(db) === 1) db.exec(UPGRADE);
-    return new Store(path, db, { onFirstCommit: () => witness.close(), onClose: cleanUp });
+    return new Store(path, db, { onFirstCommit: () => reader.close(), onClose: cleanUp });
   } catch (thrown) {
     cleanUp();
     throw explain(path, thrown);

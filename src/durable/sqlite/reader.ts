@@ -17,8 +17,8 @@ import { FlowError } from "../../errors/flow-error.js";
 // Teaches the codec to read a stored graph.
 import "../../graph/graph.js";
 import type { Database } from "./driver.js";
-import { EntryLog, type Segment } from "./entry-log.js";
-import { damaged, explain, unguarded } from "./errors.js";
+import { EntryLog } from "./entry-log.js";
+import { damaged, explain, lockDropped } from "./errors.js";
 import { FlowTable, type FlowPage, type FlowState } from "./flow-table.js";
 import { checkPath, connectToRead, holdsRun, readMeta } from "./format.js";
 import { WriterLock } from "./lock.js";
@@ -97,7 +97,7 @@ export class JournalReader {
   }
 
   /** In the order in which they were started. */
-  flows({ limit = 100, ...page }: FlowPage = {}): FlowSummary[] {
+  flows({ limit = 100, ...page }: FlowPage): FlowSummary[] {
     return this.read((db) => new FlowTable(this.path, db).list({ ...page, limit })).map(summaryOf);
   }
 
@@ -105,10 +105,9 @@ export class JournalReader {
     return this.read((db) => {
       const row = new FlowTable(this.path, db).byId(id);
       if (!row) return undefined;
-      const log = db.prepare<Segment>("SELECT sequence, value FROM log ORDER BY sequence");
       const { version, rows = [] } =
         row.state === "running"
-          ? { ...row, rows: entriesByFlow(new EntryLog(log.all(), { append() {}, clear() {} }).rows()).get(row.serial) }
+          ? { ...row, rows: entriesByFlow(new EntryLog(db).rows()).get(row.serial) }
           : (packedIn(row) ?? { ...row, rows: [] });
       const { nodes, root } = readMeta<Outline>(this.path, db, `outline ${version}`)!;
       const sites = rows.flatMap(({ role, position }) => (role === "flow" && position >= 0 ? position : []));
@@ -126,7 +125,7 @@ export class JournalReader {
       checkPath(path);
       const file = realpathSync(path);
       // SQLite would take itself for the first to open the log, and cut off the index that the writer has mapped.
-      if (WriterLock.stateOf(file) === "dropped") throw unguarded(path);
+      if (WriterLock.stateOf(file) === "dropped") throw lockDropped(path);
       db = connectToRead(file);
       db.exec("PRAGMA query_only = ON; BEGIN");
       if (!holdsRun(path, db)) throw new FlowError("JOURNAL_INVALID", `${path} holds no run yet`);

@@ -1,13 +1,13 @@
 import { decode, encode } from "../../codec/codec.js";
 import type { Column, Database } from "./driver.js";
-import { EntryLog, type Segment } from "./entry-log.js";
+import { EntryLog } from "./entry-log.js";
 import { FailureTable } from "./failure-table.js";
 import { checksum } from "./format.js";
 import { OwnedData } from "./owned-data.js";
 import { StateTable } from "./state-table.js";
 
 /** Free pages are used again, so the file is cut back only now and then, and only by a good deal. */
-const COMMITS_BETWEEN_UPKEEP = 64;
+const COMMITS_BETWEEN_MAINTENANCE = 64;
 const SPARE_PAGES = 256;
 /**
  * Syncing blocks that are overwritten costs half of syncing a file that grows, so a short run keeps its write-ahead
@@ -38,12 +38,7 @@ export class Store {
     private readonly hooks: Hooks,
   ) {
     db.exec(`PRAGMA wal_autocheckpoint = ${WAL_PAGES.atFirst}`);
-    const log = db.prepare<Segment>("SELECT sequence, value FROM log ORDER BY sequence");
-    this.entries = new EntryLog(log.iterate(), {
-      append: ({ sequence, value }) =>
-        this.run("INSERT INTO log VALUES (?, ?, ?)", sequence, value, checksum(sequence, value)),
-      clear: () => this.run("DELETE FROM log"),
-    });
+    this.entries = new EntryLog(db);
     this.owned = new OwnedData(db);
     this.states = new StateTable(db, this.owned);
     this.failures = new FailureTable(db);
@@ -81,7 +76,7 @@ export class Store {
   commit(): void {
     this.entries.flush();
     this.states.flush();
-    if (++this.commits % COMMITS_BETWEEN_UPKEEP === 0) this.keepUp();
+    if (++this.commits % COMMITS_BETWEEN_MAINTENANCE === 0) this.maintain();
     this.run("COMMIT");
     if (this.commits === 1) this.hooks.onFirstCommit();
     this.run("BEGIN IMMEDIATE");
@@ -89,7 +84,7 @@ export class Store {
     this.owned.removeOrphanedFiles();
   }
 
-  private keepUp(): void {
+  private maintain(): void {
     this.db.exec(`PRAGMA wal_autocheckpoint = ${WAL_PAGES.later}`);
     const [free] = this.db.column<number>("PRAGMA freelist_count");
     if (free > 2 * SPARE_PAGES) this.db.exec(`PRAGMA incremental_vacuum(${free - SPARE_PAGES})`);

@@ -13,7 +13,7 @@ import { Frame } from "../core/frame.js";
 import { withResult } from "../core/outcome.js";
 import type { Cancellation } from "../core/cancellation.js";
 import { Call } from "./call.js";
-import { Instances } from "./instances.js";
+import { InputCopy } from "./input-copy.js";
 import type { NodeRuntime } from "./node-runtime.js";
 import { failStep, leaveStep, saveOutcome, type StepFailure } from "./leave.js";
 
@@ -45,7 +45,7 @@ export class Batch extends Frame implements Activity {
   private readonly memberOwners: ContextOwner[];
   private readonly memberIndexes: number[];
   private readonly memberSites: StepSite[];
-  private readonly instances: Instances[] = [];
+  private readonly inputCopies: InputCopy[] = [];
   private interrupted = 0;
   private onEnd: ((error?: FlowError) => void) | undefined = undefined;
 
@@ -121,7 +121,7 @@ export class Batch extends Frame implements Activity {
     // A member's value goes two ways if it is sent again alone, or is kept for `as`.
     const valueOf = ({ value, site }: Fiber, n: number): unknown =>
       (node.retry || site.arrow.options.as !== undefined) && !node.shares
-        ? (this.instances[n] = new Instances()).copy(value)
+        ? (this.inputCopies[n] = new InputCopy()).copy(value)
         : value;
     let values;
     try {
@@ -170,7 +170,7 @@ export class Batch extends Frame implements Activity {
       try {
         if (result instanceof Error) {
           if (!node.retry?.allows(result, attempt)) throw result;
-          const refusal = this.instances[n]?.refusalToRetry(result);
+          const refusal = this.inputCopies[n]?.refusalToRetry(result);
           if (refusal) throw refusal;
           delayMs = Math.max(delayMs, node.retry.delayAfter(result, attempt));
           this.run.tallies[site.id].retries++;

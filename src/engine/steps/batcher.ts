@@ -16,7 +16,7 @@ import { Upstream } from "./upstream.js";
 
 const DEFAULT_BATCHES_AT_ONCE = 4;
 const MAX_BATCHES_AT_ONCE = 64;
-/** Flows that are filtered out or take another branch tell nobody, so a part batch looks again this often. */
+/** Flows that are filtered out or take another branch tell nobody, so a partial batch looks again this often. */
 const LOOK_AGAIN_MS = 5;
 
 /** A batch that may have been sent, by an earlier process or before a service's `retry`. */
@@ -32,7 +32,7 @@ interface Regrouping {
   answer?: Answer;
 }
 
-/** Groups the flows that reach a `batched` node. A full batch goes at once; `run` decides about a part batch. */
+/** Groups the flows that reach a `batched` node. A full batch goes at once; `run` decides about a partial batch. */
 export class Batcher extends BasicComponent<never> implements Activity {
   /** Sent, and not yet ended. */
   private readonly batches = new Set<Batch>();

@@ -129,8 +129,8 @@ export class Breakers {
   }
 
   private probe(streak: Streak): void {
-    let next = takeFreshest(streak);
-    while (next?.fiber.cancelled) next = takeFreshest(streak);
+    let next = takeLeastTried(streak);
+    while (next?.fiber.cancelled) next = takeLeastTried(streak);
     streak.wantsProbe = next === undefined;
     if (!next) return;
     next.call.isProbe = true;
@@ -150,7 +150,7 @@ export class Breakers {
   }
 }
 
-function takeFreshest({ held }: Streak): HeldCall | undefined {
+function takeLeastTried({ held }: Streak): HeldCall | undefined {
   const attempt = Math.min(...held.keys());
   const next = held.get(attempt)?.shift();
   if (held.get(attempt)?.size === 0) held.delete(attempt);

@@ -5,16 +5,19 @@ import type { Fiber } from "../core/fiber.js";
 import { outcomeOf, withResult } from "../core/outcome.js";
 import { failStep, leaveStep, saveOutcome, whenUnparked } from "./leave.js";
 
+/** What `get` gives for a key that has no result. */
+export const MISS = Symbol("miss");
+
 /** The results that one version of one node has kept across runs. */
 export interface ResultStore {
   /** The same for every run that uses these very results. */
   readonly id: string;
-  /** These two throw if the codec refuses the value. */
-  keyOf(value: unknown, params: () => unknown): string;
+  readonly readsParams: boolean;
+  /** These two throw if the codec refuses the value. `flowParams` are for a service, whose flows have their own. */
+  keyOf(value: unknown, flowParams?: unknown): string;
   set(key: string, result: unknown): void;
-  /** A fresh copy, or `miss`. */
+  /** A fresh copy, or `MISS`. */
   get(key: string): unknown;
-  readonly miss: symbol;
 }
 
 /** For each store in use: the calls under way in any run of this thread, and who waits for each. */
@@ -33,14 +36,14 @@ export function answerFromCache(
 ): boolean {
   let value;
   try {
-    const key = store.keyOf(input, fiber.instance.params);
+    const key = store.keyOf(input, store.readsParams && fiber.run.isService ? fiber.instance.params() : undefined);
     const result = store.get(key);
-    if (result === store.miss) return followOrLead(store, key, fiber, () => enterAgain(fiber, site, input));
+    if (result === MISS) return waitsForEqualCall(store, key, fiber, () => enterAgain(fiber, site, input));
     const { as } = site.arrow.options;
     value = as === undefined ? outcomeOf(site, input, result) : withResult(input, as, result);
     saveOutcome(fiber, site, value);
   } catch (thrown) {
-    failStep(fiber, site, { thrown: stopIfUnsound(thrown), input, attempts: 0 });
+    failStep(fiber, site, { thrown: stopIfVersionChanged(thrown), input, attempts: 0 });
     return true;
   }
   fiber.run.tallies[site.id].cached++;
@@ -49,28 +52,28 @@ export function answerFromCache(
   return true;
 }
 
-/** Those who follow look again however the leader ends, so they outlive its failure or cancellation. */
-function followOrLead(store: ResultStore, key: string, fiber: Fiber, lookAgain: () => void): boolean {
+/** Returns true if the flow waits for an equal call. It then looks again however that ends, even by failure or cancellation. */
+function waitsForEqualCall(store: ResultStore, key: string, fiber: Fiber, lookAgain: () => void): boolean {
   const calls = callsUnderWay.get(store.id) ?? new Map<string, (() => void)[] | undefined>();
   if (calls.has(key)) {
-    const followers = calls.get(key) ?? [];
+    const waiters = calls.get(key) ?? [];
     const wake = fiber.pause("equal call", () => whenUnparked(fiber, lookAgain));
-    followers.push(() => fiber.run.queue.defer(wake));
-    calls.set(key, followers);
+    waiters.push(() => fiber.run.queue.defer(wake));
+    calls.set(key, waiters);
     park(fiber, store, MAX_IDLE);
     return true;
   }
   if (calls.set(key, undefined).size === 1) callsUnderWay.set(store.id, calls);
   const onLeave = (result?: { readonly value: unknown }): void => {
-    const followers = calls.get(key);
+    const waiters = calls.get(key);
     calls.delete(key);
     if (calls.size === 0) callsUnderWay.delete(store.id);
     try {
       if (result) store.set(key, result.value);
     } catch (thrown) {
-      throw stopIfUnsound(thrown);
+      throw stopIfVersionChanged(thrown);
     } finally {
-      followers?.forEach((wake) => wake());
+      waiters?.forEach((wake) => wake());
     }
   };
   fiber.onLeave = onLeave;
@@ -78,7 +81,7 @@ function followOrLead(store: ResultStore, key: string, fiber: Fiber, lookAgain: 
 }
 
 /** The step's version has turned out not to hold, which says nothing about one item. */
-function stopIfUnsound(thrown: unknown): unknown {
+function stopIfVersionChanged(thrown: unknown): unknown {
   if (!(thrown instanceof FlowError) || thrown.code !== "INVALID_FLOW") return thrown;
   return new FlowError("STOPPED", thrown.message.replace(`${thrown.node}: `, ""), { cause: thrown });
 }

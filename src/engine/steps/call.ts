@@ -12,7 +12,7 @@ import { promptly } from "../core/schedulers.js";
 import { Timer } from "../core/timer.js";
 import { attempt, Deadline, type Attempted } from "./attempt.js";
 import { Clearance } from "./clearance.js";
-import { Instances } from "./instances.js";
+import { InputCopy } from "./input-copy.js";
 import { failStep, leaveStep, saveOutcome, type StepFailure } from "./leave.js";
 import type { NodeRuntime } from "./node-runtime.js";
 import { OffloadedAttempt } from "./offloaded-attempt.js";
@@ -26,7 +26,7 @@ export class Call implements Activity, Attempted {
   private state: StateAccess | undefined = undefined;
   /** The attempt under way, if it has to hear of cancellation. */
   private current: Activity | undefined = undefined;
-  private instances: Instances | undefined = undefined;
+  private inputCopy: InputCopy | undefined = undefined;
   private backoff: Timer | undefined = undefined;
 
   constructor(
@@ -82,7 +82,7 @@ export class Call implements Activity, Attempted {
   }
 
   callFunction(input: unknown, context: Context): unknown {
-    if (this.node.retry && !this.node.shares) this.input = (this.instances = new Instances()).copy(input);
+    if (this.node.retry && !this.node.shares) this.input = (this.inputCopy = new InputCopy()).copy(input);
     return this.state ? this.state.call(input, context) : callStep(this.site, input, context);
   }
 
@@ -137,16 +137,16 @@ export class Call implements Activity, Attempted {
     this.endWatch()?.failed(thrown);
     this.current = undefined;
     let again: boolean;
-    let isFree = false;
+    let costsNoAttempt = false;
     let hasChangedState = false;
     let delayMs = 0;
     try {
       this.honourDelay(thrown);
       const retry = fiber.cancelled ? undefined : node.retry;
-      const asks = retry !== undefined && (this.attempt < retry.attempts || node.hasBreaker);
-      const isRetryable = asks && retry.isRetryable(thrown, this.attempt);
-      isFree = clearance?.failed(thrown, isRetryable) ?? false;
-      again = isRetryable && (isFree || this.attempt < retry.attempts);
+      const mayRetry = retry !== undefined && (this.attempt < retry.attempts || node.hasBreaker);
+      const isRetryable = mayRetry && retry.isRetryable(thrown, this.attempt);
+      costsNoAttempt = clearance?.failed(thrown, isRetryable) ?? false;
+      again = isRetryable && (costsNoAttempt || this.attempt < retry.attempts);
       if (again) delayMs = retry!.delayAfter(thrown, this.attempt);
       hasChangedState = this.state?.afterFailure(again || mayBeHandled(fiber, step)) ?? false;
     } catch (another) {
@@ -154,11 +154,11 @@ export class Call implements Activity, Attempted {
       const message = `${messageOf(thrown)}, and then ${messageOf(another)}`;
       thrown = new AggregateError([thrown, another], message, { cause: thrown });
     }
-    const refusal = again ? this.instances?.refusalToRetry(thrown) : undefined;
+    const refusal = again ? this.inputCopy?.refusalToRetry(thrown) : undefined;
     if (refusal) return this.releaseAndGiveUp(step, refusal, hasChangedState);
     if (!again || fiber.cancelled) return this.releaseAndGiveUp(step, thrown, hasChangedState);
     fiber.run.tallies[step.id].retries++;
-    if (!isFree) this.noteRetry({ attempts: this.attempt++, dueAt: Date.now() + delayMs });
+    if (!costsNoAttempt) this.noteRetry({ attempts: this.attempt++, dueAt: Date.now() + delayMs });
     clearance?.release();
     this.backOff(delayMs);
     if (requestedDelay(thrown) > 0) clearance?.makeWay();

@@ -124,12 +124,12 @@ export class Clearance {
 
   /** Returns true if an outage was known already, so that the failure costs the flow no attempt. */
   failed(thrown: unknown, isRetryable: boolean): boolean {
-    let isFree = false;
+    let costsNoAttempt = false;
     for (const charge of this.charges) {
-      if (!this.fiber.cancelled && charge.breaker?.report(charge, isRetryable, thrown)) isFree = true;
+      if (!this.fiber.cancelled && charge.breaker?.report(charge, isRetryable, thrown)) costsNoAttempt = true;
       charge.settle(amountIn(thrown, "actualCost"), this.permit!);
     }
-    return isFree;
+    return costsNoAttempt;
   }
 
   /** Honours a delay that an error asked for: in the limiters of the call's key, or in all its limiters if none has keys. */

@@ -14,16 +14,17 @@ import { failStep, leaveStep, saveOutcome } from "./leave.js";
 /** The keys that earlier runs have remembered for one `distinct`. */
 export interface RememberedKeys {
   has(key: Key): boolean;
+  /** All or none are on disk when it returns. */
   addAll(keys: Iterable<Key>): void;
 }
 
 /** A key, and the names of the flows and arrows above it whose failure the run could survive. */
-type Passage = readonly [key: Key, ...flows: string[]];
+type PassedKey = readonly [key: Key, ...flows: string[]];
 
 /** The keys that one `distinct` node has passed in one run. */
 export class Distinct {
   private readonly seen = new MemoryKeys();
-  private readonly passages: Passage[] = [];
+  private readonly passed: PassedKey[] = [];
 
   constructor(
     private readonly table: Table | undefined,
@@ -48,9 +49,9 @@ export class Distinct {
 
   /** Once the run has succeeded. A key is not remembered if its flow failed, or anything that waited for it did. */
   remember(hasFailed: (flow: string) => boolean): void {
-    const passages = (this.table?.values() ?? this.passages) as Iterable<Passage>;
+    const passed = (this.table?.values() ?? this.passed) as Iterable<PassedKey>;
     function* succeeded(): Generator<Key> {
-      for (const [key, ...flows] of passages) if (!flows.some(hasFailed)) yield key;
+      for (const [key, ...flows] of passed) if (!flows.some(hasFailed)) yield key;
     }
     this.remembered?.addAll(succeeded());
   }
@@ -68,11 +69,11 @@ export class Distinct {
     }
     if (this.table) return this.table.prepare(key, [key, ...flows])();
     this.seen.add(key);
-    if (this.remembered) this.passages.push([key, ...flows]);
+    if (this.remembered) this.passed.push([key, ...flows]);
   }
 }
 
-/** The same on resume. */
+/** A name for a flow or an arrow, which a resumed run gives it too. */
 export function nameOf(of: Fiber | Frame): string {
   return of instanceof Frame ? of.family : `${of.frame.family}-${of.index}`;
 }

@@ -30,7 +30,7 @@ export class Limit {
     run: Run,
     limiter: Limiter,
     params: unknown,
-    readonly node: string,
+    node: string,
     names: (option: "total" | "rate") => string[],
   ) {
     const options = (this.options = limiter.options);

@@ -9,14 +9,13 @@ import { notAwaitable } from "../../support/thenable.js";
 export class Retry {
   readonly attempts: number;
   private readonly delayMs: number;
-  private readonly maxDelayMs: number;
+  private readonly maxDelayMs: number | undefined;
   private readonly when: RetryOptions["when"];
 
   constructor(options: RetryOptions, params: unknown, node: string) {
     this.attempts = resolveNumber("retry.attempts", options.attempts, params, node) ?? 3;
     this.delayMs = resolveNumber("retry.delayMs", options.delayMs, params, node) ?? 100;
-    this.maxDelayMs =
-      resolveNumber("retry.maxDelayMs", options.maxDelayMs, params, node) ?? Math.max(30_000, this.delayMs);
+    this.maxDelayMs = resolveNumber("retry.maxDelayMs", options.maxDelayMs, params, node);
     this.when = options.when;
   }
 

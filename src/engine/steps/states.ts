@@ -61,8 +61,8 @@ export class StateAccess {
   }
 
   /**
-   * Keeps or discards what a failed attempt did, and returns whether a journal now holds a change of its making. One
-   * that `goesOn` is false for will be made afresh by a resumed run.
+   * Keeps or discards what a failed attempt did, and returns whether a journal now holds a change that it made.
+   * Unless the flow `goesOn`, a journal keeps nothing, since a resumed run makes the call afresh.
    */
   afterFailure(goesOn: boolean): boolean {
     const { table, rollsBack } = this.states;

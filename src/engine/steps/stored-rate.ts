@@ -8,7 +8,7 @@ import type { Table } from "../core/recorder.js";
 /** A window is stored as this many sums, each dated at its end, so that its size does not follow the rate. */
 const BUCKETS = 32;
 
-/** `writer` names the quota that counted these starts as they were made, and so needs no telling. */
+/** `writer` names the quota that made these starts. It has counted them already, so they are not restored to it. */
 type Bucket = [endsAt: number, cost: number, writer: string];
 
 /** For each quota: its name as a writer, and the writers whose starts it has been given. */

@@ -6,7 +6,7 @@ import { Frame } from "../core/frame.js";
 
 const WAITS_LONG = new Set(["ended", "sleep", "signal", "equal call"]);
 
-/** Knows whether any more flows can reach a `batched` node while those in its part batch go on waiting. */
+/** Knows whether any more flows can reach a `batched` node while those in its partial batch go on waiting. */
 export class Upstream {
   /** The sites from which a flow, or a child of it, can come to the node. */
   private readonly leading = new Set<Site>();
@@ -41,8 +41,8 @@ export class Upstream {
   private mayLeadToNode(fiber: Fiber): boolean {
     const { status, site, activity } = fiber;
     if (status === "idle" || status === "children" || status === "backlog" || WAITS_LONG.has(status)) return false;
-    const inPartBatch = status === "batch" && !(activity instanceof Frame);
-    if (inPartBatch) return site.behaviour !== this.behaviour && this.leading.has(site.next);
+    const inPartialBatch = status === "batch" && !(activity instanceof Frame);
+    if (inPartialBatch) return site.behaviour !== this.behaviour && this.leading.has(site.next);
     if (this.leading.has(status === "batch" ? site.next : site)) return true;
     for (let flow: Fiber | undefined = fiber; flow; flow = flow.frame.owner) {
       if (this.feedsNode(flow.frame) || (flow !== fiber && this.leading.has(flow.site.next))) return true;

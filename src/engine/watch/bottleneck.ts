@@ -30,7 +30,7 @@ export class Load {
   splits: boolean | undefined = undefined;
 }
 
-/** Waits that follow from a hold-up elsewhere. A join's own hold-ups count by the seats that they leave empty. */
+/** Waits that follow from a hold-up elsewhere. A join's own hold-ups count by the concurrency that they leave unused. */
 const SYMPTOMS = new Set<string>(["seat", "backlog", "earlier item", "collector"]);
 /** If step functions block the thread for this part of the time, nothing else matters. */
 const CPU_BOUND = 0.5;

@@ -7,14 +7,14 @@ import type { Fiber, FiberStatus } from "../core/fiber.js";
 import { Batch } from "../steps/batch.js";
 import type { WaitReason } from "./stats.js";
 
-/** Who is at one site now. */
+/** The flows at one site now. */
 export class Presence {
   /** Flows whose position this is. */
   present = 0;
   running = 0;
   waitingFor: Partial<Record<WaitReason, number>> = {};
   progress: SourceProgress | undefined = undefined;
-  /** Seats that stand empty because of a join's source, collector or order: how much the join loses by it. */
+  /** How much of a join's concurrency is unused because of its source, its collector or its order. */
   idleSeats: Partial<Record<WaitReason, number>> = {};
   /** The first flow that waits for a limit. */
   limited: Fiber | undefined = undefined;

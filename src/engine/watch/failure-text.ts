@@ -1,6 +1,7 @@
 import { inspect } from "node:util";
 import { causeChain, messageOf } from "../../errors/message.js";
-import { findDefinition, userFrames } from "../../support/places.js";
+import { orUndefined } from "../../support/or-undefined.js";
+import { findDefinition, userFrames } from "../../support/source-location.js";
 import { withoutSecrets } from "../../support/secrets.js";
 import { clip } from "../../support/text.js";
 import type { FailureReport } from "./observer.js";
@@ -61,12 +62,7 @@ function withDefinition(stack: string, node: string): string {
 
 /** A stack starts with the message, so the two are cut apart, or a long message would leave no frames. */
 function stackOf(error: Error): string {
-  let text;
-  try {
-    text = String(error.stack ?? "");
-  } catch {
-    return "";
-  }
+  const text = orUndefined(() => String(error.stack ?? "")) ?? "";
   const at = text.search(/\n {4}at /);
   return at < 0
     ? safeText(text, MAX.cause)

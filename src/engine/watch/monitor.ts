@@ -2,12 +2,13 @@ import { performance } from "node:perf_hooks";
 import { clearTimeout, setTimeout } from "node:timers";
 import { sitesInReadingOrder } from "../../flow/reading-order.js";
 import type { Site } from "../../flow/program.js";
-import type { Source } from "../../flow/source.js";
+import { orUndefined } from "../../support/or-undefined.js";
 import { countPassed } from "../core/tally.js";
 import type { Execution } from "../execution.js";
 import { adviceFor } from "./advice.js";
 import { findBottleneck, Load } from "./bottleneck.js";
 import { Presence, takeCensus } from "./census.js";
+import { itemCountsOf } from "./counts.js";
 import { obstacleOf } from "./obstacle.js";
 import type { NodeStats, RunStats, WaitReason } from "./stats.js";
 import type { Timing } from "./timing.js";
@@ -69,7 +70,8 @@ export class Monitor {
       const obstacle = limited && obstacleOf(limited);
       if (obstacle) load.obstacles.limit.add(obstacle, ms);
       if (fullAt) Object.assign(load, { width: fullAt, fullMs: load.fullMs + ms });
-      if (source) load.splits ??= hasParts(source);
+      // This is the user's code, and is called only for the sake of advice.
+      if (source) load.splits ??= orUndefined(() => source.parts()) !== undefined;
     }
     const costMs = performance.now() - now;
     // One slow sample, such as the first or one that a garbage collection falls into, must not put off the next.
@@ -103,7 +105,6 @@ export class Monitor {
     const tally = this.run.tallies[id];
     const earlier = this.earlier.at(id);
     const load = this.loads.get(site);
-    const { read, collected, itemsFiltered, itemsFailed, tooDeep, tooMany } = tally;
     return {
       id,
       node: address,
@@ -118,15 +119,7 @@ export class Monitor {
       meanMs: this.meanMs(site, load?.timing),
       waitingFor,
       waitedMs: { ...load?.waitedMs },
-      items: FAN_OUTS.has(kind)
-        ? {
-            read,
-            collected,
-            filtered: itemsFiltered,
-            failed: itemsFailed,
-            ...(tooDeep + tooMany > 0 && { leftOut: { tooDeep, tooMany } }),
-          }
-        : undefined,
+      items: FAN_OUTS.has(kind) ? itemCountsOf(tally) : undefined,
       progress,
       ...this.limitsAt(site),
     };
@@ -145,15 +138,6 @@ export class Monitor {
   private meanMs(site: Site, timing: Timing | undefined): number | undefined {
     if (this.run.remote && site.offloaded) return this.run.remote.meanMs(site);
     return timing?.calls ? timing.meanMs : undefined;
-  }
-}
-
-/** It is the user's code, and is asked only for the sake of advice. */
-function hasParts(source: Source<unknown>): boolean {
-  try {
-    return source.parts() !== undefined;
-  } catch {
-    return false;
   }
 }
 

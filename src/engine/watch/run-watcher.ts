@@ -94,7 +94,7 @@ export class RunWatcher implements Watcher {
   private startSpan(
     kind: Span["kind"],
     node: string,
-    parent: object | undefined,
+    parent: Span | undefined,
     attempt = 0,
     offloaded = false,
   ): OpenSpan {
@@ -102,7 +102,7 @@ export class RunWatcher implements Watcher {
     const span = {
       kind,
       node,
-      parent: parent as Span | undefined,
+      parent,
       attempt,
       offloaded,
       startMs,

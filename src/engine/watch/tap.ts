@@ -34,9 +34,9 @@ export interface Tap {
   begin(visit: Visit): VisitListener | undefined;
 }
 
-/** What `onStart` is given in fact. Only Millrace's own observers use the rest. */
+/** What `onStart` really gets. Only Millrace's own observers use more than `RunView`. */
 export interface TappableRun extends RunView {
-  /** Its options of these names. */
+  /** The path of its journal. */
   readonly journal: string | undefined;
   /** One that `seesAll` must be added before the first step. Returns a function that removes it. */
   addTap(tap: Tap): () => void;

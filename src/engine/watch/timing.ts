@@ -12,10 +12,10 @@ export class Timing {
 
   record(ms: number, blockingMs: number): void {
     const weight = 1 / Math.min(++this.calls, REMEMBERED_CALLS);
-    // A sampled call stands for thousands, so one that the collector or the system interrupted must not count in full.
-    const believed = this.calls > REMEMBERED_CALLS ? Math.min(blockingMs, MAX_JUMP * this.meanBlockingMs) : blockingMs;
+    // A sampled call stands for thousands, so one that the garbage collector or the system interrupted must not count in full.
+    const capped = this.calls > REMEMBERED_CALLS ? Math.min(blockingMs, MAX_JUMP * this.meanBlockingMs) : blockingMs;
     this.meanMs += (ms - this.meanMs) * weight;
-    this.meanBlockingMs += (believed - this.meanBlockingMs) * weight;
+    this.meanBlockingMs += (capped - this.meanBlockingMs) * weight;
   }
 
   /** Whether to time the next call: all of the first, and then ever fewer. */

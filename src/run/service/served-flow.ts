@@ -30,7 +30,7 @@ interface Listener {
 /** A served flow while it is in memory. */
 export class ServedFlow implements Inbox, InstanceListener {
   readonly instance: FlowInstance;
-  /** Set once its row says all that there is to say, so that how its frames end no longer matters. */
+  /** Set once it has been suspended or cancelled, or the service has stopped. How its frames end is then not stored. */
   isDetached = false;
   hasBegun = false;
   outcome: Outcome | undefined = undefined;

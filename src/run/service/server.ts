@@ -7,13 +7,13 @@ import type { Run } from "../../engine/core/run.js";
 import { Timer } from "../../engine/core/timer.js";
 import { FlowInstance } from "../../engine/instance.js";
 import { combine } from "../../errors/combine.js";
-import { FlowError } from "../../errors/flow-error.js";
+import { asFlowError, FlowError } from "../../errors/flow-error.js";
 import { check, checkAddressesFit } from "../../flow/check.js";
 import type { LogLevel } from "../../flow/context.js";
 import type { Program } from "../../flow/program.js";
 import { Queue } from "../../support/queue.js";
 import { learnErrorClasses } from "../adapters.js";
-import { asFlowError, Lifecycle, stateAfter } from "../lifecycle.js";
+import { Lifecycle, stateAfter } from "../lifecycle.js";
 import { ServedFlow, type ServedFlowOwner } from "./served-flow.js";
 import type { ServeOptions } from "./types.js";
 
@@ -35,7 +35,7 @@ const NO_INPUT = new Proxy(
   },
 );
 
-const PUT_AWAY = new FlowError("CANCELLED", "the flow waits on disk");
+const SUSPENDED = new FlowError("CANCELLED", "the flow waits on disk");
 
 /** One endless run: it decides which flows are in memory, and stores how each ends. */
 export class Server extends Lifecycle implements ServedFlowOwner {
@@ -46,7 +46,7 @@ export class Server extends Lifecycle implements ServedFlowOwner {
   /** Settles when the flows that a deploy has stranded are all marked so. */
   reviewed: Promise<void> = Promise.resolve();
   readonly closed: Promise<void>;
-  /** What ended it, if a fault did. */
+  /** The faults that ended it, if any. */
   readonly errors: FlowError[] = [];
   isOpen = true;
   private readonly ready = new Queue<ServedFlow>();
@@ -181,7 +181,7 @@ export class Server extends Lifecycle implements ServedFlowOwner {
     const { store } = this;
     this.timerDue = Infinity;
     this.run.queue.runNow(() => {
-      for (const flow of this.partlyWaiting) this.putAwayIfIdle(flow);
+      for (const flow of this.partlyWaiting) this.suspendIfIdle(flow);
       const expired = store.journal.guard(() => store.expire(Date.now() - this.keepMs, ROWS_A_TURN));
       if (expired) store.journal.afterCommit(() => expired === ROWS_A_TURN && this.isOpen && this.tick());
       this.expireBatches();
@@ -211,15 +211,15 @@ export class Server extends Lifecycle implements ServedFlowOwner {
 
   onWait(flow: ServedFlow): void {
     this.partlyWaiting.add(flow);
-    this.run.queue.defer(() => this.partlyWaiting.has(flow) && this.putAwayIfIdle(flow));
+    this.run.queue.defer(() => this.partlyWaiting.has(flow) && this.suspendIfIdle(flow));
   }
 
-  private putAwayIfIdle(flow: ServedFlow): void {
+  private suspendIfIdle(flow: ServedFlow): void {
     const waits = flow.isDetached ? undefined : flow.onlyWaitsFor();
     if (waits || flow.isDetached || !flow.isWaiting) this.partlyWaiting.delete(flow);
     if (!waits) return;
     const due = this.store.journal.guard(() => this.store.suspend(flow.record, waits));
-    this.detach(flow, PUT_AWAY);
+    this.detach(flow, SUSPENDED);
     this.noteDue(due ?? Infinity);
   }
 
@@ -283,16 +283,9 @@ export class Server extends Lifecycle implements ServedFlowOwner {
 function refuseWhatNeverEnds({ sites }: Program): void {
   for (const { behaviour, address: node } of sites) {
     const { limit = [], remember } = behaviour?.options ?? {};
-    if ([limit].flat().some(({ options }) => options.total !== undefined)) {
-      throw new FlowError(
-        "INVALID_FLOW",
-        "a limiter's total is a budget for one run, and a service never ends. Use a rate",
-        { node },
-      );
-    }
-    if (remember)
-      throw new FlowError("INVALID_FLOW", "a service keeps the keys of distinct in its journal. Leave out remember", {
-        node,
-      });
+    const refusal = (message: string): FlowError => new FlowError("INVALID_FLOW", message, { node });
+    if ([limit].flat().some(({ options }) => options.total !== undefined))
+      throw refusal("a limiter's total is a budget for one run, and a service never ends. Use a rate");
+    if (remember) throw refusal("a service keeps the keys of distinct in its journal. Leave out remember");
   }
 }

@@ -1,5 +1,4 @@
-import { encode } from "../../codec/codec.js";
-import { encodeInput } from "../../durable/journal/header.js";
+import { encodeOrRefuse } from "../../durable/journal/header.js";
 import { outcomeIn, statusOf, summaryOf } from "../../durable/journal/flow-status.js";
 import {
   ENDED_STATES,
@@ -11,13 +10,13 @@ import {
 import { validate } from "../../engine/arrows/input.js";
 import type { Outcome } from "../../engine/arrows/root.js";
 import type { RunStats } from "../../engine/watch/stats.js";
-import { FlowError } from "../../errors/flow-error.js";
-import { messageOf, preview } from "../../errors/message.js";
+import { asFlowError, FlowError } from "../../errors/flow-error.js";
+import { preview } from "../../errors/message.js";
 import { checkRules, TEXT, wholeNumber } from "../../errors/option-rules.js";
 import type { Program } from "../../flow/program.js";
 import { crypto } from "../../support/digest.js";
 import { isThenable } from "../../support/thenable.js";
-import { asFlowError, cancellation } from "../lifecycle.js";
+import { cancellation } from "../lifecycle.js";
 import { Server } from "./server.js";
 import type { FlowStatus, FlowSummary, ServeOptions, Service } from "./types.js";
 
@@ -61,7 +60,7 @@ export class ServiceHandle implements Service<unknown, unknown> {
       .then(() => {
         signal?.removeEventListener("abort", onAbort);
         schedule?.stop();
-        for (const { reject } of [...handle.#waiters.values()].flat()) reject(handle.#closure());
+        for (const { reject } of [...handle.#waiters.values()].flat()) reject(handle.#closedError());
       });
     return handle;
   }
@@ -88,7 +87,7 @@ export class ServiceHandle implements Service<unknown, unknown> {
     } catch (cause) {
       throw asFlowError(cause, "INVALID_INPUT");
     }
-    const bytes = encodeInput(this.#program, input);
+    const bytes = encodeOrRefuse(input, "input", root.address);
     let started = false;
     await this.#change((server) => {
       const added = server.store.add(id, bytes, server.hasRoomInMemory);
@@ -115,7 +114,7 @@ export class ServiceHandle implements Service<unknown, unknown> {
         `the flow ${preview(id)} has ${MAX_UNTAKEN_SIGNALS} signals named ${preview(name)} that it has not taken`,
       );
     }
-    const bytes = encodeSignal(value);
+    const bytes = encodeOrRefuse(value, "signal");
     await this.#change((server) => {
       flows.addSignal(row.serial, journal.nextId++, name, Date.now(), bytes);
       if (row.state === "running") return server.inMemory.get(id)?.hear(name);
@@ -196,14 +195,14 @@ export class ServiceHandle implements Service<unknown, unknown> {
   #read<Result>(use: (server: Server) => Result): Result {
     const server = this.#server;
     const done = server.isOpen && server.store.journal.guard(() => ({ result: use(server) }));
-    if (!done) throw this.#closure();
+    if (!done) throw this.#closedError();
     return done.result;
   }
 
   /** Changes the journal, and then lets flows move, in the service's own async context. Resolves once that is on disk. */
   #change(change: (server: Server) => void): Promise<void> {
     const server = this.#server;
-    if (!server.isOpen) throw this.#closure();
+    if (!server.isOpen) throw this.#closedError();
     server.run.queue.runNow(() => {
       server.store.journal.guard(() => change(server));
       server.pump();
@@ -215,11 +214,11 @@ export class ServiceHandle implements Service<unknown, unknown> {
   #confirm(): Promise<void> {
     const { journal } = this.#server.store;
     return new Promise((resolve, reject) =>
-      journal.afterCommit(() => (journal.isSound ? resolve() : reject(this.#closure()))),
+      journal.afterCommit(() => (journal.isIntact ? resolve() : reject(this.#closedError()))),
     );
   }
 
-  #closure(): FlowError {
+  #closedError(): FlowError {
     return this.#server.errors[0] ?? new FlowError("CANCELLED", "the service has been closed");
   }
 
@@ -231,7 +230,7 @@ export class ServiceHandle implements Service<unknown, unknown> {
     this.#waiters.delete(id);
     journal.afterCommit(() => {
       for (const { resolve, reject } of waiters) {
-        if (!journal.isSound) reject(this.#closure());
+        if (!journal.isIntact) reject(this.#closedError());
         else if (outcome.error) reject(outcome.error);
         else resolve(outcome.value);
       }
@@ -253,14 +252,6 @@ function checkId(id: unknown): void {
     "INVALID_INPUT",
     `a flow's id must be text of 1 to ${MAX_ID_LENGTH} characters, with no NUL, but is ${preview(id)}`,
   );
-}
-
-function encodeSignal(value: unknown): Uint8Array {
-  try {
-    return encode(value, "signal");
-  } catch (cause) {
-    throw new FlowError("NOT_SERIALIZABLE", messageOf(cause), { cause });
-  }
 }
 
 function cancelled(id: string): FlowError {

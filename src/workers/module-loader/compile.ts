@@ -3,6 +3,7 @@ import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { extname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import type TypeScript from "typescript";
+import { orUndefined } from "../../support/or-undefined.js";
 import { requireDependency } from "../../support/own-file.js";
 import { tsconfigOf } from "./project.js";
 
@@ -23,7 +24,7 @@ const HEEDED_OPTIONS = new Set([
 /** Under these, fields are assigned and not defined, unless the project says otherwise. */
 const OLD_TARGET = /^es([356]|201\d|202[01])$/i;
 
-export function compile(path: string): string {
+export function toJavaScript(path: string): string {
   const source = readFileSync(path, "utf8");
   const options = optionsFor(path);
   const { version } = requireDependency<{ version: string }>("typescript/package.json");
@@ -69,22 +70,23 @@ function transpile(path: string, source: string, options: Options): string {
 
 /**
  * One entry for each path, which ends in all that it was made from, so edits do not make the cache grow. What is cached
- * is later run, so it is kept in the user's own folder, and never in the shared temporary one.
+ * is later run, so it is kept in the user's own folder, and never in the shared temporary one. A cache that
+ * cannot be used only costs time.
  */
 function cached(path: string, inputs: string, make: () => string): string {
-  const seal = `\n// ${inputs}`;
-  const home = orNothing(
+  const suffix = `\n// ${inputs}`;
+  const home = orUndefined(
     () => process.env.XDG_CACHE_HOME || join(process.getBuiltinModule("node:os").homedir(), ".cache"),
   );
   if (!home) return make();
   const entry = join(home, "millrace", `${shortHash(path)}.js`);
-  const stored = orNothing(() => readFileSync(entry, "utf8"));
-  if (stored?.endsWith(seal)) return stored.slice(0, -seal.length);
+  const stored = orUndefined(() => readFileSync(entry, "utf8"));
+  if (stored?.endsWith(suffix)) return stored.slice(0, -suffix.length);
   const code = make();
-  orNothing(() => {
+  orUndefined(() => {
     mkdirSync(join(home, "millrace"), { recursive: true, mode: 0o700 });
     const draft = `${entry}.${Math.random()}`;
-    writeFileSync(draft, code + seal);
+    writeFileSync(draft, code + suffix);
     renameSync(draft, entry);
   });
   return code;
@@ -94,13 +96,4 @@ function cached(path: string, inputs: string, make: () => string): string {
 function shortHash(text: string): string {
   const hash = Buffer.from(text).reduce((sum, byte) => Math.imul(sum ^ byte, 0x01000193), 0x811c9dc5);
   return (hash >>> 0).toString(16);
-}
-
-/** A cache that cannot be used only costs time. */
-function orNothing<Result>(use: () => Result): Result | undefined {
-  try {
-    return use();
-  } catch {
-    return undefined;
-  }
 }

@@ -7,9 +7,10 @@ import { isBuiltin, type LoadHook, type ResolveHook } from "node:module";
 import { extname } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import type * as Lexer from "es-module-lexer";
+import { orUndefined } from "../../support/or-undefined.js";
 import { requireDependency } from "../../support/own-file.js";
 import { isThenable } from "../../support/thenable.js";
-import { compile } from "./compile.js";
+import { toJavaScript } from "./compile.js";
 import { entryPoint, isOwnSpecifier } from "./entry-points.js";
 import { isInModulePackage, isInstalled, isTypeScript, tsconfigOf } from "./project.js";
 
@@ -56,7 +57,7 @@ export const load: LoadHook = (url, context, next) => {
   if (path === undefined || !needsLoadHook(path)) return next(url, context);
   if (path.endsWith(".cts") && !isRequire(context))
     return { format: "module", source: facadeOf(path), shortCircuit: true };
-  const source = isTypeScript(path) ? compile(path) : readFileSync(path, "utf8");
+  const source = isTypeScript(path) ? toJavaScript(path) : readFileSync(path, "utf8");
   return { format: path.endsWith(".cts") ? "commonjs" : "module", source, shortCircuit: true };
 };
 
@@ -104,12 +105,8 @@ function facadeOf(path: string): string {
 
 /** As Node itself decides for a file of no stated type. */
 function isCommonJs(path: string): boolean {
-  try {
-    process.getBuiltinModule("node:vm").compileFunction(readFileSync(path, "utf8"), ["exports", "require", "module"]);
-    return true;
-  } catch {
-    return false;
-  }
+  const { compileFunction } = process.getBuiltinModule("node:vm");
+  return orUndefined(() => compileFunction(readFileSync(path, "utf8"), ["exports", "require", "module"])) !== undefined;
 }
 
 export function sourcesOf(path: string): string[] {

@@ -4,8 +4,9 @@ import { resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { registerErrorClasses } from "../../codec/error-classes.js";
 import { isNodeAtLeast } from "../../support/node-version.js";
+import { orUndefined } from "../../support/or-undefined.js";
 import { ownFile } from "../../support/own-file.js";
-import { compile } from "./compile.js";
+import { toJavaScript } from "./compile.js";
 import { entryPoint, isOwnSpecifier } from "./entry-points.js";
 import * as hooks from "./hooks.js";
 import { hookLoaderOfNode20 } from "./node-20.js";
@@ -81,7 +82,7 @@ function installOlderHooks(): void {
     const source = parent?.filename?.endsWith(".cts") ? hooks.findSource(specifier, parent.filename) : undefined;
     return next.call(Module, source ?? specifier, parent, ...rest);
   };
-  NodeModule._extensions[".cts"] = (module, path) => module._compile(compile(path), path);
+  NodeModule._extensions[".cts"] = (module, path) => module._compile(toJavaScript(path), path);
 }
 
 function loadsWithoutHooks({ path, imports, isCommonJs }: SourceFile): boolean {
@@ -96,9 +97,5 @@ function loadsWithoutHooks({ path, imports, isCommonJs }: SourceFile): boolean {
 }
 
 function installedCopy(path: string): string | undefined {
-  try {
-    return createRequire(path).resolve("millrace");
-  } catch {
-    return undefined;
-  }
+  return orUndefined(() => createRequire(path).resolve("millrace"));
 }

@@ -3,7 +3,7 @@
  * worker. So there they are put on its loader directly. That is private, but Node 20 gets no more releases.
  */
 import Module, { type LoadHook, type ResolveHook, type ResolveHookContext } from "node:module";
-import { Inspector } from "../../support/inspector.js";
+import { DebugSession } from "../../support/debug-session.js";
 import * as hooks from "./hooks.js";
 
 type Resolve = (specifier: string, parentURL: string | undefined, attributes: object) => ReturnType<ResolveHook>;
@@ -17,9 +17,9 @@ interface Loader {
 /** Returns false on any other Node, and if the loader cannot be found: with no inspector, or a patched `register`. */
 export function hookLoaderOfNode20(): boolean {
   if (!process.versions.node.startsWith("20.") || !process.features.inspector) return false;
-  const inspector = new Inspector();
-  const scopes = inspector.scopesOf(Module.register);
-  inspector.close();
+  const session = new DebugSession();
+  const scopes = session.scopesOf(Module.register);
+  session.close();
   const loader = scopes[0]?.object.cascadedLoader as Loader | undefined;
   if (!loader) return false;
   for (const method of ["resolve", "resolveSync"] as const) {

@@ -2,8 +2,9 @@
 import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { createRequire, isBuiltin } from "node:module";
 import type * as Lexer from "es-module-lexer";
+import { orUndefined } from "../../support/or-undefined.js";
 import { requireDependency } from "../../support/own-file.js";
-import { compile } from "./compile.js";
+import { toJavaScript } from "./compile.js";
 import { isOwnSpecifier } from "./entry-points.js";
 import { findSource } from "./hooks.js";
 import { isInstalled } from "./project.js";
@@ -45,7 +46,8 @@ export function sourceFiles(entry: string, candidatesFor?: (each: Import, import
 
 export function readSourceFile(path: string): SourceFile {
   if (/\.(json|node|wasm)$/.test(path)) return { path, text: "", imports: [], isCommonJs: false };
-  const text = textOf(path);
+  // The lexer reads TypeScript, but not JSX.
+  const text = orUndefined(() => (/\.[jt]sx$/.test(path) ? toJavaScript(path) : readFileSync(path, "utf8"))) ?? "";
   const [found, , , isEsModule] = lex(text);
   const imports = found.flatMap((each) => {
     if (each.type === "import-meta" || (each.type !== "dynamic" && each.typeOnly)) return [];
@@ -67,32 +69,14 @@ export function importedNames({ statement }: Import): string[] | undefined {
   return names.length > 0 && names.length === exports.length ? names : undefined;
 }
 
-/** The lexer reads TypeScript, but not JSX. */
-function textOf(path: string): string {
-  try {
-    return /\.[jt]sx$/.test(path) ? compile(path) : readFileSync(path, "utf8");
-  } catch {
-    // Importing it reports the mistake.
-    return "";
-  }
-}
-
+/** A file with a mistake counts as empty. Importing it reports the mistake. */
 function lex(text: string): ReturnType<typeof Lexer.parse> {
   const { parse } = requireDependency<typeof Lexer>("es-module-lexer");
-  try {
-    return parse(text);
-  } catch {
-    // Importing it reports the mistake.
-    return [[], [], false, false];
-  }
+  return orUndefined(() => parse(text)) ?? [[], [], false, false];
 }
 
 function locate(specifier: string, importer: string): string | undefined {
   if (isBuiltin(specifier) || isOwnSpecifier(specifier)) return undefined;
-  try {
-    // A package of the same workspace is a link out of node_modules.
-    return realpathSync(findSource(specifier, importer) ?? createRequire(importer).resolve(specifier));
-  } catch {
-    return undefined;
-  }
+  // A package of the same workspace is a link out of node_modules.
+  return orUndefined(() => realpathSync(findSource(specifier, importer) ?? createRequire(importer).resolve(specifier)));
 }

@@ -5,7 +5,7 @@ import { basename, dirname, isAbsolute, relative, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import type * as Tinyglobby from "tinyglobby";
 import type { Program } from "../../flow/program.js";
-import { Inspector } from "../../support/inspector.js";
+import { DebugSession } from "../../support/debug-session.js";
 import { ownFile, requireDependency } from "../../support/own-file.js";
 import { isOwnSpecifier } from "../module-loader/entry-points.js";
 import { isRelative } from "../module-loader/hooks.js";
@@ -58,7 +58,7 @@ export function editionOf(entry: string): Edition {
 /** For a run that names no module: the editions of the files in which the flow's offloaded functions are written. */
 export function editionOfSteps(program: Program): Edition {
   if (editions.has(program) || !process.features.inspector) return editions.get(program) ?? {};
-  const inspector = new Inspector();
+  const inspector = new DebugSession();
   const urls = program.sites.map(({ offloaded, fn }) => (offloaded && fn ? (inspector.urlOf(fn) ?? "") : ""));
   inspector.close();
   const paths = [...new Set(urls)].map((url) => (url.startsWith("file:") ? fileURLToPath(url) : url));

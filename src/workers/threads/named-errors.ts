@@ -1,7 +1,8 @@
 /** Finds the error classes that a flow's functions name, whether or not any module exports them. */
 import { errorClassesIn, registerErrorClasses } from "../../codec/error-classes.js";
 import type { Program } from "../../flow/program.js";
-import type { AnyFunction } from "../../support/inspector.js";
+import type { AnyFunction } from "../../support/debug-session.js";
+import { orUndefined } from "../../support/or-undefined.js";
 
 /** A name, with any properties after it. */
 const REFERENCE = /(?<![\w$.])[\w$]+(?:\.[\w$]+)*/g;
@@ -12,7 +13,7 @@ const shared = new WeakMap<Program, Promise<void>>();
 
 /**
  * Lets errors keep the classes that the flow tests them for, as in `retry.when`. The coordinator and its workers each
- * call this, and name a class by the way that leads to it, so that they agree. `file` tells apart alike flows
+ * call this, and name a class by the path that leads to it, so that they agree. `file` tells apart alike flows
  * of two modules.
  */
 export function shareTestedClasses(program: Program, file: string | undefined): Promise<void> {
@@ -34,39 +35,37 @@ export function functionsOf({ sites }: Program): AnyFunction[] {
   return [...new Set(values)].filter((value): value is AnyFunction => typeof value === "function");
 }
 
-/** By the way that leads to each, which starts with `prefix`. */
+/** By the path that leads to each, which starts with `prefix`. */
 export async function classesNamedBy(roots: AnyFunction[], prefix = ""): Promise<Record<string, ErrorConstructor>> {
   if (roots.length === 0 || !process.features.inspector) return {};
-  const inspector = new (await import("../../support/inspector.js")).Inspector();
-  const ways = new Map(roots.map((fn, position) => [fn, `${prefix} ${position}`]));
+  const session = new (await import("../../support/debug-session.js")).DebugSession();
+  const paths = new Map(roots.map((fn, position) => [fn, `${prefix} ${position}`]));
   const named: Record<string, unknown> = {};
   try {
-    for (const [fn, way] of ways) {
-      const scopes = inspector.scopesOf(fn).map(({ object }) => object);
+    for (const [fn, path] of paths) {
+      const scopes = session.scopesOf(fn).map(({ object }) => object);
       for (const reference of new Set(String(fn).match(REFERENCE))) {
-        const path = reference.split(".");
-        const value = path.reduce<unknown>(
+        const names = reference.split(".");
+        const value = names.reduce<unknown>(
           member,
-          scopes.find((scope) => Object.hasOwn(scope, path[0])),
+          scopes.find((scope) => Object.hasOwn(scope, names[0])),
         );
         if (typeof value !== "function") continue;
-        named[`${way} ${reference}`] = value;
-        const isNewHelper = !ways.has(value as AnyFunction) && !String(value).startsWith("class");
-        if (isNewHelper && ways.size < roots.length + MAX_HELPERS)
-          ways.set(value as AnyFunction, `${way} ${reference}`);
+        named[`${path} ${reference}`] = value;
+        const isNewHelper = !paths.has(value as AnyFunction) && !String(value).startsWith("class");
+        if (isNewHelper && paths.size < roots.length + MAX_HELPERS)
+          paths.set(value as AnyFunction, `${path} ${reference}`);
       }
     }
   } finally {
-    inspector.close();
+    session.close();
   }
   return Object.fromEntries(errorClassesIn(named));
 }
 
 /** Calls a getter only if its name could be a class's, as in what CommonJS exports. */
 function member(holder: unknown, name: string): unknown {
-  try {
-    return /^[A-Z]/.test(name) ? Reflect.get(holder!, name) : Object.getOwnPropertyDescriptor(holder, name)?.value;
-  } catch {
-    return undefined;
-  }
+  return orUndefined((): unknown =>
+    /^[A-Z]/.test(name) ? Reflect.get(holder!, name) : Object.getOwnPropertyDescriptor(holder, name)?.value,
+  );
 }

@@ -39,7 +39,7 @@ export class StepThread {
   readonly users = new Map<number, ThreadUser>();
   /** The keys of the flows that it has loaded. */
   readonly flows = new Set<string>();
-  /** They are large, and would be freed only once both threads had collected their garbage. */
+  /** Boards are reused, since they are large and would be freed only once both threads had collected their garbage. */
   readonly spareBoards: Board[] = [];
   readonly heartbeat = new Heartbeat();
   /** Whether a function of a run that has ended may be left on it. */

@@ -16,7 +16,7 @@ export interface RunGroup {
   runs: number;
 }
 
-interface Place {
+interface PoolEntry {
   readonly thread: StepThread;
   group: RunGroup;
   isPrivate: boolean;
@@ -24,7 +24,7 @@ interface Place {
 
 const groups = new Map<string, RunGroup>();
 /** Oldest first. */
-let places: Place[] = [];
+let entries: PoolEntry[] = [];
 let checker: NodeJS.Timeout | undefined;
 
 /** `leaveGroup` must follow. */
@@ -41,63 +41,63 @@ export function joinGroup(file: string, keepsThreads: boolean, threads: number):
 export async function leaveGroup(group: RunGroup): Promise<void> {
   if (--group.runs > 0 || group.keepsThreads) return;
   groups.delete(group.key);
-  const idle = placesOf(group).filter(({ thread }) => thread.load === 0);
+  const idle = entriesOf(group).filter(({ thread }) => thread.load === 0);
   await Promise.all(idle.map(({ thread }) => thread.end()));
 }
 
 /** The least busy thread that is not among `taken`. Another starts only if all have work. */
 export function acquireThread(group: RunGroup, isPrivate: boolean, taken: readonly StepThread[]): StepThread {
   checker ??= outsideRuns(() => setInterval(check, CHECK_MS).unref());
-  const open = sharedPlaces(group).filter(({ thread }) => !thread.isBlocked);
+  const open = sharedEntries(group).filter(({ thread }) => !thread.isBlocked);
   const [best] = open
     .filter(({ thread }) => !taken.includes(thread) && !(isPrivate && thread.users.size > 0))
     .sort((a, b) => a.thread.load - b.thread.load);
-  const isBestEnough = best && (best.thread.load === 0 || open.length >= group.size);
-  const place = isBestEnough ? best : ((group.keepsThreads ? spares()[0] : undefined) ?? start(group));
-  return Object.assign(place, { group, isPrivate }).thread;
+  const isGoodEnough = best && (best.thread.load === 0 || open.length >= group.size);
+  const entry = isGoodEnough ? best : ((group.keepsThreads ? spares()[0] : undefined) ?? start(group));
+  return Object.assign(entry, { group, isPrivate }).thread;
 }
 
-function start(group: RunGroup): Place {
-  const place = { thread: outsideRuns(() => new StepThread(threadIsIdle)), group, isPrivate: false };
-  places.push(place);
-  return place;
+function start(group: RunGroup): PoolEntry {
+  const entry = { thread: outsideRuns(() => new StepThread(threadIsIdle)), group, isPrivate: false };
+  entries.push(entry);
+  return entry;
 }
 
-function placesOf(group: RunGroup): Place[] {
-  return places.filter((place) => place.group === group);
+function entriesOf(group: RunGroup): PoolEntry[] {
+  return entries.filter((entry) => entry.group === group);
 }
 
-function sharedPlaces(group: RunGroup): Place[] {
-  return placesOf(group).filter(({ isPrivate }) => !isPrivate);
+function sharedEntries(group: RunGroup): PoolEntry[] {
+  return entriesOf(group).filter(({ isPrivate }) => !isPrivate);
 }
 
-function spares(): Place[] {
-  return places.filter(({ thread, group }) => group.keepsThreads && thread.users.size === 0);
+function spares(): PoolEntry[] {
+  return entries.filter(({ thread, group }) => group.keepsThreads && thread.users.size === 0);
 }
 
 function threadIsIdle(thread: StepThread): void {
-  if (thread.hasEnded) return void (places = places.filter((place) => place.thread !== thread));
-  const place = places.find((each) => each.thread === thread)!;
-  const { group } = place;
+  if (thread.hasEnded) return void (entries = entries.filter((entry) => entry.thread !== thread));
+  const entry = entries.find((each) => each.thread === thread)!;
+  const { group } = entry;
   if (thread.load > 0) return;
   if (group.runs === 0 && !group.keepsThreads) return void thread.end();
   if (thread.users.size === 0) {
-    place.isPrivate = false;
-    const isSurplus = sharedPlaces(group).length > group.size || (group.keepsThreads && spares().length > group.size);
+    entry.isPrivate = false;
+    const isSurplus = sharedEntries(group).length > group.size || (group.keepsThreads && spares().length > group.size);
     if (thread.hasStragglers || isSurplus) return void thread.end();
   }
-  if (group.runs < 2 || place.isPrivate) return;
+  if (group.runs < 2 || entry.isPrivate) return;
   // Calls that queue behind another run's move here. The newest would wait longest.
-  const busy = placesOf(group).find((each) => each.thread.load > 1);
+  const busy = entriesOf(group).find((each) => each.thread.load > 1);
   if (busy) [...busy.thread.users.values()].findLast((user) => user.offerCalls());
 }
 
 function check(): void {
-  for (const { thread, group } of places) {
-    const shared = sharedPlaces(group).length;
+  for (const { thread, group } of entries) {
+    const shared = sharedEntries(group).length;
     thread.check(PATIENCE_MS * 2 ** Math.max(0, Math.ceil(shared / group.size) - 1));
   }
-  if (places.some(({ thread }) => thread.users.size > 0)) return;
+  if (entries.some(({ thread }) => thread.users.size > 0)) return;
   clearInterval(checker);
   checker = undefined;
 }

@@ -5,7 +5,7 @@ import { mayNameFile } from "../named-files.js";
 export const ANY = Symbol("any");
 
 /** What the code changes. A first walk finds it, and a second leaves it out. */
-export class Changes {
+export class Mutations {
   /** Variables, by script, scope and name. */
   readonly variables = new Set<string>();
   /** The name of each property that the user's code reads anywhere. */
@@ -40,7 +40,7 @@ export class Findings {
   /** Whether the code calls a package, and the text in it or its data that could name a file for that to read. */
   usesPackage = false;
   readonly fileNames = new Set<string>();
-  readonly changes = new Changes();
+  readonly changes = new Mutations();
   private readonly hash = crypto().createHash("sha256");
 
   /** Makes `description` count for the version. */

@@ -4,18 +4,12 @@ import { messageOf } from "../../../errors/message.js";
 import { digest } from "../../../support/digest.js";
 import { cannotTell } from "../advice.js";
 import { fingerprintOf } from "../named-files.js";
+import type { CachedStep } from "../step-cache.js";
 import { codeOf } from "./code.js";
 import type { Findings } from "./findings.js";
-import { Inspector, type AnyFunction } from "../../../support/inspector.js";
+import { DebugSession } from "../../../support/debug-session.js";
 import { isObject } from "./objects.js";
 import { findDependencies, STEP, type Roots } from "./walk.js";
-
-export interface VersionedStep {
-  readonly address: string;
-  readonly fn: AnyFunction;
-  readonly options: { readonly key?: AnyFunction; readonly version?: string | number };
-  readonly params: unknown;
-}
 
 export interface Version {
   /** The `version` option, or a hash that can be written there. */
@@ -36,7 +30,7 @@ export interface Version {
 const SHOWN_PROBLEMS = 3;
 
 /** Throws `INVALID_FLOW` if the step has neither a `version` nor a `key`, and the version cannot be known. */
-export function versionOf(step: VersionedStep): Version {
+export function versionOf(step: CachedStep): Version {
   const { address, fn } = step;
   const { key, version } = step.options;
   const roots: Roots = [[STEP, fn]];
@@ -88,12 +82,12 @@ function watch(roots: Roots): Version["findChange"] {
   };
 }
 
-function inspect(roots: Roots, entersPackages?: boolean): Findings {
-  const inspector = new Inspector();
+function inspect(roots: Roots, entersPackages = true): Findings {
+  const session = new DebugSession();
   try {
-    return findDependencies(inspector, roots, entersPackages);
+    return findDependencies(session, roots, entersPackages);
   } finally {
-    inspector.close();
+    session.close();
   }
 }
 

@@ -3,7 +3,7 @@ import { pathToFileURL } from "node:url";
 import { types } from "node:util";
 import { ownFile } from "../../../support/own-file.js";
 import { textOf } from "./code.js";
-import type { AnyFunction, Inspector } from "../../../support/inspector.js";
+import type { AnyFunction, DebugSession } from "../../../support/debug-session.js";
 
 /** `runtime` is Node and JavaScript themselves. */
 export type Origin = "user" | "package" | "runtime";
@@ -51,14 +51,14 @@ export class Objects {
   private readonly prototypeOrigins = new Map<object, Origin>();
   private readonly privateClasses = new Map<object, boolean>();
 
-  constructor(readonly inspector: Inspector) {}
+  constructor(readonly session: DebugSession) {}
 
   isMillrace(fn: AnyFunction): boolean {
-    return this.inspector.urlOf(fn)?.startsWith(OWN_FOLDER) ?? false;
+    return this.session.urlOf(fn)?.startsWith(OWN_FOLDER) ?? false;
   }
 
   originOfFunction(fn: AnyFunction): Origin {
-    const url = this.inspector.urlOf(fn);
+    const url = this.session.urlOf(fn);
     if (url === undefined || url.startsWith("node:")) return "runtime";
     return url === "" || /[\\/]node_modules[\\/]/.test(url) || this.isMillrace(fn) ? "package" : "user";
   }
@@ -75,7 +75,7 @@ export class Objects {
 
   /** Whether a package's code looks after the object's fields. */
   isFromPackage(object: object): boolean {
-    const prototypes = types.isProxy(object) ? [this.inspector.slotOf(object, "Handler") ?? {}] : prototypesOf(object);
+    const prototypes = types.isProxy(object) ? [this.session.slotOf(object, "Handler") ?? {}] : prototypesOf(object);
     return prototypes.some((prototype) => this.originOfPrototype(prototype) === "package");
   }
 
@@ -84,12 +84,12 @@ export class Objects {
     const members = ownMembers(object);
     const owners = typeof object === "function" ? [object] : prototypesOf(object);
     if (!owners.some((owner) => this.declaresPrivates(owner))) return members;
-    return new Map([...members, ...this.inspector.privatesOf(object)]);
+    return new Map([...members, ...this.session.privatesOf(object)]);
   }
 
   /** The property that `object[key]` would find. */
   find(object: object, key: string): PropertyDescriptor | undefined {
-    if (key.startsWith("#")) return this.inspector.privatesOf(object).get(key);
+    if (key.startsWith("#")) return this.session.privatesOf(object).get(key);
     const prototype = Object.getPrototypeOf(object) as object | null;
     return Object.getOwnPropertyDescriptor(object, key) ?? (prototype ? this.find(prototype, key) : undefined);
   }

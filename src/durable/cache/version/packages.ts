@@ -1,7 +1,7 @@
 /** Tells the settings in a package's objects from their state. When in doubt a field is a setting: a miss is safe. */
 import { EventEmitter } from "node:events";
 import { textOf } from "./code.js";
-import type { Scope } from "../../../support/inspector.js";
+import type { Scope } from "../../../support/debug-session.js";
 import { functionsOf, isObject, ownMembers } from "./objects.js";
 
 /** Patterns, since a client's classes are too much text to parse for each run. */

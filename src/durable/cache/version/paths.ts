@@ -1,12 +1,12 @@
 /** Follows a use such as `config.model` or `client.ask(…)` to the little that it depends on. */
 import { types } from "node:util";
 import { textOf } from "./code.js";
-import { ANY, type Changes, type Findings } from "./findings.js";
-import type { AnyFunction } from "../../../support/inspector.js";
+import { ANY, type Mutations, type Findings } from "./findings.js";
+import type { AnyFunction } from "../../../support/debug-session.js";
 import { isNamespace, isObject, type Objects } from "./objects.js";
 import { isMutator, isStandardGlobal, unknowable } from "./runtime.js";
 import type { Use } from "./uses.js";
-import { functionLabel, readVariable, type AddFunction, type Place, type Receiver, type Values } from "./values.js";
+import { functionLabel, readVariable, type AddFunction, type Access, type Receiver, type Values } from "./values.js";
 
 /** How far a path leads without running anyone's code. */
 interface End {
@@ -31,18 +31,18 @@ export class Paths {
   constructor(
     private readonly objects: Objects,
     private readonly findings: Findings,
-    private readonly changes: Changes,
+    private readonly changes: Mutations,
     private readonly values: Values,
     private readonly addFunction: AddFunction,
   ) {}
 
   /** Makes a use of `root` count. `self` is given if the root is the `this` of a method. */
-  add(root: unknown, place: Place, use: Use, self?: Receiver): void {
+  add(root: unknown, access: Access, use: Use, self?: Receiver): void {
     const { findings } = this;
-    if (this.addChange(root, place, use, self)) return;
-    const end = this.follow(root, place.name, use.path);
+    if (this.addChange(root, access, use, self)) return;
+    const end = this.follow(root, access.name, use.path);
     const { value, name, rest, client } = end;
-    if (end.isChanged && !place.state) findings.problems.add(`changes ${name}`);
+    if (end.isChanged && !access.state) findings.problems.add(`changes ${name}`);
     if (end.isChanged || this.isLogging(end, use)) return;
     if (isObject(value) && client) {
       findings.add([name.slice(client.name.length), ...rest].join("."));
@@ -56,11 +56,11 @@ export class Paths {
     if (typeof value === "function" && !types.isProxy(value)) {
       const fn = value as AnyFunction;
       // Two of a library's functions may differ in nothing that is followed.
-      if (!place.state && this.objects.originOfFunction(fn) !== "user") findings.add(name.split(".").at(-1)!);
+      if (!access.state && this.objects.originOfFunction(fn) !== "user") findings.add(name.split(".").at(-1)!);
       else if (use.action === "read") findings.add(functionLabel(fn), name);
-      this.addFunction(fn, { ...place, name }, this.receiverOf(fn, end));
+      this.addFunction(fn, { ...access, name }, this.receiverOf(fn, end));
     } else {
-      findings.add(this.values.describe(value, { ...place, name }), name, !place.state && !client);
+      findings.add(this.values.describe(value, { ...access, name }), name, !access.state && !client);
     }
   }
 
@@ -110,10 +110,10 @@ export class Paths {
   }
 
   /** Records what a use changes, if anything. Returns whether that is all that it does. */
-  private addChange(root: unknown, place: Place, { action, path, isStatement }: Use, self?: Receiver): boolean {
+  private addChange(root: unknown, access: Access, { action, path, isStatement }: Use, self?: Receiver): boolean {
     const key = path.at(-1) ?? "";
     if (action === "read" || (action === "call" && !isMutator(key))) return false;
-    const target = this.follow(root, place.name, action === "mutate" ? path : path.slice(0, -1));
+    const target = this.follow(root, access.name, action === "mutate" ? path : path.slice(0, -1));
     const { value: object } = target;
     if (target.isChanged) return false;
     if (!isObject(object) || target.rest.length > 0) return false;
@@ -122,7 +122,7 @@ export class Paths {
     this.findings.changes.add(object, action === "assign" ? key : ANY, self?.ifCalled);
     const name = action === "assign" ? `${target.name}.${key}` : target.name;
     // An instance may keep counts and logs of its own. They are a problem only once something reads them.
-    if (!self && !place.state) this.findings.problems.add(`changes ${name}`);
+    if (!self && !access.state) this.findings.problems.add(`changes ${name}`);
     return !self || !!isStatement;
   }
 

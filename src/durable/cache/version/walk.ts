@@ -3,13 +3,13 @@ import { isBuiltin } from "node:module";
 import { types } from "node:util";
 import { digest } from "../../../support/digest.js";
 import { codeOf, textOf, type Code, type ParamsUse, type Reference } from "./code.js";
-import { Changes, Findings } from "./findings.js";
-import type { AnyFunction, Inspector, Scope } from "../../../support/inspector.js";
+import { Mutations, Findings } from "./findings.js";
+import type { AnyFunction, DebugSession, Scope } from "../../../support/debug-session.js";
 import { classOf, isObject, Objects, ownMembers, prototypesOf } from "./objects.js";
 import { factoryScopes } from "./packages.js";
 import { Paths } from "./paths.js";
 import { unknowable, unknowableByName, unknowableImport } from "./runtime.js";
-import { readVariable, Values, type Place, type Receiver } from "./values.js";
+import { readVariable, Values, type Access, type Receiver } from "./values.js";
 
 /** The name of the step's own function. */
 export const STEP = "the step";
@@ -18,7 +18,7 @@ const INTRINSIC = /^(?:length|name|prototype|arguments|caller)$/;
 
 interface Visit {
   readonly fn: AnyFunction;
-  readonly place: Place;
+  readonly access: Access;
   readonly receiver: Receiver | undefined;
 }
 
@@ -26,9 +26,9 @@ interface Visit {
 export type Roots = readonly (readonly [name: string, value: unknown])[];
 
 /** What the values depend on, without the state that their code changes. */
-export function findDependencies(inspector: Inspector, roots: Roots, entersPackages = true): Findings {
-  const objects = new Objects(inspector);
-  const first = new Walk(objects, new Changes(), entersPackages).from(roots);
+export function findDependencies(session: DebugSession, roots: Roots, entersPackages: boolean): Findings {
+  const objects = new Objects(session);
+  const first = new Walk(objects, new Mutations(), entersPackages).from(roots);
   if (first.changes.isEmpty) return first;
   const second = new Walk(objects, first.changes, entersPackages).from(roots);
   for (const problem of first.problems) second.problems.add(problem);
@@ -46,7 +46,7 @@ class Walk {
 
   constructor(
     private readonly objects: Objects,
-    private readonly changes: Changes,
+    private readonly changes: Mutations,
     entersPackages: boolean,
   ) {
     const addFunction = this.addFunction.bind(this);
@@ -68,27 +68,27 @@ class Walk {
     return this.findings;
   }
 
-  private addFunction(fn: AnyFunction, place: Place, receiver?: Receiver): void {
+  private addFunction(fn: AnyFunction, access: Access, receiver?: Receiver): void {
     const { objects, findings } = this;
-    if (types.isProxy(fn)) return findings.add(this.values.describe(fn, place));
+    if (types.isProxy(fn)) return findings.add(this.values.describe(fn, access));
     const reason = unknowable(fn) ?? (objects.isMillrace(fn) ? unknowableByName(fn.name) : undefined);
-    if (reason && !place.state) findings.problems.add(`${reason} (${place.name})`);
+    if (reason && !access.state) findings.problems.add(`${reason} (${access.name})`);
     const isUsers = objects.originOfFunction(fn) === "user";
     if (isUsers && !codeOf(fn)?.references.some(({ name }) => name === "this")) receiver = undefined;
     const positions = this.positions.get(fn) ?? new Map<unknown, number>();
     this.positions.set(fn, positions);
     const key = receiver?.object;
-    if (!positions.has(key)) positions.set(key, this.queue.push({ fn, place, receiver }));
+    if (!positions.has(key)) positions.set(key, this.queue.push({ fn, access, receiver }));
     findings.add(`function ${positions.get(key)}`);
   }
 
   private visitUsers(visit: Visit): void {
     const { findings } = this;
     const { fn } = visit;
-    const place = { name: visit.place.name };
+    const access = { name: visit.access.name };
     const code = codeOf(fn);
-    findings.add(code?.shape ?? digest(textOf(fn)), `the code of ${place.name}`);
-    if (!code) return void findings.problems.add(`uses syntax that cannot be parsed (${place.name})`);
+    findings.add(code?.shape ?? digest(textOf(fn)), `the code of ${access.name}`);
+    if (!code) return void findings.problems.add(`uses syntax that cannot be parsed (${access.name})`);
     for (const name of code.properties) findings.changes.properties.add(name);
     for (const name of code.imports) {
       const reason = unknowableImport(name);
@@ -112,14 +112,14 @@ class Walk {
         (it) => typeof it === "function" && textOf(fn).includes(textOf(it as object)),
       );
     const members = new Map([...statics, ...added].filter(([, member]) => !isInText(member)));
-    if (members.size > 0) findings.add(this.values.fields(fn, members, place), place.name, true);
+    if (members.size > 0) findings.add(this.values.fields(fn, members, access), access.name, true);
     const base: unknown = Object.getPrototypeOf(fn);
     if (typeof base === "function" && base !== Function.prototype)
       this.addFunction(base as AnyFunction, { name: base.name });
   }
 
   /** It counts by its own text, and by what it was made from. What its package's modules hold is not followed. */
-  private visitPackages({ fn, place: { name }, receiver }: Visit): void {
+  private visitPackages({ fn, access: { name }, receiver }: Visit): void {
     const { findings, objects } = this;
     // A test's mock keeps a list of its calls.
     const mock = fn as { _isMockFunction?: boolean; getMockImplementation?: () => unknown };
@@ -139,19 +139,19 @@ class Walk {
     for (const use of code?.params ?? []) findings.params.push(...(this.pathsReadBy(use, scopes) ?? []));
   }
 
-  private visitRuntimes({ fn, place, receiver }: Visit): void {
+  private visitRuntimes({ fn, access, receiver }: Visit): void {
     const { findings, values } = this;
-    const { inspector } = this.objects;
-    const isNative = inspector.urlOf(fn) === undefined;
-    const target = isNative ? (inspector.slotOf(fn, "TargetFunction") as AnyFunction | undefined) : undefined;
+    const { session } = this.objects;
+    const isNative = session.urlOf(fn) === undefined;
+    const target = isNative ? (session.slotOf(fn, "TargetFunction") as AnyFunction | undefined) : undefined;
     if (target) {
-      const object = inspector.slotOf(fn, "BoundThis");
+      const object = session.slotOf(fn, "BoundThis");
       const isIdle = object === undefined || object === null || object === globalThis || object === console;
-      this.addFunction(target, place, isIdle ? undefined : { object, name: place.name });
-      const bound = Array.from(inspector.slotOf(fn, "BoundArgs") as ArrayLike<unknown>);
-      return findings.add(values.describe(bound, place), `the bound arguments of ${place.name}`, !place.state);
+      this.addFunction(target, access, isIdle ? undefined : { object, name: access.name });
+      const bound = Array.from(session.slotOf(fn, "BoundArgs") as ArrayLike<unknown>);
+      return findings.add(values.describe(bound, access), `the bound arguments of ${access.name}`, !access.state);
     }
-    findings.add(fn.name, `the code of ${place.name}`);
+    findings.add(fn.name, `the code of ${access.name}`);
     // What it wraps, if it was made by `promisify` or the like.
     const wrapped = factoryScopes(this.scopesOf(fn)).flatMap(({ object }) =>
       Object.keys(object)
@@ -159,18 +159,18 @@ class Walk {
         .map((name) => readVariable(object, name)),
     );
     for (const value of wrapped)
-      if (typeof value === "function" && value !== fn) this.addFunction(value as AnyFunction, place);
+      if (typeof value === "function" && value !== fn) this.addFunction(value as AnyFunction, access);
     if (!receiver) return;
     const { object, name } = receiver;
-    findings.add(values.describe(object, { ...place, name }), name, !place.state);
+    findings.add(values.describe(object, { ...access, name }), name, !access.state);
   }
 
-  private addThis({ uses }: Reference, code: Code, { fn, receiver, place }: Visit): void {
+  private addThis({ uses }: Reference, code: Code, { fn, receiver, access }: Visit): void {
     // The inspector does not show an arrow function's `this`. One in a field of an instance has that instance.
     const classes = isObject(receiver?.object) ? prototypesOf(receiver.object).map(classOf) : [];
     const isField = classes.some((Class) => Class && textOf(Class).includes(textOf(fn)));
     if (code.isArrow && !isField) {
-      this.findings.problems.add(`uses the \`this\` of the code around it (${place.name}); bind a method instead`);
+      this.findings.problems.add(`uses the \`this\` of the code around it (${access.name}); bind a method instead`);
     } else if (receiver) {
       for (const use of uses) this.paths.add(receiver.object, { name: receiver.name }, use, receiver);
     }
@@ -179,7 +179,7 @@ class Walk {
   /** `owner` is given for a package's function, and names it. */
   private addVariable({ name, uses }: Reference, fn: AnyFunction, scopes: readonly Scope[], owner?: string): void {
     const { findings, paths } = this;
-    const url = this.objects.inspector.urlOf(fn)!;
+    const url = this.objects.session.urlOf(fn)!;
     const scope = scopes.find(({ object }) => name in object);
     if (!scope && owner !== undefined) return;
     if (name === "import.meta")
@@ -218,7 +218,7 @@ class Walk {
   }
 
   private scopesOf(fn: AnyFunction): Scope[] {
-    if (!this.scopes.has(fn)) this.scopes.set(fn, this.objects.inspector.scopesOf(fn));
+    if (!this.scopes.has(fn)) this.scopes.set(fn, this.objects.session.scopesOf(fn));
     return this.scopes.get(fn)!;
   }
 }

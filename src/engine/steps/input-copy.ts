@@ -4,8 +4,8 @@ import { isDeepStrictEqual, types } from "node:util";
 import { copy } from "../../codec/copy.js";
 import { messageOf } from "../../errors/message.js";
 
-/** What the class instances in a value held when it was copied. */
-export class Instances {
+/** Copies a step's input, and remembers what the class instances in it held. */
+export class InputCopy {
   private readonly before: (readonly [instance: object, contents: unknown[]])[] = [];
 
   /** Copies a value, and takes note of the instances that the copy shares with it. */
@@ -28,7 +28,7 @@ export class Instances {
   }
 }
 
-/** Every key and value that an instance reaches, or `undefined` if it is no mere data. */
+/** Every key and value that an instance reaches, or `undefined` if it is more than data. */
 function contentsOf(instance: object): unknown[] | undefined {
   const contents: unknown[] = [];
   const objects = new Set([instance]);

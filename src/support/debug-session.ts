@@ -21,8 +21,8 @@ const BRIDGE = "millrace.inspector";
 const scriptUrls = new Map<string, string>();
 const functionUrls = new WeakMap<AnyFunction, string | undefined>();
 
-/** Holds on to all that it has looked at, until it is closed. */
-export class Inspector {
+/** Keeps every object that it has looked at alive, until it is closed. */
+export class DebugSession {
   /** The protocol names objects by id. Values pass to and from it through this slot. */
   private readonly bridge: { value?: unknown } = {};
   private readonly bridgeId: string | undefined;

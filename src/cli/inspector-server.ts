@@ -1,7 +1,7 @@
-import { messageOf } from "../../errors/message.js";
-import { Inspector } from "../../inspector/server.js";
-import type { Subject } from "../../inspector/subject.js";
-import { onInterrupt, UsageError } from "../exit.js";
+import { messageOf } from "../errors/message.js";
+import { Inspector } from "../inspector/server.js";
+import type { Subject } from "../inspector/subject.js";
+import { onInterrupt, UsageError } from "./exit.js";
 
 /** The same from run to run, so that an open page finds the next one. The last is any free port. */
 const DEFAULT_PORTS = [4680, 4681, 4682, 4683, 0];

@@ -6,13 +6,13 @@ import { showProgress } from "../progress/display.js";
 import { RunProgress } from "../progress/run-progress.js";
 import { isInteractive } from "../progress/screen.js";
 import type { Reporter } from "../report/reporter.js";
-import type { RunFlags } from "../run.js";
+import type { RunFlags } from "./execute.js";
 
 /** Only the first failure of each kind is printed, so later inputs are seldom worth describing. */
 const MAX_INPUTS = 1000;
 
 /** Tells the user what a run does while it lasts: its logs and its progress. */
-export class Narrator implements Observer {
+export class ConsoleObserver implements Observer {
   /** A run that fails before it starts was given something wrong, and has nothing to resume. */
   hasStarted = false;
   private stopProgress: (() => void) | undefined = undefined;
@@ -44,6 +44,6 @@ export class Narrator implements Observer {
     this.inputs.set(error, preview(input));
   }
 
-  /** What the node had been given when it failed so. */
+  /** The input of the node that failed with this error. */
   readonly inputOf = (error: FlowError): string | undefined => this.inputs.get(error);
 }
