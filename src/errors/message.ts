@@ -1,9 +1,9 @@
 import { inspect } from "node:util";
-import { clip } from "../support/text.js";
 
 /** One line about a value for an error message, however large or strange the value is. */
 export function preview(value: unknown): string {
-  return clip(inspect(value, { depth: 1, breakLength: Infinity, maxArrayLength: 5, maxStringLength: 80 }), 200);
+  const text = inspect(value, { depth: 1, breakLength: Infinity, maxArrayLength: 5, maxStringLength: 80 });
+  return text.length > 200 ? `${text.slice(0, 199)}…` : text;
 }
 
 /** `instanceof` for whatever was thrown, which may be a proxy that throws in turn. */

@@ -1,5 +1,4 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
-import { orUndefined } from "../support/or-undefined.js";
 import { FlowError } from "./flow-error.js";
 import { preview } from "./message.js";
 
@@ -20,14 +19,19 @@ export const DELIMITER: Rule = [
   "text without a quote mark or line break",
   (value) => typeof value === "string" && /^[^"\r\n\ufeff]+$/.test(value),
 ];
-export const ENCODING: Rule = [
-  'a name such as "utf-8", "utf-16le" or "windows-1252"',
-  (label) => orUndefined(() => new TextDecoder(label as string)) !== undefined,
-];
+export const ENCODING: Rule = ['a name such as "utf-8", "utf-16le" or "windows-1252"', isEncoding];
 export const SCHEMA: Rule = [
   "a Standard Schema, such as one from Zod or Valibot",
   (value) => typeof (value as StandardSchemaV1 | null)?.["~standard"]?.validate === "function",
 ];
+
+function isEncoding(label: unknown): boolean {
+  try {
+    return new TextDecoder(label as string).encoding !== "";
+  } catch {
+    return false;
+  }
+}
 
 export function wholeNumber(least: number): Rule {
   const allows = (value: unknown): boolean =>
