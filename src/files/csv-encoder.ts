@@ -81,7 +81,7 @@ export class CsvEncoder implements RowEncoder {
 
   private field(value: unknown, index: number): string {
     if (typeof value === "string" && !this.special.test(value)) return value;
-    return typeof value === "number" && !this.delimiterInNumbers ? "" + value : this.otherField(value, index);
+    return typeof value === "number" && !this.delimiterInNumbers ? value.toString() : this.otherField(value, index);
   }
 
   private otherField(value: unknown, index: number): string {

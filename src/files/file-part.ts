@@ -1,6 +1,7 @@
 import { transcode } from "node:buffer";
 import { bytesOf, viewOf } from "../codec/binary.js";
 import { messageOf } from "../errors/message.js";
+import { emptyList } from "../support/empty-list.js";
 import { unguardFormula } from "../text/csv-field.js";
 import { readRows, type CsvTable } from "../text/csv-table.js";
 import { FileError } from "../text/file-error.js";
@@ -39,7 +40,7 @@ export interface FilePart {
 
 /** The items of a part. For each it keeps the line, and which row of the part it is: a blank row gives no item. */
 export class PartItems {
-  readonly items: unknown[] = [];
+  readonly items = emptyList<unknown>();
   readonly rows: Uint32Array;
   readonly lines: Float64Array;
 

@@ -55,12 +55,18 @@ export function reduce<Total, Item>(
         "reduce(() => 0, (a, b) => a + b)",
     );
   }
-  async function collect(results: readonly Item[]): Promise<Subtotal<Total>> {
+  function collect(results: readonly Item[]): Awaitable<Subtotal<Total>> {
     let total = seed();
-    for (const item of results) {
-      const next = fold(total, item);
-      total = isThenable(next) ? await next : next;
+    for (let at = 0; at < results.length; at++) {
+      const next = fold(total, results[at]);
+      if (isThenable(next)) return collectRest(next, results.slice(at + 1));
+      total = next;
     }
+    return { total };
+  }
+  async function collectRest(pending: PromiseLike<Total>, rest: readonly Item[]): Promise<Subtotal<Total>> {
+    let total: Total = await pending;
+    for (const item of rest) total = await fold(total, item);
     return { total };
   }
   return inferred({

@@ -19,8 +19,7 @@ export function groupBy<Item, GroupKey, Result = Item[]>(
   const groupOf = (item: Item): GroupKey =>
     checkedKey(notAwaitable(keyOf(item), "the key of groupBy"), "the key of groupBy") as GroupKey;
 
-  /** Gives a part only if every group does, since a merge has no way to refuse a single result. */
-  async function collect(results: readonly Item[], layouts: unknown): Promise<Map<GroupKey, unknown> | undefined> {
+  function split(results: readonly Item[]): Map<GroupKey, Item[]> {
     const groups = new Map<GroupKey, Item[]>();
     for (const item of results) {
       const key = groupOf(item);
@@ -28,8 +27,13 @@ export function groupBy<Item, GroupKey, Result = Item[]>(
       if (group) group.push(item);
       else groups.set(key, [item]);
     }
+    return groups;
+  }
+
+  /** Gives a part only if every group does, since a merge has no way to refuse a single result. */
+  async function collect(results: readonly Item[], layouts: unknown): Promise<Map<GroupKey, unknown> | undefined> {
     const parts = new Map<GroupKey, unknown>();
-    for (const [key, items] of groups) {
+    for (const [key, items] of split(results)) {
       const collecting = collectorFor(key).parts?.collect(items, (layouts as Map<GroupKey, unknown>)?.get(key));
       const part = isThenable(collecting) ? await collecting : collecting;
       if (part === undefined) return undefined;

@@ -40,9 +40,7 @@ function toBase64(bytes: Uint8Array): string {
 /** Whether a value is an object that its properties describe, unlike a Map or a promise. */
 export function isRecord(value: unknown): value is Record<string, unknown> {
   if (typeof value !== "object" || value === null) return false;
-  return (
-    Object.getPrototypeOf(value) === Object.prototype || Object.prototype.toString.call(value) === "[object Object]"
-  );
+  return value.constructor === Object || Object.prototype.toString.call(value) === "[object Object]";
 }
 
 /** Whether `JSON.stringify` writes a value faithfully. */

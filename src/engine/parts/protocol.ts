@@ -1,5 +1,6 @@
 import type { FlowError } from "../../errors/flow-error.js";
 import type { ExportedFunction } from "../../flow/source.js";
+import { emptyList } from "../../support/empty-list.js";
 import type { SiteCounts } from "../core/tally.js";
 
 /** How a worker gets a function: from a module, or by calling the join's own callback on the parent's value. */
@@ -53,7 +54,7 @@ export interface SliceOutcome {
 }
 
 export function emptyOutcome(): SliceOutcome {
-  return { count: 0, total: 0, results: [], offsets: [], failures: [], reports: [], counts: [], msEach: 0, bytes: 0 };
+  return { count: 0, total: 0, results: emptyList(), offsets: [], failures: [], reports: [], counts: [], msEach: 0, bytes: 0 };
 }
 
 /** What a slice of items should take, and at most a part that is read on the worker: its time, and its results' bytes. */

@@ -7,11 +7,12 @@ import { toArray } from "../../flow/collectors.js";
 import type { Site } from "../../flow/program.js";
 import { BadItem, type ExportedFunction, type Source, type SourceParts } from "../../flow/source.js";
 import { isThenable } from "../../support/thenable.js";
-import { launch } from "../core/advance.js";
+import { begin } from "../core/advance.js";
 import { failureAt, isFatal } from "../core/failures.js";
 import type { Fiber } from "../core/fiber.js";
 import { Frame } from "../core/frame.js";
-import type { Instance } from "../core/run.js";
+import { DROPPED } from "../core/outcome.js";
+import { SUSPENDED, type Instance } from "../core/run.js";
 import { emptyOutcome, limitsOf, type FunctionSource, type SliceOutcome, type SliceRequest } from "./protocol.js";
 import { sitesWithin } from "./travel.js";
 
@@ -26,11 +27,10 @@ export class SliceRunner extends Frame {
   private firstIndex = 0;
   private startMs = 0;
   private looked = { ms: 0, count: 0, results: 0 };
-  private nextLook = 0;
+  private stride = 1;
   private limits = { ms: 0, bytes: 0 };
   private claimed: Int32Array | undefined = undefined;
-  /** Items that travelled together may share objects, and each must have its own. */
-  private isolatesItems = false;
+  private copiesItems = false;
   private state: "looping" | "waiting" | "stopped" = "waiting";
   private onEnd: ((error?: FlowError) => void) | undefined = undefined;
 
@@ -93,7 +93,8 @@ export class SliceRunner extends Frame {
     this.firstIndex = firstIndex;
     this.claimed = request.claimed;
     this.limits = limitsOf(request);
-    this.isolatesItems = part === undefined;
+    // Items that travelled together may share objects, and each must have its own.
+    this.copiesItems = part === undefined || (this.catches && !this.site.arrow.options.share);
     outcome.total = this.items.length;
     const inputs: unknown[] | undefined = (outcome.inputs = part && this.catches ? [] : undefined);
     await new Promise<void>((resolve, reject) => {
@@ -135,34 +136,41 @@ export class SliceRunner extends Frame {
 
   private loop(): void {
     const { outcome, items } = this;
-    const [plan] = this.site.children;
-    const copies = this.isolatesItems || (this.catches && !this.site.arrow.options.share);
-    while (this.state !== "stopped" && outcome.count < items.length && this.claimsNext()) {
-      if (this.cancellation) return;
-      const item = items[outcome.count];
-      if (item instanceof BadItem) {
-        const error = failureAt(this.site, item.error, "BAD_ITEM");
-        this.run.reportFailure(error, item.input, this.catches);
-        this.addFailure(item.input, error, undefined);
-        continue;
-      }
-      const fiber = this.spawn(this.firstIndex + outcome.count);
-      fiber.item = item;
+    while (this.state !== "stopped" && outcome.count < items.length && this.isWithinLimits()) {
       this.state = "looping";
-      launch(fiber, plan, copies ? copy(item) : item);
-      if (this.live === 0) continue;
-      this.state = "waiting";
-      return;
+      const mayGoOn = this.runUntil(Math.min(outcome.count + this.stride, items.length));
+      if (this.cancellation) return;
+      if (this.live > 0) return void (this.state = "waiting");
+      if (!mayGoOn) break;
     }
     if (outcome.count > this.looked.count) this.isWithinLimits();
     outcome.msEach = Math.max(outcome.msEach, (performance.now() - this.startMs) / outcome.count || 0);
     if (!this.cancellation) this.onEnd!();
   }
 
-  private claimsNext(): boolean {
-    const { claimed } = this;
-    if (this.outcome.count >= this.nextLook && !this.isWithinLimits()) return false;
-    return claimed === undefined || Atomics.add(claimed, 0, 1) >= 0;
+  /** Returns false if the coordinator has taken the rest back. Kept small, since every thread compiles it afresh. */
+  private runUntil(end: number): boolean {
+    const { outcome, items, claimed, copiesItems } = this;
+    const plan = this.site.children[0];
+    while (outcome.count < end && this.live === 0 && this.state === "looping" && this.cancellation === undefined) {
+      if (claimed !== undefined && Atomics.add(claimed, 0, 1) < 0) return false;
+      const item = items[outcome.count];
+      if (item instanceof BadItem) {
+        this.reject(item);
+        continue;
+      }
+      const fiber = this.spawn(this.firstIndex + outcome.count);
+      fiber.item = item;
+      const result = begin(fiber, plan, copiesItems ? copy(item) : item);
+      if (result !== SUSPENDED) this.keep(fiber, result);
+    }
+    return true;
+  }
+
+  private reject({ input, error: thrown }: BadItem): void {
+    const error = failureAt(this.site, thrown, "BAD_ITEM");
+    this.run.reportFailure(error, input, this.catches);
+    this.addFailure(input, error, undefined);
   }
 
   /** The clock and the size of a result each cost more than a quick item, so those are looked at in strides. */
@@ -173,29 +181,37 @@ export class SliceRunner extends Frame {
     const msEach = (now - looked.ms) / (count - looked.count);
     if (results.length > looked.results) outcome.bytes += roughSize(results.at(-1)) * (results.length - looked.results);
     this.looked = { ms: now, count, results: results.length };
-    this.nextLook = count + (msEach < STRIDE.belowMs ? Math.min(count, STRIDE.items) : 1);
+    this.stride = msEach < STRIDE.belowMs ? Math.min(count, STRIDE.items) : 1;
     if (count === 0 || now - this.startMs < limits.ms) return outcome.bytes < limits.bytes;
     outcome.msEach = msEach;
     return false;
   }
 
-  onResult(fiber: Fiber, value: unknown): void {
+  private keep(fiber: Fiber, result: unknown): void {
     const { outcome } = this;
-    outcome.results.push(value);
-    outcome.offsets.push(outcome.count);
-    outcome.inputs?.push(fiber.item);
-    this.onNoResult(fiber);
+    if (result !== DROPPED) {
+      outcome.results.push(result);
+      outcome.offsets.push(outcome.count);
+      outcome.inputs?.push(fiber.item);
+    }
+    outcome.count++;
+    this.release(fiber);
+  }
+
+  onResult(fiber: Fiber, value: unknown): void {
+    this.keep(fiber, value);
+    if (this.state === "waiting") this.loopSoon();
   }
 
   onNoResult(fiber: Fiber): void {
-    this.outcome.count++;
-    this.next(fiber);
+    this.onResult(fiber, DROPPED);
   }
 
   override onFailure(fiber: Fiber, error: FlowError): void {
     const wasWaiting = this.state === "waiting";
     this.addFailure(fiber.item, error, fiber.site.id);
-    this.next(fiber, wasWaiting);
+    this.release(fiber);
+    if (wasWaiting) this.loopSoon();
   }
 
   private addFailure(input: unknown, error: FlowError, site: number | undefined): void {
@@ -203,10 +219,7 @@ export class SliceRunner extends Frame {
     if (!this.catches || isFatal(error)) this.state = "stopped";
   }
 
-  private next(fiber: Fiber, wasWaiting = this.state === "waiting"): void {
-    this.release(fiber);
-    if (!wasWaiting) return;
-    this.nextLook = 0;
+  private loopSoon(): void {
     this.run.queue.defer(() => this.loop());
   }
 
