@@ -16,7 +16,9 @@ const WORKING_BYTES = 64 * 1024;
 /** Standard MessagePack maps: the fastest form for one small value, and the one that any later release can read. */
 const storedFormat = new Packr({ useRecords: false, variableMapSize: true });
 /** Names each record's keys once a message, which makes a batch three times as fast to read. */
-const batchFormat = new Packr({ useRecords: true });
+const batchFormat = new Packr({ useRecords: true, mapsAsObjects: true });
+/** In a message with fewer records than this, naming their keys costs more than it saves. */
+const BATCH_RECORDS = 48;
 
 /** Bytes to store or to send to another machine. Throws a `NotSerializableError`, whose path starts with `root`. */
 export function encode(value: unknown, root = "value"): Uint8Array {
@@ -72,7 +74,8 @@ export function unpackPlain(bytes: Uint8Array): unknown {
 /** Like {@link encode}, but shared memory and message ports travel beside the bytes. */
 export function encodeMessage(value: unknown, root = "value"): Message {
   const cargo: Cargo = { attached: [], transfer: [] };
-  return packMessage(new WireWriter(cargo).write(value, root), cargo);
+  const writer = new WireWriter(cargo);
+  return packMessage(writer.write(value, root), cargo, writer.records);
 }
 
 export function decodeMessage(message: Message): unknown {
@@ -80,12 +83,13 @@ export function decodeMessage(message: Message): unknown {
 }
 
 /** Packs any arrangement of wire trees and plain data. Trees written one by one share nothing and fail alone. */
-export function packMessage(wire: Wire, cargo: Cargo | undefined): Message {
+export function packMessage(wire: Wire, cargo: Cargo | undefined, records = Infinity): Message {
+  const packed = pack(records < BATCH_RECORDS ? storedFormat : batchFormat, wire);
   // msgpackr never writes over what it has returned, so bytes that are not for a thread need no copy.
-  if (!cargo) return messageOfBytes(pack(batchFormat, wire));
+  if (!cargo) return messageOfBytes(packed);
   const { attached, transfer } = cargo;
   // postMessage copies the whole buffer behind a view, so the bytes get one of their own.
-  const bytes = new Uint8Array(pack(batchFormat, wire));
+  const bytes = new Uint8Array(packed);
   if (bytes.length >= MIN_TRANSFER_BYTES) transfer.push(bytes.buffer);
   return { bytes, attached, transfer };
 }

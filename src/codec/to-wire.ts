@@ -25,6 +25,8 @@ const SLOT_BYTES = 8;
 export class WireWriter {
   /** Roughly how many bytes the trees so far will take. */
   size = 0;
+  /** How many plain objects they hold. */
+  records = 0;
   private readonly visits = new Visits();
   /** Registered values whose data is being written: the receiver cannot refer to one before it has all of that. */
   private readonly unfinished: object[] = [];
@@ -136,6 +138,7 @@ export class WireWriter {
     if ((this.lenient && symbols.length > 0) || keys.length > MAX_SHAPE_KEYS || !this.arePlain(keys))
       return this.pairs(this.tag(Tag.record), value, keys, depth);
     this.size += keys.length * SLOT_BYTES;
+    this.records++;
     // Cloning a shape, and reading it with `for…in`, spares a lookup by name for each field.
     let tree: Fields;
     try {

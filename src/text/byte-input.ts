@@ -17,6 +17,8 @@ interface Stored {
   readonly start: number;
   /** Known for a regular file only. */
   readonly size: number | undefined;
+  /** Lets the memory of the last chunk be used again. */
+  recycle?(): void;
   close(): void;
 }
 
@@ -82,6 +84,14 @@ export class ByteInput {
     }
   }
 
+  /**
+   * The caller has copied what it was given. Buffers that a thread drops faster than it makes other garbage set off a full
+   * collection every few megabytes.
+   */
+  recycle(): void {
+    if (!this.compressed) this.stored.recycle?.();
+  }
+
   /** How many bytes of the input, as stored, have been read. */
   progress(): { done: number; total: number | undefined } {
     return { done: this.stored.start + this.received, total: this.stored.size };
@@ -123,11 +133,14 @@ async function fromPath(path: string, start: number): Promise<Stored> {
 function fromFile(fd: number, start: number, size: number): Stored {
   let position = start;
   let closed = false;
+  let given: Buffer | undefined;
+  let spare: Buffer | undefined;
   let reading: Promise<{ buffer: Buffer; bytesRead: number }> | undefined;
   // One byte more than there should be shows the end without another read. Files under /proc claim a size of 0.
   const readAhead = (): void => {
     const length = size > position ? Math.min(size - position + 1, READ_BYTES) : READ_BYTES;
-    reading = readFile(fd, Buffer.allocUnsafe(length), 0, length, position);
+    reading = readFile(fd, spare?.length === length ? spare : Buffer.allocUnsafe(length), 0, length, position);
+    spare = undefined;
     // It may fail before it is awaited, or never be.
     reading.catch(() => {});
   };
@@ -137,6 +150,7 @@ function fromFile(fd: number, start: number, size: number): Stored {
     position += bytesRead;
     reading = undefined;
     if (!closed && bytesRead > 0 && (position !== size || bytesRead === buffer.length)) readAhead();
+    given = buffer;
     return { value: buffer.subarray(0, bytesRead) };
   }
   function close(): void {
@@ -146,6 +160,9 @@ function fromFile(fd: number, start: number, size: number): Stored {
     if (reading) reading.finally(() => closeSync(fd)).catch(() => {});
     else closeSync(fd);
   }
+  function recycle(): void {
+    [spare, given] = [given ?? spare, undefined];
+  }
   readAhead();
-  return { chunks: { next }, start, size, close };
+  return { chunks: { next }, start, size, recycle, close };
 }

@@ -51,7 +51,9 @@ export class TextInput {
       if (chunk.length > 0) chunks.push(chunk);
       length += chunk.length;
     }
-    if (chunks.length > 1) this.buffer = Buffer.concat(chunks);
+    if (chunks.length === 1) return;
+    this.buffer = Buffer.concat(chunks);
+    this.bytes.recycle();
   }
 
   /** Whether nothing arrives for so long. */

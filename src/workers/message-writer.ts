@@ -16,6 +16,6 @@ export class MessageWriter {
   }
 
   pack(wire: Wire): Message {
-    return packMessage(wire, this.cargo);
+    return packMessage(wire, this.cargo, this.writer.records);
   }
 }
