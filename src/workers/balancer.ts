@@ -58,6 +58,10 @@ export class Balancer implements Remote, ProxyOwner {
     return this.transport.workers;
   }
 
+  get startMs(): number {
+    return this.workerSet.proxies.at(0)?.startMs ?? 0;
+  }
+
   get isHungry(): boolean {
     return this.suspects.isEmpty && this.workerSet.isHungry(this.routeList);
   }

@@ -39,10 +39,12 @@ export class WorkerProxy implements LinkListener {
   backlog = 0;
   /** Since when the worker has been expected to say something. `Infinity` while it starts up. */
   silentSince = Infinity;
+  startMs = 0;
   /** Whether a function that timed out may still be running there. */
   hasStragglers = false;
   /** A proxy on trial holds one suspect and nothing else, so that another death has one possible cause. */
   state: "open" | "trial" | "gone" = "open";
+  private readonly connectedAt = clock();
   private readonly lagWhenSent: number[] = [];
   private readonly freeSlots: number[] = [];
   private readonly backlogByRoute: number[] = [];
@@ -144,6 +146,7 @@ export class WorkerProxy implements LinkListener {
 
   ready(): void {
     this.silentSince = clock();
+    this.startMs = this.silentSince - this.connectedAt;
   }
 
   sendAgain(): void {

@@ -58,6 +58,14 @@ test.skipIf(availableCores() < 2)(
   },
 );
 
+test("advice is to remove offload from a join whose file is too short to repay starting a worker", async () => {
+  const path = workspace().file("rows.csv");
+  writeFileSync(path, `a,b\n${"1,2\n".repeat(20_000)}`);
+  const handle = start(cheap.readOnWorkers, path, onThreads);
+  expect(await handle.done).toBe(20_000);
+  expect(handle.stats().advice).toContain("Remove offload from readOnWorkers/row");
+});
+
 test.each([
   ["webClient's concurrency of 2 for each host", { concurrency: 2 }],
   ["webClient's rate of 1 in 200 ms for each host", { concurrency: 1000, rate: { count: 1, perMs: 200 } }],

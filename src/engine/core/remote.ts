@@ -49,6 +49,8 @@ export interface RemoteHost {
 export interface Remote {
   /** How many workers there are, or may be, now. */
   readonly workers: number;
+  /** How long a worker took to be ready for this run. */
+  readonly startMs: number;
   /** How many more flows than usual a join should admit, so that batches for these steps fill and workers stay busy. */
   demand(steps: readonly Site[]): number;
   submit(call: RemoteCall): void;

@@ -54,7 +54,17 @@ export interface SliceOutcome {
 }
 
 export function emptyOutcome(): SliceOutcome {
-  return { count: 0, total: 0, results: emptyList(), offsets: [], failures: [], reports: [], counts: [], msEach: 0, bytes: 0 };
+  return {
+    count: 0,
+    total: 0,
+    results: emptyList(),
+    offsets: [],
+    failures: [],
+    reports: [],
+    counts: [],
+    msEach: 0,
+    bytes: 0,
+  };
 }
 
 /** What a slice of items should take, and at most a part that is read on the worker: its time, and its results' bytes. */

@@ -6,9 +6,17 @@ import { couldTravel, travelOf } from "../parts/travel.js";
 import type { Load } from "./bottleneck.js";
 import { costOfCall, LEAST_CPU_SHARE } from "./reasons.js";
 import type { Bottleneck, RunStats } from "./stats.js";
+import { leastMsOf } from "./timing.js";
 
 /** What a call must take for a worker to be worth the trip: on its own, and among thousands that travel as one. */
 const WORTH_SENDING_MS = { alone: 0.005, inBulk: 0.001, clearly: 0.02 };
+/**
+ * What `offload` adds to a join whose source splits: CPU time for each item, and the time until its workers have compiled
+ * their code, which is some times what they take to start. Measured on CSV files.
+ */
+const SPLIT_COST = { msEach: 0.000_35, starts: 4, usualStartMs: 100 };
+/** A change is advised if it should leave less than this part of the time. */
+const CLEAR_GAIN = 0.85;
 /** With fewer calls than this, what it costs to send them does not show. */
 const MANY_CALLS = 10_000;
 /** A limit that was reached for less of the run than this did not hold it back. */
@@ -33,19 +41,38 @@ export function adviceFor(stats: RunStats, evidence: Evidence): string | undefin
   const isBusy = evidence.utilization > BUSY_THREAD;
   return (
     (isBusy ? (toOffloadJoin(stats, evidence) ?? toRemoveOffload(stats, evidence)) : undefined) ??
+    toReadInPlace(stats, evidence) ??
     toWiden(stats, evidence)
   );
 }
 
 /** Steps of a few microseconds gain from workers only if the parsing moves there too. */
-function toOffloadJoin({ nodes }: RunStats, { run, loads }: Evidence): string | undefined {
+function toOffloadJoin({ nodes, elapsedMs }: RunStats, { run, loads }: Evidence): string | undefined {
   const join = nodes.find(({ id, items }) => {
     const site = run.program.sites[id];
     const isCandidate = items && items.read >= MANY_CALLS && loads.get(site)?.splits && !travelsInBulk(site, run);
     return isCandidate && site.arrow.options.offload === undefined && couldTravel(site, run.recorder !== undefined);
   });
-  if (!join || run.watcher.seesEveryItem || availableCores() < 2) return undefined;
+  if (!join || run.watcher.seesEveryItem) return undefined;
+  const { msEach, starts, usualStartMs } = SPLIT_COST;
+  const offloadedMs = starts * usualStartMs + (elapsedMs + join.items!.read * msEach) / availableCores();
+  if (offloadedMs > CLEAR_GAIN * elapsedMs) return undefined;
   return `offload: true on the mapJoin ${printable(join.node)} would spread its reading and its steps over the cores`;
+}
+
+/** Judged at the end, since a join that has only begun is always too short. */
+function toReadInPlace({ state, nodes, elapsedMs }: RunStats, { run, loads }: Evidence): string | undefined {
+  const { remote, program } = run;
+  const splits = (site: Site): boolean => loads.get(site)?.splits === true && travelsInBulk(site, run);
+  const joins = nodes.filter(({ id, items }) => items && splits(program.sites[id]));
+  const items = joins.reduce((sum, join) => sum + join.items!.read, 0);
+  if (state !== "done" || !remote || items < MANY_CALLS) return undefined;
+  const sent = nodes.filter(({ id }) => program.sites[id].offloaded);
+  const stepsMs = sent.reduce((sum, { meanMs = 0, done }) => sum + leastMsOf(done, meanMs), 0);
+  const workMs = (elapsedMs - SPLIT_COST.starts * remote.startMs) * remote.workers - items * SPLIT_COST.msEach;
+  if (Math.max(workMs, stepsMs) > CLEAR_GAIN * elapsedMs) return undefined;
+  const owner = hasOffload(program.sites[joins[0].id]) ? joins[0] : sent[0];
+  return `Starting workers and sending them the rows cost more than it saved. Remove offload from ${printable(owner.node)}`;
 }
 
 function toRemoveOffload({ nodes }: RunStats, { run, loads }: Evidence): string | undefined {

@@ -1,6 +1,6 @@
 import type { Site } from "../../flow/program.js";
 import type { Bottleneck, WaitReason } from "./stats.js";
-import { Timing } from "./timing.js";
+import { leastMsOf, Timing } from "./timing.js";
 
 const MAX_OBSTACLES = 16;
 
@@ -44,7 +44,7 @@ export function findBottleneck(
   const waiting: Suspect[] = [];
   for (const [site, { timing, runningMs, waitedMs, idleSeatMs }] of loads) {
     const calls = site.behaviour?.kind === "batched" ? timing.calls : Math.max(callsOf(site), timing.calls);
-    if (timing.calls > 0) blocking.push({ site, reason: "cpu", ms: timing.meanBlockingMs * calls });
+    if (timing.calls > 0) blocking.push({ site, reason: "cpu", ms: leastMsOf(calls, timing.meanBlockingMs) });
     waiting.push({ site, reason: "latency", ms: runningMs });
     const waits = Object.entries(waitedMs).filter(([reason]) => !SYMPTOMS.has(reason));
     for (const [reason, ms] of [...waits, ...Object.entries(idleSeatMs)]) {

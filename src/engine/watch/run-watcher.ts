@@ -2,6 +2,7 @@ import { AsyncResource } from "node:async_hooks";
 import { performance } from "node:perf_hooks";
 import type { FlowError } from "../../errors/flow-error.js";
 import type { Site, StepSite } from "../../flow/program.js";
+import { isThenable } from "../../support/thenable.js";
 import type { Fiber } from "../core/fiber.js";
 import type { AttemptWatch, FlowEnding, Watcher } from "../core/watcher.js";
 import { companionsOf } from "../steps/offloaded-attempt.js";
@@ -128,8 +129,9 @@ export class RunWatcher implements Watcher {
 
 /** Times one attempt. */
 class Stopwatch implements AttemptWatch {
-  private readonly startMs = performance.now();
+  private startMs = performance.now();
   private blockingMs = 0;
+  private isOver = false;
   private idleMs = 0;
 
   constructor(
@@ -143,12 +145,20 @@ class Stopwatch implements AttemptWatch {
 
   call(fn: () => unknown): unknown {
     const { watcher, span } = this;
+    const timed = (): unknown => this.time(fn);
+    if (!this.isolates) return watcher.callWithin(span, timed);
+    return new AsyncResource("millrace").runInAsyncScope(() => watcher.callWithin(span, timed));
+  }
+
+  /** The way to a sampled call is seldom taken, and takes longer than a quick step does, so it is left out. */
+  private time(fn: () => unknown): unknown {
+    let result;
+    this.startMs = performance.now();
     try {
-      return this.isolates
-        ? new AsyncResource("millrace").runInAsyncScope(() => watcher.callWithin(span, fn))
-        : watcher.callWithin(span, fn);
+      return (result = fn());
     } finally {
       this.blockingMs = performance.now() - this.startMs;
+      this.isOver = !isThenable(result);
     }
   }
 
@@ -169,7 +179,8 @@ class Stopwatch implements AttemptWatch {
 
   private stop(outcome: Span["outcome"], thrown: unknown): void {
     const { load, blockingMs } = this;
-    load?.timing.record(Math.max(performance.now() - this.startMs - this.idleMs, blockingMs), blockingMs);
+    const ms = this.isOver ? 0 : performance.now() - this.startMs - this.idleMs;
+    load?.timing.record(Math.max(ms, blockingMs), blockingMs);
     if (this.span) this.watcher.endSpan(this.span, outcome, thrown);
   }
 }

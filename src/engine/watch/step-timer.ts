@@ -1,5 +1,6 @@
 import { performance } from "node:perf_hooks";
 import type { Site } from "../../flow/program.js";
+import { isThenable } from "../../support/thenable.js";
 import type { Fiber } from "../core/fiber.js";
 import type { AttemptWatch, Watcher } from "../core/watcher.js";
 
@@ -21,9 +22,17 @@ export class StepTimer implements Watcher {
   }
 
   beginAttempt(_fiber: Fiber, site: Site): AttemptWatch {
-    let startMs = performance.now();
-    const end = (): void => this.report(site.id, performance.now() - startMs);
-    return { call: (fn) => fn(), idled: (ms) => void (startMs += ms), done: end, failed: end };
+    let startMs = 0;
+    let endMs: number | undefined;
+    const end = (): void => this.report(site.id, (endMs ?? performance.now()) - startMs);
+    function call(fn: () => unknown): unknown {
+      startMs = performance.now();
+      const result = fn();
+      const now = performance.now();
+      if (!isThenable(result)) endMs = now;
+      return result;
+    }
+    return { call, idled: (ms) => void (startMs += ms), done: end, failed: end };
   }
 
   endFlow(): void {}

@@ -1,6 +1,14 @@
 const REMEMBERED_CALLS = 32;
 const MAX_JUMP = 100;
 
+/** Even a call that does nothing is timed at up to this, since a sample finds the clock's code and its own out of the cache. */
+const NOISE_MS = 0.001;
+
+/** The time that so many calls with this measured mean have certainly taken. */
+export function leastMsOf(calls: number, meanMs: number): number {
+  return calls * Math.max(meanMs - NOISE_MS, 0);
+}
+
 /** The calls of one step that were timed, which are a sample of them all. */
 export class Timing {
   calls = 0;
