@@ -5,7 +5,7 @@ import { Graph } from "../graph/graph.js";
  * JSON in which nothing has silently become `{}` or `null`: a Map is its entries, and a BigInt or a number that is not
  * finite is a string. Throws for what has no such form. `rewrite` is applied to every string value.
  */
-export function toJson(value: unknown, rewrite?: (text: string, key: string) => string): string {
+export function toOutputJson(value: unknown, rewrite?: (text: string, key: string) => string): string {
   function replacer(this: Record<string, unknown>, key: string, member: unknown): unknown {
     switch (typeof member) {
       case "string":

@@ -27,12 +27,9 @@ export class CapturedOutput {
   }
 
   get tail(): string {
+    const text = this.tailBytes().toString();
     // The cut may fall inside a character.
-    return withoutLineEnd(
-      this.tailBytes()
-        .toString()
-        .replace(/^\ufffd+/, ""),
-    );
+    return withoutLineEnd(text.replace(/^\ufffd+/, ""));
   }
 
   private tailBytes(): Buffer {

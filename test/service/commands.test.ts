@@ -28,7 +28,7 @@ describe("millrace serve", () => {
       expect((await first.ended).code).toBe(0);
       expect(readFileSync(join(folder, "steps"), "utf8")).toBe("first ann,");
 
-      const second = startMillrace(folder, ...args, "0 0 29 2 *", "--ui", "0");
+      const second = startMillrace(folder, ...args, "0 0 29 2 *", "--ui", "name=bob", "--ui", "0");
       await second.said("next due at");
       second.child.kill("SIGINT");
       const { code, stderr } = await second.ended;

@@ -74,12 +74,8 @@ export async function execute(name: string, path: string, flags: ProcessFlags): 
     if (save && !(await save(algorithm.toSave?.(result, graph) ?? result))) return EXIT.interrupted;
     progress?.close();
     if (out === "-") return EXIT.done;
-    const heading = {
-      algorithm: algorithm.name,
-      directed: graph.directed,
-      vertices: graph.vertexCount,
-      edges: graph.edgeCount,
-    };
+    const { directed, vertexCount: vertices, edgeCount: edges } = graph;
+    const heading = { algorithm: algorithm.name, directed, vertices, edges };
     await writeText("-", [reportText(heading, algorithm.summarize(result, top), process.stdout.isTTY)]);
     return EXIT.done;
   } catch (error) {

@@ -33,13 +33,8 @@ export class RunProgress implements ProgressView {
     const stats = this.prime();
     const { outlook, rateOf } = this.gauge;
     const clock = [formatClock(stats.elapsedMs), this.timeLeft()].filter(Boolean).join(", ");
-    const heading = progressLine(
-      printable(outlook?.node ?? this.run.name),
-      outlook?.fraction,
-      clock,
-      width,
-      outlook?.found,
-    );
+    const label = printable(outlook?.node ?? this.run.name);
+    const heading = progressLine(label, outlook?.fraction, clock, width, outlook?.found);
     if (height <= OTHER_LINES) return [heading];
     const [titles, ...rows] = statsTable(stats, width, { height: Math.min(height - OTHER_LINES, MAX_ROWS), rateOf });
     const why = bottleneckText(stats);

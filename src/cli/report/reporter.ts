@@ -3,7 +3,7 @@ import { preview } from "../../errors/message.js";
 import type { LogEntry, LogLevel } from "../../flow/context.js";
 import { withoutCredentials } from "../../support/secrets.js";
 import { HIDDEN, printable, printableLines } from "../../support/text.js";
-import { toJson } from "../json.js";
+import { toOutputJson } from "../json.js";
 import { paint } from "../paint.js";
 import { printError, reportErrors, type ErrorContext } from "./errors.js";
 
@@ -48,7 +48,7 @@ export const jsonReporter: Reporter = {
 };
 
 function writeJson(level: LogLevel, type: string, fields: object): void {
-  const json = toJson({ time: new Date(), level, type, ...fields }, (text, key) =>
+  const json = toOutputJson({ time: new Date(), level, type, ...fields }, (text, key) =>
     /authorization$/i.test(key) ? HIDDEN : withoutCredentials(text),
   );
   process.stderr.write(`${printable(json)}\n`);

@@ -2,7 +2,7 @@ import { inspect } from "node:util";
 import { FlowError } from "../../errors/flow-error.js";
 import { messageOf } from "../../errors/message.js";
 import { printable, printableLines } from "../../support/text.js";
-import { toJson } from "../json.js";
+import { toOutputJson } from "../json.js";
 
 const CHUNK_CHARACTERS = 1 << 16;
 /** A list is written in slices, so that no string need hold it all. */
@@ -52,10 +52,10 @@ function holdsLongList(value: unknown): value is Record<string, unknown> {
 
 function* listPieces(value: unknown): Generator<string, void, void> {
   const list: unknown = value instanceof Map || value instanceof Set ? Array.from<unknown>(value) : value;
-  if (!Array.isArray(list)) return yield toJson(value);
+  if (!Array.isArray(list)) return yield toOutputJson(value);
   yield "[";
   for (let at = 0; at < list.length; at += SLICE_ITEMS) {
-    yield (at === 0 ? "" : ",") + toJson(list.slice(at, at + SLICE_ITEMS)).slice(1, -1);
+    yield (at === 0 ? "" : ",") + toOutputJson(list.slice(at, at + SLICE_ITEMS)).slice(1, -1);
   }
   yield "]";
 }

@@ -4,7 +4,7 @@ import { readJournal, type JournalSummary, type StoredFailure } from "../../dura
 import { withoutSecrets } from "../../support/secrets.js";
 import { formatCount, formatPercent, formatTime, plural, printable, printableLines } from "../../support/text.js";
 import { EXIT, UsageError } from "../exit.js";
-import { toJson } from "../json.js";
+import { toOutputJson } from "../json.js";
 import { statsTable } from "../progress/table.js";
 import { accountOf } from "../run/summary.js";
 import { serviceStatus, type Status, type StatusFlags } from "./service.js";
@@ -37,7 +37,7 @@ export async function execute(file: string, flags: StatusFlags): Promise<number>
 }
 
 function print({ report, lines }: Status, json: boolean | undefined): number {
-  process.stdout.write(`${json ? printable(toJson(report, withoutSecrets)) : lines.join("\n")}\n`);
+  process.stdout.write(`${json ? printable(toOutputJson(report, withoutSecrets)) : lines.join("\n")}\n`);
   return EXIT.done;
 }
 

@@ -71,14 +71,10 @@ function flowStatus(journal: JournalReader, id: string): Status {
 
 /** What a flow waits for, or why it cannot go on. */
 function reasonOf({ waits, problem }: FlowSummary): string {
-  const texts = waits.map(({ node, signal, until }) =>
-    [
-      signal === undefined ? `asleep at ${node}` : `for the signal "${signal}" at ${node}`,
-      until && `until ${formatTime(until)}`,
-    ]
-      .filter(Boolean)
-      .join(" "),
-  );
+  const texts = waits.map(({ node, signal, until }) => {
+    const wait = signal === undefined ? `asleep at ${node}` : `for the signal "${signal}" at ${node}`;
+    return until ? `${wait} until ${formatTime(until)}` : wait;
+  });
   const more = texts.length > 3 ? `; and ${formatCount(texts.length - 3)} more` : "";
   return problem === undefined ? texts.slice(0, 3).join("; ") + more : withoutSecrets(problem);
 }

@@ -1,5 +1,5 @@
 /** The entries of one version of a step: bytes by key. New ones wait in memory until they are written together. */
-import { crypto } from "../../support/digest.js";
+import { digest } from "../../support/digest.js";
 import { BLOCK_BYTES, endOf, hasKey, OpenBlock, valueAt, wordOf, type Block } from "./block.js";
 import { EntryIndex } from "./entry-index.js";
 import { checksum, type CacheFile } from "./file.js";
@@ -33,12 +33,7 @@ const ROW_COST_BYTES = 500;
 
 /** The same in every process, so that none has to ask the file for it. */
 export function versionId({ kind, name, version, params }: Label): number {
-  return parseInt(
-    crypto()
-      .hash("sha256", JSON.stringify([kind, name, version, params]))
-      .slice(0, 13),
-    16,
-  );
+  return parseInt(digest(JSON.stringify([kind, name, version, params])).slice(0, 13), 16);
 }
 
 export class Entries {

@@ -54,11 +54,8 @@ class KeyWriter {
     this.length = 0;
     this.write(value);
     const { bytes, length } = this;
-    return hash(
-      "sha256",
-      length < 1024 ? (this.starts[length] ??= bytes.subarray(0, length)) : bytes.subarray(0, length),
-      "binary",
-    );
+    const written = length < 1024 ? (this.starts[length] ??= bytes.subarray(0, length)) : bytes.subarray(0, length);
+    return hash("sha256", written, "binary");
   }
 
   private write(value: unknown): void {

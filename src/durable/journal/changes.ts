@@ -14,6 +14,7 @@ import { place, Unplaceable } from "./placement.js";
 
 const AFRESH = "start afresh with --fresh or another journal";
 
+/** Turns an `Unplaceable` into the error for the user, and gives anything else back as it is. */
 export function unplaceable(path: string, thrown: unknown, changes: readonly string[] = []): unknown {
   if (!(thrown instanceof Unplaceable)) return thrown;
   const edits = changes.length > 0 ? ` (${changes.slice(0, 5).join("; ")})` : "";
@@ -35,11 +36,8 @@ export function placeRun(
   try {
     placed = place(rows, edit, "instance", (site) => begun.push(site));
   } catch (thrown) {
-    throw unplaceable(
-      store.path,
-      thrown,
-      differences.flatMap(({ changes }) => changes),
-    );
+    const edits = differences.flatMap(({ changes }) => changes);
+    throw unplaceable(store.path, thrown, edits);
   }
   const byLabel = new Map(counts.map((row) => [row[0], countsOf(row)]));
   const isUpgraded = store.getMeta<boolean>("upgraded") === true;

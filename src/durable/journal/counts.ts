@@ -36,10 +36,7 @@ export class Counts {
     this.settled = program.sites.map(() => ({ done: 0, failed: 0, filtered: 0 }));
     for (const row of rows) {
       const site = this.siteOf(row[0]);
-      if (site === undefined) continue;
-      const { done, failed, filtered, ...live } = countsOf(row);
-      this.settled[site] = { done, failed, filtered };
-      Object.assign(tallies[site], live);
+      if (site !== undefined) this.load(site, row);
     }
   }
 
@@ -48,22 +45,9 @@ export class Counts {
     const rows = [];
     for (let site = 0; site < labels.length; site++) {
       const { done, failed, filtered } = this.settled[site];
-      const { retries, cached, read, collected, itemsFiltered, itemsFailed, tooDeep, tooMany } = this.tallies[site];
-      if (done + failed + retries + read + tooDeep + tooMany === 0) continue;
-      rows.push([
-        labels[site],
-        done,
-        failed,
-        filtered,
-        retries,
-        cached,
-        read,
-        collected,
-        itemsFiltered,
-        itemsFailed,
-        tooDeep,
-        tooMany,
-      ]);
+      const tally = this.tallies[site];
+      if (done + failed + tally.retries + tally.read + tally.tooDeep + tally.tooMany === 0) continue;
+      rows.push([labels[site], done, failed, filtered, ...LIVE.map((name) => tally[name])]);
     }
     return rows;
   }
@@ -119,10 +103,14 @@ export class Counts {
 
   /** The site starts again from nothing. */
   reset(site: number): void {
-    const { done, failed, filtered, ...live } = countsOf([]);
+    this.load(site, []);
+    this.siteOfLabel = undefined;
+  }
+
+  private load(site: number, row: CountRow): void {
+    const { done, failed, filtered, ...live } = countsOf(row);
     this.settled[site] = { done, failed, filtered };
     Object.assign(this.tallies[site], live);
-    this.siteOfLabel = undefined;
   }
 
   private siteOf(label: number): number | undefined {

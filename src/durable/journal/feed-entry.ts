@@ -38,11 +38,8 @@ export class FeedEntry<Notes extends FeedNotes> extends Entry<Notes> implements 
     const stored = this.notes.feed;
     const opening = openResumable(items, { stored, storage: this, context, wake, inParts });
     if (!(opening instanceof Promise)) return (this.feed = opening);
-    return new PromisedFeed(
-      opening.then((feed) => (this.feed = feed)),
-      wake,
-      stored?.kind === "source" ? stored.progress : undefined,
-    );
+    const opened = opening.then((feed) => (this.feed = feed));
+    return new PromisedFeed(opened, wake, stored?.kind === "source" ? stored.progress : undefined);
   }
 
   private async remember<Value>(name: string, make: () => Awaitable<Value>): Promise<Value> {

@@ -9,7 +9,7 @@ import "../../graph/graph.js";
 import { crypto } from "../../support/digest.js";
 import { SERVICE_TABLES } from "../sqlite/format.js";
 import type { Store } from "../sqlite/store.js";
-import { rowOf } from "./counts.js";
+import { rowOf, type StoredCounts } from "./counts.js";
 import type { Progress } from "./journal.js";
 import { outlineOfFormat1 } from "./outline.js";
 
@@ -67,14 +67,9 @@ export function writeHeader(store: Store, program: Program, input: Uint8Array | 
 
 /** Part of the first transaction, as is the change of the tables, so a kill leaves one format or the other. */
 function upgradeFormat1(store: Store, { graph, name }: Header): void {
-  const totals =
-    store.getMeta<[site: number, read: number, collected: number, filtered: number, failed: number][]>("totals") ?? [];
-  const items = new Map(
-    totals.map(([site, read, collected, itemsFiltered, itemsFailed]) => [
-      site,
-      { read, collected, itemsFiltered, itemsFailed },
-    ]),
-  );
+  const items = new Map<number, Partial<StoredCounts>>();
+  for (const [site, read, collected, itemsFiltered, itemsFailed] of store.getMeta<number[][]>("totals") ?? [])
+    items.set(site, { read, collected, itemsFiltered, itemsFailed });
   const nodes = new Map(store.getMeta<RunStats>("stats")?.nodes.map((node) => [node.id, node]));
   const counts = [...new Set([...nodes.keys(), ...items.keys()])].map((site) =>
     rowOf(site, { ...nodes.get(site), ...items.get(site) }),

@@ -38,32 +38,20 @@ type Stored = [
 ];
 
 export function pack({ version, rows, counted, failures, plan, place }: Packed): Uint8Array {
-  const columns = rows.map((row): Columns => [
-    row.id,
-    row.parent,
-    row.role,
-    row.site,
-    row.index,
-    row.position,
-    row.value,
-    row.notes,
-  ]);
-  return packPlain([version, columns, counted, failures, plan, place] satisfies Stored);
+  return packPlain([version, rows.map(columnsOf), counted, failures, plan, place] satisfies Stored);
 }
 
 export function unpack(bytes: Uint8Array): Packed {
   const [version, columns, counted, failures, plan, place] = unpackPlain(bytes) as Stored;
-  const rows = columns.map(([id, parent, role, site, index, position, value, notes]) => ({
-    id,
-    parent,
-    role,
-    site,
-    index,
-    position,
-    value,
-    notes,
-  }));
-  return { version, rows, counted, failures, plan, place };
+  return { version, rows: columns.map(rowOf), counted, failures, plan, place };
+}
+
+function columnsOf({ id, parent, role, site, index, position, value, notes }: EntryRow): Columns {
+  return [id, parent, role, site, index, position, value, notes];
+}
+
+function rowOf([id, parent, role, site, index, position, value, notes]: Columns): EntryRow {
+  return { id, parent, role, site, index, position, value, notes };
 }
 
 /** The ids of all the entries that may own data: these rows', and those of what they hold packed in turn. */

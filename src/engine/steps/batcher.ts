@@ -136,9 +136,9 @@ export class Batcher extends BasicComponent<never> implements Activity {
     this.stopWaiting();
     if (this.regrouped > 0) {
       // The missing members were cancelled, or their join now admits too few. In a service they may never be retried.
-      const isComplete = this.members.length === 0 && !this.canRegroup();
+      const noMoreWillCome = this.members.length === 0 && !this.canRegroup();
       for (const group of this.regroupings.values()) {
-        if (isComplete || (this.instance.run.isService && this.valuesOf(group))) this.sendAgain(group);
+        if (noMoreWillCome || (this.instance.run.isService && this.valuesOf(group))) this.sendAgain(group);
       }
     }
     this.members = this.members.filter((fiber) => !fiber.cancelled);

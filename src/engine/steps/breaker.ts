@@ -141,11 +141,8 @@ export class Breakers {
     this.streaks.delete(key);
     timer?.clear();
     if (openedAt === undefined) return;
-    this.run.log({
-      level: "info",
-      node: this.node,
-      message: `the breaker has closed after ${formatDuration(now() - openedAt)}`,
-    });
+    const message = `the breaker has closed after ${formatDuration(now() - openedAt)}`;
+    this.run.log({ level: "info", node: this.node, message });
     for (const calls of held.values()) while (calls.size > 0) this.run.queue.defer(calls.shift()!.wake);
   }
 }

@@ -56,11 +56,8 @@ export class Limit {
 
   charge(value: unknown): Charge {
     const { key, cost = 1 } = this.options;
-    return new Charge(
-      this,
-      key && checkedKey(key(value), "a limiter's key"),
-      typeof cost === "function" ? cost(value) : cost,
-    );
+    const ownKey = key && checkedKey(key(value), "a limiter's key");
+    return new Charge(this, ownKey, typeof cost === "function" ? cost(value) : cost);
   }
 }
 

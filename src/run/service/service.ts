@@ -101,10 +101,8 @@ export class ServiceHandle implements Service<unknown, unknown> {
   async signal(id: string, name: string, value?: unknown): Promise<void> {
     const row = this.#find(id, "take a signal", (state) => !ENDED_STATES.includes(state));
     const { journal, flows } = this.#server.store;
-    if (
-      !this.#signalNames.has(name) &&
-      !(typeof name === "string" && this.#read(({ store }) => store.hasWaitFor(name)))
-    ) {
+    const isKnown = (): boolean => this.#signalNames.has(name) || this.#read(({ store }) => store.hasWaitFor(name));
+    if (typeof name !== "string" || !isKnown()) {
       throw new FlowError("INVALID_INPUT", `${this.#program.root.address} has no waitFor named ${preview(name)}`);
     }
     this.#signalNames.add(name);
@@ -128,10 +126,9 @@ export class ServiceHandle implements Service<unknown, unknown> {
     const isRunning = this.#server.isOpen && this.#server.inMemory.get(id)?.isDetached === false;
     const row = isRunning ? undefined : this.#find(id);
     if (!row || !ENDED_STATES.includes(row.state)) {
-      return new Promise(
-        (resolve, reject) =>
-          this.#waiters.get(id)?.push({ resolve, reject }) ?? this.#waiters.set(id, [{ resolve, reject }]),
-      );
+      const waiters = this.#waiters.get(id) ?? [];
+      this.#waiters.set(id, waiters);
+      return new Promise((resolve, reject) => waiters.push({ resolve, reject }));
     }
     await this.#confirm();
     if (row.state === "done") return outcomeIn(row);

@@ -130,11 +130,8 @@ export class Values {
     }
     if (isNamespace(object)) {
       const names = Object.keys(object).sort();
-      return this.fields(
-        object,
-        new Map(names.map((key) => [key, { value: Reflect.get(object, key) as unknown }])),
-        access,
-      );
+      const exported = new Map(names.map((key) => [key, { value: Reflect.get(object, key) as unknown }]));
+      return this.fields(object, exported, access);
     }
     if (Array.isArray(object) && Object.getPrototypeOf(object) === Array.prototype) return this.list(object, access);
     const schema = zodDefinition(object);
@@ -144,11 +141,8 @@ export class Values {
     const members = ownMembers(object);
     // How a resource is closed decides no result.
     if ([...members.keys()].map(String).join() === "name,open,close") members.delete("close");
-    return this.fields(
-      object,
-      members,
-      access.state ? { ...access, state: [...access.state, stateNamesOf(object)] } : access,
-    );
+    const state = access.state && [...access.state, stateNamesOf(object)];
+    return this.fields(object, members, { ...access, state });
   }
 
   private instance(object: object, prototypes: readonly object[], access: Access): string {
