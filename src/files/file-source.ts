@@ -63,7 +63,10 @@ export function eachInput<Item>(caller: string, input: FileInput, one: (input: I
 /** How much of each end of a file 0.1.0 hashed. */
 const FORMER_SAMPLE_BYTES = 512 * 1024;
 
-/** The items of a text file. A plain pass reads the same parts that workers would, so the two cannot differ. */
+/** Sending a part costs as much as reading a thousand rows, so those for workers are larger than those read here. */
+const TRAVELLING = { bytes: 384 * 1024, rows: 6000 };
+
+/** The items of a text file. A plain pass reads its parts as workers would, so the two cannot differ. */
 class FileSource<Item> extends Source<Item, FileCursor> {
   private opened = false;
 
@@ -76,7 +79,7 @@ class FileSource<Item> extends Source<Item, FileCursor> {
   }
 
   open(cursor?: FileCursor, context?: SourceContext): Promise<SourceReader<Item, FileCursor>> {
-    return this.pass(cursor, context, async (part, { offset, line, rows: count }) => {
+    return this.pass(cursor, context, false, async (part, { offset, line, rows: count }) => {
       const { items, rows } = await this.readPart(part);
       // Blank rows at the end count as read, so that a resumed pass cuts where this one does.
       const cursorAfter = (index: number): FileCursor => ({
@@ -91,7 +94,7 @@ class FileSource<Item> extends Source<Item, FileCursor> {
   override parts(): SourceParts<Item, FileCursor, PackedPart> {
     return {
       open: (cursor, context) =>
-        this.pass(cursor, context, (part, { offset, line, rows, mayHaveBlanks }) => ({
+        this.pass(cursor, context, true, (part, { offset, line, rows, mayHaveBlanks }) => ({
           items: [packPart(part, countItems(part, mayHaveBlanks))],
           cursorAfter: () => ({ offset, line, rows }),
         })),
@@ -153,6 +156,7 @@ class FileSource<Item> extends Source<Item, FileCursor> {
   private async pass<Out>(
     cursor: FileCursor | undefined,
     context: SourceContext | undefined,
+    travels: boolean,
     toBatch: (part: FilePart, cut: Cut) => Promise<Batch<Out>> | Batch<Out>,
   ): Promise<SourceReader<Out, FileCursor>> {
     if (typeof this.input !== "string" && this.opened) {
@@ -161,6 +165,7 @@ class FileSource<Item> extends Source<Item, FileCursor> {
     this.opened = true;
     const cutter = await RowCutter.open(this.input, this.options);
     const { input } = cutter;
+    if (travels) cutter.cutBytes = TRAVELLING.bytes;
     if (!input.live) context?.reads?.(input.name);
     // The header is read again on resume, rather than kept in the cursor, which a journal stores with every commit.
     const start = async (): Promise<FileRows | undefined> => {
@@ -173,7 +178,7 @@ class FileSource<Item> extends Source<Item, FileCursor> {
       async read() {
         // This waits for the first read, so that closing the source can interrupt a silent pipe.
         const rows = await (started ??= start());
-        for (let cut; rows && (cut = await cutter.cut(rows.syntax));) {
+        for (let cut; rows && (cut = await cutter.cut(rows.syntax, travels ? TRAVELLING.rows : Infinity));) {
           const { bytes, line, exceeds, rows: count } = cut;
           const batch = await toBatch(
             { file: input.name, line, rows: count, bytes, exceeds, layout: await rows.layout(cut) },

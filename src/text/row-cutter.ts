@@ -45,7 +45,7 @@ export interface Cut {
 const DEFAULT_MAX_ROW_BYTES = 16 * 1024 * 1024;
 /** A row has to fit in a string, with room for the text around it. */
 export const MAX_ROW_BYTES = 256 * 1024 * 1024;
-/** Enough to repay a message to a worker, and small enough for its rows to die young. */
+/** Small enough for its rows to die young. */
 const CUT_BYTES = 96 * 1024;
 /** The first cuts are short and then grow, so that a small file has parts for all workers, and a writer soon has columns. */
 const FIRST_CUTS = { rows: 512, share: 1 / 8 };
@@ -95,6 +95,8 @@ export function tooLarge(file: string, line: number, limit: number): FileError {
 export class RowCutter {
   /** The line on which the next row starts. */
   line = 1;
+  /** A cut ends with the row that reaches this size. */
+  cutBytes = CUT_BYTES;
   /** A row that has not ended after this many bytes is taken to end with its line. */
   readonly searchLimit: number;
   private lastSize = 0;
@@ -115,9 +117,9 @@ export class RowCutter {
     const { input, line } = this;
     // The size doubles while a row does not fit, which keeps the cost linear. Long rows tend to be alike.
     const grown = (size: number): number =>
-      Math.min(Math.max(2 * size, this.lastSize + CUT_BYTES), this.searchLimit + 1);
-    for (let size = CUT_BYTES, seen = 0; ; size = seen < size ? size : grown(size)) {
-      await input.fill(size, (length, last) => length > seen && (length < CUT_BYTES || last.at(-1) === LF));
+      Math.min(Math.max(2 * size, this.lastSize + this.cutBytes), this.searchLimit + 1);
+    for (let size = this.cutBytes, seen = 0; ; size = seen < size ? size : grown(size)) {
+      await input.fill(size, (length, last) => length > seen && (length < this.cutBytes || last.at(-1) === LF));
       const text = input.buffer.toString("latin1", 0, size);
       const ended = input.ended && text.length === input.buffer.length;
       const givenUp = text.length > this.searchLimit;
@@ -164,7 +166,7 @@ export class RowCutter {
     let rows = 0;
     let lines = 0;
     const enough = this.input.offset * FIRST_CUTS.share;
-    while (end < CUT_BYTES && (end < enough || rows < FIRST_CUTS.rows) && rows < maxRows && lines < maxLines) {
+    while (end < this.cutBytes && (end < enough || rows < FIRST_CUTS.rows) && rows < maxRows && lines < maxLines) {
       const next = scanner.next(end);
       const oversized = next - end > this.maxRowBytes;
       if (next < 0 || next > maxEnd || (oversized && rows > 0)) break;

@@ -78,13 +78,13 @@ describe("parts", () => {
       seeded(600),
     ));
 
-  it("grow to about 100 KB, and start again at their own cursors or a row's", async () => {
+  it("grow to 6,000 rows, and start again at their own cursors or a row's", async () => {
     const source = readCsv(
       file("in.csv", `n,text\n${Array.from({ length: 70_000 }, (_, n) => `${n},"é\n${n}"\n`).join("")}`),
     );
     const { items, parts, cursors } = await itemsByParts(source);
     expect(parts[0].size).toBe(512);
-    expect(parts.map((part) => Math.round(part.bytes.byteLength / 1e4)).slice(-4, -1)).toEqual([10, 10, 10]);
+    expect(parts.map((part) => part.size).slice(-4, -1)).toEqual([6000, 6000, 6000]);
     expect((await itemsByParts(source, cursors[0]())).parts).toEqual(parts.slice(1));
     expect(await itemsOf(source, cursors[0]())).toEqual(items.slice(parts[0].size));
     expect((await itemsByParts(source, (await pass(source)).cursors[9]())).items).toEqual(items.slice(10));
