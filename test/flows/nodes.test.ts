@@ -137,6 +137,13 @@ describe("a batched node", () => {
     expect(await finish(flow<number>("f").forkJoin({ doomed, step }), 1)).toEqual({ doomed: "recovered", step: false });
   });
 
+  it("still gets the value of a flow that is cancelled as its batch fills", async () => {
+    const { step, calls } = recording({ size: 3 });
+    const item = flow<number>("item").forkJoin({ step, check: node("check", (n) => n === 2 && fail("no")) });
+    const { results, failures } = await finish(each(item, { onError: toArray() }), upTo(3));
+    expect([calls[0].values, results.length, failures.length]).toEqual([[0, 1, 2], 2, 1]);
+  });
+
   it("is aborted and waited for once all its flows are cancelled", async () => {
     const step = batched("serve", (_: number[], { signal }) => aborted(signal).then(() => sleep(7, [])), { size: 2 });
     const handle = start(each(step), upTo(3));

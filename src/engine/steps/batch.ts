@@ -45,6 +45,8 @@ export class Batch extends Frame implements Activity {
   private readonly memberOwners: ContextOwner[];
   private readonly memberIndexes: number[];
   private readonly memberSites: StepSite[];
+  /** Kept here, since a member that is cancelled before the call drops its own. */
+  private readonly values: unknown[];
   private readonly inputCopies: InputCopy[] = [];
   private interrupted = 0;
   private onEnd: ((error?: FlowError) => void) | undefined = undefined;
@@ -64,6 +66,7 @@ export class Batch extends Frame implements Activity {
     this.memberOwners = members.map(({ contextOwner }) => contextOwner);
     this.memberIndexes = members.map(({ index }) => index);
     this.memberSites = members.map(({ site }) => site as StepSite);
+    this.values = part?.values ?? members.map(({ value }) => value);
     for (const member of members) member.activity = this;
     underWay.add(this);
   }
@@ -98,8 +101,7 @@ export class Batch extends Frame implements Activity {
   }
 
   private storeValues(table: Table): void {
-    const { family } = this;
-    const values = this.part?.values ?? this.members.map(({ value }) => value);
+    const { family, values } = this;
     try {
       table.prepare(family, { family, sentAt: Date.now(), values } satisfies SentBatch)();
     } catch {
@@ -119,13 +121,13 @@ export class Batch extends Frame implements Activity {
   private call(retry: SiteNotes["retry"] | undefined): void {
     const { node } = this;
     // A member's value goes two ways if it is sent again alone, or is kept for `as`.
-    const valueOf = ({ value, site }: Fiber, n: number): unknown =>
-      (node.retry || site.arrow.options.as !== undefined) && !node.shares
+    const valueOf = (value: unknown, n: number): unknown =>
+      (node.retry || this.memberSites[n].arrow.options.as !== undefined) && !node.shares
         ? (this.inputCopies[n] = new InputCopy()).copy(value)
         : value;
     let values;
     try {
-      values = this.part ? copy(this.part.values) : this.members.map(valueOf);
+      values = this.part ? copy(this.values) : this.values.map(valueOf);
     } catch (thrown) {
       return this.conclude({ thrown, attempts: retry?.attempts ?? 0 });
     }
@@ -146,7 +148,7 @@ export class Batch extends Frame implements Activity {
     const { part } = this;
     if ("thrown" in answer) return this.failAll(answer.thrown, answer.attempts);
     const { results, attempts } = answer;
-    const size = (part?.values ?? this.members).length;
+    const size = this.values.length;
     if (!Array.isArray(results) || results.length !== size) {
       const got = Array.isArray(results) ? `${results.length} results` : preview(results);
       const problem = `a batched function must return one result for each of its ${size} values, but gave ${got}`;
