@@ -71,8 +71,9 @@ export function packPart({ bytes, ...about }: FilePart, size: number): PackedPar
   return { about: JSON.stringify(about), bytes: viewOf(bytes), size };
 }
 
-export function unpackPart({ about, bytes }: PackedPart): FilePart {
-  return { ...(JSON.parse(about) as FilePart), bytes: bytesOf(bytes) };
+/** Older journals hold their parts unpacked. */
+export function unpackPart(part: PackedPart | FilePart): FilePart {
+  return "about" in part ? { ...(JSON.parse(part.about) as FilePart), bytes: bytesOf(part.bytes) } : part;
 }
 
 /** @internal Workers import it by name. */

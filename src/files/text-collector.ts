@@ -49,8 +49,8 @@ type Text = AsyncIterable<string> | Iterable<string>;
 export interface TextPart {
   readonly bytes: DataView;
   readonly rows: number;
-  /** As JSON, which is cheaper to send and to compare. */
-  readonly layout: string;
+  /** As JSON, which is cheaper to send and to compare. Older journals hold the object. */
+  readonly layout: string | Layout;
 }
 
 /** Journals of 0.1.0 have neither `style` nor `rewrites`. */
@@ -159,8 +159,9 @@ class TextCollection<Style extends AnyStyle> extends FileCollection {
   }
 
   merge(part: unknown): Promise<void> | undefined {
-    const { rows, layout } = part as TextPart;
-    const bytes = bytesOf((part as TextPart).bytes);
+    const { rows, layout: stored, bytes: view } = part as TextPart;
+    const bytes = bytesOf(view);
+    const layout = typeof stored === "string" ? stored : JSON.stringify(stored);
     if (layout !== this.layout())
       return this.convert([Buffer.from(bytes).toString()], JSON.parse(layout) as Layout, false);
     this.rows += rows;

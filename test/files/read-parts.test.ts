@@ -257,3 +257,15 @@ describe("what 0.1.0 stored", () => {
     expect(await source.matches(fingerprint)).toBe(false);
   });
 });
+
+it("reads a part as older journals hold it", async () => {
+  const table = {
+    ...{ names: ["n"], minWidth: 1, maxWidth: 1, width: 1 },
+    dialect: { delimiter: ",", newline: "\n", quote: '"' },
+    header: { cells: ["n"], line: 1, quoted: false },
+  };
+  const layout = { format: "csv", table, hasTotals: false };
+  const stored = { file: "in.csv", line: 2, rows: 2, bytes: Uint8Array.of(49, 10, 50, 10), layout, size: 2 };
+  const parts = readCsv("in.csv").parts()!;
+  expect([parts.size(stored), await parts.read(stored)]).toEqual([2, [{ n: "1" }, { n: "2" }]]);
+});

@@ -87,3 +87,16 @@ it("exports the functions that make parts under the names that it gives", async 
     expect((await import(module))[name]).toBe((parts as any).collect);
   }
 });
+
+it("merges a part as older journals hold it", async () => {
+  const style = { format: "csv", delimiter: ",", newline: "\n", escapeFormulas: true, header: true, bom: false };
+  const cases = [
+    [writeCsv(file("out.csv"), { columns: ["n"] }), "1\n", { columns: ["n"], style }, "n\n1\n"],
+    [writeJsonl(file("out.jsonl")), '{"n":1}\n', { columns: null, style: { format: "jsonl" } }, '{"n":1}\n'],
+  ] as const;
+  for (const [collector, text, layout, whole] of cases) {
+    const collection = await openCollector(collector);
+    await collection.merge!({ bytes: Buffer.from(text), rows: 1, layout });
+    expect(readFileSync((await collection.finish()).path, "utf8")).toBe(whole);
+  }
+});
