@@ -11,14 +11,23 @@ const ABANDONED_MS = 7 * 86_400_000;
 /** A listing serves for this many times as long as it took, so many targets in a large folder cost no more than few. */
 const LISTING_REUSE = 50;
 
-const listings = new Map<string, Promise<RegExpExecArray[]>>();
+/** The unjournalled partial files of a folder, by stem. */
+type Listing = Map<string, RegExpExecArray[]>;
+
+const listings = new Map<string, Promise<Listing>>();
 let machine: Promise<string> | undefined;
 
 const hashOf = (text: string, length: number): string =>
   createHash("sha256").update(text).digest("hex").slice(0, length);
 
 /** Short enough to leave room for the rest of the name. */
-const stemOf = (target: string): string => [...basename(target)].slice(0, 48).join("");
+const shortened = (name: string): string => [...name].slice(0, 48).join("");
+
+/** Tells one target from another, even if their names begin alike. */
+function stemOf(target: string): string {
+  const name = basename(target);
+  return shortened(name) === name ? name : `${shortened(name)}~${hashOf(name, 8)}`;
+}
 
 /** Stands for the processes whose ids this one can test. Containers may share a host name, but not a namespace. */
 function thisMachine(): Promise<string> {
@@ -29,32 +38,36 @@ function thisMachine(): Promise<string> {
 
 /** Where the rows for `target` go until they are complete. Under a journal that is the same on every resume. */
 export async function partialPath(target: string, journalId: string | undefined): Promise<string> {
-  const tag =
+  const name =
     journalId === undefined
-      ? `${await thisMachine()}-${process.pid}-${randomUUID().slice(0, 8)}`
-      : hashOf(`${journalId}/${basename(target)}`, 16);
-  return join(dirname(target), `.${stemOf(target)}.${tag}.partial`);
+      ? `${stemOf(target)}.${await thisMachine()}-${process.pid}-${randomUUID().slice(0, 8)}`
+      : `${shortened(basename(target))}.${hashOf(`${journalId}/${basename(target)}`, 16)}`;
+  return join(dirname(target), `.${name}.partial`);
 }
 
 /** Deletes the partial files that killed processes left for `target`. `own` and those of a journal stay. It never rejects. */
 export async function removeAbandoned(target: string, own: string): Promise<void> {
-  const [folder, wanted] = [dirname(target), stemOf(target)];
-  for (const [name, stem, owner, pid] of await partialsIn(folder)) {
+  const folder = dirname(target);
+  for (const [name, , owner, pid] of (await partialsIn(folder)).get(stemOf(target)) ?? []) {
     try {
       const path = join(folder, name);
-      if (stem === wanted && path !== own && (await isAbandoned(path, owner, Number(pid)))) await rm(path);
+      if (path !== own && (await isAbandoned(path, owner, Number(pid)))) await rm(path);
     } catch {
       // It is gone already, or is another user's.
     }
   }
 }
 
-function partialsIn(folder: string): Promise<RegExpExecArray[]> {
-  const list = async (): Promise<RegExpExecArray[]> => {
+function partialsIn(folder: string): Promise<Listing> {
+  const list = async (): Promise<Listing> => {
     const start = performance.now();
-    const names = await readdir(folder).catch(() => []);
+    const listing: Listing = new Map();
+    for (const name of await readdir(folder).catch(() => [])) {
+      const match = UNJOURNALLED.exec(name);
+      if (match) listing.set(match[1], [...(listing.get(match[1]) ?? []), match]);
+    }
     setTimeout(() => listings.delete(folder), LISTING_REUSE * (performance.now() - start)).unref();
-    return names.map((name) => UNJOURNALLED.exec(name)).filter((match) => match !== null);
+    return listing;
   };
   if (!listings.has(folder)) listings.set(folder, list());
   return listings.get(folder)!;

@@ -1,9 +1,10 @@
 import { spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, utimesSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { flow, run } from "millrace";
 import { glob, readCsv, writeCsv, writeJsonl } from "millrace/files";
 import { expect, it } from "vitest";
-import { collect, useFolder } from "./support.js";
+import { collect, openCollector, useFolder } from "./support.js";
 
 const file = useFolder();
 const rows = Array.from({ length: 4000 }, (_, n) => (n % 500 === 3 ? "short" : `${n},"é\n${Math.sin(n)}"`));
@@ -93,4 +94,16 @@ it("clears the partial file of a killed writer, but not one that may be in use",
   for (const name of ["out.csv", "kept.csv"]) await collect(writeCsv(file(name)), [{ n: 1 }]);
   const left = [killed, old, journalled, live, elsewhere].filter((name) => existsSync(file(name)));
   expect(left).toEqual([journalled, live, elsewhere]);
+});
+
+it("leaves the partial file of a target whose name begins alike, even if the disk's clock is behind", async () => {
+  const [first, second] = ["1", "2"].map((n) => file(`${"long".repeat(15)}${n}.csv`));
+  const collection = await openCollector(writeCsv(first));
+  utimesSync(file(readdirSync(file("."))[0]), 0, 0);
+  // A folder's listing is reused for a while.
+  await sleep(500);
+  await collect(writeCsv(second), [{ n: 2 }]);
+  await collection.add({ n: 1 });
+  await collection.finish();
+  expect(readFileSync(first, "utf8")).toBe("n\n1\n");
 });
