@@ -37,7 +37,7 @@ export interface FileFormat {
 /** How the rows of one file are cut and read. */
 export interface FileRows {
   readonly syntax: RowSyntax;
-  /** May look at what follows the cut, and throws if that shows a bad file. */
+  /** May look at what follows the cut, and add that to it. Throws if it shows a bad file. */
   layout(cut: Cut): Promise<Layout> | Layout;
 }
 
@@ -179,11 +179,9 @@ class FileSource<Item> extends Source<Item, FileCursor> {
         // This waits for the first read, so that closing the source can interrupt a silent pipe.
         const rows = await (started ??= start());
         for (let cut; rows && (cut = await cutter.cut(rows.syntax, travels ? TRAVELLING.rows : Infinity));) {
+          const layout = await rows.layout(cut);
           const { bytes, line, exceeds, rows: count } = cut;
-          const batch = await toBatch(
-            { file: input.name, line, rows: count, bytes, exceeds, layout: await rows.layout(cut) },
-            cut,
-          );
+          const batch = await toBatch({ file: input.name, line, rows: count, bytes, exceeds, layout }, cut);
           if (batch.items.length > 0) return { ...batch, last: input.ended && input.buffer.length === 0 };
         }
         return undefined;

@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { BOOLEAN, DELIMITER, type Rule, SCHEMA, wholeNumber } from "../errors/option-rules.js";
-import { csvSyntax, endsWithFooter, findTable, type CsvOptions } from "../text/csv-table.js";
+import { csvSyntax, findTable, takeFooter, type CsvOptions } from "../text/csv-table.js";
 import type { Source } from "../index.js";
 import { readFiles, type FileInput } from "./file-source.js";
 import { checkOptions, COLUMNS, TEXT_RULES, TOTALS } from "./options.js";
@@ -47,8 +47,8 @@ export function readCsv<Row = Record<string, string>>(
       if (!table) return undefined;
       return {
         syntax: csvSyntax(table.dialect),
-        async layout({ bytes }) {
-          const hasTotals = await endsWithFooter(cutter, bytes, table);
+        async layout(cut) {
+          const hasTotals = await takeFooter(cutter, cut, table);
           if (hasTotals && table.totals === "skip")
             log?.(`${cutter.input.name}: skipped the totals or notes below the table`);
           return { format: "csv", table, trim, escapeFormulas, hasTotals };

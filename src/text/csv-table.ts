@@ -5,7 +5,7 @@ import { CsvParser } from "./csv-parser.js";
 import { CsvScanner, rowPattern, type Dialect } from "./csv-scanner.js";
 import { FileError } from "./file-error.js";
 import { countOf, refuseCodeFence } from "./lines.js";
-import { LINES, RowCutter, tooLarge, validLines, type RowSyntax, type TextOptions } from "./row-cutter.js";
+import { LINES, RowCutter, tooLarge, validLines, type Cut, type RowSyntax, type TextOptions } from "./row-cutter.js";
 import { FOOTER_PROBLEM, footerLength, isBlank, mayBeFooter, misfit, type TableShape } from "./table-rows.js";
 import { findShape, type ShapeOptions } from "./table-shape.js";
 
@@ -100,8 +100,12 @@ export function csvSyntax(dialect: Dialect): RowSyntax {
   return (text, ended) => new CsvScanner(text, inBytes, ended, plainRow);
 }
 
-/** Whether these rows end with the table's footer. Only if they seem to does it wait to see what follows. */
-export async function endsWithFooter({ input }: RowCutter, bytes: Buffer, table: CsvTable): Promise<boolean> {
+/**
+ * Whether the table's footer starts in this cut. If so, the rest of the footer is added to it. Only if the last rows look
+ * like a footer does this wait to see what follows.
+ */
+export async function takeFooter(cutter: RowCutter, cut: Cut, table: CsvTable): Promise<boolean> {
+  const [{ input }, { bytes }] = [cutter, cut];
   if (table.totals === "keep" || table.names.length === 1 || input.buffer.length > FOOTER_BYTES) return false;
   const { dialect } = table;
   const cellsOf = (line: string): string[] => new CsvParser(line, dialect).read() ?? [""];
@@ -109,7 +113,9 @@ export async function endsWithFooter({ input }: RowCutter, bytes: Buffer, table:
   if (footerLength(lastLines, cellsOf) === 0) return false;
   await input.fill(FOOTER_BYTES, (_, chunk) => /\w/.test(chunk.toString("latin1", 0, FOOTER_BYTES)));
   if (!input.ended || input.buffer.length > FOOTER_BYTES) return false;
-  return input.buffer.toString().split(dialect.newline).map(cellsOf).every(mayBeFooter);
+  if (!input.buffer.toString().split(dialect.newline).map(cellsOf).every(mayBeFooter)) return false;
+  await cutter.addRest(csvSyntax(dialect), cut);
+  return true;
 }
 
 /** The index of the first row of the footer that `text` ends with. */
@@ -192,7 +198,8 @@ export async function* readCsvRecords(
       if (cut.exceeds) throw tooLarge(file, cut.line, cut.exceeds);
       const batch: RecordBatch = { records: [], lines: [], delimiter, names };
       const firstLine = cut.line;
-      readRows(cut.bytes.toString(), table, await endsWithFooter(cutter, cut.bytes, table), (cells, row, problem) => {
+      const hasTotals = await takeFooter(cutter, cut, table);
+      readRows(cut.bytes.toString(), table, hasTotals, (cells, row, problem) => {
         if (row.broken || problem === FOOTER_PROBLEM)
           throw new FileError("BAD_ROW", file, firstLine + row.linesBefore, problem!);
         while (!problem && cells.length < names.length) cells.push("");

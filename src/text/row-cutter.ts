@@ -32,12 +32,12 @@ export type RowSyntax = (text: string, ended: boolean) => RowScanner;
 
 /** Whole rows as valid UTF-8. */
 export interface Cut {
-  readonly bytes: Buffer;
+  bytes: Buffer;
   readonly offset: number;
   readonly line: number;
-  readonly rows: number;
+  rows: number;
   /** Whether some row has no ASCII letter or digit, as is true of any that is blank. */
-  readonly mayHaveBlanks: boolean;
+  mayHaveBlanks: boolean;
   /** Set to the limit if this is one row that is past it. `bytes` is then only its beginning. */
   readonly exceeds: number | undefined;
 }
@@ -139,6 +139,16 @@ export class RowCutter {
       this.lastSize = run.end;
       if (givenUp && run.end === text.length && !text.endsWith("\n")) await this.dropRestOfLine();
       return { bytes, offset, line, rows: run.rows, mayHaveBlanks: run.mayHaveBlanks, exceeds };
+    }
+  }
+
+  /** Adds the rows that are left to the latest cut. They must have been read, and be few. */
+  async addRest(syntax: RowSyntax, to: Cut): Promise<void> {
+    if (to.exceeds || this.input.buffer.length > this.maxRowBytes) return;
+    for (let rest; (rest = await this.cut(syntax));) {
+      to.bytes = Buffer.concat([to.bytes, rest.bytes]);
+      to.rows += rest.rows;
+      to.mayHaveBlanks ||= rest.mayHaveBlanks;
     }
   }
 

@@ -187,6 +187,11 @@ it("makes a last row of totals a bad row, unless told to skip or keep it", async
   expect((await read(`${table}Total,,24.5\n4,Visby,1\n`)).errors).toEqual([]);
 });
 
+it.each([510, 511, 512])("skips the whole of a footer below %i rows, where the first batch ends", async (length) => {
+  const lines = Array.from({ length }, (_, n) => `row ${n},${n}\n`).join("");
+  expect(await rowsIn(`name,amount\n${lines}Total,5\nAverage,3\n`, { totals: "skip" })).toHaveLength(length);
+});
+
 it.each([
   "Total score,,24.5\nSource: SCB,,\n",
   "Subtotal,,24.5\nVAT,,6\nTotal,,30.5\n",
