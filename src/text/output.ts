@@ -198,21 +198,25 @@ async function openSink(path: string, context: OutputContext | undefined): Promi
   return PartialFile.open(path, existing, context && { ...context, earlier });
 }
 
-/** Writes a whole file. If anything fails, the file that was there stays as it was. */
-export async function writeText(path: string, pieces: Iterable<string> | AsyncIterable<string>): Promise<void> {
-  const output = await Output.open(path);
+export type FileContent = [path: string, pieces: Iterable<string>];
+
+/** Writes whole files, and puts none in place until all are on disk. */
+export async function writeFiles(files: FileContent[], signal?: AbortSignal): Promise<void> {
+  const unfinished: Output[] = [];
   try {
-    if (Symbol.asyncIterator in pieces) {
-      for await (const piece of pieces) await output.write(piece);
-    } else {
+    for (const [path, pieces] of files) {
+      signal?.throwIfAborted();
+      const output = await Output.open(path);
+      unfinished.push(output);
       for (const piece of pieces) {
         const backlog = output.write(piece);
-        if (backlog) await backlog;
+        if (backlog) await backlog.then(() => signal?.throwIfAborted());
       }
+      await output.prepare();
     }
-    await output.finish();
-  } catch (error) {
-    await output.abort();
-    throw error;
+    signal?.throwIfAborted();
+    for (; unfinished.length > 0; unfinished.shift()) await unfinished[0].finish();
+  } finally {
+    for (const output of unfinished) await output.abort();
   }
 }

@@ -1,5 +1,6 @@
+import { existsSync, readFileSync, symlinkSync } from "node:fs";
 import { gzipSync } from "node:zlib";
-import { readGraph } from "millrace/graph";
+import { Graph, readGraph, writeGraph } from "millrace/graph";
 import { describe, expect, it, vi } from "vitest";
 import { edgesOf, faultAt, pathTo, read, save, verticesOf } from "./support.js";
 
@@ -294,4 +295,11 @@ describe("a file of vertices", () => {
       faultAt(3, /g\.v:3: .*twice/),
     );
   });
+});
+
+it.runIf(existsSync("/dev/full"))("keeps the old edges if the disk fills up under the vertices", async () => {
+  const [edges, vertices] = [save("kept.csv", "old"), pathTo("full.csv")];
+  symlinkSync("/dev/full", vertices);
+  await expect(writeGraph(edges, Graph.builder().addEdge(1, 2).build(), { vertices })).rejects.toThrow("disk is full");
+  expect(readFileSync(edges, "utf8")).toBe("old");
 });

@@ -1,6 +1,6 @@
 import { printable } from "../../support/text.js";
 import { FileError } from "../../text/file-error.js";
-import { writeText } from "../../text/output.js";
+import { writeFiles } from "../../text/output.js";
 import {
   type Graph,
   GraphError,
@@ -76,7 +76,7 @@ export async function execute(name: string, path: string, flags: ProcessFlags): 
     if (out === "-") return EXIT.done;
     const { directed, vertexCount: vertices, edgeCount: edges } = graph;
     const heading = { algorithm: algorithm.name, directed, vertices, edges };
-    await writeText("-", [reportText(heading, algorithm.summarize(result, top), process.stdout.isTTY)]);
+    await writeFiles([["-", [reportText(heading, algorithm.summarize(result, top), process.stdout.isTTY)]]]);
     return EXIT.done;
   } catch (error) {
     if (!(error instanceof GraphError || error instanceof FileError)) throw error;

@@ -1,8 +1,9 @@
 import { statIfExists } from "../../text/partial-file.js";
 import { checkFormat, formatOf } from "../../graph/formats/extensions.js";
-import { csvStyle, writeFiles } from "../../graph/formats/write.js";
+import { csvStyle } from "../../graph/formats/write.js";
 import { vertexCsv } from "../../graph/formats/write-tables.js";
 import { type Graph, writeGraph } from "../../graph/index.js";
+import { writeFiles } from "../../text/output.js";
 import { onInterrupt, UsageError } from "../exit.js";
 
 type Save = (result: Graph, signal: AbortSignal) => Promise<void>;

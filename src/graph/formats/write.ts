@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { preview } from "../../errors/message.js";
-import { Output } from "../../text/output.js";
+import { type FileContent, writeFiles } from "../../text/output.js";
 import { GraphError } from "../errors.js";
 import { type AnyGraph, Graph } from "../graph.js";
 import { checkOptions } from "../options.js";
@@ -13,8 +13,6 @@ import { gexf } from "./write-gexf.js";
 import { graphml } from "./write-graphml.js";
 import { graphologyJson, nodeLinkJson } from "./write-json.js";
 import { type CsvStyle, edgeCsv, edgeList, vertexCsv } from "./write-tables.js";
-
-type FileContent = [path: string, pieces: Iterable<string>];
 
 /** The formats that hold a whole graph in one file. */
 const DOCUMENTS = { json: nodeLinkJson, graphology: graphologyJson, graphml, gexf, dot };
@@ -66,24 +64,4 @@ function tables(path: string, format: "csv" | "edgelist", graph: AnyGraph, optio
   }
   const style = csvStyle(vertices, format === "csv" ? options : { escapeFormulas: options.escapeFormulas });
   return [edges, [vertices, vertexCsv(graph, style)]];
-}
-
-/** Puts no file in place until all are complete, so that a failure cannot leave new edges beside old vertices. */
-export async function writeFiles(files: FileContent[], signal: AbortSignal | undefined): Promise<void> {
-  const unfinished: Output[] = [];
-  try {
-    for (const [path, pieces] of files) {
-      signal?.throwIfAborted();
-      const output = await Output.open(path);
-      unfinished.push(output);
-      for (const piece of pieces) {
-        const backlog = output.write(piece);
-        if (backlog) await backlog.then(() => signal?.throwIfAborted());
-      }
-    }
-    signal?.throwIfAborted();
-    for (; unfinished.length > 0; unfinished.shift()) await unfinished[0].finish();
-  } finally {
-    for (const output of unfinished) await output.abort();
-  }
 }
