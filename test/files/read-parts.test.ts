@@ -80,7 +80,7 @@ describe("parts", () => {
 
   it("grow to 6,000 rows, and start again at their own cursors or a row's", async () => {
     const source = readCsv(
-      file("in.csv", `n,text\n${Array.from({ length: 70_000 }, (_, n) => `${n},"é\n${n}"\n`).join("")}`),
+      file("in.csv", `n,text\n${Array.from({ length: 90_000 }, (_, n) => `${n},"é\n${n}"\n`).join("")}`),
     );
     const { items, parts, cursors } = await itemsByParts(source);
     expect(parts[0].size).toBe(512);

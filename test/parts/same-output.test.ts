@@ -84,6 +84,19 @@ describe.each([nowhere, ...places])("a join that works in parts, $name", (place)
 
     it.each([
       ["a step", { source: "csv", path: inputs.plain, into: "csv", acts: [{ does: "throw", from: 3500 }] }],
+      [
+        "a step, and a later one sooner,",
+        {
+          source: "csv",
+          path: inputs.plain,
+          into: "csv",
+          acts: [
+            { does: "block", from: 1500 },
+            { does: "throw", from: 1510 },
+            { does: "throwUntilMended", from: 2200 },
+          ],
+        },
+      ],
       ["a row", { source: "csv", path: inputs.messy, into: "csv" }],
     ])("fails as a plain join does, and leaves no file, when %s fails with no onError", async (_, job) => {
       const { error, files } = await reference({ offload: "nowhere", catches: false }, job);

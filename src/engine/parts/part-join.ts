@@ -1,3 +1,4 @@
+import type { FlowError } from "../../errors/flow-error.js";
 import { isThenable, type Awaitable } from "../../support/thenable.js";
 import { Failed } from "../arrows/collecting.js";
 import type { OpenCollector } from "../arrows/open-collector.js";
@@ -7,9 +8,13 @@ import type { Fiber } from "../core/fiber.js";
 import { DROPPED } from "../core/outcome.js";
 import type { ChildRecord } from "../core/recorder.js";
 import { addCounts } from "../core/tally.js";
+import { Timer } from "../core/timer.js";
 import { PartSender } from "./part-sender.js";
 import type { Part } from "./part.js";
 import { emptyOutcome, type SliceOutcome } from "./protocol.js";
+
+/** Longer than a slice takes, unless one of its items is stuck. */
+const PATIENCE_MS = 1000;
 
 /** The outcome of a child that stands for the items from `offset` on. */
 class Slice {
@@ -29,6 +34,9 @@ class Slice {
  */
 export class PartJoin extends PartSender {
   private readonly partOf = new Map<Fiber, Part>();
+  /** The earliest failure so far, while it waits to fail the join. */
+  private failure: { turn: number; error: FlowError; outcome: SliceOutcome | undefined } | undefined = undefined;
+  private patience: Timer | undefined = undefined;
 
   protected onStart(fiber: Fiber, part: Part): void {
     this.partOf.set(fiber, part);
@@ -47,10 +55,50 @@ export class PartJoin extends PartSender {
   protected onSlice(fiber: Fiber, part: Part, outcome: SliceOutcome): void {
     const fatal = outcome.failures.find(({ error }) => !this.catches || isFatal(error));
     stopParking(fiber);
-    if (fatal) this.account(outcome, this.mayBeHandled(fatal.error));
-    if (fatal) return this.onFailure(fiber, fatal.error);
+    if (fatal) return this.failInTurn(fiber, fatal.error, outcome);
     this.inParts -= outcome.count;
     this.onResult(fiber, new Slice(fiber.index - part.index, outcome));
+  }
+
+  override onFailure(fiber: Fiber, error: FlowError): void {
+    if (this.catches) super.onFailure(fiber, error);
+    else this.failInTurn(fiber, error, undefined);
+  }
+
+  /** In place, the first bad row would fail the join. So a failure waits a while for the parts before it. */
+  private failInTurn(fiber: Fiber, error: FlowError, outcome: SliceOutcome | undefined): void {
+    const { turn } = fiber;
+    this.release(fiber);
+    if (this.failure === undefined || turn < this.failure.turn || isFatal(error))
+      this.failure = { turn, error, outcome };
+    if (this.cancellation || isFatal(error) || !this.hasPartsBefore(this.failure.turn)) this.failNow();
+    else this.patience ??= new Timer(PATIENCE_MS, () => this.run.queue.runNow(() => this.failNow()));
+  }
+
+  private failNow(): void {
+    const { error, outcome } = this.failure!;
+    this.failure = undefined;
+    if (outcome) this.account(outcome, this.mayBeHandled(error));
+    this.fail(error);
+  }
+
+  private hasPartsBefore(turn: number): boolean {
+    const isEarlier = ([fiber, part]: [Fiber, Part]): boolean =>
+      fiber.turn < turn && fiber.status !== "ended" && part.size > 1;
+    return this.nextUnstarted < turn || [...this.partOf].some(isEarlier);
+  }
+
+  /** Every reply ends in a pump, and so comes here. */
+  protected override admit(): boolean {
+    const { failure } = this;
+    if (failure === undefined || this.nextUnstarted < failure.turn) return super.admit();
+    if (!this.hasPartsBefore(failure.turn)) this.failNow();
+    return this.admission.recall();
+  }
+
+  override onStop(): void {
+    this.patience?.clear();
+    super.onStop();
   }
 
   /** Not before the commit that collects the slice, or a resumed run would report its failures a second time. */

@@ -86,12 +86,18 @@ export abstract class PartSender extends Join {
     return this.unstarted.length > 0 || super.hasMore();
   }
 
+  /** The turn of the first item that has been read and not started. */
+  protected get nextUnstarted(): number {
+    const [range] = this.unstarted;
+    return range === undefined ? Infinity : range.part.turn + range.from;
+  }
+
   protected override admit(): boolean {
     const [range] = this.unstarted;
     if (range === undefined) return super.admit();
     if (this.admission.recall()) return true;
     // Later outcomes may have used up all the room, and they wait for this one.
-    const isAwaited = range.part.turn + range.from <= this.collected && this.admission.hasRoomBesideParked;
+    const isAwaited = this.nextUnstarted <= this.collected && this.admission.hasRoomBesideParked;
     return (isAwaited || this.couldAdmit()) && this.startFrom(range, isAwaited);
   }
 
