@@ -1,10 +1,10 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { open, stat } from "node:fs/promises";
-import { FlowError, Source, type SourceContext, type SourceReader } from "../index.js";
+import { Source, type SourceContext, type SourceReader } from "../index.js";
 import { ByteInput, type Input } from "../text/byte-input.js";
 import { fileDigest } from "../text/file-digest.js";
-import { ioError } from "../text/file-error.js";
 import { isGzip } from "../text/gzip.js";
+import { failedToRead, regularFile } from "./regular-file.js";
 import { validateRows } from "./validate.js";
 
 /** Bytes that can be read in any order. */
@@ -69,17 +69,6 @@ export class BinarySource<Item> extends Source<Item, number> {
 }
 
 type OpenFile = BinaryFile & { close(): Promise<void> | void };
-
-function failedToRead(name: string): (error: unknown) => never {
-  return (error) => {
-    throw error instanceof FlowError ? error : ioError("READ_FAILED", name, error);
-  };
-}
-
-async function regularFile(input: Input): Promise<string | undefined> {
-  if (typeof input !== "string" || input === "-") return undefined;
-  return (await stat(input).catch(failedToRead(input))).isFile() ? input : undefined;
-}
 
 async function onDisk(name: string): Promise<OpenFile> {
   const { size } = await stat(name);

@@ -17,7 +17,7 @@ export interface CsvStyle {
 const HAS_DELIMITER = /^[^"]*[,;\t|]/;
 /** A space before a name could also be taken for layout, and all the values be trimmed. */
 const UNCLEAR_NAME = /^ |^[^"]*[,;\t|]/;
-/** A lone value that is the name of its column would be taken for a second header. */
+/** For a lone value that equals its column's name: left unquoted, it would be taken for a second header. */
 const UNQUOTED = /^(?!")/;
 
 /** Turns objects and arrays into lines of CSV. */

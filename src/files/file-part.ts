@@ -13,7 +13,7 @@ import { rowMaker } from "../text/table-rows.js";
 import { BadItem } from "../index.js";
 
 /** How the rows of a part become items. */
-export type Layout =
+export type PartLayout =
   { readonly format: "lines"; readonly skipEmpty?: boolean } | { readonly format: "jsonl" | "json" } | CsvLayout;
 
 interface CsvLayout {
@@ -35,7 +35,7 @@ export interface FilePart {
   readonly bytes: Uint8Array;
   /** Set to the limit if this is the beginning of one row that is past it. */
   readonly exceeds: number | undefined;
-  readonly layout: Layout;
+  readonly layout: PartLayout;
 }
 
 /** The items of a part. For each it keeps the line, and which row of the part it is: a blank row gives no item. */
@@ -95,7 +95,7 @@ export function countItems(part: FilePart, mayHaveBlanks: boolean): number {
 
 export function parsePart(part: FilePart): PartItems {
   const { file, line, bytes, exceeds, layout } = part;
-  // Outside ASCII this takes a third of the time of `toString`, but it refuses a row that is cut inside a character.
+  // Outside ASCII, `transcode` is three times as fast as `toString`. It throws if a character is cut, as a preview's may be.
   const text = exceeds ? Buffer.from(bytes).toString() : transcode(bytes, "utf8", "utf16le").toString("utf16le");
   const items = new PartItems(part);
   if (exceeds) {

@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { open, stat } from "node:fs/promises";
 import type { ByteStream, Input } from "../text/byte-input.js";
 import { fileDigest } from "../text/file-digest.js";
-import { FileError, ioError } from "../text/file-error.js";
+import { FileError } from "../text/file-error.js";
 import { RowCutter, type Cut, type FileCursor, type RowSyntax, type TextOptions } from "../text/row-cutter.js";
 import { Source, type SourceBatch, type SourceContext, type SourceParts, type SourceReader } from "../index.js";
 import {
@@ -12,11 +12,12 @@ import {
   parsePart,
   unpackPart,
   type FilePart,
-  type Layout,
+  type PartLayout,
   type PackedPart,
   type PartItems,
 } from "./file-part.js";
 import { manyFiles, type Paths } from "./many-files.js";
+import { failedToRead, regularFile } from "./regular-file.js";
 import { validateRows } from "./validate.js";
 
 /** What a reader reads: a path, a file URL, `-` for standard input, several paths, a `glob`, or a stream of bytes. */
@@ -25,7 +26,7 @@ export type FileInput = Paths | ByteStream;
 type Log = SourceContext["log"];
 
 /** What makes a text file a sequence of items. */
-export interface FileFormat {
+interface FileFormat {
   /** The format's name and whichever options decide where its items start and what they are. */
   readonly identity: readonly unknown[];
   /** The same as 0.1.0 had it, if it differs. */
@@ -35,10 +36,10 @@ export interface FileFormat {
 }
 
 /** How the rows of one file are cut and read. */
-export interface FileRows {
+interface FileRows {
   readonly syntax: RowSyntax;
   /** May look at what follows the cut, and add that to it. Throws if it shows a bad file. */
-  layout(cut: Cut): Promise<Layout> | Layout;
+  layout(cut: Cut): Promise<PartLayout> | PartLayout;
 }
 
 type ReadOptions = TextOptions & { readonly schema?: StandardSchemaV1 };
@@ -66,7 +67,7 @@ const FORMER_SAMPLE_BYTES = 512 * 1024;
 /** Sending a part costs as much as reading a thousand rows, so those for workers are larger than those read here. */
 const TRAVELLING = { bytes: 384 * 1024, rows: 6000 };
 
-/** The items of a text file. A plain pass reads its parts as workers would, so the two cannot differ. */
+/** The items of a text file. They are parsed in parts even without workers, so both ways give the same items. */
 class FileSource<Item> extends Source<Item, FileCursor> {
   private opened = false;
 
@@ -133,18 +134,11 @@ class FileSource<Item> extends Source<Item, FileCursor> {
     return former === stored;
   }
 
-  /** Only a regular file can be read again, so nothing else has a hash. */
   private async hash(piecesOf: (path: string) => Promise<(string | Buffer)[]>): Promise<string | undefined> {
-    const { input } = this;
-    if (typeof input !== "string" || input === "-") return undefined;
-    try {
-      if (!(await stat(input)).isFile()) return undefined;
-      return (await piecesOf(input))
-        .reduce((hash, piece) => hash.update(piece), createHash("sha256"))
-        .digest("base64url");
-    } catch (error) {
-      throw ioError("READ_FAILED", input, error);
-    }
+    const path = await regularFile(this.input);
+    if (path === undefined) return undefined;
+    const pieces = await piecesOf(path).catch(failedToRead(path));
+    return pieces.reduce((hash, piece) => hash.update(piece), createHash("sha256")).digest("base64url");
   }
 
   private async readPart(part: FilePart): Promise<PartItems> {

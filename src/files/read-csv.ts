@@ -1,6 +1,7 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { BOOLEAN, DELIMITER, type Rule, SCHEMA, wholeNumber } from "../errors/option-rules.js";
 import { csvSyntax, findTable, takeFooter, type CsvOptions } from "../text/csv-table.js";
+import { FOOTER_SKIPPED } from "../text/table-rows.js";
 import type { Source } from "../index.js";
 import { readFiles, type FileInput } from "./file-source.js";
 import { checkOptions, COLUMNS, TEXT_RULES, TOTALS } from "./options.js";
@@ -37,7 +38,7 @@ export function readCsv<Row = Record<string, string>>(
 ): Source<Row> {
   checkOptions("readCsv", options, RULES);
   const { delimiter, skipLines, quotes, columns, header, trim, escapeFormulas } = options;
-  // `totals` and `backslashEscapes` are left out: they are what a stopped run is told to set before it resumes.
+  // `totals` and `backslashEscapes` are left out: an error advises setting them, and the run must then resume.
   const formerIdentity = ["csv", delimiter, skipLines, quotes, columns];
   return readFiles("readCsv", input, options, {
     identity: [...formerIdentity, header],
@@ -49,8 +50,7 @@ export function readCsv<Row = Record<string, string>>(
         syntax: csvSyntax(table.dialect),
         async layout(cut) {
           const hasTotals = await takeFooter(cutter, cut, table);
-          if (hasTotals && table.totals === "skip")
-            log?.(`${cutter.input.name}: skipped the totals or notes below the table`);
+          if (hasTotals && table.totals === "skip") log?.(`${cutter.input.name}: ${FOOTER_SKIPPED}`);
           return { format: "csv", table, trim, escapeFormulas, hasTotals };
         },
       };

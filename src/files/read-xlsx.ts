@@ -3,9 +3,9 @@ import { preview } from "../errors/message.js";
 import { BOOLEAN, either, SCHEMA, TEXT, wholeNumber } from "../errors/option-rules.js";
 import { BadItem, type Source, type SourceContext } from "../index.js";
 import { FileError } from "../text/file-error.js";
-import { FOOTER_PROBLEM, footerLength, rowMaker } from "../text/table-rows.js";
+import { FOOTER_PROBLEM, FOOTER_SKIPPED, footerLength, rowMaker, UNNAMED_PROBLEM } from "../text/table-rows.js";
 import { findShape, type ShapeOptions } from "../text/table-shape.js";
-import { BinarySource, type BinaryFile, type NumberedItems } from "./binary-source.js";
+import { BinarySource, type BinaryFile, type BinaryFormat, type NumberedItems } from "./binary-source.js";
 import { eachInput, type FileInput } from "./file-source.js";
 import { optionalPeer } from "./optional-peer.js";
 import { checkOptions, COLUMNS, TOTALS } from "./options.js";
@@ -45,13 +45,12 @@ export function readXlsx<Row = Record<string, SheetValue>>(
 ): Source<Row> {
   checkOptions("readXlsx", options, RULES);
   const { sheet, skipLines, header, columns, schema } = options;
-  return eachInput("readXlsx", input, (one) => {
-    return new BinarySource(one, {
-      identity: ["xlsx", sheet, skipLines, header, columns],
-      schema,
-      read: (file, after, log) => readTable(file, after, options, log),
-    });
-  });
+  const format: BinaryFormat = {
+    identity: ["xlsx", sheet, skipLines, header, columns],
+    schema,
+    read: (file, after, log) => readTable(file, after, options, log),
+  };
+  return eachInput("readXlsx", input, (one) => new BinarySource(one, format));
 }
 
 /** A row that is not blank. */
@@ -74,14 +73,14 @@ async function* readTable(
   const footerSize = hasFooter ? footerLength(all.slice(firstRow), ({ values }) => values.map(textOf)) : 0;
   const footerLine = all[all.length - footerSize]?.line ?? Infinity;
   const skipsFooter = footerSize > 0 && options.totals === "skip";
-  if (skipsFooter) log?.(`${file.name}: skipped the totals or notes below the table`);
+  if (skipsFooter) log?.(`${file.name}: ${FOOTER_SKIPPED}`);
   const rows = all.slice(firstRow).filter(({ line }) => line > after && !(skipsFooter && line >= footerLine));
   const toRow = rowMaker(names);
 
   function problemOf(row: SheetRow): string | undefined {
     const { values } = row;
     if (row.line >= footerLine) return FOOTER_PROBLEM;
-    if (values.slice(names.length).some(hasValue)) return "the row has a value in a column that has no name";
+    if (values.slice(names.length).some(hasValue)) return UNNAMED_PROBLEM;
     const repeats = header?.cells.every((name, column) => name === (values[column] ?? ""));
     return repeats ? "the row repeats the header, as when two tables are joined" : undefined;
   }

@@ -85,8 +85,8 @@ export class ByteInput {
   }
 
   /**
-   * The caller has copied what it was given. Buffers that a thread drops faster than it makes other garbage set off a full
-   * collection every few megabytes.
+   * Lets a later read overwrite the last chunk, which the caller has copied. A new buffer for each read would set off a
+   * full garbage collection every few megabytes.
    */
   recycle(): void {
     if (!this.compressed) this.stored.recycle?.();
@@ -120,7 +120,7 @@ function fromStream(given: ByteStream): Stored {
 async function fromPath(path: string, start: number): Promise<Stored> {
   const fd = await openFile(path, "r");
   try {
-    // Opening has just fetched what this asks for, so it does not wait, even on a network.
+    // Opening has just cached the file's attributes, so this does not block, even on a network drive.
     const stats = fstatSync(fd);
     return stats.isFile() ? fromFile(fd, start, stats.size) : fromStream(createReadStream("", { fd }));
   } catch (error) {
@@ -136,7 +136,7 @@ function fromFile(fd: number, start: number, size: number): Stored {
   let given: Buffer | undefined;
   let spare: Buffer | undefined;
   let reading: Promise<{ buffer: Buffer; bytesRead: number }> | undefined;
-  // One byte more than there should be shows the end without another read. Files under /proc claim a size of 0.
+  // Asking for one byte too many shows the end without another read. Files under /proc claim a size of 0.
   const readAhead = (): void => {
     const length = size > position ? Math.min(size - position + 1, READ_BYTES) : READ_BYTES;
     reading = readFile(fd, spare?.length === length ? spare : Buffer.allocUnsafe(length), 0, length, position);

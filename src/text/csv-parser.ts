@@ -5,11 +5,12 @@ const CR = 13;
 
 /** Splits whole CSV rows into cells. Its public fields describe the row that is being handed over. */
 export class CsvParser {
-  /** Where the row with the index `located` starts. In a run of plain rows it lags, until a row's text is wanted. */
+  /** Where the row with the index `located` starts. Within a run of plain rows, these catch up only for `rowText`. */
   private start = 0;
   private located = 0;
-  /** Where the row's line end starts, or -1 in a run, and where the next row or run does. */
+  /** Where the row's line end starts, or -1 within a run. */
   private end = 0;
+  /** Where the text after the row, or after its run, starts. */
   private next = 0;
   private linesAfter = 0;
   /** How many rows, and how many line ends, come before it. */
@@ -61,8 +62,8 @@ export class CsvParser {
   }
 
   /**
-   * Hands over every row. uDSV is fast because it takes the width and the quotes of a row on trust, so it is let read
-   * only runs of rows that match a pattern. Any other is split at the scanner's marks, and sets the width to expect next.
+   * Hands over every row. uDSV is fast, but checks neither widths nor quotes, so it gets only runs of rows that match a
+   * pattern. Any other row is split with the scanner's help, and its width is the one expected next.
    */
   readAll(width: number, each: (cells: string[]) => void): void {
     const { text, dialect } = this;

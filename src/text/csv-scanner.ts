@@ -17,7 +17,7 @@ export interface Dialect {
 
 const [TAB, CR, SPACE, BACKSLASH] = [9, 13, 32, 92];
 
-/** Short runs keep uDSV's loop from being compiled twice, once while it is on the stack. */
+/** The most rows in a run. With longer runs V8 compiles uDSV's loop twice: once while it runs, and once for later calls. */
 const MAX_RUN = 256;
 
 /**

@@ -75,7 +75,7 @@ export async function findTable(
   };
 }
 
-/** Its size depends on the content alone, so a resumed run finds the same table. */
+/** The first lines, left unread. How many depends on the content alone, so a resumed run finds the same table. */
 async function takeSample({ input, line, searchLimit, maxRowBytes }: RowCutter): Promise<Sample> {
   for (let size = SAMPLE_BYTES, seen = 0; ; size *= seen < size ? 1 : 2) {
     let paused = false;
@@ -105,11 +105,11 @@ export function csvSyntax(dialect: Dialect): RowSyntax {
  * like a footer does this wait to see what follows.
  */
 export async function takeFooter(cutter: RowCutter, cut: Cut, table: CsvTable): Promise<boolean> {
-  const [{ input }, { bytes }] = [cutter, cut];
+  const { input } = cutter;
   if (table.totals === "keep" || table.names.length === 1 || input.buffer.length > FOOTER_BYTES) return false;
   const { dialect } = table;
   const cellsOf = (line: string): string[] => new CsvParser(line, dialect).read() ?? [""];
-  const lastLines = bytes.toString("utf8", Math.max(0, bytes.length - FOOTER_BYTES)).split(dialect.newline);
+  const lastLines = cut.bytes.toString("utf8", Math.max(0, cut.bytes.length - FOOTER_BYTES)).split(dialect.newline);
   if (footerLength(lastLines, cellsOf) === 0) return false;
   await input.fill(FOOTER_BYTES, (_, chunk) => /\w/.test(chunk.toString("latin1", 0, FOOTER_BYTES)));
   if (!input.ended || input.buffer.length > FOOTER_BYTES) return false;
@@ -167,7 +167,7 @@ function isSameRow(header: readonly string[], cells: readonly string[]): boolean
 }
 
 /** Some rows of a table, with the line on which each starts. */
-export interface RecordBatch {
+interface RecordBatch {
   readonly records: string[][];
   readonly lines: number[];
   readonly delimiter: string;
@@ -176,8 +176,8 @@ export interface RecordBatch {
 }
 
 /**
- * For a caller that decides for itself whether there is a header: the table's first row, and then the others. Short
- * rows that are the file's habit are padded; other misfits are given as they are. Broken quotes and totals throw.
+ * For a caller that decides for itself whether there is a header: the table's first row, and then the others. Rows that
+ * fit the shape are brought to its width, and others are given as they are. Broken quotes and totals throw.
  */
 export async function* readCsvRecords(
   input: Input,

@@ -19,7 +19,7 @@ export function isGzip(path: string): boolean {
   return /\.gz$/i.test(path);
 }
 
-/** Decompresses the chunks that `next` gives. zlib takes a zero byte after a member for the end, whatever follows. */
+/** Decompresses the chunks that `next` gives. zlib stops silently at a zero byte after a member, so data beyond is refused. */
 export async function* gunzip(next: () => Promise<Buffer | undefined>): AsyncGenerator<Buffer, undefined> {
   let length = 0;
   let lengthWithoutPadding = 0;

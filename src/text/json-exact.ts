@@ -1,4 +1,4 @@
-/** No integer with fewer digits is past the safe range. */
+/** An integer with fewer digits is always exact as a number. */
 const HUGE_DIGITS = 16;
 /** May also match inside a string. */
 const LONG_NUMBER = /(?:^|[\s,:[])-?\d{16}/;
@@ -29,7 +29,7 @@ export function parseJson(text: string): unknown {
   return root.value;
 }
 
-/** Looks backwards from every sixteenth character, so most are never looked at. */
+/** Whether there are 16 digits in a row. It looks back from every sixteenth character, and so skips most. */
 function hasLongDigits(text: string): boolean {
   for (let end = HUGE_DIGITS - 1; end < text.length;) {
     let at = end;

@@ -94,7 +94,7 @@ function writeObject(object: object, path: string, style: JsonStyle, parents: Se
 export function simplify(object: object, path: string): unknown {
   if (Array.isArray(object)) return object;
   if (object instanceof Error) return describeError(object, 0);
-  // Each of these tests is a call out of JavaScript, which a record can do without.
+  // These tests are native calls, and slow, so a record skips them.
   const record = isRecord(object);
   if (!record) {
     if (types.isDate(object)) {

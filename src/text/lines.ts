@@ -22,7 +22,7 @@ export async function* readText(input: Input, options?: TextOptions): AsyncGener
   }
 }
 
-/** Where a row may have any one word in it, the fence around text that was copied from Markdown would pass as rows. */
+/** Refuses text that was copied from Markdown with its fence, since those lines could pass as rows. */
 export function refuseCodeFence(file: string, start: string, line: number): void {
   if (!/^\s*```[\w-]*[ \t]*[\r\n]/.test(start)) return;
   const problem = "the text is inside a Markdown code fence. Remove the lines that start with ```";

@@ -7,12 +7,12 @@ import { StreamSink, type Sink, type Written } from "./sink.js";
 /** Plain data from which an {@link Output} can carry on. */
 export interface OutputCheckpoint extends Written {
   readonly gzip?: GzipState;
-  /** What comes next, in base64: too little to be worth a write and a sync. */
+  /** Bytes that follow those in the file, in base64. They were too few to be worth a write and a sync. */
   readonly buffered?: string;
 }
 
 /** Ties an output to a journalled run. The members mean what they do in a collector's context. */
-export interface OutputContext extends Pick<Durability, "id" | "finishing" | "reopened" | "registerWorkingFile"> {
+interface OutputContext extends Pick<Durability, "id" | "finishing" | "reopened" | "registerWorkingFile"> {
   readonly checkpoint: OutputCheckpoint | undefined;
   readonly writes?: (path: string) => void;
   readonly streamed?: (path: string, bytes: Uint8Array) => void;
@@ -21,7 +21,7 @@ export interface OutputContext extends Pick<Durability, "id" | "finishing" | "re
 /** These name an open descriptor, even when it leads to a regular file. */
 const DESCRIPTOR_PATH = /^\/(?:dev|proc\/self)\/fd\/\d+$/;
 
-/** Joined strings take several times the memory of their bytes, and are slow to encode once they leave the cache. */
+/** Text is encoded once it is this long. A longer joined string takes much memory, and falls out of the CPU's cache. */
 export const TEXT_CHARACTERS = 8 * 1024;
 /** Large writes are faster, but a job may have thousands of outputs open. They share one allowance. */
 const BUFFER_BYTES = { least: 16 * 1024, most: 256 * 1024, shared: 16 * 1024 * 1024 };
@@ -83,7 +83,7 @@ export class Output {
     return undefined;
   }
 
-  /** A small buffer goes into the checkpoint, so that the syncs of many files follow their bytes and not their number. */
+  /** A small buffer is kept in the checkpoint, or a job with thousands of files would sync each one every time. */
   async checkpoint(): Promise<OutputCheckpoint> {
     this.encodeText();
     if (this.chunkBytes >= BUFFER_BYTES.least) this.flush(false);

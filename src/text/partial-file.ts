@@ -11,17 +11,17 @@ import { withFile } from "./with-file.js";
 export interface Durability {
   /** The same on every resume. */
   readonly id: string;
-  /** What the file held at the last checkpoint, and what it would hold if that was followed by the end. */
+  /** What the file held at the last checkpoint, and what it would hold had it been finished straight after. */
   readonly earlier: { readonly written: Written; finished(): Promise<Written> } | undefined;
   /** Whether the rename may already have happened. */
   readonly finishing: boolean;
-  /** Whether it has happened, and more is to be written. */
+  /** Whether the file was put in place, and a retry now adds rows to it. */
   readonly reopened?: boolean;
   /** Has the journal delete the partial file, should the run have no more use for it. */
   readonly registerWorkingFile?: (path: string) => Promise<void>;
 }
 
-/** The partial file of each target now being written. Of two writers, the later rename would undo the earlier. */
+/** The partial file of each target now being written. A second writer is refused, as its rename would undo the first. */
 const claims = new Map<string, string>();
 
 /** After this many bytes the disk is asked to catch up, so that the sync at the end has little left to wait for. */
@@ -116,7 +116,7 @@ export class PartialFile implements Sink {
     if (!earlier) return this.create(existing);
     const { length } = earlier.written;
     const size = (await statIfExists(this.path))?.size;
-    // While finishing, a short file is a copy of the target that was interrupted.
+    // While finishing, a missing or short file may mean that the rename is done, or that copying it back was interrupted.
     if (reopened || (finishing && length > (size ?? 0))) {
       if (await holds(this.target, await earlier.finished())) return this.copyTarget(existing, length);
       if (reopened) {

@@ -8,7 +8,7 @@ import { systemCode } from "./file-error.js";
 const UNJOURNALLED = /^\.(.*)\.([\da-f]{8})-(\d+)-[\da-f]{8}\.partial$/s;
 /** Nothing says whether a process on another machine is alive, except that its file has not changed for this long. */
 const ABANDONED_MS = 7 * 86_400_000;
-/** A listing serves for this many times as long as it took, so many targets in a large folder cost no more than few. */
+/** A listing is reused for this many times as long as it took, so that many targets do not each list a large folder. */
 const LISTING_REUSE = 50;
 
 /** The unjournalled partial files of a folder, by stem. */
@@ -29,7 +29,7 @@ function stemOf(target: string): string {
   return shortened(name) === name ? name : `${shortened(name)}~${hashOf(name, 8)}`;
 }
 
-/** Stands for the processes whose ids this one can test. Containers may share a host name, but not a namespace. */
+/** The same for processes that share process ids. Containers may share a host name, so the PID namespace counts too. */
 function thisMachine(): Promise<string> {
   return (machine ??= readlink("/proc/self/ns/pid")
     .catch(() => "")

@@ -15,6 +15,8 @@ export interface SampleRow {
 const DATE = /^\s*\d{1,4}([-/.:])\d{1,2}\1\d{1,4}(?:[ T].*)?\s*$/;
 const YEAR = /^\s*(?:19|20)\d\d\s*$/;
 const MISSING = /^\s*(?:|-+|\?|\.|n\/?a|nan|null|none|nil|unknown|#.*)\s*$/i;
+/** Ten digits or more, or an IP address. */
+const LONG_ID = /^(?:\d{10,}|\d+(?:\.\d+){3})$/;
 const BRACKETED = /^\s*(?:\([^\d()][^()]*\)|\[[^\d\]"][^\]]*\])\s*$/;
 /** A dash stands for a number that has no unit. */
 const UNIT =
@@ -29,6 +31,11 @@ export const isValue = (cell: string): boolean => isNumber(cell) || DATE.test(ce
 /** Whether a cell is empty, or a usual mark for a value that is missing. */
 export const isMissing = (cell = ""): boolean => MISSING.test(cell);
 export const isWord = (cell = ""): boolean => !isMissing(cell) && !isValue(cell);
+
+/** Whether a row's cell comes again lower down in its column. */
+export function recursBelow(sample: readonly SampleRow[], index: number, column: number): boolean {
+  return sample.slice(index + 1).some((row) => row.cells[column] === sample[index].cells[column]);
+}
 
 /** The columns that hold only numbers or dates in the rows from `from` on, but for the last, which may be a footer. */
 export function valueColumns(sample: readonly SampleRow[], from: number): number[] {
@@ -74,8 +81,7 @@ export function holdsUnits(sample: readonly SampleRow[], index: number): boolean
   if (!cells.some(isUnit) || !cells.every((cell) => cell.trim() === "" || isUnit(cell))) return false;
   const columns = valueColumns(sample, index + 1);
   // Dashes that come again lower down are missing values.
-  const recurs = (cell: string, at: number): boolean => sample.slice(index + 1).some((row) => row.cells[at] === cell);
-  return cells.every((cell, at) => cell.trim() === "" || (columns.includes(at) && !recurs(cell, at)));
+  return cells.every((cell, at) => cell.trim() === "" || (columns.includes(at) && !recursBelow(sample, index, at)));
 }
 
 /** Whether a row has a value above each column of values. Years, dates and counting numbers can be names too. */
@@ -97,7 +103,6 @@ export function looksLikeData(sample: readonly SampleRow[], index: number): bool
  */
 export function cannotBeNames(sample: readonly SampleRow[], index: number): boolean {
   const { cells } = sample[index];
-  const recurs = (cell: string, at: number): boolean => sample.slice(index + 1).some((row) => row.cells[at] === cell);
   if (isValue(cells[0]) && cells.some(isWord)) return true;
-  return cells.some((cell, at) => (isWord(cell) ? recurs(cell, at) : /^(?:\d{10,}|\d+(?:\.\d+){3})$/.test(cell)));
+  return cells.some((cell, at) => (isWord(cell) ? recursBelow(sample, index, at) : LONG_ID.test(cell)));
 }

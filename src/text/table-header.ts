@@ -8,6 +8,7 @@ import {
   isWord,
   looksLikeData,
   namesAboveValues,
+  recursBelow,
   valueColumns,
   type SampleRow,
 } from "./table-columns.js";
@@ -51,7 +52,7 @@ function belowComments(sample: readonly SampleRow[]): number {
     const areRows = sample.slice(0, first).every((row) => startsWithTag(row) && filled(row) === filled(last));
     return areRows ? 0 : first - 1;
   }
-  const recurs = next.cells.some((cell, at) => sample.slice(first + 1).some((row) => row.cells[at] === cell));
+  const recurs = next.cells.some((_, at) => recursBelow(sample, first, at));
   return recurs || next.cells.some(isValue) ? first - 1 : first;
 }
 

@@ -15,6 +15,7 @@ const TOTAL =
   /^\s*(?:(?:grand|sub)[ -]?)?(?:total(?:s|e|t)?|totaal|sum|summ[ae]|suma|gesamt(?:summe)?|итого|合计|合計)(?![\p{L}\d])/iu;
 const UNIT_AFTER = /(?<=\d) \p{L}{1,5}$/u;
 const STATISTIC = /^\s*(?:average|avg|mean|median|min(?:imum)?|max(?:imum)?|count|tax|vat)\W*$/i;
+export const HASH_COMMENT = /^#(?: |$)/;
 export const FOOTNOTE =
   /^\s*(?:(?:(?:data )?sources?|(?:foot)?notes?|quelle|källa|fuente|fonte) ?:\s*\S|(?:exported|generated|printed)(?::| on | at | by | from )|©|\*+ \S|\(\d+ rows?(?: affected)?\)|end of report)/i;
 
@@ -29,6 +30,8 @@ export function isBlank(cells: readonly string[]): boolean {
   return (first <= 32 || first >= 127) && cells.every((cell) => cell.trim() === "");
 }
 
+export const UNNAMED_PROBLEM = "the row has a value in a column that has no name";
+export const FOOTER_SKIPPED = "skipped the totals or notes below the table";
 export const FOOTER_PROBLEM =
   'the row looks like totals or a note below the table. Set `totals: "skip"` to leave such rows out, or `totals: "keep"` if they are data';
 
@@ -59,12 +62,12 @@ export function footerLength<Row>(rows: readonly Row[], cellsOf: (row: Row) => r
 export function misfit({ names, minWidth, maxWidth }: TableShape, cells: readonly string[]): string | undefined {
   const { length } = cells;
   if (length === names.length) return undefined;
-  if (length < minWidth || length > maxWidth || (length < names.length && /^#(?: |$)/.test(cells[0]))) {
+  if (length < minWidth || length > maxWidth || (length < names.length && HASH_COMMENT.test(cells[0]))) {
     const hint = length > maxWidth ? ". A value with the delimiter in it must be in quotes" : "";
     return `the row has ${length} ${length === 1 ? "field" : "fields"}, but the header has ${names.length}${hint}`;
   }
   for (let column = names.length; column < length; column++) {
-    if (cells[column].trim() !== "") return "the row has a value in a column that has no name";
+    if (cells[column].trim() !== "") return UNNAMED_PROBLEM;
   }
   return undefined;
 }

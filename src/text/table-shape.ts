@@ -2,7 +2,7 @@ import { preview } from "../errors/message.js";
 import { FileError } from "./file-error.js";
 import { holdsUnits, type SampleRow } from "./table-columns.js";
 import { findHeader } from "./table-header.js";
-import { isNumber, mostCommon, type TableShape } from "./table-rows.js";
+import { HASH_COMMENT, isNumber, mostCommon, type TableShape } from "./table-rows.js";
 
 /** Where a table starts and what its columns are called. What is left out is found from its first rows. */
 export interface ShapeOptions {
@@ -15,7 +15,7 @@ export interface ShapeOptions {
 }
 
 /** A table's shape and where it starts. */
-export interface FoundShape extends TableShape {
+interface FoundShape extends TableShape {
   /** The index in the sample of the first row of data. */
   readonly firstRow: number;
   readonly header: SampleRow | undefined;
@@ -71,7 +71,7 @@ export function findShape(
 }
 
 function isComment({ cells, quoted }: SampleRow): boolean {
-  return !quoted && /^#(?: |$)/.test(cells[0]);
+  return !quoted && HASH_COMMENT.test(cells[0]);
 }
 
 /** How many cells there are up to the last one with text. */
@@ -83,7 +83,7 @@ function usualWidth(rows: readonly SampleRow[]): number {
   return Math.max(1, mostCommon(rows.map((row) => row.cells.length)));
 }
 
-/** Adds empty names to a header that nearly all rows are longer than. */
+/** If nearly all rows are longer than the header, gives it empty names for the extra columns. */
 function widen(names: readonly string[], rows: readonly SampleRow[]): readonly string[] {
   const width = usualWidth(rows);
   const wide = rows.filter((row) => row.cells.length === width).map((row) => row.cells);
@@ -110,7 +110,7 @@ function areDistinct(rows: readonly (readonly string[])[]): boolean {
   return new Set(rows.map((cells) => cells[0])).size === rows.length;
 }
 
-/** Short rows are the file's habit if most are short, or if several are and none ends in an empty cell. */
+/** The fewest cells that a row may have. Short rows are allowed if most are short, or several and none ends in an empty cell. */
 function shortestShared(width: number, rows: readonly SampleRow[]): number {
   const short = rows.map((row) => row.cells.length).filter((length) => length < width);
   const trimmed = rows.every(({ cells }) => cells.at(-1) !== "");
@@ -119,7 +119,7 @@ function shortestShared(width: number, rows: readonly SampleRow[]): number {
   return short.filter((length) => length === usual).length >= rows.length * 0.8 ? usual : Math.min(2, ...short);
 }
 
-/** Empty cells beyond the header are the file's habit if half the rows have them. */
+/** The most cells that a row may have. Empty cells beyond the header are allowed if half the rows have them. */
 function longestShared(width: number, rows: readonly SampleRow[]): number {
   const long = rows.filter(({ cells }) => cells.length > width && extent(cells) <= width);
   const shared = long.length === rows.length || (long.length > 1 && long.length * 2 >= rows.length);

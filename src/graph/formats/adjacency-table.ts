@@ -31,7 +31,7 @@ export class AdjacencyTable implements Table {
     if (first && secondLine) importer.verify = (graph) => this.verify(graph, first.ids, first.line, secondLine);
   }
 
-  /** Any words make a valid row, so only the whole graph shows a title or the wrong separator. */
+  /** Refuses a title, or the wrong separator. Any words make a valid row, so only the whole graph can show those. */
   private verify(graph: Graph, firstRow: Id[], line: number, secondLine: number): void {
     const { importer } = this;
     const { ids, sources, targets } = graph.structure;

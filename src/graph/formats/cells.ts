@@ -9,7 +9,7 @@ import { parseBoolean, parseExactNumber, parseNumber } from "./values.js";
 export type Cell = string | number;
 
 /** A leading zero or plus marks a code, such as a postcode or a phone number, that only looks like a number. */
-const CODE = /^(?:\+|-?0\d)/;
+export const CODE = /^(?:\+|-?0\d)/;
 const DECIMAL_COMMA = /^[+-]?\d+,\d+(?:e[+-]?\d+)?$/i;
 /** Its comma may as well separate thousands. */
 const AMBIGUOUS_COMMA = /^[+-]?[1-9]\d{0,2},\d{3}$/;

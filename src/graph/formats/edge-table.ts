@@ -26,7 +26,7 @@ export class EdgeTable implements Table {
   private layout: EdgeLayout | undefined;
   private columns: CellColumn[] | undefined;
   private direction = -1;
-  /** The first row, if it was taken for an edge without the user's word for it. */
+  /** The first row, if it was only guessed to be an edge and not a header. */
   private presumedEdge: Cell[] | undefined;
   private lastLine: number | undefined;
 

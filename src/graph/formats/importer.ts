@@ -29,7 +29,7 @@ export class GraphImporter {
   columnNames: readonly string[] | undefined;
   /** The direction of edges that state none. A file may give it after its edges. */
   directed = true;
-  /** Whether an edge list opens with a comment that states its direction. Programs write those, and only edges follow. */
+  /** Whether an edge list opens with a comment that states its direction. A program wrote it, so it has no title or totals. */
   hasBanner = false;
   /** The weight of edges that state none, if the format has one. */
   defaultWeight: number | undefined;

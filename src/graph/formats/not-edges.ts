@@ -94,7 +94,7 @@ export function startsWithHeader(graph: Graph, row: readonly Cell[]): boolean {
     return from > 2 && sources.subarray(1).every(isWithin) && targets.subarray(1).every(isWithin);
   }
   if (!COLUMN_NAME.test(String(from)) || !COLUMN_NAME.test(String(to))) return false;
-  // Names of columns come only once. That says little if all names do, or if the next edge's are of the same series.
+  // A header's names occur in no other row. That says little if no id repeats, or if the next row's look alike (a1, a2).
   const stem = (vertex: number): string =>
     String(ids[vertex])
       .replace(/^\p{L}$/u, "a")

@@ -36,8 +36,8 @@ export class VertexTable implements Table {
     const last = builder.vertexCount - 1;
     if (last < 1 || !this.layout?.columns.length) return;
     this.importer.verify = (graph) => {
-      const { id, outDegree } = graph.vertexAt(last);
-      if (!isTotalsRow([id]) || outDegree + graph.vertexAt(last).inDegree > 0) return;
+      const { id, inDegree, outDegree } = graph.vertexAt(last);
+      if (!isTotalsRow([id]) || inDegree + outDegree > 0) return;
       throw new FileError("BAD_ROW", file, line, totalsProblem([id]));
     };
   }

@@ -49,7 +49,7 @@ function gexfParts(
   return { declarations, rest };
 }
 
-/** Other tools pass over an instruction. It has no escapes of its own, so those of JSON serve. */
+/** A processing instruction, which other tools ignore. XML has no escapes inside one, so JSON's are used. */
 function instruction(properties: Properties): string {
   const escape = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
   return `<?${PROPERTIES_INSTRUCTION} ${jsonText(properties).replace(/>|[^ -~]/g, escape)}?>`;

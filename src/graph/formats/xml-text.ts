@@ -29,12 +29,10 @@ export function escaped(value: unknown): string {
   });
 }
 
-export const isSet = (value: unknown): boolean => value !== undefined && value !== null;
-
 /** The narrowest type, under the name that both formats give it, that holds every value. */
 export function typeOf(column: Column): string {
   const all = (test: (value: unknown) => boolean): boolean =>
-    every(column, column.length, (value) => !isSet(value) || test(value));
+    every(column, column.length, (value) => value === undefined || value === null || test(value));
   if (all((value) => typeof value === "boolean")) return "boolean";
   if (all((value) => Number.isSafeInteger(value) || (typeof value === "bigint" && BigInt.asIntN(64, value) === value)))
     return "long";
@@ -49,4 +47,5 @@ export function elementWriter(
   return rowWriter(columns, (_, position) => (value) => (value === null ? "" : element(position, escaped(value))));
 }
 
+/** The rest of an element, after its attributes. */
 export const closed = (name: string, content: string): string => (content === "" ? "/>\n" : `>${content}</${name}>\n`);
