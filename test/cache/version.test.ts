@@ -134,3 +134,25 @@ test("a file counts if a step that uses a package names it, in its code, its dat
   expect(await after("b.txt", "B")).toBe("called\nABc\n");
   expect(await after("c.txt", "C")).toBe("called\nABC\n");
 });
+
+test("a file that every input names is read once, and again when it changes", async () => {
+  const folder = project({
+    "node_modules/reader/index.js": `exports.read = (path) => require("node:fs").readFileSync(path, { encoding: "utf8" });`,
+    "main.js": `import fs from "node:fs"; import { syncBuiltinESMExports } from "node:module";
+      import { flow, run } from "millrace"; import { read } from "reader";
+      const { readFileSync } = fs;
+      let hashed = 0;
+      fs.readFileSync = (...args) => ((hashed += Number(args.join() === "model.txt")), readFileSync(...args));
+      syncBuiltinESMExports();
+      const job = flow("f").mapJoin((all) => all, (f) => f.step("read", ({ path }) => read(path), { cache: true }));
+      const inputs = [1, 2, 3].map((n) => ({ n, path: "model.txt" }));
+      fs.utimesSync("model.txt", 1, 1);
+      await new Promise((resolve) => setTimeout(resolve, 2100));
+      console.log((await run(job, inputs)).join(""), hashed);
+      fs.writeFileSync("model.txt", "b");
+      fs.utimesSync("model.txt", 1, 1);
+      console.log((await run(job, inputs)).join(""));`,
+    "model.txt": "a",
+  });
+  expect((await launch(folder, process.execPath, ["main.js"]).ended).stdout).toBe("aaa 1\nbbb\n");
+});

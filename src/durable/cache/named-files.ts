@@ -9,6 +9,13 @@ const MOST_BYTES_READ = 64 * 1024 * 1024;
 /** To open and close a database would drop the locks that this process has on it. */
 const DATABASE = /\.(?:\w*db|db3|sqlite3?)$/i;
 
+/** A file's times may not show a change that comes this soon after the last one. */
+const CLOCK_GRAIN_MS = 2000;
+const MAX_KEPT_HASHES = 256;
+
+/** By what `stat` says of each file, since every input may name the same large one. */
+const hashes = new Map<string, string>();
+
 export function mayNameFile(text: string): boolean {
   return text.length <= LONGEST_PATH && EXTENSION.test(text) && !text.includes("://");
 }
@@ -19,7 +26,12 @@ export function fingerprintOf(path: string): string | undefined {
     const stats = statSync(path, { throwIfNoEntry: false });
     if (!stats?.isFile()) return undefined;
     if (stats.size > MOST_BYTES_READ || DATABASE.test(path)) return `${stats.size} ${stats.mtimeMs}`;
-    return crypto().hash("sha256", readFileSync(path));
+    const stamp = `${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs} ${path}`;
+    const isSettled = Date.now() - stats.ctimeMs > CLOCK_GRAIN_MS;
+    const hash = hashes.get(stamp) ?? crypto().hash("sha256", readFileSync(path));
+    if (hashes.size === MAX_KEPT_HASHES) hashes.clear();
+    if (isSettled) hashes.set(stamp, hash);
+    return hash;
   } catch {
     // It is no path, or one that the package cannot read either.
     return undefined;
