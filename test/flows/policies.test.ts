@@ -99,6 +99,15 @@ describe("a class instance in the input of a retried step", () => {
     const input = { client: new Client(), cart: new Cart(), url: new URL("https://shop.example") };
     expect(await withAllTimers(run(get, input))).toBe(2);
   });
+
+  it("is not read through at every call if it is large", async () => {
+    const entries = new Map(upTo(5000).map((n) => [n, n]));
+    const index = Object.assign(new Cart(), { entries });
+    const reads = vi.spyOn(entries, "forEach");
+    const items = upTo(20).map((n) => ({ n, index }));
+    expect(await finish(each(node("n", ({ n }: any) => n, { retry: {} })), items)).toEqual(upTo(20));
+    expect(reads).toHaveBeenCalledOnce();
+  });
 });
 
 describe("an error's retryAfterMs", () => {

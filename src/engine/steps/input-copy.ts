@@ -4,6 +4,13 @@ import { isDeepStrictEqual, types } from "node:util";
 import { copy } from "../../codec/copy.js";
 import { messageOf } from "../../errors/message.js";
 
+/** An instance is read at each call. One that reaches more keys and values, such as a vertex or an index, is left unwatched. */
+const MAX_CONTENTS = 2000;
+/** This many bytes take as long to copy as one key or value takes to read. */
+const BYTES_PER_VALUE = 64;
+/** Objects that are past the limit on their own. Even to count their keys again would take too long. */
+const tooLarge = new WeakSet<object>();
+
 /** Copies a step's input, and remembers what the class instances in it held. */
 export class InputCopy {
   private readonly before: (readonly [instance: object, contents: unknown[]])[] = [];
@@ -28,7 +35,7 @@ export class InputCopy {
   }
 }
 
-/** Every key and value that an instance reaches, or `undefined` if it is more than data. */
+/** Every key and value that an instance reaches, or `undefined` if it is large or is more than data. */
 function contentsOf(instance: object): unknown[] | undefined {
   const contents: unknown[] = [];
   const objects = new Set([instance]);
@@ -36,18 +43,23 @@ function contentsOf(instance: object): unknown[] | undefined {
     contents.push(value);
     if (Object(value) === value) objects.add(value as object);
   };
+  let room = MAX_CONTENTS;
   for (const object of objects) {
-    if (isActive(object)) return undefined;
+    if (tooLarge.has(object) || isActive(object)) return undefined;
     if (ArrayBuffer.isView(object)) {
+      if ((room -= object.byteLength / BYTES_PER_VALUE) < contents.length) return undefined;
       contents.push(new Uint8Array(object.buffer, object.byteOffset, object.byteLength).slice());
       continue;
     }
+    const { length } = contents;
     if (types.isDate(object)) add(object.getTime());
     if (types.isMap(object) || types.isSet(object)) object.forEach((value, key) => [key, value].forEach(add));
     for (const key of Object.getOwnPropertyNames(object)) {
       add(key);
       add(Object.getOwnPropertyDescriptor(object, key)!.value);
     }
+    if (contents.length - length > MAX_CONTENTS) tooLarge.add(object);
+    if (contents.length > room) return undefined;
   }
   return contents;
 }
