@@ -8,6 +8,21 @@ const DAGRE_LICENCE = readFileSync("node_modules/@dagrejs/dagre/LICENSE", "utf8"
 // Output is flat, so any module reaches `src/**/x.worker.ts` as `ownFile("x.worker.js")`.
 const workers = readdirSync("src", { recursive: true, encoding: "utf8" }).filter((path) => path.endsWith(".worker.ts"));
 
+/**
+ * V8 folds a module's constants into the code that uses them, unless they are exported or declared with `var`, as the
+ * bundler declares classes. So a chunk exports copies. That is a tenth of what the engine costs for each item.
+ */
+function exportCopies(chunk: string): string {
+  const code = chunk.replace(/^var (?=[\w$]+ = class\b)/gm, "const ");
+  const constants = new Set(Array.from(code.matchAll(/^const ([\w$]+) =/gm), ([, name]) => name));
+  return code.replace(/^export \{ (.+) \};$/m, (_, list: string) => {
+    const names = list.split(", ").map((entry) => entry.split(" as "));
+    const copies = names.filter(([name]) => constants.has(name)).map(([name]) => `const ${name}$copy = ${name};\n`);
+    const entries = names.map(([name, as = name]) => `${name}${constants.has(name) ? "$copy" : ""} as ${as}`);
+    return `${copies.join("")}export { ${entries.join(", ")} };`;
+  });
+}
+
 // Bundled because Node's cost to load a module, not its size, decides how fast a program starts.
 const library = defineConfig({
   input: {
@@ -37,6 +52,7 @@ const library = defineConfig({
     },
   },
   plugins: [
+    { name: "constant-exports", renderChunk: exportCopies },
     {
       // Not a dependency, because its install script, which it does not need, would stop pnpm and npm 12 for approval.
       name: "sqlite-addon",

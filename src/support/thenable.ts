@@ -1,9 +1,10 @@
 /** A value, or anything that `await` would turn into one. */
 export type Awaitable<T> = T | PromiseLike<T>;
 
-/** Query builders and the like are awaitable without being promises, so this tests for `then`. */
+/** Query builders and the like are awaitable without being promises, so this tests for `then`. V8 would box a number to look for it. */
 export function isThenable(value: unknown): value is PromiseLike<unknown> {
-  return typeof (value as PromiseLike<unknown> | null | undefined)?.then === "function";
+  const mayBe = typeof value === "object" || typeof value === "function";
+  return mayBe && typeof (value as PromiseLike<unknown> | null)?.then === "function";
 }
 
 /** Applies `next` now if the value is there, and otherwise when it is: synchronous work stays synchronous. */

@@ -112,7 +112,7 @@ export class Join extends Collecting {
       }
       fiber.index = this.counters.admitted++;
       fiber.turn = this.nextTurn();
-      fiber.controller = undefined;
+      if (fiber.controller !== undefined) fiber.controller = undefined;
       outcome = this.startOn(fiber, item, true);
     }
     this.isLooping = false;

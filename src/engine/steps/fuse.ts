@@ -1,8 +1,8 @@
 import type { Site } from "../../flow/program.js";
 import type { StepRunner } from "../core/run.js";
 
-/** `isThenable`, in line for its own type feedback. V8 would box a fraction just to look for its `then`. */
-const IS_THENABLE = `typeof result !== "number" && typeof result !== "boolean" && typeof result?.then === "function"`;
+/** `isThenable`, in line so that each step has its own type feedback. */
+const IS_THENABLE = `(typeof result === "object" || typeof result === "function") && typeof result?.then === "function"`;
 
 let generated = 0;
 
