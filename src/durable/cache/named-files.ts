@@ -3,6 +3,8 @@ import { readFileSync, statSync } from "node:fs";
 import { crypto } from "../../support/digest.js";
 
 const EXTENSION = /\.[a-z]\w{0,11}$/i;
+/** A URL, or a share on Windows, where a look at a name from an input would log in to that host. */
+const REMOTE = /:\/\/|^[\\/]{2}/;
 const LONGEST_PATH = 1024;
 /** Reading a larger file would hold up every other flow. */
 const MOST_BYTES_READ = 64 * 1024 * 1024;
@@ -17,7 +19,7 @@ const MAX_KEPT_HASHES = 256;
 const hashes = new Map<string, string>();
 
 export function mayNameFile(text: string): boolean {
-  return text.length <= LONGEST_PATH && EXTENSION.test(text) && !text.includes("://");
+  return text.length <= LONGEST_PATH && EXTENSION.test(text) && !REMOTE.test(text);
 }
 
 /** Changes when the file does. It is `undefined` if there is no such file. */
