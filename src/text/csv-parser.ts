@@ -1,11 +1,20 @@
 import { initParser, type Schema } from "udsv";
 import { CsvScanner, rowPattern, type Dialect } from "./csv-scanner.js";
+import { countOf } from "./lines.js";
 
 const CR = 13;
+/**
+ * With longer runs V8 compiles uDSV's loop twice: once while it runs, and once for later calls. Those whose values may
+ * hold line breaks are shorter still, since each value is searched for them.
+ */
+const RUNS = [
+  { maxRows: 256, hasLineBreaks: false },
+  { maxRows: 16, hasLineBreaks: true },
+];
 
 /** Splits whole CSV rows into cells. Its public fields describe the row that is being handed over. */
 export class CsvParser {
-  /** Where the row with the index `located` starts. Within a run of plain rows, these catch up only for `rowText`. */
+  /** Where the line that has `located` others before it starts. Within a run, these catch up only for `rowText`. */
   private start = 0;
   private located = 0;
   /** Where the row's line end starts, or -1 within a run. */
@@ -32,8 +41,10 @@ export class CsvParser {
   get rowText(): string {
     const { text, dialect } = this;
     if (this.end >= 0) return text.slice(this.start, this.end);
-    for (; this.located < this.index; this.located++) this.start = text.indexOf(dialect.newline, this.start) + 1;
-    return text.slice(this.start, this.endBefore(text.indexOf(dialect.newline, this.start) + 1));
+    for (; this.located < this.linesBefore; this.located++) this.start = text.indexOf(dialect.newline, this.start) + 1;
+    let next = this.start;
+    for (let line = this.linesBefore; line < this.linesAfter; line++) next = text.indexOf(dialect.newline, next) + 1;
+    return text.slice(this.start, this.endBefore(next));
   }
 
   get hasQuotes(): boolean {
@@ -72,15 +83,24 @@ export class CsvParser {
     const used = { ...dialect, quote: text.includes(quote) ? quote : "" };
     const schema = { skip: 0, col: delimiter, row, encl: quote, trim: false, cols: { length: 0 } };
     const parser = initParser(schema as unknown as Schema);
-    const accept = (cells: string[]): boolean => (this.advance(1), each(cells), true);
-    for (let pattern, cells; ; width = cells.length) {
+    let hasLineBreaks = false;
+    const addBreaks = (lines: number, cell: string): number => lines + countOf(newline, cell, 0, cell.length);
+    const accept = (cells: string[]): boolean => {
+      this.advance(hasLineBreaks ? cells.reduce(addBreaks, 1) : 1);
+      each(cells);
+      return true;
+    };
+    for (let patterns: (RegExp | undefined)[] = [], cells; ; width = cells.length) {
       if (width !== schema.cols.length) {
         schema.cols.length = width;
         // When it looks for quotes, uDSV takes a row of one field for an empty line.
         schema.encl = width === 1 ? "" : quote;
-        pattern = used.quote && width === 1 ? undefined : rowPattern(used, row, width);
+        patterns = used.quote && width === 1 ? [] : RUNS.map((run) => rowPattern(used, row, { ...run, width }));
       }
-      while (pattern && this.takeRun(pattern)) parser.stringArrs(text.slice(this.start, this.next), accept);
+      for (let kind; (kind = patterns.findIndex((pattern) => pattern && this.takeRun(pattern))) >= 0;) {
+        ({ hasLineBreaks } = RUNS[kind]);
+        parser.stringArrs(text.slice(this.start, this.next), accept);
+      }
       if (!(cells = this.read())) return;
       each(cells);
     }
@@ -90,7 +110,7 @@ export class CsvParser {
     pattern.lastIndex = this.next;
     if (!pattern.test(this.text)) return false;
     this.start = this.next;
-    this.located = this.index + 1;
+    this.located = this.linesAfter;
     this.end = -1;
     this.next = pattern.lastIndex;
     this.broken = false;

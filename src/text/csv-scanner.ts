@@ -17,22 +17,26 @@ export interface Dialect {
 
 const [TAB, CR, SPACE, BACKSLASH] = [9, 13, 32, 92];
 
-/** The most rows in a run. With longer runs V8 compiles uDSV's loop twice: once while it runs, and once for later calls. */
-const MAX_RUN = 256;
+/** Neighbouring rows of `width` fields each. */
+export interface Run {
+  readonly width: number;
+  readonly maxRows: number;
+  readonly hasLineBreaks: boolean;
+}
 
 /**
- * A sticky pattern for a row of one line as RFC 4180 has it, or with a `width` for a run of rows of so many fields.
- * Other dialects have none. Its repeats are bounded, since each takes room on the stack.
+ * A sticky pattern for a row as RFC 4180 has it, or for a run of them. Other dialects have none. Its repeats are
+ * bounded, since each takes room on the stack.
  */
-export function rowPattern(dialect: Dialect, lineEnd: string, width?: number): RegExp | undefined {
+export function rowPattern(dialect: Dialect, lineEnd: string, run?: Run): RegExp | undefined {
   const { delimiter, quote: q, backslash, padded, trim } = dialect;
   if (delimiter.length > 1 || backslash || padded || trim) return undefined;
   const d = `\\u${delimiter.charCodeAt(0).toString(16).padStart(4, "0")}`;
   const bare = `[^${d}${q}\\r\\n]*`;
-  const quoted = `${q}[^${q}\\r\\n]*${q}`;
+  const quoted = `${q}[^${q}${run?.hasLineBreaks === false ? "\\r\\n" : ""}]*${q}`;
   const field = q ? `(?:${quoted}(?:${quoted}){0,999}|${bare})` : bare;
-  const row = `(?![\\r\\n\\ufeff])(?:${field}${d}){${width ? width - 1 : "0,999"}}${field}${lineEnd}`;
-  return new RegExp(width ? `(?:${row}){1,${MAX_RUN}}` : row, "y");
+  const row = `(?![\\r\\n\\ufeff])(?:${field}${d}){${run ? run.width - 1 : "0,999"}}${field}${lineEnd}`;
+  return new RegExp(run ? `(?:${row}){1,${run.maxRows}}` : row, "y");
 }
 
 /**
@@ -71,17 +75,20 @@ export class CsvScanner implements RowScanner {
     this.broken = false;
     let end = find(text, this.dialect.newline, start);
     if (this.nextQuote < start) this.nextQuote = find(text, this.dialect.quote, start);
-    if (this.nextQuote < end && !this.isPlain(start, end)) end = this.passQuotes(start, end);
+    if (this.nextQuote < end) end = this.passPlainRow(start, end) ?? this.passQuotes(start, end);
     if (end === text.length && !this.ended) return -1;
     this.lines++;
     return Math.min(end + 1, text.length);
   }
 
-  private isPlain(start: number, end: number): boolean {
-    const { plainRow } = this;
-    if (!plainRow) return false;
+  /** As `passQuotes`, if the row matches the pattern. */
+  private passPlainRow(start: number, end: number): number | undefined {
+    const { plainRow, text } = this;
+    if (!plainRow) return undefined;
     plainRow.lastIndex = start;
-    return plainRow.test(this.text) && plainRow.lastIndex === end + 1;
+    if (!plainRow.test(text)) return undefined;
+    for (; end < plainRow.lastIndex - 1; this.lines++) end = find(text, this.dialect.newline, end + 1);
+    return end;
   }
 
   /** Gives the index of the row's line end, or the length of the text if that does not show it. */
