@@ -44,13 +44,13 @@ const expecting = (field) => (place, shape) => {
 const withTaxedRows = expecting("hash");
 const withSums = expecting("sums");
 
-/** Each offloaded run starts and ends its own threads, and that is timed. */
-const millrace = (name) => async (context) => {
+/** Without `keepThreads`, each offloaded run starts and ends its own threads, and that is timed. */
+const millrace = (name, keepThreads) => async (context) => {
   process.env.BENCH_TARGET = context.to;
   const { run } = await import("millrace");
   const module = new URL("./files/order-flows.js", import.meta.url);
   const { [name]: job } = await import(module);
-  const once = () => run(job, { from: context.from }, { module });
+  const once = () => run(job, { from: context.from }, { module, keepThreads });
   return name.startsWith("sum") ? once : writing(context.to, once);
 };
 
@@ -117,6 +117,7 @@ const transform = onEveryShape("csv-transform", "1M rows from CSV through a func
   ],
   sides: {
     "millrace offloaded": millrace("transformOffloaded"),
+    "millrace with kept threads": millrace("transformOffloaded", true),
     "millrace in place": millrace("transformInPlace"),
 
     async "a loop on uDSV"({ from, to, columns }) {
@@ -151,6 +152,7 @@ const groupAndSum = onEveryShape("csv-sum", "1M rows from CSV, filtered, grouped
   ],
   sides: {
     "millrace offloaded": millrace("sumOffloaded"),
+    "millrace with kept threads": millrace("sumOffloaded", true),
     "millrace in place": millrace("sumInPlace"),
 
     async "a loop on uDSV"({ from }) {
