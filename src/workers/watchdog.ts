@@ -39,7 +39,9 @@ export class Watchdog {
     }
     // A function spins after an `await`, or the worker is slow. With several under way, nobody knows which one.
     const isAlone = started.length === 1 && !proxy.calls.some((call, slot) => !call && board.isOverdue(slot, time));
-    const timedOut = isAlone && board.isOverdue(started[0], time) ? started[0] : undefined;
+    // A run that has just left may have held the call up, and the worker is about to say so.
+    const isToBlame = isAlone && board.isOverdue(started[0], time) && !proxy.wasHeldUp(started[0]);
+    const timedOut = isToBlame ? started[0] : undefined;
     return { timedOut, stuck: this.countMissedCheck(proxy) >= STUCK_CHECKS };
   }
 

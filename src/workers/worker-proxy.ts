@@ -144,6 +144,11 @@ export class WorkerProxy implements LinkListener {
     return started.length > 0 ? started : this.slotsThatAre(CallState.finished);
   }
 
+  /** Whether another run may have caused the call's timeout. The call then gets its time again, on a worker of its own. */
+  wasHeldUp(slot: number, call = this.calls[slot]!): boolean {
+    return (this.link.sharedLagMs ?? 0) - this.lagWhenSent[slot] > call.timeoutMs * TOLERATED_LAG;
+  }
+
   ready(): void {
     this.silentSince = clock();
     this.startMs = this.silentSince - this.connectedAt;
@@ -194,7 +199,7 @@ export class WorkerProxy implements LinkListener {
       if (outcome !== Outcome.started && outcome !== Outcome.idle) this.release(slot);
       if (outcome === Outcome.timedOut) this.hasStragglers = true;
       if (!call) continue;
-      if (outcome === Outcome.timedOut && this.wasHeldUp(call, slot)) [outcome, mustMove] = [Outcome.skipped, true];
+      if (outcome === Outcome.timedOut && this.wasHeldUp(slot, call)) [outcome, mustMove] = [Outcome.skipped, true];
       let payload = outcomes[at + 2];
       try {
         if (outcome !== Outcome.failed) payload = fromWire(payload, attached);
@@ -206,11 +211,6 @@ export class WorkerProxy implements LinkListener {
       this.owner.settle(call, outcome, payload);
     }
     if (mustMove) this.link.move!(true);
-  }
-
-  /** Whether another run may have caused the call's timeout. The call then gets its time again, on a worker of its own. */
-  private wasHeldUp({ timeoutMs }: RemoteCall, slot: number): boolean {
-    return (this.link.sharedLagMs ?? 0) - this.lagWhenSent[slot] > timeoutMs * TOLERATED_LAG;
   }
 
   private hold(call: RemoteCall): number {

@@ -94,14 +94,10 @@ describe("runs that overlap", () => {
   });
 
   it("are not timed out by those that block their threads", async () => {
-    const timed = await occupy("wait", {}, hurried);
-    await sleep(1500);
-    const blockers = await occupy("block");
-    await sleep(600);
-    release(timed.cells);
-    await sleep(5);
+    const blockers = await occupy("blockOnCue");
+    const timed = await Promise.all(times(CORES, () => ask({ do: "cue" }, {}, hurried)));
+    expect(timed).toEqual(times(CORES, () => expect.any(Number)));
     await blockers.finish();
-    expect(await timed.finish()).toEqual(times(CORES, () => expect.any(Number)));
   });
 });
 
