@@ -1,30 +1,35 @@
-import type { ParquetParsers, SchemaElement, SchemaTree } from "hyparquet";
+import type { SchemaElement, SchemaTree } from "hyparquet";
+import { DAY_MS } from "../support/time.js";
 import { parseJson } from "../text/json-exact.js";
 import { toText } from "../text/json-text.js";
+import { decimalText, decodeVariant, DOUBLE_DIGITS, variantDecimal, type Parsers } from "./parquet-variant.js";
 
 /* hyparquet rounds decimals, cuts timestamps and loses some keys of maps. These keep them. */
 
-type Restore = (stored: unknown) => unknown;
+type Restore = (stored: unknown, parsers: Parsers) => unknown;
 
-/** A double keeps this many decimal digits. */
-const DOUBLE_DIGITS = 15;
 const MAX_DATE_MS = 8.64e15;
-const DAY_MS = 86_400_000;
 
 /**
- * Changes the schema so that the library leaves wide decimals and maps as they are stored, at any depth. Gives the
+ * Changes the schema so that the library leaves wide decimals, maps and variants as they are stored, at any depth. Gives the
  * function that makes a column's value of that, if one is needed. `isWrapper` marks the repeated group of a list.
  */
 export function takeOverDecoding(node: SchemaTree, isWrapper = false): Restore | undefined {
   const restore = restoreOne(node, isWrapper);
   if (!restore) return undefined;
-  if (node.element.repetition_type === "REPEATED") return (list) => (list as unknown[]).map(restore);
-  return (stored) => (stored === null || stored === undefined ? stored : restore(stored));
+  if (node.element.repetition_type === "REPEATED")
+    return (list, parsers) => (list as unknown[]).map((item) => restore(item, parsers));
+  return (stored, parsers) => (stored === null || stored === undefined ? stored : restore(stored, parsers));
 }
 
-function restoreOne({ element, children }: SchemaTree, isWrapper: boolean): Restore | undefined {
-  if (children.length === 0) return takeOverDecimal(element);
-  if (element.logical_type?.type === "VARIANT") return undefined;
+function restoreOne(node: SchemaTree, isWrapper: boolean): Restore | undefined {
+  const { element, children } = node;
+  if (children.length === 0) return takeOverDecimal(element, DOUBLE_DIGITS);
+  if (element.logical_type?.type === "VARIANT") {
+    element.logical_type = undefined;
+    const unshred = takeOverVariant(node);
+    return (stored, parsers) => unshred(stored, fieldsOf(stored).metadata as Uint8Array, parsers) ?? null;
+  }
   const [first] = children;
   if (isWrapper && children.length === 1) return takeOverDecoding(first);
   const wraps = children.length === 1 && first.element.repetition_type === "REPEATED";
@@ -33,8 +38,8 @@ function restoreOne({ element, children }: SchemaTree, isWrapper: boolean): Rest
     element.converted_type = undefined;
     const restoreEntries = takeOverDecoding(first) ?? ((entries) => entries);
     const [key, value] = first.children.map((child) => child.element.name);
-    return (map) => {
-      const entries = restoreEntries(fieldsOf(map)[first.element.name]) as Record<string, unknown>[];
+    return (map, parsers) => {
+      const entries = restoreEntries(fieldsOf(map)[first.element.name], parsers) as Record<string, unknown>[];
       return Object.fromEntries(entries.map((entry) => [toText(entry[key], "a key"), entry[value]]));
     };
   }
@@ -43,31 +48,55 @@ function restoreOne({ element, children }: SchemaTree, isWrapper: boolean): Rest
     return restore ? [{ name: child.element.name, restore }] : [];
   });
   if (fields.length === 0) return undefined;
-  return (struct) => {
-    for (const { name, restore } of fields) fieldsOf(struct)[name] = restore(fieldsOf(struct)[name]);
+  return (struct, parsers) => {
+    for (const { name, restore } of fields) fieldsOf(struct)[name] = restore(fieldsOf(struct)[name], parsers);
     return struct;
   };
 }
 
 const fieldsOf = (struct: unknown): Record<string, unknown> => struct as Record<string, unknown>;
 
-function takeOverDecimal(element: SchemaElement): Restore | undefined {
+/** Reads one level of a variant: a binary `value`, a `typed_value` that was shredded out of it, or for an object both. */
+type Unshred = (stored: unknown, metadata: Uint8Array, parsers: Parsers) => unknown;
+
+/** Its function gives `undefined` for a field that an object lacks. */
+function takeOverVariant({ children }: SchemaTree): Unshred {
+  const shredded = children.find(({ element }) => element.name === "typed_value");
+  const unshred = shredded && takeOverShredded(shredded);
+  return (stored, metadata, parsers) => {
+    const { value, typed_value: typed = null } = fieldsOf(stored ?? {});
+    const rest = value ? decodeVariant(value as Uint8Array, metadata, parsers) : undefined;
+    if (typed === null) return rest;
+    const known = unshred!(typed, metadata, parsers);
+    return rest ? { ...fieldsOf(rest), ...fieldsOf(known) } : known;
+  };
+}
+
+function takeOverShredded({ element, children }: SchemaTree): Unshred {
+  if (children.length === 0) {
+    const textOf = takeOverDecimal(element, -1);
+    return (stored) => (textOf ? variantDecimal(textOf(stored)) : stored);
+  }
+  if (children[0].element.repetition_type === "REPEATED") {
+    element.converted_type = "LIST";
+    const unshred = takeOverVariant(children[0].children[0]);
+    return (list, ...context) => (list as unknown[]).map((item) => unshred(item, ...context) ?? null);
+  }
+  const fields = children.map((child) => ({ name: child.element.name, unshred: takeOverVariant(child) }));
+  return (struct, ...context) => {
+    const entries = fields.map(({ name, unshred }) => [name, unshred(fieldsOf(struct)[name], ...context)] as const);
+    return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
+  };
+}
+
+/** Leaves a decimal of up to `maxDigits` to the library, which makes it a number. */
+function takeOverDecimal(element: SchemaElement, maxDigits: number): ((stored: unknown) => string) | undefined {
   const stated = element.logical_type?.type === "DECIMAL" ? element.logical_type : undefined;
   if (!stated && element.converted_type !== "DECIMAL") return undefined;
   const { precision = 0, scale = 0 } = stated ?? element;
-  if (precision <= DOUBLE_DIGITS) return void Object.assign(element, { converted_type: "DECIMAL", scale });
+  if (precision <= maxDigits) return void Object.assign(element, { converted_type: "DECIMAL", scale });
   element.converted_type = element.logical_type = undefined;
-  return (stored) => decimalText(stored as bigint | Uint8Array, scale);
-}
-
-/** Bytes are a signed integer with the most significant first. */
-function decimalText(stored: bigint | Uint8Array, scale: number): string {
-  const integer =
-    stored instanceof Uint8Array
-      ? BigInt.asIntN(stored.length * 8, BigInt(`0x0${Buffer.from(stored).toString("hex")}`))
-      : stored;
-  const digits = `${integer < 0 ? -integer : integer}`.padStart(scale + 1, "0");
-  return (integer < 0 ? "-" : "") + (scale === 0 ? digits : `${digits.slice(0, -scale)}.${digits.slice(-scale)}`);
+  return (stored) => decimalText(stored as number | bigint | Uint8Array, scale);
 }
 
 /** Whether a column's type allows for times between milliseconds. */
@@ -84,7 +113,7 @@ export const asDate: ToTimestamp = (date) => date;
 export const asText: ToTimestamp = (date, finerDigits) => `${date.toISOString().slice(0, -1)}${finerDigits}Z`;
 
 /** The library's hooks for the values that it does not decode alone. */
-export function parsersWith(toTimestamp: ToTimestamp): Partial<ParquetParsers> {
+export function parsersWith(toTimestamp: ToTimestamp): Parsers {
   const fromTicks = (digits: number) => {
     const perMs = 10n ** BigInt(digits);
     return (ticks: bigint): unknown => {

@@ -10,6 +10,7 @@ import { eachInput, type FileInput } from "./file-source.js";
 import { optionalPeer } from "./optional-peer.js";
 import { checkOptions, COLUMNS } from "./options.js";
 import { asDate, asText, mayHaveFineTimes, parsersWith, takeOverDecoding } from "./parquet-values.js";
+import type { Parsers } from "./parquet-variant.js";
 
 /** Options of {@link readParquet}. */
 export interface ReadParquetOptions<Row = Record<string, unknown>> {
@@ -20,6 +21,9 @@ export interface ReadParquetOptions<Row = Record<string, unknown>> {
   /** Any Standard Schema, such as one from Zod or Valibot. It checks, converts and types each row. */
   readonly schema?: StandardSchemaV1<unknown, Row>;
 }
+
+type RowRange = { rowStart: number; rowEnd: number };
+type Column = [name: string, values: ArrayLike<unknown>];
 
 const BATCH_ROWS = 2048;
 const TIMESTAMPS: Rule = ['"date" or "text"', (value) => value === "date" || value === "text"];
@@ -54,25 +58,37 @@ async function* readRows(
     const problem = `there is no column ${preview(absent)}. The file has ${[...nodes.keys()].join(", ")}`;
     throw new FileError("BAD_HEADER", file.name, undefined, problem);
   }
-  const restorers = names.map((name) => takeOverDecoding(nodes.get(name)!));
+  const mayBeText = options.timestamps ? [] : names.filter((name) => mayHaveFineTimes(nodes.get(name)!));
+  const restorers = new Map(names.map((name) => [name, takeOverDecoding(nodes.get(name)!)]));
   for (const element of metadata.schema) if (element.converted_type === "ENUM") element.converted_type = "UTF8";
   // Without `utf8: false`, the library takes any bytes for text.
   const reading = { file, metadata, utf8: false, compressors: await codecsOf(metadata) };
   let total = 0;
   const groups = metadata.row_groups.map((group) => ({ rowStart: total, rowEnd: (total += Number(group.num_rows)) }));
 
+  async function readColumns(rows: RowRange, columns: string[], parsers: Parsers): Promise<Column[]> {
+    const pages = new Map(columns.map((name) => [name, [] as DecodedArray[]]));
+    const onChunk = ({ columnName, columnData }: ColumnData): void => void pages.get(columnName)!.push(columnData);
+    await library.parquetRead({ ...reading, ...rows, columns, parsers, onChunk });
+    return [...pages].map(([name, list]) => {
+      const [stored, restore] = [library.flatten(list), restorers.get(name)];
+      if (stored.length !== rows.rowEnd - rows.rowStart) throw new Error("it is damaged: a column lacks rows");
+      return [name, restore ? Array.from<unknown, unknown>(stored, (value) => restore(value, parsers)) : stored];
+    });
+  }
+
   // All of a column's values have one type, so this looks ahead. In most such columns the first row settles it.
   async function hasFineTimes(name: string): Promise<boolean> {
     let found = false;
     const parsers = parsersWith((date, finerDigits) => ((found ||= Number(finerDigits) > 0), date));
     for (let at = 0; at < groups.length && !found; at++) {
-      await library.parquetRead({ ...reading, ...groups[at], columns: [name], parsers, onChunk() {} });
+      await readColumns(groups[at], [name], parsers);
     }
     return found;
   }
   const textual = options.timestamps === "text" ? [...names] : [];
-  for (const name of options.timestamps ? [] : names) {
-    if (!mayHaveFineTimes(nodes.get(name)!) || !(await hasFineTimes(name))) continue;
+  for (const name of mayBeText) {
+    if (!(await hasFineTimes(name))) continue;
     textual.push(name);
     log?.(`${file.name}: ${name} is read as text, since a Date would cut its times. \`timestamps: "date"\` cuts them`);
   }
@@ -83,14 +99,11 @@ async function* readRows(
 
   const toRow = rowMaker(names);
   for (const { rowStart, rowEnd } of groups.filter((group) => group.rowEnd > after)) {
-    const pages = new Map(names.map((name) => [name, [] as DecodedArray[]]));
-    const onChunk = ({ columnName, columnData }: ColumnData): void => void pages.get(columnName)!.push(columnData);
-    for (const pass of passes) await library.parquetRead({ ...reading, ...pass, rowStart, rowEnd, onChunk });
-    const values = [...pages.values()].map((list, column): ArrayLike<unknown> => {
-      const [stored, restore] = [library.flatten(list), restorers[column]];
-      if (stored.length !== rowEnd - rowStart) throw new Error("it is damaged: a column lacks rows");
-      return restore ? Array.from<unknown, unknown>(stored, restore) : stored;
-    });
+    const read: Column[] = [];
+    for (const { columns, parsers } of passes)
+      read.push(...(await readColumns({ rowStart, rowEnd }, columns, parsers)));
+    const byName = new Map(read);
+    const values = names.map((name) => byName.get(name)!);
     // Rows are made a batch at a time, so that most are garbage before they are old.
     const cells: unknown[] = names.map(() => null);
     for (let row = Math.max(rowStart, after); row < rowEnd;) {

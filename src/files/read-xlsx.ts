@@ -2,6 +2,7 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { preview } from "../errors/message.js";
 import { BOOLEAN, either, SCHEMA, TEXT, wholeNumber } from "../errors/option-rules.js";
 import { BadItem, type Source, type SourceContext } from "../index.js";
+import { DAY_MS } from "../support/time.js";
 import { FileError } from "../text/file-error.js";
 import { FOOTER_PROBLEM, FOOTER_SKIPPED, footerLength, rowMaker, UNNAMED_PROBLEM } from "../text/table-rows.js";
 import { findShape, type ShapeOptions } from "../text/table-shape.js";
@@ -33,7 +34,8 @@ const RULES = {
 };
 const SAMPLE_ROWS = 1000;
 const BATCH_ROWS = 1024;
-const DAY_MS = 86_400_000;
+/** A cell's start tag, up to the `e` that is its type. */
+const ERROR_CELL = /(<(?:\w+:)?c\s(?:[^<>]*\s)?t\s*=\s*["'])e(?=["'])/g;
 
 /**
  * The rows of a sheet in an Excel workbook, as objects keyed by its header. The whole sheet is held in memory. Needs
@@ -104,7 +106,7 @@ async function readSheet(
 ): Promise<SheetRow[]> {
   const { sheet, skipLines = 0, columns = [] } = options;
   const library = await optionalPeer("readXlsx()", "read-excel-file", import("read-excel-file/node"));
-  const bytes = Buffer.from(await file.slice(0));
+  const bytes = await withErrorsAsText(Buffer.from(await file.slice(0)));
   const grid = (
     sheet === undefined
       ? mainSheet(file.name, await library.default(bytes, { trim: false }), log)
@@ -117,6 +119,22 @@ async function readSheet(
   const spare = Math.max(0, (grid[0]?.length ?? 0) - columns.length);
   const margin = rows.reduce((least, { values }) => Math.min(least, values.findIndex(hasValue)), spare);
   return rows.map(({ values, line }) => ({ values: values.slice(margin).map(withExactTime), line }));
+}
+
+/** The library reads a cell such as `#N/A` as empty, so this gives such cells the type of a formula's text. */
+async function withErrorsAsText(workbook: Buffer): Promise<Buffer> {
+  // The library says what a file is if it is no ZIP archive.
+  if (workbook.toString("latin1", 0, 2) !== "PK") return workbook;
+  const { unzipSync, zipSync } = await import("fflate");
+  const parts = unzipSync(workbook, { filter: ({ name }) => /\.(xml|rels)$/.test(name) });
+  let hasErrors = false;
+  for (const [name, { buffer, byteOffset, length }] of Object.entries(parts)) {
+    const xml = Buffer.from(buffer, byteOffset, length).toString("latin1");
+    if (xml.search(ERROR_CELL) < 0) continue;
+    parts[name] = Buffer.from(xml.replace(ERROR_CELL, "$1str"), "latin1");
+    hasErrors = true;
+  }
+  return hasErrors ? Buffer.from(zipSync(parts, { level: 0 }).buffer) : workbook;
 }
 
 /** The first sheet with values. If a later one has more rows, the first may be only a cover page. */

@@ -1,6 +1,7 @@
 import type * as Library from "write-excel-file/node";
 import type { Rule } from "../errors/option-rules.js";
 import type { Collector } from "../index.js";
+import { DAY_MS } from "../support/time.js";
 import { FileError } from "../text/file-error.js";
 import { toText, Unwritable } from "../text/json-text.js";
 import type { Output } from "../text/output.js";
@@ -26,7 +27,6 @@ const SHEET: Rule = [
 const MAX = { rows: 1_048_576, columns: 16_384, characters: 32_767, cells: 5_000_000 };
 /** Excel keeps 15 digits of a number. */
 const MAX_INTEGER = 999_999_999_999_999n;
-const DAY_MS = 86_400_000;
 /** Excel counts days from here, but rightly only from March 1900, as it takes that year for a leap year. */
 const DATES = { zero: Date.UTC(1899, 11, 30), first: Date.UTC(1900, 2, 1), end: Date.UTC(10_000, 0, 1) };
 /** What XML cannot hold or the library would drop, and text that would be read as the escape for those. */

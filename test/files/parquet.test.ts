@@ -118,6 +118,57 @@ describe("readParquet", () => {
     ]);
   });
 
+  describe("a VARIANT", () => {
+    const wide = "-12345678901234567890.123";
+    const cases: [sql: string, value: unknown][] = [
+      [`${wide}::decimal(38,3)`, wide],
+      ["1234567890123456.7::decimal(18,1)", "1234567890123456.7"],
+      ["12345678901234.5::decimal(18,1)", 12345678901234.5],
+      ["-0.05::decimal(38,3)", -0.05],
+      ["0.3::decimal(4,1)", 0.3],
+      ["[true, false, NULL]", [true, false, null]],
+      [
+        "[(-1)::tinyint::variant, (-300)::smallint::variant, 70000::variant, 0.5::float::variant]",
+        [-1, -300, 70000, 0.5],
+      ],
+      ["9007199254740993", 9007199254740993n],
+      ["0.1::double", 0.1],
+      ["'é'", "é"],
+      ["repeat('é', 99)", "é".repeat(99)],
+      ["'\\xFF'::blob", new Uint8Array([255])],
+      ["date '2020-01-02'", new Date("2020-01-02")],
+      ["timestamp '2020-01-02 03:04:05'", new Date("2020-01-02T03:04:05Z")],
+      ["timestamp_ns '2020-01-02 03:04:05'", new Date("2020-01-02T03:04:05Z")],
+      ["'00112233-4455-6677-8899-aabbccddeeff'::uuid", "00112233-4455-6677-8899-aabbccddeeff"],
+      ["range(300)", Array.from({ length: 300 }, (_, n) => BigInt(n))],
+      [`{'value': [${wide}], 'none': NULL, '__proto__': 1}`, { value: [wide], none: null, ["__proto__"]: 1 }],
+      ["{'value': 'text', 'other': 0}", { value: "text", other: 0 }],
+      ["{'other': 1}", { other: 1 }],
+      ["NULL", null],
+    ];
+    const rowsOf = (some: typeof cases) => some.map(([sql]) => `SELECT (${sql})::variant AS v`).join(" UNION ALL ");
+
+    it.each(["boolean", "decimal(38,3)", "blob", "bigint[]", 'struct("value" decimal(23,3)[], other int)'])(
+      "keeps its values when it is shredded as %s",
+      async (type) => {
+        const path = await savedByDuckdb(rowsOf(cases), `, SHREDDING {'v': '${type}'}`);
+        expect(await itemsOf(readParquet(path))).toStrictEqual(cases.map(([, v]) => ({ v })));
+      },
+    );
+
+    it("keeps its values when DuckDB chooses how to shred it", async () => {
+      for (const each of cases) {
+        expect(await itemsOf(readParquet(await savedByDuckdb(rowsOf([each]))))).toStrictEqual([{ v: each[1] }]);
+      }
+    });
+
+    it("gives times as text if a Date would cut one", async () => {
+      const select = "SELECT 1::variant AS v UNION ALL SELECT make_timestamp(1)::variant";
+      const path = await savedByDuckdb(select, ", SHREDDING {'v': 'int'}");
+      expect(await itemsOf(readParquet(path))).toEqual([{ v: 1 }, { v: "1970-01-01T00:00:00.000001Z" }]);
+    });
+  });
+
   it("gives a column of timestamps as text if a Date would cut any of them", async () => {
     const select = `SELECT make_timestamp(n * 1000) AS whole, make_timestamp(-(n // 4999)) AS late,
       [timestamp_ns '2024-01-02 03:04:05.000000007'] AS nanos, timestamp 'infinity' AS never FROM range(5000) t(n)`;

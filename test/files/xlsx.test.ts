@@ -100,6 +100,18 @@ describe.skipIf(!hasOpenpyxl)("with Debian's python3-openpyxl", () => {
     );
   });
 
+  it("writes error cells, which readXlsx gives as their text", async () => {
+    python(`book = openpyxl.Workbook()
+for row in [['item', 'price'], ['é <c t="e">', '#N/A'], ['milk', None], ['#REF!', '#DIV/0!']]: book.active.append(row)
+assert book.active['B2'].data_type == 'e'
+book.save('in.xlsx')`);
+    expect(await itemsOf(readXlsx(file("in.xlsx")))).toEqual([
+      { item: 'é <c t="e">', price: "#N/A" },
+      { item: "milk", price: null },
+      { item: "#REF!", price: "#DIV/0!" },
+    ]);
+  });
+
   it("writes what readXlsx reads", async () => {
     python(`book = openpyxl.Workbook()
 sheet = book.create_sheet('Second')

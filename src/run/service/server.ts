@@ -12,6 +12,7 @@ import { check, checkAddressesFit } from "../../flow/check.js";
 import type { LogLevel } from "../../flow/context.js";
 import type { Program } from "../../flow/program.js";
 import { Queue } from "../../support/queue.js";
+import { DAY_MS } from "../../support/time.js";
 import { learnErrorClasses } from "../adapters.js";
 import { Lifecycle, stateAfter } from "../lifecycle.js";
 import { ServedFlow, type ServedFlowOwner } from "./served-flow.js";
@@ -23,7 +24,6 @@ const WAKE_AT_ONCE = 256;
 const ROWS_A_TURN = 2000;
 /** Timers do not follow the wall clock when that is set, so it is looked at this often. Flows expire as often. */
 const TICK_MS = 250;
-const DAY_MS = 24 * 3600 * 1000;
 
 /** What a function for a numeric option gets. Such an option holds for all flows, and so can depend on the input of none. */
 const NO_INPUT = new Proxy(
