@@ -20,13 +20,10 @@ const MAX_CAUSES = 8;
 /** Whether what was thrown, or one of its causes, is an error that passes the test. One that throws when it is read is not. */
 export function someCause(thrown: unknown, test: (error: Error) => boolean): boolean {
   try {
-    for (let depth = 0; thrown instanceof Error && depth < MAX_CAUSES; thrown = thrown.cause, depth++) {
-      if (test(thrown)) return true;
-    }
+    return causeChain(thrown).some(test);
   } catch {
-    // A getter has thrown, or a proxy.
+    return false;
   }
-  return false;
 }
 
 /** The text of whatever was thrown, which need not be an `Error`. */

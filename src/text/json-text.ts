@@ -1,5 +1,5 @@
 import { types } from "node:util";
-import { preview } from "../errors/message.js";
+import { causeChain, preview } from "../errors/message.js";
 
 /** A value has no faithful written form. The message says which and why. */
 export class Unwritable extends Error {
@@ -140,8 +140,6 @@ function describeError(error: unknown, depth: number): unknown {
 /** An error's message, with whatever its causes add: "fetch failed" alone says little. */
 function errorText(error: Error): string {
   let text = error.message || error.name;
-  for (let { cause } = error, depth = 0; cause instanceof Error && depth < MAX_CAUSES; cause = cause.cause, depth++) {
-    if (!text.includes(cause.message)) text += `: ${cause.message}`;
-  }
+  for (const { message } of causeChain(error).slice(1)) if (!text.includes(message)) text += `: ${message}`;
   return text;
 }
