@@ -182,6 +182,28 @@ describe("the lock", () => {
     },
   );
 
+  it.runIf(process.platform === "linux")(
+    "stops, with every commit kept, if another program then deletes its log",
+    async () => {
+      const { folder, journal } = workspace();
+      const look = `const db = new (require("@photostructure/sqlite").DatabaseSync)(process.argv[1]);
+      db.exec("SELECT * FROM meta"); db.close()`;
+      const calls: number[] = [];
+      const note = (n: number) => {
+        if (calls.push(n) !== 3) return n;
+        filesIn(folder);
+        spawnSync(process.execPath, ["-e", look, journal]);
+        return n;
+      };
+      const job = flow("job").mapJoin(() => [0, 1, 2, 3, 4], flow<number>("item").step("note", note), {
+        concurrency: 1,
+      });
+      await expect(run(job, undefined, { journal })).rejects.toThrow("run.db-wal has been deleted");
+      expect(await run(job, undefined, { journal })).toEqual([0, 1, 2, 3, 4]);
+      expect(calls).toEqual([0, 1, 2, 3, 4]);
+    },
+  );
+
   describe.runIf(process.platform === "linux")("seen from another container", () => {
     const node = (...args: string[]) => launch(".", process.execPath, args).ended;
     const MOVE = "UPDATE holder SET namespace = 'elsewhere'";

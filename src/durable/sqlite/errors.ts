@@ -18,6 +18,13 @@ export function lockDropped(path: string): FlowError {
   return new FlowError("JOURNAL_LOCKED", message);
 }
 
+export function logDeleted(path: string): FlowError {
+  const message =
+    `${path}-wal has been deleted, as another program does if it opens a journal that the flow has read. Keep the ` +
+    "journal out of the folders that the flow reads, and resume";
+  return new FlowError("JOURNAL_FAILED", message);
+}
+
 /** Turns what SQLite or the file system threw into an error that says what to do. */
 export function explain(path: string, cause: unknown): FlowError {
   if (cause instanceof FlowError) return cause;
@@ -28,7 +35,9 @@ export function explain(path: string, cause: unknown): FlowError {
   }
   if (hasSqliteCode(cause, "TOOBIG")) {
     const advice = "Write a larger one to a file and pass on its name, or mark its step as pure, and resume";
-    return new FlowError("JOURNAL_FAILED", `${path} holds values of up to 500 MB. ${advice}`, { cause });
+    return new FlowError("JOURNAL_FAILED", `${path} holds values of up to 500 MB, and 1 GB for one flow. ${advice}`, {
+      cause,
+    });
   }
   const message = isDiskFull(cause)
     ? `${path} could not be written (${messageOf(cause)}). Its last commit is intact: free some space, and resume`

@@ -146,6 +146,6 @@ function lockPath(file: string): string {
   return `${file}-lock`;
 }
 
-function inodeOf(path: string): bigint | undefined {
+export function inodeOf(path: string): bigint | undefined {
   return lstatSync(path, { bigint: true, throwIfNoEntry: false })?.ino;
 }

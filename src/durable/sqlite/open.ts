@@ -2,7 +2,7 @@ import { chmodSync, existsSync, mkdirSync, realpathSync, rmSync } from "node:fs"
 import { basename, dirname, join } from "node:path";
 import { FlowError } from "../../errors/flow-error.js";
 import { Database } from "./driver.js";
-import { explain } from "./errors.js";
+import { explain, logDeleted } from "./errors.js";
 import {
   checkPath,
   connectToRead,
@@ -14,7 +14,7 @@ import {
   UPGRADE,
   verify,
 } from "./format.js";
-import { createPrivately, WriterLock } from "./lock.js";
+import { createPrivately, inodeOf, WriterLock } from "./lock.js";
 import { removeWorkingFiles } from "./owned-data.js";
 import { Store } from "./store.js";
 
@@ -63,7 +63,12 @@ export function openStore(path: string, restart: Restart): Store {
     if (isUsed) db.exec(`${SETTINGS} BEGIN IMMEDIATE`);
     else create(db, file);
     if (formatOf(db) === 1) db.exec(UPGRADE);
-    return new Store(path, db, { onFirstCommit: () => reader.close(), onClose: cleanUp });
+    // Once a step has dropped the locks, another program that closes the journal deletes the log under the writer.
+    const log = inodeOf(`${file}-wal`);
+    const checkLog = (): void => {
+      if (inodeOf(`${file}-wal`) !== log) throw logDeleted(path);
+    };
+    return new Store(path, db, { onFirstCommit: () => reader.close(), checkLog, onClose: cleanUp });
   } catch (thrown) {
     cleanUp();
     throw explain(path, thrown);

@@ -17,6 +17,8 @@ const WAL_PAGES = { atFirst: 128, later: 1000 };
 
 interface Hooks {
   onFirstCommit(): void;
+  /** Throws if a resumed run would not find what has just been committed. */
+  checkLog(): void;
   onClose(): void;
 }
 
@@ -78,6 +80,7 @@ export class Store {
     this.states.flush();
     if (++this.commits % COMMITS_BETWEEN_MAINTENANCE === 0) this.maintain();
     this.run("COMMIT");
+    this.hooks.checkLog();
     if (this.commits === 1) this.hooks.onFirstCommit();
     this.run("BEGIN IMMEDIATE");
     // Only now, since until the commit a resumed run would have needed them.
