@@ -1,5 +1,6 @@
 /** On fake timers throughout, as users test their own flows: `Date.now()` is then exact. */
 import { batched, count, flow, limiter, node, run, start } from "millrace";
+import { Graph } from "millrace/graph";
 import { describe, expect, it, vi } from "vitest";
 import { aborted, fail, failureOf, never, same, sleep, upTo, useFakeTimers, withAllTimers } from "./support.js";
 import { each, finish, timed } from "./timed.js";
@@ -98,6 +99,58 @@ describe("a class instance in the input of a retried step", () => {
     const get = node("get", ({ client }: { client: Client; cart: Cart; url: URL }) => client.get(), { retry: {} });
     const input = { client: new Client(), cart: new Cart(), url: new URL("https://shop.example") };
     expect(await withAllTimers(run(get, input))).toBe(2);
+  });
+
+  class Tally {
+    #counts: number[] = [];
+    #push() {
+      return this.#counts.push(1);
+    }
+    add() {
+      return this.#push();
+    }
+  }
+  const cartOf = (lines: number) => Object.assign(new Cart(), { more: upTo(lines).map((n) => ({ n })) });
+  const retried = (change: (input: any) => unknown, name = "try") =>
+    node(name, (input, { attempt }) => (attempt === 2 && change(input), attempt < 3 ? fail("busy") : input), {
+      retry: {},
+    });
+
+  it.each<[string, () => unknown, (input: any) => unknown]>([
+    ["Tally", () => new Tally(), (tally) => tally.add()],
+    ["Cart", () => cartOf(5000), (cart) => cart.more[4999].n++],
+    ["URL", () => new URL("https://shop.example"), (url) => url.searchParams.append("page", "2")],
+    ["Headers", () => new Headers(), (headers) => headers.append("via", "me")],
+  ])("is checked in its private fields, and far into it (%s)", async (name, make, change) => {
+    const looks = retried((input) => [input.searchParams, ...(input.keys?.() ?? [])], "look");
+    await withAllTimers(run(looks, make()));
+    const error = await failureOf(withAllTimers(run(flow("both").step(looks).step(retried(change)), make())));
+    expect(error.message).toMatch(new RegExp(`^both/try: .*${name} in its input has changed`));
+  });
+
+  it("is not given to a retry if it is too large to check, unless calls share it", async () => {
+    const step = node("late", (_, { attempt }) => sleep(1).then(() => attempt > 1 || fail("busy")), { retry: {} });
+    const error = await failureOf(withAllTimers(run(step, cartOf(200_000))));
+    expect(error.message).toContain("the Cart in its input is too large to check");
+    const index = cartOf(200_000);
+    expect(await finish(each(step), [{ index }, { index }])).toHaveLength(2);
+  });
+
+  it("is no obstacle if it is a vertex of a large graph", async () => {
+    const graph = Graph.from(
+      upTo(100_000).map((n) => ({ id: `v${n}`, needs: [] })),
+      { id: "id", needs: "needs" },
+    );
+    expect(
+      (
+        await withAllTimers(
+          run(
+            retried(() => {}),
+            graph.vertexAt(0),
+          ),
+        )
+      ).id,
+    ).toBe("v0");
   });
 
   it("is not read through at every call if it is large", async () => {

@@ -82,7 +82,10 @@ export class Call implements Activity, Attempted {
   }
 
   callFunction(input: unknown, context: Context): unknown {
-    if (this.node.retry && !this.node.shares) this.input = (this.inputCopy = new InputCopy()).copy(input);
+    if (this.node.retry && !this.node.shares) {
+      this.inputCopy = new InputCopy(this.inputCopy ? undefined : this.site.address);
+      this.input = this.inputCopy.copy(input);
+    }
     return this.state ? this.state.call(input, context) : callStep(this.site, input, context);
   }
 

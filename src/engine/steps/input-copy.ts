@@ -1,96 +1,94 @@
 /** A class instance cannot be copied for a retry, so a retry is refused if the failed attempt has changed one. */
-import { EventEmitter } from "node:events";
-import { isDeepStrictEqual, types } from "node:util";
 import { copy } from "../../codec/copy.js";
 import { messageOf } from "../../errors/message.js";
+import { Graph } from "../../graph/graph.js";
+import { contentsOf, costOfReading, isActive } from "./instance-contents.js";
 
-/** An instance is read at each call. One that reaches more keys and values, such as a vertex or an index, is left unwatched. */
-const MAX_CONTENTS = 2000;
-/** This many bytes take as long to copy as one key or value takes to read. */
-const BYTES_PER_VALUE = 64;
-/** Objects that are past the limit on their own. Even to count their keys again would take too long. */
-const tooLarge = new WeakSet<object>();
+/** An instance that reaches more keys and values than this is too slow to read at each call, if calls share it. */
+const LARGE = 2000;
+/** One that reaches more than this is not read to its end. */
+const TOO_LARGE = 200_000;
+
+/** What is known of the objects that one large instance reaches. */
+interface Sharing {
+  /** By a step's address, the first call that got them. */
+  readonly firstCalls: Map<string, number>;
+  /** Once two calls of one step have, they are shared on purpose, as an index is, and count as a client. */
+  isShared: boolean;
+}
+
+const largeObjects = new WeakMap<object, Sharing>();
+let calls = 0;
+
+interface Reading {
+  readonly instance: object;
+  /** Of each object that it reaches, unless there are too many. */
+  readonly contents: Map<object, unknown[]> | undefined;
+  readonly sharing: Sharing | undefined;
+}
 
 /** Copies a step's input, and remembers what the class instances in it held. */
 export class InputCopy {
-  private readonly before: (readonly [instance: object, contents: unknown[]])[] = [];
+  private readonly call = calls++;
+  private readonly readings: Reading[] = [];
+
+  constructor(
+    /** The step's, or `undefined` for a retry, which is no further call that shares the input. */
+    private readonly address: string | undefined,
+  ) {}
 
   /** Copies a value, and takes note of the instances that the copy shares with it. */
   copy<Value>(value: Value): Value {
-    return copy(value, (instance) => {
-      const contents = contentsOf(instance);
-      if (contents) this.before.push([instance, contents]);
-    });
+    return copy(value, (instance) => this.read(instance));
   }
 
-  /** The error to fail with, if one of them has changed. `thrown` is what the attempt failed with. */
+  /** The error to fail with, if one of them may have changed. `thrown` is what the attempt failed with. */
   refusalToRetry(thrown: unknown): Error | undefined {
-    const changed = this.before.find(([instance, contents]) => !isSame(contents, contentsOf(instance)));
+    const changed = this.readings.find(
+      ({ contents, sharing }) => !sharing?.isShared && (!contents || [...contents].some(hasChanged)),
+    );
     if (!changed) return undefined;
+    const problem = changed.contents ? "has changed" : "is too large to check for changes";
     return new TypeError(
-      `${messageOf(thrown)}. It is not retried, since the ${changed[0].constructor?.name} in its input has changed, and a ` +
-        "class instance cannot be copied. Use plain data, or add share: true if a retry may see the change",
+      `${messageOf(thrown)}. It is not retried, since the ${changed.instance.constructor?.name} in its input ${problem}, ` +
+        "and a class instance cannot be copied. Use plain data, or add share: true if a retry may see the change",
       { cause: thrown },
     );
   }
-}
 
-/** Every key and value that an instance reaches, or `undefined` if it is large or is more than data. */
-function contentsOf(instance: object): unknown[] | undefined {
-  const contents: unknown[] = [];
-  const objects = new Set([instance]);
-  const add = (value: unknown): void => {
-    contents.push(value);
-    if (Object(value) === value) objects.add(value as object);
-  };
-  let room = MAX_CONTENTS;
-  for (const object of objects) {
-    if (tooLarge.has(object) || isActive(object)) return undefined;
-    if (ArrayBuffer.isView(object)) {
-      if ((room -= object.byteLength / BYTES_PER_VALUE) < contents.length) return undefined;
-      contents.push(new Uint8Array(object.buffer, object.byteOffset, object.byteLength).slice());
-      continue;
+  private read(instance: object): void {
+    const objects = new Set([instance]);
+    const contents = new Map<object, unknown[]>();
+    let sharing: Sharing | undefined;
+    let cost = 0;
+    let isClient = false;
+    for (const object of objects) {
+      if ((isClient = isActive(object))) break;
+      const known = largeObjects.get(object);
+      if (object instanceof Graph || (known && this.shares(known))) continue;
+      sharing ??= known;
+      const own = (cost += costOfReading(object)) > TOO_LARGE ? [] : contentsOf(object);
+      contents.set(object, own);
+      if ((cost += own.length) > TOO_LARGE) break;
+      for (const value of own) if (Object(value) === value) objects.add(value as object);
     }
-    const { length } = contents;
-    if (types.isDate(object)) add(object.getTime());
-    if (types.isMap(object) || types.isSet(object)) object.forEach((value, key) => [key, value].forEach(add));
-    for (const key of Object.getOwnPropertyNames(object)) {
-      add(key);
-      add(Object.getOwnPropertyDescriptor(object, key)!.value);
+    if (cost > LARGE) {
+      this.shares((sharing ??= { firstCalls: new Map(), isShared: isClient }));
+      for (const object of contents.keys()) largeObjects.set(object, sharing);
     }
-    if (contents.length - length > MAX_CONTENTS) tooLarge.add(object);
-    if (contents.length > room) return undefined;
+    if (!isClient) this.readings.push({ instance, contents: cost > TOO_LARGE ? undefined : contents, sharing });
   }
-  return contents;
-}
 
-/**
- * Whether an object does things, as a client, a stream or shared memory does. Flows share it on purpose, and what an
- * attempt does with it is an effect, like a write to a database.
- */
-function isActive(object: object): boolean {
-  if (typeof object === "function" || types.isProxy(object) || types.isPromise(object)) return true;
-  if (object instanceof EventEmitter || object instanceof EventTarget) return true;
-  return ArrayBuffer.isView(object) ? types.isSharedArrayBuffer(object.buffer) : hasAsyncMethod(object);
-}
-
-const asyncPrototypes = new WeakMap<object, boolean>();
-
-function hasAsyncMethod(object: object): boolean {
-  const prototype = Object.getPrototypeOf(object) as object | null;
-  if (prototype === null) return false;
-  if (!asyncPrototypes.has(prototype)) {
-    const members = Object.values(Object.getOwnPropertyDescriptors(prototype));
-    asyncPrototypes.set(
-      prototype,
-      members.some(({ value }) => types.isAsyncFunction(value)) || hasAsyncMethod(prototype),
-    );
+  /** Notes that this call has got the objects, and says whether another has too. */
+  private shares(sharing: Sharing): boolean {
+    const { address, call } = this;
+    if (address === undefined || sharing.isShared) return sharing.isShared;
+    if (!sharing.firstCalls.has(address)) sharing.firstCalls.set(address, call);
+    return (sharing.isShared = sharing.firstCalls.get(address) !== call);
   }
-  return asyncPrototypes.get(prototype)!;
 }
 
-function isSame(before: unknown[], now: unknown[] | undefined): boolean {
-  const isEqual = (value: unknown, n: number): boolean =>
-    Object.is(value, now![n]) || (value instanceof Uint8Array && isDeepStrictEqual(value, now![n]));
-  return before.length === now?.length && before.every(isEqual);
+function hasChanged([object, before]: [object, unknown[]]): boolean {
+  const now = contentsOf(object);
+  return before.length !== now.length || before.some((value, n) => !Object.is(value, now[n]));
 }
