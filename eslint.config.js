@@ -129,7 +129,7 @@ export default defineConfig(
   },
   layerRules,
   {
-    files: ["src/{engine,run}/**/*.ts"],
+    files: ["src/**/*.ts"],
     plugins: { local: { rules: { "no-cycle": noCycle } } },
     rules: { "local/no-cycle": "error" },
   },

@@ -51,6 +51,8 @@ export interface Arrow {
   readonly options: ArrowSettings;
   /** Flows, nodes or callbacks. */
   readonly children: readonly unknown[];
+  /** Makes the empty flow that a callback among them is given. */
+  readonly emptyFlow?: () => FlowValue;
   /** The name of each child of a `branch` or `forkJoin`. */
   readonly labels?: readonly string[];
   /** What the arrow gets from the value: the items, the graph, the name of a branch, or how long to sleep. */
@@ -74,6 +76,11 @@ export interface Definition {
   readonly options: object;
   readonly last: Arrow | undefined;
   readonly before: Definition | undefined;
+}
+
+/** What every flow is, apart from the methods that extend it. */
+export class FlowValue {
+  constructor(readonly definition: Definition) {}
 }
 
 export function arrowsOf(definition: Definition): Arrow[] {

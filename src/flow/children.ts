@@ -1,7 +1,6 @@
 import type { FlowError } from "../errors/flow-error.js";
-import type { Arrow, Definition } from "./arrow.js";
+import { FlowValue, type Arrow, type Definition } from "./arrow.js";
 import type { Context } from "./context.js";
-import { emptyFlow, FlowBuilder } from "./flow.js";
 import { node, NodeValue } from "./node.js";
 
 /** A child as the compiler needs it. */
@@ -37,7 +36,7 @@ export function isCallback(child: unknown): child is object {
 }
 
 function unwrap(arrow: Arrow, callback: object): unknown {
-  if (arrow.kind !== "recover") return (callback as (flow: FlowBuilder) => unknown)(emptyFlow());
+  if (arrow.kind !== "recover") return (callback as (flow: FlowValue) => unknown)(arrow.emptyFlow!());
   const handle = callback as (error: FlowError, input: unknown, context: Context) => unknown;
   return node(arrow.options.name ?? "", ({ error, input }: Recovery, context) => {
     const result = handle(error, input, context);
@@ -47,11 +46,15 @@ function unwrap(arrow: Arrow, callback: object): unknown {
 }
 
 export function resolve(child: unknown): ResolvedChild | undefined {
-  if (child instanceof FlowBuilder) return { definition: child.definition, nodeName: undefined };
+  if (child instanceof FlowValue) return { definition: child.definition, nodeName: undefined };
   if (!(child instanceof NodeValue)) return undefined;
   let resolved = flowOfNode.get(child);
   if (!resolved) {
-    resolved = { definition: emptyFlow().step(child).definition, nodeName: child.name };
+    const last: Arrow = { kind: "step", options: {}, children: [], behaviour: child.behaviour };
+    resolved = {
+      definition: { name: undefined, schema: undefined, options: {}, last, before: undefined },
+      nodeName: child.name,
+    };
     flowOfNode.set(child, resolved);
   }
   return resolved;

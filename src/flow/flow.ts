@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { noteDefinition } from "../support/definitions.js";
-import type { Arrow, ArrowKind, ArrowSettings, Definition } from "./arrow.js";
+import { FlowValue, type Arrow, type ArrowKind, type ArrowSettings } from "./arrow.js";
 import { compile } from "./compile.js";
 import type { Context } from "./context.js";
 import type { Flow } from "./flow-types.js";
@@ -12,9 +12,7 @@ type Select = Arrow["select"];
 type Labelled = Record<string, unknown>;
 
 /** Records arrows. The types and the documentation of these methods are those of {@link Flow}. */
-export class FlowBuilder {
-  constructor(readonly definition: Definition) {}
-
+export class FlowBuilder extends FlowValue {
   get name(): string {
     return this.definition.name ?? "";
   }
@@ -101,7 +99,7 @@ export class FlowBuilder {
   }
 
   private addArrow(kind: ArrowKind, child: unknown, options: ArrowSettings = {}, select?: Select): FlowBuilder {
-    return this.add({ kind, options, children: [child], select });
+    return this.add({ kind, options, children: [child], emptyFlow, select });
   }
 
   private addLabelled(
@@ -110,7 +108,7 @@ export class FlowBuilder {
     options: ArrowSettings = {},
     select?: Select,
   ): FlowBuilder {
-    return this.add({ kind, options, children: Object.values(named), labels: Object.keys(named), select });
+    return this.add({ kind, options, children: Object.values(named), emptyFlow, labels: Object.keys(named), select });
   }
 
   private add(last: Arrow): FlowBuilder {

@@ -3,7 +3,7 @@ import { BOOLEAN, OBJECT } from "../errors/option-rules.js";
 import { checkProperties, ColumnsBuilder, type Properties, sealColumn } from "./columns.js";
 import { EdgeEnds } from "./edge-ends.js";
 import { GraphError } from "./errors.js";
-import { Graph } from "./graph.js";
+import type { Graph } from "./graph.js";
 import { IdIndex } from "./id-index.js";
 import { type Id, isId } from "./ids.js";
 import { checkOptions } from "./options.js";
@@ -31,7 +31,11 @@ export class GraphBuilder<V = Properties, E = Properties, G = Properties> {
   private readonly edgeColumns = new ColumnsBuilder();
 
   /** @internal */
-  constructor(options: GraphOptions<G>, index = new IdIndex()) {
+  constructor(
+    private readonly GraphClass: typeof Graph,
+    options: GraphOptions<G>,
+    index = new IdIndex(),
+  ) {
     const { directed = true, properties } = checkOptions<GraphOptions<G>>("Graph.builder", options, RULES);
     this.directed = directed;
     this.index = index;
@@ -87,7 +91,7 @@ export class GraphBuilder<V = Properties, E = Properties, G = Properties> {
   build(): Graph<V, E, G> {
     const { directed, edgeCount, vertexCount } = this;
     const ids = sealColumn(this.index.ids, vertexCount);
-    return new Graph({
+    return new this.GraphClass({
       structure: new Structure({ directed, ids, ...this.ends.seal() }, this.index),
       types: this.types.slice(),
       vertexColumns: this.vertexColumns.build(vertexCount),

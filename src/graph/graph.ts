@@ -47,7 +47,7 @@ export class Graph<V = Properties, E = Properties, G = Properties> {
 
   /** Starts a graph, directed unless `directed` is false. */
   static builder<V = Properties, E = Properties, G = Properties>(options: GraphOptions<G> = {}): GraphBuilder<V, E, G> {
-    return new GraphBuilder(options);
+    return new GraphBuilder(Graph, options);
   }
 
   /**

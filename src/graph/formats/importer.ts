@@ -39,7 +39,7 @@ export class GraphImporter {
   /** A test that needs the whole graph. */
   verify: ((graph: Graph) => void) | undefined;
   private readonly index = new IdIndex(ownCopy);
-  readonly builder = new GraphBuilder({}, this.index);
+  readonly builder = new GraphBuilder(Graph, {}, this.index);
   private readonly declared = new DeclaredVertices(this.builder, this.index);
   /** 1 for each edge that says it is directed, and 0 for each that says it is not. */
   private readonly directions = new ColumnBuilder();
