@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { copy } from "../codec/copy.js";
+import { contentsOf, hasChanged, isActive, privateFieldsOf } from "../support/instance-contents.js";
 import { type AnyGraph, Graph } from "./graph.js";
 import type { Processor } from "./processor.js";
 
@@ -32,6 +33,27 @@ export function sharesAnObject(fields: Fields, copies: Fields): boolean {
   return false;
 }
 
+/** The values of the private fields that have these names. */
+export function privateFields(object: object, names: readonly string[]): Fields {
+  return names.length === 0 ? {} : Object.fromEntries(privateFieldsOf(object).filter(([name]) => names.includes(name)));
+}
+
+/** Gives a function that says whether the fields that `read` gives have changed since, at any depth. */
+export function watchFields(read: () => Fields): () => boolean {
+  const fields = read();
+  const objects = new Set<object>([fields]);
+  const contents = new Map<object, unknown[]>();
+  for (const object of objects) {
+    if (object instanceof Graph || isActive(object)) continue;
+    contents.set(object, contentsOf(object));
+    for (const value of contents.get(object)!) if (!isPrimitive(value)) objects.add(value as object);
+  }
+  return () => {
+    Object.assign(fields, read());
+    return [...contents].some(hasChanged);
+  };
+}
+
 function isPrimitive(value: unknown): boolean {
   return typeof value !== "object" || value === null;
 }
@@ -39,7 +61,8 @@ function isPrimitive(value: unknown): boolean {
 interface Traits {
   /** Whether a constructor takes more than the configuration, so that only its caller can make an equal instance. */
   readonly takesArguments: boolean;
-  readonly hasPrivateFields: boolean;
+  /** The names of its private members, with the `#`. */
+  readonly privateNames: readonly string[];
 }
 
 /** A constructor, unless it has no parameter or just one that it hands straight to `super`. */
@@ -52,7 +75,10 @@ export function traitsOf(Class: object, Base: typeof Processor): Traits {
   if (!known) {
     let text = "";
     for (let at = Class; at !== Base; at = Object.getPrototypeOf(at) as object) text += (at as () => void).toString();
-    known = { takesArguments: OWN_ARGUMENTS.test(text), hasPrivateFields: text.includes("this.#") };
+    known = {
+      takesArguments: OWN_ARGUMENTS.test(text),
+      privateNames: text.match(/(?<=this\.)#[\p{ID_Continue}$]+/gu) ?? [],
+    };
     traits.set(Class, known);
   }
   return known;

@@ -4,7 +4,16 @@ import { notAwaitable } from "../support/thenable.js";
 import { checkProperties, type Properties } from "./columns.js";
 import { GraphError, StateError } from "./errors.js";
 import { type AnyGraph, Graph } from "./graph.js";
-import { copyValues, type Fields, isAlike, setFields, sharesAnObject, traitsOf } from "./isolation.js";
+import {
+  copyValues,
+  type Fields,
+  isAlike,
+  privateFields,
+  setFields,
+  sharesAnObject,
+  traitsOf,
+  watchFields,
+} from "./isolation.js";
 import type { VertexOrder } from "./order.js";
 import { runProcessor } from "./runner.js";
 import { readProcessor, writeProcessor } from "./stored-format.js";
@@ -56,7 +65,9 @@ export abstract class Processor<State extends object = Properties, Result extend
   #unsubscribe: (() => void) | undefined;
   #endedElsewhere = false;
   /** What `result` and `reset` put back. From the first stream until then, the hooks see only copies of these. */
-  #original: { readonly configuration: Graph; readonly fields: Fields } | undefined;
+  #original: { readonly configuration: Graph; readonly fields: Fields; hasChanged?: () => boolean } | undefined;
+  /** Whether a stream has changed a field that cannot be put back. */
+  #isSpent = false;
   #receiver: this = this;
   #hasRun = false;
 
@@ -153,6 +164,7 @@ export abstract class Processor<State extends object = Properties, Result extend
     if (!this.#original) return;
     this.#configuration = this.#original.configuration;
     setFields(this, this.#original.fields);
+    this.#isSpent = this.#original.hasChanged?.() ?? false;
     this.#receiver = this;
     this.#original = undefined;
   }
@@ -196,8 +208,14 @@ export abstract class Processor<State extends object = Properties, Result extend
       this.constructor as ProcessorClass<this>,
       this.#original?.configuration ?? this.#configuration,
     );
-    for (const key of ["configuration", ...Object.keys(this.#receiver)] as (keyof this & string)[]) {
-      if (isAlike(this.#receiver[key], fresh[key])) continue;
+    const { takesArguments, privateNames } = traitsOf(this.constructor, Processor);
+    const [own, copied] = [this.#receiver, fresh].map((each): Fields => ({
+      configuration: each.configuration,
+      ...(each as object),
+      ...privateFields(each, takesArguments ? privateNames : []),
+    }));
+    for (const key in own) {
+      if (isAlike(own[key], copied[key])) continue;
       const remedy = "Keep options in the configuration graph, and what changes in the state that start returns";
       throw this.#invalid(
         `${key} would be lost in a copy made by new ${this.constructor.name}(configuration). ${remedy}`,
@@ -221,16 +239,24 @@ export abstract class Processor<State extends object = Properties, Result extend
 
   /**
    * Swaps the configuration and the fields for copies. Private fields and class instances cannot be copied, so a class
-   * that has them is constructed anew, if that takes nothing but the configuration.
+   * that has them is constructed anew, if that takes nothing but the configuration. Otherwise it serves until a stream
+   * changes one.
    */
   #isolate(): void {
     if (this.#original || Object.getPrototypeOf(this.constructor) === BuiltInProcessor) return;
+    if (this.#isSpent) {
+      throw this.#stateError(
+        "keeps changes from its last run in a private field or a class instance. Make a new one, or keep what changes in the state",
+      );
+    }
     const fields = { ...this } as Fields;
     const copies = copy(fields);
     this.#original = { configuration: this.#configuration, fields };
     this.#configuration = copyValues(this.#configuration);
-    const { takesArguments, hasPrivateFields } = traitsOf(this.constructor, Processor);
-    if (!takesArguments && ((hasPrivateFields && this.#hasRun) || sharesAnObject(fields, copies))) {
+    const { takesArguments, privateNames } = traitsOf(this.constructor, Processor);
+    if (takesArguments) {
+      this.#original.hasChanged = watchFields(() => ({ ...fields, ...privateFields(this, privateNames) }));
+    } else if ((privateNames.length > 0 && this.#hasRun) || sharesAnObject(fields, copies)) {
       this.#receiver = construct(this.constructor as ProcessorClass<this>, this.#configuration);
       // Only what was assigned after construction is carried over.
       const fresh = this.#receiver as Fields;

@@ -300,3 +300,31 @@ test("a sink refuses what would break the contract", () => {
   stream.sink.close();
   expect(() => stream.sink.add(project.vertex("ship"))).toThrow(/closed/);
 });
+
+describe("a processor whose constructor takes more than the configuration", () => {
+  const graph = Graph.builder().addEdge("a", "b").build();
+  class Scaled extends Processor<{ total: number }> {
+    #factor: number;
+    #visits = [0];
+    constructor(options: Graph, factor: number) {
+      super(options);
+      this.#factor = factor;
+    }
+    start = () => ({ total: 0 });
+    override visit(_vertex: unknown, state: { total: number }) {
+      state.total += this.#factor || ++this.#visits[0];
+    }
+    finish = (state: { total: number }) => configuration(state) as Graph;
+  }
+  const totalOf = async (processor: Scaled) => (await runProcessor(processor, graph)).get("total");
+
+  test("runs again unless a run has changed a private field", async () => {
+    const [steady, counting] = [3, 0].map((factor) => new Scaled(configuration({}), factor));
+    expect([await totalOf(steady), await totalOf(steady), await totalOf(counting)]).toEqual([6, 6, 3]);
+    await expect(totalOf(counting)).rejects.toThrow("keeps changes from its last run");
+  });
+
+  test("is not copied without a private field", () => {
+    expect(() => new Scaled(configuration({}), 3).serialize()).toThrow("Scaled.#factor would be lost");
+  });
+});

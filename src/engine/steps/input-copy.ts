@@ -2,7 +2,7 @@
 import { copy } from "../../codec/copy.js";
 import { messageOf } from "../../errors/message.js";
 import { Graph } from "../../graph/graph.js";
-import { contentsOf, costOfReading, isActive } from "./instance-contents.js";
+import { contentsOf, costOfReading, hasChanged, isActive } from "../../support/instance-contents.js";
 
 /** An instance that reaches more keys and values than this is too slow to read at each call, if calls share it. */
 const LARGE = 2000;
@@ -86,9 +86,4 @@ export class InputCopy {
     if (!sharing.firstCalls.has(address)) sharing.firstCalls.set(address, call);
     return (sharing.isShared = sharing.firstCalls.get(address) !== call);
   }
-}
-
-function hasChanged([object, before]: [object, unknown[]]): boolean {
-  const now = contentsOf(object);
-  return before.length !== now.length || before.some((value, n) => !Object.is(value, now[n]));
 }

@@ -1,8 +1,8 @@
 /** What a class instance holds, so that a change to it can be seen. */
 import { EventEmitter } from "node:events";
 import { types } from "node:util";
-import { DebugSession } from "../../support/debug-session.js";
-import { orUndefined } from "../../support/or-undefined.js";
+import { DebugSession } from "./debug-session.js";
+import { orUndefined } from "./or-undefined.js";
 
 /** This many bytes take as long to copy as one key or value takes to read, and private fields as long as this many values. */
 const BYTES_PER_VALUE = 64;
@@ -28,16 +28,23 @@ export function contentsOf(object: object): unknown[] {
   if (types.isMap(object) || types.isSet(object)) object.forEach((value, key) => contents.push(key, value));
   for (const key of Object.getOwnPropertyNames(object))
     contents.push(key, Object.getOwnPropertyDescriptor(object, key)!.value);
-  return hasPrivates ? contents.concat(privateValuesOf(object)) : contents;
+  return hasPrivates ? contents.concat(...privateFieldsOf(object)) : contents;
 }
 
-function privateValuesOf(object: object): unknown[] {
+/** Whether an object no longer holds what `contentsOf` gave. */
+export function hasChanged([object, before]: [object, unknown[]]): boolean {
+  const now = contentsOf(object);
+  return before.length !== now.length || before.some((value, n) => !Object.is(value, now[n]));
+}
+
+/** By their names with the `#`. */
+export function privateFieldsOf(object: object): [name: string, value: unknown][] {
   const session = orUndefined(() => new DebugSession());
   // Node may be built or run without its inspector. What cannot be read may have changed.
-  if (!session) return [Symbol()];
+  if (!session) return [["#", Symbol()]];
   try {
-    const values = [...session.privatesOf(object).values()].map(({ value }): unknown => value);
-    return values.filter((value) => typeof value !== "function" || !value.name.startsWith("#"));
+    const fields = [...session.privatesOf(object)].map(([name, { value }]): [string, unknown] => [name, value]);
+    return fields.filter(([name, value]) => typeof value !== "function" || value.name !== name);
   } finally {
     session.close();
   }
