@@ -1,4 +1,4 @@
-import { defineField } from "../support/fields.js";
+import { copyFields, defineField } from "../support/fields.js";
 import { addedKeys, binaryFrom, binaryKind, bytesOf, isShared, type Binary } from "./binary.js";
 import { blankError, errorFields } from "./error-fields.js";
 import { Visits } from "./visits.js";
@@ -14,7 +14,7 @@ export function copy<T>(value: T, onShared?: (object: object) => void): T {
   if (Object.getPrototypeOf(value) !== Object.prototype)
     return new Copier(onShared).copy(value, shallowCopy(value)) as T;
   // A flat record, the usual case, needs no bookkeeping.
-  const record = { ...value } as Fields;
+  const record = copyFields(value);
   for (const key in record) {
     const field = record[key];
     if (typeof field === "object" && field !== null) return new Copier(onShared).copy(value, record) as T;
@@ -108,7 +108,7 @@ export function addHoles(array: unknown[], length: number): unknown[] {
 /** Containers other than records come back empty. What is to be shared comes back itself. */
 function shallowCopy(value: object): object {
   const prototype = Object.getPrototypeOf(value) as object | null;
-  if (prototype === Object.prototype) return { ...value };
+  if (prototype === Object.prototype) return copyFields(value);
   if (prototype === Array.prototype) return [];
   if (prototype === null) return Object.assign(Object.create(null) as object, value);
   if (prototype === Date.prototype) return new Date((value as Date).getTime());

@@ -1,5 +1,6 @@
 import { preview } from "../../errors/message.js";
 import type { Site } from "../../flow/program.js";
+import { copyFields, setField } from "../../support/fields.js";
 
 /** Stands for the value of a flow that a filter ended. */
 export const DROPPED = Symbol("dropped");
@@ -15,7 +16,9 @@ export function withResult(value: unknown, key: string, result: unknown): object
   if (typeof value === "object" ? losesItsContent(value) : value !== undefined) {
     throw new TypeError(`as: "${key}" adds a property to an object, but the value is ${preview(value)}`);
   }
-  return { ...(value as object), [key]: result };
+  const record = copyFields(value);
+  setField(record, key, result);
+  return record;
 }
 
 /** Whether spreading it would: an array or a map, or an instance that keeps all in private, such as a URL or a Date. */
