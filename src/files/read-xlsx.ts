@@ -1,18 +1,13 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
-import { preview } from "../errors/message.js";
 import { BOOLEAN, either, SCHEMA, TEXT, wholeNumber } from "../errors/option-rules.js";
 import { BadItem, type Source, type SourceContext } from "../index.js";
-import { DAY_MS } from "../support/time.js";
 import { FileError } from "../text/file-error.js";
 import { FOOTER_PROBLEM, FOOTER_SKIPPED, footerLength, rowMaker, UNNAMED_PROBLEM } from "../text/table-rows.js";
 import { findShape, type ShapeOptions } from "../text/table-shape.js";
 import { BinarySource, type BinaryFile, type BinaryFormat, type NumberedItems } from "./binary-source.js";
 import { eachInput, type FileInput } from "./file-source.js";
-import { optionalPeer } from "./optional-peer.js";
 import { checkOptions, COLUMNS, TOTALS } from "./options.js";
-
-/** The value of a cell in a sheet. */
-export type SheetValue = string | number | boolean | Date | null;
+import { readCells, type SheetValue } from "./xlsx-cells.js";
 
 /** Options of {@link readXlsx}. */
 export interface ReadXlsxOptions<Row = Record<string, SheetValue>> extends ShapeOptions {
@@ -34,8 +29,6 @@ const RULES = {
 };
 const SAMPLE_ROWS = 1000;
 const BATCH_ROWS = 1024;
-/** A cell's start tag, up to the `e` that is its type. */
-const ERROR_CELL = /(<(?:\w+:)?c\s(?:[^<>]*\s)?t\s*=\s*["'])e(?=["'])/g;
 
 /**
  * The rows of a sheet in an Excel workbook, as objects keyed by its header. The whole sheet is held in memory. Needs
@@ -105,60 +98,18 @@ async function readSheet(
   log: SourceContext["log"],
 ): Promise<SheetRow[]> {
   const { sheet, skipLines = 0, columns = [] } = options;
-  const library = await optionalPeer("readXlsx()", "read-excel-file", import("read-excel-file/node"));
-  const bytes = await withErrorsAsText(Buffer.from(await file.slice(0)));
-  const grid = (
-    sheet === undefined
-      ? mainSheet(file.name, await library.default(bytes, { trim: false }), log)
-      : await library.readSheet(bytes, sheet, { trim: false })
-  ) as SheetValue[][];
+  const grid = await readCells(file, sheet, log);
   const rows = grid
     .map((values, index) => ({ values, line: index + 1 }))
     .filter(({ values, line }) => line > skipLines && values.some(hasValue));
   // An empty first column is no margin if the user has named it.
   const spare = Math.max(0, (grid[0]?.length ?? 0) - columns.length);
   const margin = rows.reduce((least, { values }) => Math.min(least, values.findIndex(hasValue)), spare);
-  return rows.map(({ values, line }) => ({ values: values.slice(margin).map(withExactTime), line }));
-}
-
-/** The library reads a cell such as `#N/A` as empty, so this gives such cells the type of a formula's text. */
-async function withErrorsAsText(workbook: Buffer): Promise<Buffer> {
-  // The library says what a file is if it is no ZIP archive.
-  if (workbook.toString("latin1", 0, 2) !== "PK") return workbook;
-  const { unzipSync, zipSync } = await import("fflate");
-  const parts = unzipSync(workbook, { filter: ({ name }) => /\.(xml|rels)$/.test(name) });
-  let hasErrors = false;
-  for (const [name, { buffer, byteOffset, length }] of Object.entries(parts)) {
-    const xml = Buffer.from(buffer, byteOffset, length).toString("latin1");
-    if (xml.search(ERROR_CELL) < 0) continue;
-    parts[name] = Buffer.from(xml.replace(ERROR_CELL, "$1str"), "latin1");
-    hasErrors = true;
-  }
-  return hasErrors ? Buffer.from(zipSync(parts, { level: 0 }).buffer) : workbook;
-}
-
-/** The first sheet with values. If a later one has more rows, the first may be only a cover page. */
-function mainSheet(file: string, sheets: { sheet: string; data: unknown[] }[], log: SourceContext["log"]): unknown[] {
-  const [first, ...others] = sheets.filter(({ data }) => data.length > 0);
-  if (others.length === 0) return first?.data ?? [];
-  const names = others.map(({ sheet }) => preview(sheet)).join(", ");
-  if (others.some(({ data }) => data.length > first.data.length)) {
-    const problem = `the first sheet is not the longest. Set \`sheet\` to one of ${preview(first.sheet)}, ${names}`;
-    throw new FileError("BAD_FORMAT", file, undefined, problem);
-  }
-  log?.(`${file}: read the sheet ${preview(first.sheet)}, and not ${names}`);
-  return first.data;
+  return rows.map(({ values, line }) => ({ values: values.slice(margin), line }));
 }
 
 function hasValue(value: SheetValue): boolean {
   return value !== null && (typeof value !== "string" || value.trim() !== "");
-}
-
-/** A time is stored as a fraction of a day, and the library rounds it down: 10:30 would be 10:29:59.999. */
-function withExactTime(value: SheetValue): SheetValue {
-  if (!(value instanceof Date)) return value;
-  const next = value.getTime() + 1;
-  return next % 1000 === 0 && next % DAY_MS !== 0 ? new Date(next) : value;
 }
 
 function textOf(value: SheetValue): string {

@@ -116,12 +116,12 @@ book.save('in.xlsx')`);
     python(`book = openpyxl.Workbook()
 sheet = book.create_sheet('Second')
 sheet.append(['zip', 'at', 'ok'])
-for minute in range(60): sheet.append(['007', datetime.datetime(2024, 2, 29, 10, minute), True])
+for minute in range(60): sheet.append(['007', datetime.datetime(2024, 2, 29, 10, minute, 0, minute % 4 * 333000), True])
 book.save('in.xlsx')`);
     expect(await itemsOf(readXlsx(file("in.xlsx"), { sheet: 2 }))).toEqual(
       Array.from({ length: 60 }, (_, minute) => ({
         zip: "007",
-        at: new Date(Date.UTC(2024, 1, 29, 10, minute)),
+        at: new Date(Date.UTC(2024, 1, 29, 10, minute, 0, (minute % 4) * 333)),
         ok: true,
       })),
     );
