@@ -1,7 +1,7 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { BOOLEAN, DELIMITER, type Rule, SCHEMA, wholeNumber } from "../errors/option-rules.js";
 import { csvSyntax, findTable, takeFooter, type CsvOptions } from "../text/csv-table.js";
-import { FOOTER_SKIPPED } from "../text/table-rows.js";
+import { FOOTER_SKIPPED } from "../text/table-footer.js";
 import type { Source } from "../index.js";
 import { readFiles, type FileInput } from "./file-source.js";
 import { checkOptions, COLUMNS, TEXT_RULES, TOTALS } from "./options.js";

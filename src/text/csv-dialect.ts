@@ -32,7 +32,7 @@ export interface Reading {
 
 /** On a tie the earlier wins: commas turn up in values, as decimal marks too, far more often than tabs do. */
 const DELIMITERS = ["\t", ";", ",", "|"];
-const SAMPLE_ROWS = 100;
+export const SAMPLE_ROWS = 100;
 const QUOTED = /"[^"]*(?:"|$)/g;
 const IN_SINGLE_QUOTES = /^'.*'$/s;
 

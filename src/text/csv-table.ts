@@ -1,12 +1,20 @@
 import { isUtf8 } from "node:buffer";
 import type { Input } from "./byte-input.js";
-import { guessDialect, possibleDelimiter, readSample, type DialectOptions, type Sample } from "./csv-dialect.js";
+import {
+  guessDialect,
+  possibleDelimiter,
+  readSample,
+  SAMPLE_ROWS,
+  type DialectOptions,
+  type Sample,
+} from "./csv-dialect.js";
 import { CsvParser } from "./csv-parser.js";
 import { CsvScanner, rowPattern, type Dialect } from "./csv-scanner.js";
 import { FileError } from "./file-error.js";
 import { countOf, refuseCodeFence } from "./lines.js";
 import { LINES, RowCutter, tooLarge, validLines, type Cut, type RowSyntax, type TextOptions } from "./row-cutter.js";
-import { FOOTER_PROBLEM, footerLength, isBlank, mayBeFooter, misfit, type TableShape } from "./table-rows.js";
+import { FOOTER_PROBLEM, columnSums, footerLength, mayBeFooter, type ColumnSums } from "./table-footer.js";
+import { isBlank, misfit, type TableShape } from "./table-rows.js";
 import { findShape, type ShapeOptions } from "./table-shape.js";
 
 /** How to find the table in a CSV file. */
@@ -23,6 +31,8 @@ export interface CsvTable extends TableShape {
   /** How many fields the first row of data has. */
   readonly width: number;
   readonly totals: CsvOptions["totals"];
+  /** The parts in older journals lack it. */
+  readonly sums?: ColumnSums;
 }
 
 const SAMPLE_BYTES = 65_536;
@@ -72,6 +82,7 @@ export async function findTable(
     header: header && { cells: header.cells.map((cell) => cell.trim()), line: header.line, quoted: header.quoted },
     width: rows.at(firstRow)?.cells.length ?? shape.names.length,
     totals,
+    sums: columnSums(rows.slice(firstRow), shape.names.length, sample.ended && rows.length < SAMPLE_ROWS),
   };
 }
 
@@ -106,23 +117,24 @@ export function csvSyntax(dialect: Dialect): RowSyntax {
  */
 export async function takeFooter(cutter: RowCutter, cut: Cut, table: CsvTable): Promise<boolean> {
   const { input } = cutter;
-  if (table.totals === "keep" || table.names.length === 1 || input.buffer.length > FOOTER_BYTES) return false;
+  if (table.totals === "keep" || input.buffer.length > FOOTER_BYTES) return false;
   const { dialect } = table;
   const cellsOf = (line: string): string[] => new CsvParser(line, dialect).read() ?? [""];
   const lastLines = cut.bytes.toString("utf8", Math.max(0, cut.bytes.length - FOOTER_BYTES)).split(dialect.newline);
-  if (footerLength(lastLines, cellsOf) === 0) return false;
+  if (footerLength(lastLines, cellsOf, table) === 0) return false;
   await input.fill(FOOTER_BYTES, (_, chunk) => /\w/.test(chunk.toString("latin1", 0, FOOTER_BYTES)));
   if (!input.ended || input.buffer.length > FOOTER_BYTES) return false;
-  if (!input.buffer.toString().split(dialect.newline).map(cellsOf).every(mayBeFooter)) return false;
+  const rest = input.buffer.toString().split(dialect.newline);
+  if (!rest.every((line) => mayBeFooter(cellsOf(line), table.names.length))) return false;
   await cutter.addRest(csvSyntax(dialect), cut);
   return true;
 }
 
 /** The index of the first row of the footer that `text` ends with. */
-function footerStart(text: string, dialect: Dialect): number {
+function footerStart(text: string, table: CsvTable): number {
   const rows = [];
-  for (let parser = new CsvParser(text, dialect), cells; (cells = parser.read());) rows.push(cells);
-  return rows.length - footerLength(rows, (cells) => cells);
+  for (let parser = new CsvParser(text, table.dialect), cells; (cells = parser.read());) rows.push(cells);
+  return rows.length - footerLength(rows, (cells) => cells, table);
 }
 
 const BROKEN_QUOTES = 'a quoted field is never closed, or has a quote in it that is not doubled ("")';
@@ -135,7 +147,7 @@ export function readRows(
   each: (cells: string[], row: CsvParser, problem: string | undefined) => void,
 ): void {
   const { dialect, header } = table;
-  const footer = hasTotals ? footerStart(text, dialect) : Infinity;
+  const footer = hasTotals ? footerStart(text, table) : Infinity;
   const parser = new CsvParser(text, dialect);
   parser.readAll(table.width, (cells) => {
     // Quotes show that empty values are meant.

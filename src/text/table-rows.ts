@@ -11,13 +11,7 @@ export interface TableShape {
 }
 
 const NUMBER = /^\s*[-+−(]?[$€£¥]?(?:\d[\d.,' \u00a0\u202f]*|[.,]\d+)(?:e[-+]?\d+)?\s?[%$€£)]?\s*$/i;
-const TOTAL =
-  /^\s*(?:(?:grand|sub)[ -]?)?(?:total(?:s|e|t)?|totaal|sum|summ[ae]|suma|gesamt(?:summe)?|итого|合计|合計)(?![\p{L}\d])/iu;
-const UNIT_AFTER = /(?<=\d) \p{L}{1,5}$/u;
-const STATISTIC = /^\s*(?:average|avg|mean|median|min(?:imum)?|max(?:imum)?|count|tax|vat)\W*$/i;
 export const HASH_COMMENT = /^#(?: |$)/;
-export const FOOTNOTE =
-  /^\s*(?:(?:(?:data )?sources?|(?:foot)?notes?|quelle|källa|fuente|fonte) ?:\s*\S|(?:exported|generated|printed)(?::| on | at | by | from )|©|\*+ \S|\(\d+ rows?(?: affected)?\)|end of report)/i;
 
 /** Whether text is a number as people write them, in any country. */
 export function isNumber(cell: string): boolean {
@@ -31,32 +25,6 @@ export function isBlank(cells: readonly string[]): boolean {
 }
 
 export const UNNAMED_PROBLEM = "the row has a value in a column that has no name";
-export const FOOTER_SKIPPED = "skipped the totals or notes below the table";
-export const FOOTER_PROBLEM =
-  'the row looks like totals or a note below the table. Set `totals: "skip"` to leave such rows out, or `totals: "keep"` if they are data';
-
-/** Whether a row is a word such as "Total" and then only numbers. Among empty cells, more words may follow it. */
-export function isTotals(cells: readonly string[]): boolean {
-  const [label, ...rest] = cells.map((cell) => cell.trim()).filter((cell) => cell !== "" && cell !== "-");
-  if (rest.length === 0 || !TOTAL.test(label) || !rest.every((cell) => isNumber(cell.replace(UNIT_AFTER, ""))))
-    return false;
-  return rest.length + 1 < cells.length || /^\s*(?:\(.*\))?:?$/.test(label.replace(TOTAL, ""));
-}
-
-/** Whether a row may be part of a footer: totals, other statistics, or text in one cell at most. */
-export function mayBeFooter(cells: readonly string[]): boolean {
-  const [label, ...rest] = cells.filter((cell) => cell.trim() !== "");
-  return rest.length === 0 || isTotals(cells) || (STATISTIC.test(label) && rest.every(isNumber));
-}
-
-/** How many of the last rows of a table are its footer, which starts with totals or with a note such as "Source: …". */
-export function footerLength<Row>(rows: readonly Row[], cellsOf: (row: Row) => readonly string[]): number {
-  let length = 0;
-  for (let at = rows.length - 1, cells; at >= 0 && mayBeFooter((cells = cellsOf(rows[at]))); at--) {
-    if (isTotals(cells) || FOOTNOTE.test(cells[0])) length = rows.length - at;
-  }
-  return length;
-}
 
 /** What is wrong with a row that does not have the table's shape. */
 export function misfit({ names, minWidth, maxWidth }: TableShape, cells: readonly string[]): string | undefined {

@@ -199,9 +199,41 @@ it.each([
   "Source: SCB,,\nAll figures are rounded,,\n",
   "(3 rows)\n",
   "Total,,24.5 kr\n",
+  ",,24.5\n",
+  ",,24.5\nAll figures are rounded,,\n",
+  "Total: 24.5,,\n",
 ])("takes all of the footer %j for bad rows, or skips it", async (footer) => {
   expect((await read(table + footer)).errors).toHaveLength(footer.split("\n").length - 1);
   expect(await rowsIn(table + footer, { totals: "skip" })).toEqual(rows);
+});
+
+const longTable = (length: number) =>
+  `name,town,amount\n${Array.from({ length }, (_, n) => `n${n},Lund,${(n % 9) + 1}\n`).join("")}`;
+
+it.each([
+  ["amount\n10\n20\n", "Total: 30"],
+  ["email\nann@x.se\nbo@x.se\n", "Total 2"],
+  ["name;amount\nAnn;1.200,50\nBo;-0,25\n", ";1.200,25"],
+  [longTable(512), ",,2556"],
+  [longTable(9000), ",,45000"],
+])("tells a footer by the rows above it (%#)", async (body, footer) => {
+  const clean = await rowsIn(body);
+  expect((await read(body + footer)).errors.map(String)).toEqual([expect.stringContaining('totals: "skip"')]);
+  expect(await rowsIn(body + footer, { totals: "skip" })).toEqual(clean);
+  expect(await rowsIn(body + footer, { totals: "keep" })).toHaveLength(clean.length + 1);
+});
+
+it.each([
+  "name,town,amount\nAnn,Lund,10\nBo,Oslo,20\n,,31\n",
+  "name,town,amount\nAnn,Lund,10\nBo,Oslo,20\nCy,,30\n",
+  "id,name\n1,Ann\n2,Bo\n3,\n",
+  "town,people\nLund,9\nOslo,70\nRio de Janeiro,\n",
+  "film,year\nAlien,1979\nHeat,1995\nMission: Impossible,\n",
+  "film\nAlien\nHeat\nTotal Recall 2\n",
+  "remark\nfine\nNote: late\ngood\n",
+  `${longTable(200)},,9\n`,
+])("keeps a last row that only lacks values, even when told to skip totals (%#)", async (content) => {
+  expect(await rowsIn(content, { totals: "skip" })).toHaveLength(content.split("\n").length - 2);
 });
 
 it("refuses a list inside a Markdown code fence", async () => {

@@ -78,8 +78,12 @@ describe("edge lists", () => {
     ["one end", "1 2\n\n3\n", 3, /needs two ends/],
     ["a weight that is no number", "1 2\r\n1 3 heavy\r\n", 2, /weight must be a number.*heavy/],
     ["a comma that may separate thousands", "1 2 7\n2 3 1,500\n", 2, /1,500.*decimal/],
+    ["a point that may separate thousands", "1 2 7\n2 3 1.200\n", 2, /1\.200.*decimal/],
+    ["the same between semicolons", "1;2;1.234\n2;3;7\n", 1, /1\.234.*decimal/],
     ["both decimal marks", "1;2;0,5\n2;3;1.500\n", 1, /both '0,5' and '1.500'/],
     ["an unknown header above words", "caller callee\nann bob\nbob cy\n", 1, /whether.*header/],
+    ["an unknown header above one edge", "caller callee\nann bob\n", 1, /whether.*header/],
+    ["a usual name above edges apart", "name boss\nann bob\ncy di\n", 1, /whether.*header/],
     ["an unknown header above addresses", "page link\n/a /b\n/c /d\n", 1, /whether.*header/],
     ["an unknown header above mixed ids", "user film\nann 12\nbob 12\n", 1, /whether.*header/],
     ["one column saved as floats", "1 2.0\n2 3.0\n", undefined, /'2.0' is also spelled/],
@@ -115,6 +119,16 @@ describe("edge lists", () => {
     ["a doubtful first row, when told", "caller callee\nann bob\nbob cy\n", { header: false }],
     ["what looks like a matrix, when told", "0 1 0\n0 0 1\n1 0 0\n", { header: false }],
   ])("takes for edges %s", async (_, text, options) => expect((await read("g.txt", text, options)).edgeCount).toBe(3));
+
+  it.each([
+    ["1 2 7\n2 3 1.234\n", {}, [7, 1.234]],
+    ["1 2 7.000\n2 3 1.200\n", {}, [7, 1.2]],
+    ["1 2 7\n2 3 1.200\n3 4 0.5\n", {}, [7, 1.2, 0.5]],
+    ["1 2 7\n2 3 1.200\n", { decimal: "." }, [7, 1.2]],
+    ["1 2 7\n2 3 1.200\n", { decimal: "," }, [7, 1200]],
+  ])("reads the points in %j with %j", async (text, options, weights) => {
+    expect([...(await read("g.txt", text, options)).edges()].map((edge) => edge.get("weight"))).toEqual(weights);
+  });
 
   it("counts lines across the chunks of a large file", async () => {
     await expect(read("g.txt", `${"10 20\r\n".repeat(50_000)}oops\r\n`)).rejects.toEqual(faultAt(50_001, /oops/));
@@ -276,6 +290,14 @@ describe("a file of vertices", () => {
     await expect(read("g.txt", "a b\n", { vertices })).rejects.toEqual(faultAt(3, /seconds.*'1,500'.*decimal/));
     expect((await read("g.txt", "a b\n", { vertices, decimal: "," })).vertex("a").get("seconds")).toBe(1.5);
   });
+
+  it.each(["id\na\nb\nTotal: 2\n", "id,seconds\na,1\nb,2\nSource: survey 2020,\n"])(
+    "refuses the footer of %j",
+    (text) =>
+      expect(read("g.txt", "a b\n", { vertices: save("v.csv", text) })).rejects.toEqual(
+        faultAt(4, /totals, or a note/),
+      ),
+  );
 
   it("may end with a vertex called Total only if that has an edge", async () => {
     const vertices = save("v.csv", "id,seconds\na,1\nb,2\nTotal,3\n");

@@ -13,6 +13,7 @@ export const CODE = /^(?:\+|-?0\d)/;
 const DECIMAL_COMMA = /^[+-]?\d+,\d+(?:e[+-]?\d+)?$/i;
 /** Its comma may as well separate thousands. */
 const AMBIGUOUS_COMMA = /^[+-]?[1-9]\d{0,2},\d{3}$/;
+const AMBIGUOUS_POINT = /^[+-]?[1-9]\d{0,2}\.\d{3}$/;
 /** Digits with any marks between them. */
 const NUMBER_LIKE = /^[+-]?\d[\d.,\s]*(?:e[+-]?\d+)?$/i;
 const GROUPED = /^[+-]?[1-9]\d{0,2}(?:[,\s]\d{3})+(?:\.\d+)?$/;
@@ -34,6 +35,10 @@ export class CellColumn {
   private point: Example | undefined;
   /** Whether some cell's comma cannot be one that separates thousands. */
   private isCommaDecimal = false;
+  private isPointDecimal = false;
+  /** The first cell whose point would be an odd way to write a fraction, if other cells are written as integers. */
+  private oddPoint: Example | undefined;
+  private hasIntegers = false;
 
   constructor(
     private readonly importer: GraphImporter,
@@ -48,7 +53,8 @@ export class CellColumn {
 
   set(row: number, cell: Cell | undefined): void {
     if (cell === undefined || cell === "") return;
-    if (typeof cell === "string" && this.importer.options.decimal === undefined) this.noteDecimalMark(cell);
+    if (typeof cell === "number") this.hasIntegers = true;
+    else if (this.importer.options.decimal === undefined) this.noteDecimalMark(cell);
     this.column.set(row, this.type === undefined ? this.compact(cell) : this.convert(cell));
   }
 
@@ -61,7 +67,9 @@ export class CellColumn {
     // Between semicolons `1,5` is a number. Elsewhere it may as well be a list, but `1,500` still raises a question.
     const mayBeNumbers =
       this.importer.delimiter?.startsWith(";") || (!this.isCommaDecimal && GROUPED.test(this.comma?.text ?? ""));
-    if (!mayBeNumbers || !cells.every((cell) => NUMBER_LIKE.test(String(cell)))) this.comma = undefined;
+    if (!mayBeNumbers) this.comma = undefined;
+    if ((this.comma || this.oddPoint) && !cells.every((cell) => NUMBER_LIKE.test(String(cell))))
+      this.comma = this.oddPoint = undefined;
     this.checkDecimalMark();
     const asNumber = (cell: Cell): unknown => {
       if (typeof cell === "number") return cell;
@@ -94,18 +102,28 @@ export class CellColumn {
       if (!NUMBER_LIKE.test(text)) return;
       this.comma ??= { text, line: this.importer.line };
       this.isCommaDecimal ||= DECIMAL_COMMA.test(text) && !AMBIGUOUS_COMMA.test(text);
-    } else if (!this.point && text.includes(".")) this.point = { text, line: this.importer.line };
+    } else if (!text.includes(".")) this.hasIntegers = true;
+    else if (!this.isPointDecimal) {
+      const example = { text, line: this.importer.line };
+      this.point ??= example;
+      this.isPointDecimal = !AMBIGUOUS_POINT.test(text);
+      // A program that writes 2 for two does not write 1.200 for 1.2. Semicolons go with the decimal comma.
+      if (this.isPointDecimal) this.oddPoint = undefined;
+      else if (text.endsWith("0") || this.importer.delimiter?.startsWith(";")) this.oddPoint ??= example;
+    }
   }
 
-  /** A comma is taken for a decimal mark only if the column shows that it is one. */
+  /** Refuses a mark that may as well separate thousands. A comma is a decimal mark only if the column shows it. */
   private checkDecimalMark(): void {
     const { comma, point, key } = this;
-    if (!comma || (this.isCommaDecimal && !point)) return;
-    const examples = point
-      ? `both ${preview(comma.text)} and ${preview(point.text)}`
-      : `values such as ${preview(comma.text)}`;
+    const doubtful = comma && (point || !this.isCommaDecimal) ? comma : this.hasIntegers && this.oddPoint;
+    if (!doubtful) return;
+    const examples =
+      comma && point
+        ? `both ${preview(comma.text)} and ${preview(point.text)}`
+        : `values such as ${preview(doubtful.text)}`;
     const problem = `${key} has ${examples}. ${DECIMAL_ADVICE}, or \`types\` to read the column as text`;
-    throw new FileError("BAD_VALUE", this.importer.file, comma.line, problem);
+    throw new FileError("BAD_VALUE", this.importer.file, doubtful.line, problem);
   }
 
   /** Marks between thousands are dropped only if the option `decimal` says which mark is which. */

@@ -1,6 +1,7 @@
 import { preview } from "../../errors/message.js";
 import { FileError } from "../../text/file-error.js";
-import { FOOTNOTE, isTotals } from "../../text/table-rows.js";
+import { isUsualName } from "../../text/table-columns.js";
+import { FOOTNOTE, isTotals } from "../../text/table-footer.js";
 import type { Properties } from "../columns.js";
 import type { Graph } from "../graph.js";
 import type { Cell } from "./cells.js";
@@ -85,7 +86,7 @@ function isLabelledMatrix([heading, ...rows]: Cell[][]): boolean {
 /** Whether the first row of an edge list, `row`, is more likely a header than the first edge of `graph`. */
 export function startsWithHeader(graph: Graph, row: readonly Cell[]): boolean {
   const { sources, targets, ids } = graph.structure;
-  if (graph.edgeCount < 3) return false;
+  if (graph.edgeCount < 2) return false;
   const [from, to] = [ids[sources[0]], ids[targets[0]]];
   if (typeof from === "number" && typeof to === "number") {
     // The numbers of vertices and of edges, as contest problems and many solvers have them.
@@ -101,7 +102,10 @@ export function startsWithHeader(graph: Graph, row: readonly Cell[]): boolean {
       .replace(/\d+/g, "0");
   const isSeries = stem(sources[0]) === stem(sources[1]) && stem(targets[0]) === stem(targets[1]);
   if (isSeries || !isOnlyIn(graph, sources[0], 0) || !isOnlyIn(graph, targets[0], 0)) return false;
+  // One row below it is too little to show that it is an edge like the others.
+  if (graph.edgeCount === 2) return WORD.test(String(from)) && WORD.test(String(to));
   return (
+    [from, to].some((name) => isUsualName(String(name))) ||
     graph.vertexCount < 2 * graph.edgeCount ||
     !COLUMN_NAME.test(String(ids[sources[1]])) ||
     !COLUMN_NAME.test(String(ids[targets[1]]))

@@ -1,5 +1,6 @@
 import { preview } from "../../errors/message.js";
 import { FileError } from "../../text/file-error.js";
+import { FOOTNOTE, isTotals } from "../../text/table-footer.js";
 import { type Cell, CellColumn } from "./cells.js";
 import type { GraphImporter } from "./importer.js";
 import { findColumn, findUsualId, isNumeric, propertyColumns } from "./header.js";
@@ -34,10 +35,12 @@ export class VertexTable implements Table {
     for (const column of this.layout?.columns ?? []) this.importer.vertexColumns.set(column.key, column.finish());
     const { file, line, builder } = this.importer;
     const last = builder.vertexCount - 1;
-    if (last < 1 || !this.layout?.columns.length) return;
+    if (last < 1) return;
+    const hasProperties = this.layout!.columns.length > 0;
     this.importer.verify = (graph) => {
       const { id, inDegree, outDegree } = graph.vertexAt(last);
-      if (!isTotalsRow([id]) || inDegree + outDegree > 0) return;
+      const isFooter = (hasProperties && isTotalsRow([id])) || isTotals([String(id)]) || FOOTNOTE.test(String(id));
+      if (!isFooter || inDegree + outDegree > 0) return;
       throw new FileError("BAD_ROW", file, line, totalsProblem([id]));
     };
   }
