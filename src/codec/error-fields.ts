@@ -1,3 +1,5 @@
+import { withoutStack } from "../errors/without-stack.js";
+
 export interface ErrorField {
   readonly key: string;
   readonly value: unknown;
@@ -29,7 +31,7 @@ export function errorFields(error: Error): ErrorField[] {
 
 /** A real error with this prototype and no fields. The class's constructor, whose arguments are unknown, is not run. */
 export function blankError(prototype: object): Error {
-  const error = new Error();
+  const error = withoutStack(() => new Error());
   delete error.stack;
   return Object.setPrototypeOf(error, prototype) as Error;
 }

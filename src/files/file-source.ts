@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
-import { createHash } from "node:crypto";
 import { open, stat } from "node:fs/promises";
+import { crypto } from "../support/digest.js";
 import type { ByteStream, Input } from "../text/byte-input.js";
 import { fileDigest } from "../text/file-digest.js";
 import { FileError } from "../text/file-error.js";
@@ -138,7 +138,7 @@ class FileSource<Item> extends Source<Item, FileCursor> {
     const path = await regularFile(this.input);
     if (path === undefined) return undefined;
     const pieces = await piecesOf(path).catch(failedToRead(path));
-    return pieces.reduce((hash, piece) => hash.update(piece), createHash("sha256")).digest("base64url");
+    return pieces.reduce((hash, piece) => hash.update(piece), crypto().createHash("sha256")).digest("base64url");
   }
 
   private async readPart(part: FilePart): Promise<PartItems> {

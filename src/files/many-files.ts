@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { crypto } from "../support/digest.js";
 import { Source, type SourceContext, type SourceParts, type SourceReader } from "../index.js";
 import { identityOf, MovedFiles } from "./moved-files.js";
 import { toPath } from "./options.js";
@@ -35,7 +35,7 @@ export function listReader<Cursor>(
 }
 
 export function hashOf(texts: readonly string[]): string {
-  return createHash("sha256").update(texts.join("\0")).digest("base64url");
+  return crypto().createHash("sha256").update(texts.join("\0")).digest("base64url");
 }
 
 /** Paths that are all known before the first is read. */

@@ -1,7 +1,7 @@
-import { createHash, randomUUID } from "node:crypto";
 import { readdir, readlink, rm, stat } from "node:fs/promises";
 import { hostname } from "node:os";
 import { basename, dirname, join } from "node:path";
+import { crypto } from "../support/digest.js";
 import { systemCode } from "./file-error.js";
 
 /** The name of a partial file that no journal owns: its target's stem, a machine, a process id, and a random part. */
@@ -18,7 +18,7 @@ const listings = new Map<string, Promise<Listing>>();
 let machine: Promise<string> | undefined;
 
 const hashOf = (text: string, length: number): string =>
-  createHash("sha256").update(text).digest("hex").slice(0, length);
+  crypto().createHash("sha256").update(text).digest("hex").slice(0, length);
 
 /** Short enough to leave room for the rest of the name. */
 const shortened = (name: string): string => [...name].slice(0, 48).join("");
@@ -40,7 +40,7 @@ function thisMachine(): Promise<string> {
 export async function partialPath(target: string, journalId: string | undefined): Promise<string> {
   const name =
     journalId === undefined
-      ? `${stemOf(target)}.${await thisMachine()}-${process.pid}-${randomUUID().slice(0, 8)}`
+      ? `${stemOf(target)}.${await thisMachine()}-${process.pid}-${crypto().randomUUID().slice(0, 8)}`
       : `${shortened(basename(target))}.${hashOf(`${journalId}/${basename(target)}`, 16)}`;
   return join(dirname(target), `.${name}.partial`);
 }

@@ -42,6 +42,12 @@ export interface Cut {
   readonly exceeds: number | undefined;
 }
 
+/** The first rows of some bytes, and the index after them. */
+interface Run extends Pick<Cut, "rows" | "mayHaveBlanks"> {
+  readonly end: number;
+  readonly lines: number;
+}
+
 const DEFAULT_MAX_ROW_BYTES = 16 * 1024 * 1024;
 /** A row has to fit in a string, with room for the text around it. */
 export const MAX_ROW_BYTES = 256 * 1024 * 1024;
@@ -120,24 +126,24 @@ export class RowCutter {
       Math.min(Math.max(2 * size, this.lastSize + this.cutBytes), this.searchLimit + 1);
     for (let size = this.cutBytes, seen = 0; ; size = seen < size ? size : grown(size)) {
       await input.fill(size, (length, last) => length > seen && (length < this.cutBytes || last.at(-1) === LF));
-      const text = input.buffer.toString("latin1", 0, size);
-      const ended = input.ended && text.length === input.buffer.length;
-      const givenUp = text.length > this.searchLimit;
-      let run = this.scan(text, syntax(text, ended || givenUp), givenUp ? 1 : maxRows, endLine - line, Infinity);
-      seen = text.length;
+      const held = input.buffer.subarray(0, size);
+      const ended = input.ended && held.length === input.buffer.length;
+      const givenUp = held.length > this.searchLimit;
+      let run = this.scan(held, syntax, ended || givenUp, givenUp ? 1 : maxRows, endLine - line, Infinity);
+      seen = held.length;
       if (run.rows === 0 && ended) return undefined;
       if (run.rows === 0) continue;
       const exceeds = run.rows === 1 && run.end > this.maxRowBytes ? this.maxRowBytes : undefined;
       if (!exceeds && !isUtf8(input.buffer.subarray(0, run.end))) {
         const valid = validLines(input.buffer.subarray(0, run.end));
-        run = this.scan(text, syntax(text, ended), run.rows, Infinity, valid.end);
+        run = this.scan(held, syntax, ended, run.rows, Infinity, valid.end);
         if (run.rows === 0) throw input.invalid(line + valid.lines);
       }
       const { offset } = input;
       const bytes = input.take(run.end).subarray(0, exceeds && PREVIEW_BYTES);
       this.line += run.lines;
       this.lastSize = run.end;
-      if (givenUp && run.end === text.length && !text.endsWith("\n")) await this.dropRestOfLine();
+      if (givenUp && run.end === held.length && held.at(-1) !== LF) await this.dropRestOfLine();
       return { bytes, offset, line, rows: run.rows, mayHaveBlanks: run.mayHaveBlanks, exceeds };
     }
   }
@@ -163,30 +169,38 @@ export class RowCutter {
     await this.skip(syntax, rows);
   }
 
-  /** A row past the size limit is a run of its own. */
+  /**
+   * A row past the size limit is a run of its own. The bytes become text a window at a time, since V8 maps fresh memory
+   * for each large string, which costs more than scanning it.
+   */
   private scan(
-    text: string,
-    scanner: RowScanner,
+    bytes: Buffer,
+    syntax: RowSyntax,
+    ended: boolean,
     maxRows: number,
     maxLines: number,
     maxEnd: number,
-  ): { end: number; rows: number; lines: number; mayHaveBlanks: boolean } {
-    let mayHaveBlanks = false;
-    let end = 0;
-    let rows = 0;
-    let lines = 0;
+  ): Run {
+    const run = { end: 0, rows: 0, lines: 0, mayHaveBlanks: false };
     const enough = this.input.offset * FIRST_CUTS.share;
-    while (end < this.cutBytes && (end < enough || rows < FIRST_CUTS.rows) && rows < maxRows && lines < maxLines) {
-      const next = scanner.next(end);
-      const oversized = next - end > this.maxRowBytes;
-      if (next < 0 || next > maxEnd || (oversized && rows > 0)) break;
-      mayHaveBlanks ||= !hasLetterOrDigit(text, end, next);
-      end = next;
-      lines = scanner.lines;
-      rows++;
-      if (oversized) break;
+    for (let window = CUT_BYTES; ;) {
+      const { end: start, lines: linesBefore } = run;
+      const text = bytes.toString("latin1", start, start + window);
+      const isLast = start + window >= bytes.length;
+      const scanner = syntax(text, ended && isLast);
+      for (let at = 0, next; (next = scanner.next(at)) >= 0; at = next) {
+        const oversized = next - at > this.maxRowBytes;
+        if (start + next > maxEnd || (oversized && run.rows > 0)) return run;
+        run.mayHaveBlanks ||= !hasLetterOrDigit(text, at, next);
+        run.end = start + next;
+        run.lines = linesBefore + scanner.lines;
+        run.rows++;
+        const isLongEnough = run.end >= this.cutBytes || (run.end >= enough && run.rows >= FIRST_CUTS.rows);
+        if (oversized || isLongEnough || run.rows >= maxRows || run.lines >= maxLines) return run;
+      }
+      if (isLast) return run;
+      if (run.end === start) window = bytes.length;
     }
-    return { end, rows, lines, mayHaveBlanks };
   }
 
   private async dropRestOfLine(): Promise<void> {

@@ -1,6 +1,7 @@
 import { NotSerializableError } from "../../codec/not-serializable.js";
 import { FlowError, type FlowErrorCode } from "../../errors/flow-error.js";
 import { isA, messageOf, someCause } from "../../errors/message.js";
+import { withoutStack } from "../../errors/without-stack.js";
 import type { Site } from "../../flow/program.js";
 
 /** These say nothing about one item, so `recover` and `onError` let them through. */
@@ -38,9 +39,5 @@ export function failureAt(site: Site, thrown: unknown, code: FlowErrorCode = "ST
     if ("item" in thrown) details.item = thrown.item;
   }
   const message = messageOf(thrown);
-  const { stackTraceLimit } = Error;
-  Error.stackTraceLimit = 0;
-  const error = new FlowError(code, message, details);
-  Error.stackTraceLimit = stackTraceLimit;
-  return error;
+  return withoutStack(() => new FlowError(code, message, details));
 }
