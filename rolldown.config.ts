@@ -47,6 +47,11 @@ const library = defineConfig({
         { name: "own-file", test: /src[\\/]support[\\/]own-file\.ts$/, priority: 1.5 },
         { name: "codec", test: /src[\\/]codec[\\/]codec\.ts$/, priority: 1 },
         { name: "loader", test: /src[\\/]workers[\\/]module-loader[\\/]load-module\.ts$/, priority: 0.5 },
+        {
+          name: "text",
+          test: /src[\\/]text[\\/](csv-table|output|json-text|json-exact|json-array)\.ts$/,
+          priority: 0.25,
+        },
         { name: "steps", test: /src[\\/]workers[\\/](executor|find-program)\.ts$/ },
       ],
     },

@@ -84,7 +84,8 @@ export function readFilePart(part: PackedPart): unknown[] {
 /** Items are numbered before they are read, so this is exact. It parses only a part in which a row may give no item. */
 export function countItems(part: FilePart, mayHaveBlanks: boolean): number {
   const { layout } = part;
-  const skipsMore = layout.format === "csv" && (layout.hasTotals || /\w/.test(layout.table.dialect.delimiter));
+  const skipsMore =
+    layout.format === "csv" && (layout.hasTotals || /[\w\P{ASCII}]/u.test(layout.table.dialect.delimiter));
   try {
     return mayHaveBlanks || skipsMore ? parsePart(part).items.length : part.rows;
   } catch {

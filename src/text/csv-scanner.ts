@@ -35,7 +35,7 @@ export function rowPattern(dialect: Dialect, lineEnd: string, run?: Run): RegExp
   const bare = `[^${d}${q}\\r\\n]*`;
   const quoted = `${q}[^${q}${run?.hasLineBreaks === false ? "\\r\\n" : ""}]*${q}`;
   const field = q ? `(?:${quoted}(?:${quoted}){0,999}|${bare})` : bare;
-  const row = `(?![\\r\\n\\ufeff])(?:${field}${d}){${run ? run.width - 1 : "0,999"}}${field}${lineEnd}`;
+  const row = `(?![\\r\\n\\ufeff])${field}(?:${d}${field}){${run ? run.width - 1 : "0,999"}}${lineEnd}`;
   return new RegExp(run ? `(?:${row}){1,${run.maxRows}}` : row, "y");
 }
 

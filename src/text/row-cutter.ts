@@ -36,7 +36,7 @@ export interface Cut {
   readonly offset: number;
   readonly line: number;
   rows: number;
-  /** Whether some row has no ASCII letter or digit, as is true of any that is blank. */
+  /** Whether some row has no letter or digit, as is true of any that is blank. */
   mayHaveBlanks: boolean;
   /** Set to the limit if this is one row that is past it. `bytes` is then only its beginning. */
   readonly exceeds: number | undefined;
@@ -214,10 +214,12 @@ export class RowCutter {
   }
 }
 
+/** `text` has a character for each byte. No white space starts with a byte from 0xC3 to 0xE0, or from 0xE4 to 0xEE. */
 function hasLetterOrDigit(text: string, from: number, to: number): boolean {
   for (let at = from; at < to; at++) {
     const code = text.charCodeAt(at);
     if ((code >= 48 && code <= 57) || ((code | 32) >= 97 && (code | 32) <= 122)) return true;
+    if ((code >= 0xc3 && code <= 0xe0) || (code >= 0xe4 && code <= 0xee)) return true;
   }
   return false;
 }
