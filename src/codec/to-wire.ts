@@ -7,6 +7,7 @@ import { errorClassNames } from "./error-classes.js";
 import { errorFields } from "./error-fields.js";
 import { NotSerializableError } from "./not-serializable.js";
 import { describeRefused, Refusal, segmentFor } from "./refusal.js";
+import { Separate } from "./separate.js";
 import { typeOf } from "./types.js";
 import { Visits } from "./visits.js";
 import { MARK, MAX_DEPTH, MIN_TRANSFER_BYTES, Tag, type Cargo, type Wire } from "./wire.js";
@@ -27,7 +28,7 @@ export class WireWriter {
   size = 0;
   /** How many plain objects they hold. */
   records = 0;
-  private readonly visits = new Visits();
+  private visits = new Visits();
   /** Registered values whose data is being written: the receiver cannot refer to one before it has all of that. */
   private readonly unfinished: object[] = [];
   private readonly plainKeys: string[] = [];
@@ -49,9 +50,7 @@ export class WireWriter {
     const attached = cargo?.attached.length ?? 0;
     const transferred = cargo?.transfer.length ?? 0;
     try {
-      this.tagged = false;
-      const tree = this.node(value, 0);
-      return this.tagged ? [MARK, tree] : tree;
+      return this.tree(value);
     } catch (thrown) {
       cargo?.attached.splice(attached);
       cargo?.transfer.splice(transferred);
@@ -71,6 +70,27 @@ export class WireWriter {
       return this.write(new Error(`What was thrown cannot be read: ${messageOf(refusal)}`), "error");
     } finally {
       this.lenient = false;
+    }
+  }
+
+  private tree(value: unknown): Wire {
+    this.tagged = false;
+    const tree = this.node(value, 0);
+    return this.tagged ? [MARK, tree] : tree;
+  }
+
+  private separate({ members }: Separate): Wire {
+    const outer = this.visits;
+    const visits = (this.visits = new Visits());
+    this.size += members.length * SLOT_BYTES;
+    try {
+      const trees = members.map((member) => {
+        visits.clear();
+        return this.tree(member);
+      });
+      return this.tag(Tag.separate, trees);
+    } finally {
+      this.visits = outer;
     }
   }
 
@@ -250,6 +270,7 @@ export class WireWriter {
 
   private instance(value: object, depth: number): Wire {
     const { cargo } = this;
+    if (value instanceof Separate) return this.separate(value);
     if (value instanceof Error || isNativeError(value)) return this.error(value, depth);
     if (cargo && !cargo.refusesPorts && value instanceof MessagePort && !this.lenient) {
       cargo.transfer.push(value);

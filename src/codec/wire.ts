@@ -43,6 +43,8 @@ export const Tag = {
   attachedBinary: 15,
   /** Between threads only: position in `attached`. */
   attached: 16,
+  /** In messages only: an array of whole trees. */
+  separate: 17,
 } as const;
 
 /** What travels between threads beside the bytes. */

@@ -1,4 +1,5 @@
 import { roughSize } from "../../codec/rough-size.js";
+import { Separate } from "../../codec/separate.js";
 import type { Site } from "../../flow/program.js";
 import { BadItem, Source, type SourceParts } from "../../flow/source.js";
 import { andThen } from "../../support/thenable.js";
@@ -256,7 +257,8 @@ export abstract class PartSender extends Join {
     const fiber = this.childAt(range.part, range.from);
     const isDivisible = range.to - range.from > 1;
     const claimed = isDivisible ? new Int32Array(new SharedArrayBuffer(4)) : undefined;
-    const call = new SliceCall(fiber, this.travel!.route, { ...request, claimed }, this, range);
+    const items = request.items && new Separate(request.items);
+    const call = new SliceCall(fiber, this.travel!.route, { ...request, items, claimed }, this, range);
     fiber.activity = call;
     fiber.site = this.travel!.route[0];
     call.divisible = isDivisible;
@@ -321,7 +323,7 @@ class SliceCall extends RemoteActivity {
   constructor(
     fiber: Fiber,
     route: readonly Site[],
-    request: SliceRequest,
+    request: Omit<SliceRequest, "items"> & { readonly items: Separate | undefined },
     private readonly join: PartSender,
     readonly range: Range,
   ) {

@@ -4,7 +4,7 @@ import type { Tally } from "../core/tally.js";
 import { TARGET, type SliceOutcome } from "./protocol.js";
 
 /** Past this, the garbage that a slice leaves costs more than a larger one saves. */
-const MAX_ITEMS = 8192;
+const MAX_ITEMS = 4096;
 /** Items that a slice found slow are timed afresh after this many have gone singly. */
 const SINGLES_BETWEEN_TRIES = 256;
 

@@ -93,12 +93,13 @@ export class SliceRunner extends Frame {
     this.firstIndex = firstIndex;
     this.claimed = request.claimed;
     this.limits = limitsOf(request);
-    // Items that travelled together may share objects, and each must have its own.
-    this.copiesItems = part === undefined || (this.catches && !this.site.arrow.options.share);
+    // `onError` gets an item as it was before any step.
+    this.copiesItems = this.catches && !this.site.arrow.options.share;
     outcome.total = this.items.length;
     const inputs: unknown[] | undefined = (outcome.inputs = part && this.catches ? [] : undefined);
     await new Promise<void>((resolve, reject) => {
       if (this.cancellation) reject(this.cancellation.reason);
+      // Named first: V8 puts a function that is written straight into a property in the old generation.
       const onEnd = (error?: FlowError): void => (error ? reject(error) : resolve());
       this.onEnd = onEnd;
       this.run.queue.runNow(() => this.loop());
