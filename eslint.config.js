@@ -99,7 +99,10 @@ export default defineConfig(
   },
   {
     files: ["src/**/*.ts"],
-    rules: { "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }] },
+    rules: {
+      "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }],
+      "no-sequences": ["error", { allowInParentheses: false }],
+    },
   },
   {
     // The engine makes closures for each item, and each holds a whole flow.

@@ -80,7 +80,10 @@ async function* readRows(
   // All of a column's values have one type, so this looks ahead. In most such columns the first row settles it.
   async function hasFineTimes(name: string): Promise<boolean> {
     let found = false;
-    const parsers = parsersWith((date, finerDigits) => ((found ||= Number(finerDigits) > 0), date));
+    const parsers = parsersWith((date, finerDigits) => {
+      found ||= Number(finerDigits) > 0;
+      return date;
+    });
     for (let at = 0; at < groups.length && !found; at++) {
       await readColumns(groups[at], [name], parsers);
     }

@@ -131,7 +131,10 @@ function nameAll(given: readonly string[]): string[] {
   const taken = new Set(given);
   const counts = new Map<string, number>();
   return given.map((name, column) => {
-    if (name !== "" && !counts.has(name)) return (counts.set(name, 1), name);
+    if (name !== "" && !counts.has(name)) {
+      counts.set(name, 1);
+      return name;
+    }
     const stem = name || `column_${column + 1}`;
     let count = counts.get(stem) ?? 1;
     let free = stem;

@@ -60,7 +60,10 @@ export class TextInput {
   pauses(ms: number): Promise<boolean> {
     return new Promise((resolve) => {
       const timer = setTimeout(resolve, ms, true);
-      const arrived = (): void => (clearTimeout(timer), resolve(false));
+      const arrived = (): void => {
+        clearTimeout(timer);
+        resolve(false);
+      };
       (this.pending ??= this.bytes.read()).then(arrived, arrived);
     });
   }

@@ -39,7 +39,10 @@ export class ServedRecord implements InstanceRecord {
   feedKinds(): (FeedState["kind"] | undefined)[] {
     const readers = this.entry.subtree().filter((entry) => entry instanceof FeedEntry);
     // Making its row brings an entry's notes up to date.
-    return readers.map((reader: FeedEntry<FeedNotes>) => (reader.row(), reader.notes.feed?.kind));
+    return readers.map((reader: FeedEntry<FeedNotes>) => {
+      reader.row();
+      return reader.notes.feed?.kind;
+    });
   }
 
   /** Dispatched flows that failed are tried again whenever their flow is taken up. */

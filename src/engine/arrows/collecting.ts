@@ -111,7 +111,10 @@ export abstract class Collecting extends FanOut implements CollectorOwner {
 
   /** Collects the outcome if it is this child's turn, or else holds it. Returns what `collect` does. */
   protected offer(fiber: Fiber, outcome: unknown): boolean {
-    if (this.cancellation !== undefined) return (this.onRetired(fiber), false);
+    if (this.cancellation !== undefined) {
+      this.onRetired(fiber);
+      return false;
+    }
     if (this.ordered === false) fiber.turn = this.turns++;
     if (fiber.turn === this.collected && this.busy === 0) return this.collect(fiber, outcome);
     this.hold(fiber, outcome, this.sizeOf(outcome));
@@ -173,9 +176,13 @@ export abstract class Collecting extends FanOut implements CollectorOwner {
     const collector = isFailure ? this.failures! : this.results!;
     try {
       const pending = collector.add(isFailure ? outcome.failure : outcome);
-      if (pending !== undefined && isThenable(pending)) return (this.awaitCollector(fiber, collector, pending), false);
+      if (pending !== undefined && isThenable(pending)) {
+        this.awaitCollector(fiber, collector, pending);
+        return false;
+      }
     } catch (thrown) {
-      return (this.onRefusal(fiber, collector, thrown), false);
+      this.onRefusal(fiber, collector, thrown);
+      return false;
     }
     return this.onCollected(fiber, collector);
   }

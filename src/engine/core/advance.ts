@@ -83,7 +83,10 @@ function resume(fiber: Fiber, plan: Plan, stored: StoredFlow): void {
 
 /** Takes the flow through plain steps for as long as they need no waiting. It returns what `begin` does. */
 function proceed(fiber: Fiber, site: Site, value: unknown): unknown {
-  if (fiber.cancelled !== undefined) return (retire(fiber), SUSPENDED);
+  if (fiber.cancelled !== undefined) {
+    retire(fiber);
+    return SUSPENDED;
+  }
   if (fiber.instrumented === true || site.plain === false) return pass(fiber, site, value);
   do {
     value = fiber.run.runners[site.id]!(fiber, value);
@@ -98,10 +101,15 @@ function proceed(fiber: Fiber, site: Site, value: unknown): unknown {
 function pass(fiber: Fiber, site: Site, value: unknown): unknown {
   const { run } = fiber;
   fiber.site = site;
-  if (site.kind !== "end") return (run.enter(fiber, site, value), SUSPENDED);
+  if (site.kind !== "end") {
+    run.enter(fiber, site, value);
+    return SUSPENDED;
+  }
   fiber.record?.end(site, "done");
   if (fiber.trace !== undefined) run.watcher.endFlow(fiber, "done", value);
-  return fiber.subflow === undefined ? value : (run.leaveSubflow(fiber, fiber.subflow, value), SUSPENDED);
+  if (fiber.subflow === undefined) return value;
+  run.leaveSubflow(fiber, fiber.subflow, value);
+  return SUSPENDED;
 }
 
 /** Ends the flow with no result. */

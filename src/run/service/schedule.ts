@@ -47,7 +47,10 @@ export class Schedule {
 
   private async run(service: Service<unknown, unknown>, server: Server): Promise<void> {
     const table = server.store.journal.table("service");
-    const save = (next: ScheduleState): ScheduleState => (table.prepare(KEY, next)(), next);
+    const save = (next: ScheduleState): ScheduleState => {
+      table.prepare(KEY, next)();
+      return next;
+    };
     let state = (table.get(KEY) as ScheduleState | undefined) ?? save({ until: Date.now() });
     while (server.isOpen) {
       if (state.open !== undefined) {

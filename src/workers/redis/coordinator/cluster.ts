@@ -168,7 +168,12 @@ class Cluster implements JobQueue {
     });
     this.isRenewing = true;
     const begun = this.epoch.begin(this.manifest);
-    this.guard(begun.then(() => ((this.isRenewing = false), this.announceSoon())));
+    this.guard(
+      begun.then(() => {
+        this.isRenewing = false;
+        this.announceSoon();
+      }),
+    );
   }
 
   private replaceEpoch(why: string): void {
@@ -221,7 +226,12 @@ class Cluster implements JobQueue {
     if (presence.isNamesake && presence.state === "refused" && before !== "refused") this.warn(refusalOf(presence));
     if (!presence.wantsParams || epoch.params !== "unwanted") return;
     epoch.params = "wanted";
-    this.guard(epoch.store.saveParams(run.params).then(() => ((epoch.params = "stored"), this.announceSoon())));
+    this.guard(
+      epoch.store.saveParams(run.params).then(() => {
+        epoch.params = "stored";
+        this.announceSoon();
+      }),
+    );
   }
 
   private problem(): string {

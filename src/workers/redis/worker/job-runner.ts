@@ -72,7 +72,10 @@ export class JobRunner {
     return new Promise((counted) => {
       const handling = this.handle(lease, counted)
         .catch((error) => this.fail(error))
-        .finally(() => (this.handling.delete(handling), counted()));
+        .finally(() => {
+          this.handling.delete(handling);
+          counted();
+        });
       this.handling.add(handling);
     });
   }
