@@ -21,8 +21,8 @@ interface CsvLayout {
   readonly table: CsvTable;
   readonly trim?: boolean;
   readonly escapeFormulas?: boolean;
-  /** Whether the part ends the table with a row of totals. */
-  readonly hasTotals?: boolean;
+  /** The index of the row at which the table's footer starts, if that is in this part. */
+  readonly footerRow?: number;
 }
 
 /** Whole rows of a text file, with all that is needed to read them on another thread or machine. */
@@ -85,7 +85,8 @@ export function readFilePart(part: PackedPart): unknown[] {
 export function countItems(part: FilePart, mayHaveBlanks: boolean): number {
   const { layout } = part;
   const skipsMore =
-    layout.format === "csv" && (layout.hasTotals || /[\w\P{ASCII}]/u.test(layout.table.dialect.delimiter));
+    layout.format === "csv" &&
+    (layout.footerRow !== undefined || /[\w\P{ASCII}]/u.test(layout.table.dialect.delimiter));
   try {
     return mayHaveBlanks || skipsMore ? parsePart(part).items.length : part.rows;
   } catch {
@@ -110,10 +111,14 @@ export function parsePart(part: FilePart): PartItems {
   return items;
 }
 
-function parseCsv(text: string, { table, trim, escapeFormulas, hasTotals = false }: CsvLayout, items: PartItems): void {
+function parseCsv(
+  text: string,
+  { table, trim, escapeFormulas, footerRow = Infinity }: CsvLayout,
+  items: PartItems,
+): void {
   const { line } = items.part;
   const toRow = rowMaker(escapeFormulas ? table.names.map(unguardFormula) : table.names);
-  readRows(text, table, hasTotals, (cells, row, problem) => {
+  readRows(text, table, footerRow, (cells, row, problem) => {
     if (problem !== undefined) return items.reject(row.rowText, row.index, line + row.linesBefore, problem);
     if (trim) cells = cells.map((cell) => cell.trim());
     if (escapeFormulas) cells = cells.map(unguardFormula);

@@ -24,7 +24,7 @@ export function takeOverDecoding(node: SchemaTree, isWrapper = false): Restore |
 
 function restoreOne(node: SchemaTree, isWrapper: boolean): Restore | undefined {
   const { element, children } = node;
-  if (children.length === 0) return takeOverDecimal(element, DOUBLE_DIGITS);
+  if (children.length === 0) return timeOfDay(element) ?? takeOverDecimal(element, DOUBLE_DIGITS);
   if (element.logical_type?.type === "VARIANT") {
     element.logical_type = undefined;
     const unshred = takeOverVariant(node);
@@ -97,6 +97,18 @@ function takeOverDecimal(element: SchemaElement, maxDigits: number): ((stored: u
   if (precision <= maxDigits) return void Object.assign(element, { converted_type: "DECIMAL", scale });
   element.converted_type = element.logical_type = undefined;
   return (stored) => decimalText(stored as number | bigint | Uint8Array, scale);
+}
+
+/** For a column of times with no date, which the library gives as bare ticks: makes text such as `09:30:01.25`. */
+function timeOfDay({ converted_type: converted, logical_type: logical }: SchemaElement): Restore | undefined {
+  const unit = logical?.type === "TIME" ? logical.unit : /^TIME_(\w+)/.exec(converted ?? "")?.[1];
+  if (unit === undefined) return undefined;
+  const digits = unit === "MILLIS" ? 3 : unit === "MICROS" ? 6 : 9;
+  return (ticks) => {
+    const [seconds, fraction = ""] = decimalText(ticks as number | bigint, digits).split(".");
+    const clock = [Number(seconds) / 3600, (Number(seconds) / 60) % 60, Number(seconds) % 60];
+    return `${clock.map((part) => `${Math.floor(part)}`.padStart(2, "0")).join(":")}${`.${fraction}`.replace(/\.?0*$/, "")}`;
+  };
 }
 
 /** Whether a column's type allows for times between milliseconds. */

@@ -44,14 +44,15 @@ export function readCsv<Row = Record<string, string>>(
     identity: [...formerIdentity, header],
     formerIdentity,
     async start(cutter, log) {
-      const table = await findTable(cutter, options, log);
-      if (!table) return undefined;
+      const found = await findTable(cutter, options, log);
+      if (!found) return undefined;
+      const { table } = found;
       return {
         syntax: csvSyntax(table.dialect),
         async layout(cut) {
-          const hasTotals = await takeFooter(cutter, cut, table);
-          if (hasTotals && table.totals === "skip") log?.(`${cutter.input.name}: ${FOOTER_SKIPPED}`);
-          return { format: "csv", table, trim, escapeFormulas, hasTotals };
+          const footerRow = await takeFooter(cutter, cut, found);
+          if (footerRow !== undefined && table.totals === "skip") log?.(`${cutter.input.name}: ${FOOTER_SKIPPED}`);
+          return { format: "csv", table, trim, escapeFormulas, footerRow };
         },
       };
     },

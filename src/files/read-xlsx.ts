@@ -2,7 +2,7 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { BOOLEAN, either, SCHEMA, TEXT, wholeNumber } from "../errors/option-rules.js";
 import { BadItem, type Source, type SourceContext } from "../index.js";
 import { FileError } from "../text/file-error.js";
-import { FOOTER_PROBLEM, FOOTER_SKIPPED, columnSums, footerLength } from "../text/table-footer.js";
+import { FOOTER_PROBLEM, FOOTER_SKIPPED, FooterFinder } from "../text/table-footer.js";
 import { rowMaker, UNNAMED_PROBLEM } from "../text/table-rows.js";
 import { findShape, type ShapeOptions } from "../text/table-shape.js";
 import { BinarySource, type BinaryFile, type BinaryFormat, type NumberedItems } from "./binary-source.js";
@@ -65,11 +65,9 @@ async function* readTable(
   if (all.length === 0) return;
   const sample = all.slice(0, SAMPLE_ROWS).map(({ values, line }) => ({ cells: values.map(textOf), line }));
   const { names, firstRow, header } = findShape(file.name, sample, options, log);
-  const sums = columnSums(sample.slice(firstRow), names.length, sample.length === all.length);
-  const footerSize =
-    options.totals === "keep"
-      ? 0
-      : footerLength(all.slice(firstRow), ({ values }) => values.map(textOf), { names, sums });
+  const footer = new FooterFinder(sample.slice(firstRow), names.length, sample.length === all.length);
+  const cellsOf = ({ values }: SheetRow): string[] => values.map(textOf);
+  const footerSize = options.totals === "keep" ? 0 : footer.lengthIn(all.slice(firstRow), cellsOf, all.at(-1)!.line);
   const footerLine = all[all.length - footerSize]?.line ?? Infinity;
   const skipsFooter = footerSize > 0 && options.totals === "skip";
   if (skipsFooter) log?.(`${file.name}: ${FOOTER_SKIPPED}`);

@@ -158,7 +158,7 @@ function isSpacedTable(reading: Reading): boolean {
   const width = mostCommon(table.map((row) => row.cells.length));
   const rows = table.filter((row) => row.cells.length === width);
   if (width < 2 || rows.length < 2 || rows.length < table.length * 0.7) return false;
-  if (rows.every((row) => row.text.includes('" "'))) return true;
+  if (rows[0].text.includes('" "')) return true;
   const numeric = rows[0].cells.filter((_, column) => rows.slice(1).every((row) => isNumber(row.cells[column])));
   const isAligned = rows.some((row) => row.text.includes("  ")) || rows[0].cells.every(isNumber);
   if (width === 2) return numeric.length === 2 && isAligned;

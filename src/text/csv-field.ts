@@ -2,7 +2,8 @@
 const FORMULA = /^(?:[\t\r]|\s*[=+\-@＝＋－＠])/;
 /** A sign before a number, an amount or a phone number. With no name in it, it can call nothing. */
 const HARMLESS = /^ *[+-](?:[\d ().,/%$€£¥-]*(?:(?<=[\d.])e[+-]?\d+|(?<=\d) ?(?:x|ext\.?) ?\d+)?|Infinity)$/i;
-const NEEDS_QUOTES = /["\r\n]|^\ufeff/;
+/** A reader could take a value's own single quotes for quoting. */
+const NEEDS_QUOTES = /["\r\n]|^\ufeff|^'[^'].*'$/;
 const APOSTROPHE = 0x27;
 
 /** How many apostrophes come before a formula, or -1 if what follows them is none. */

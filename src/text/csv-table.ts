@@ -13,7 +13,7 @@ import { CsvScanner, rowPattern, type Dialect } from "./csv-scanner.js";
 import { FileError } from "./file-error.js";
 import { countOf, refuseCodeFence } from "./lines.js";
 import { LINES, RowCutter, tooLarge, validLines, type Cut, type RowSyntax, type TextOptions } from "./row-cutter.js";
-import { FOOTER_PROBLEM, columnSums, footerLength, mayBeFooter, type ColumnSums } from "./table-footer.js";
+import { FOOTER_PROBLEM, FooterFinder } from "./table-footer.js";
 import { isBlank, misfit, type TableShape } from "./table-rows.js";
 import { findShape, type ShapeOptions } from "./table-shape.js";
 
@@ -31,8 +31,11 @@ export interface CsvTable extends TableShape {
   /** How many fields the first row of data has. */
   readonly width: number;
   readonly totals: CsvOptions["totals"];
-  /** The parts in older journals lack it. */
-  readonly sums?: ColumnSums;
+}
+
+interface FoundTable {
+  readonly table: CsvTable;
+  readonly footer: FooterFinder;
 }
 
 const SAMPLE_BYTES = 65_536;
@@ -50,7 +53,7 @@ export async function findTable(
   cutter: RowCutter,
   options: CsvOptions,
   log?: (message: string) => void,
-): Promise<CsvTable | undefined> {
+): Promise<FoundTable | undefined> {
   const file = cutter.input.name;
   await cutter.skip(LINES, options.skipLines ?? 0);
   let sample = await takeSample(cutter);
@@ -76,14 +79,15 @@ export async function findTable(
     const problem = `every row splits alike at ${JSON.stringify(other)}. Set \`delimiter: ${JSON.stringify(other)}\` if that separates columns, or \`delimiter: ","\` if there is only one`;
     throw new FileError("BAD_HEADER", file, rows[0].line, problem);
   }
-  return {
+  const table = {
     ...shape,
     dialect,
     header: header && { cells: header.cells.map((cell) => cell.trim()), line: header.line, quoted: header.quoted },
     width: rows.at(firstRow)?.cells.length ?? shape.names.length,
     totals,
-    sums: columnSums(rows.slice(firstRow), shape.names.length, sample.ended && rows.length < SAMPLE_ROWS),
   };
+  const isWhole = sample.ended && rows.length < SAMPLE_ROWS;
+  return { table, footer: new FooterFinder(rows.slice(firstRow), shape.names.length, isWhole) };
 }
 
 /** The first lines, left unread. How many depends on the content alone, so a resumed run finds the same table. */
@@ -112,29 +116,29 @@ export function csvSyntax(dialect: Dialect): RowSyntax {
 }
 
 /**
- * Whether the table's footer starts in this cut. If so, the rest of the footer is added to it. Only if the last rows look
- * like a footer does this wait to see what follows.
+ * If the table's footer starts in this cut, adds the rest of it to the cut, and gives the index of its first row. Only if
+ * the last rows look like a footer does this wait to see what follows.
  */
-export async function takeFooter(cutter: RowCutter, cut: Cut, table: CsvTable): Promise<boolean> {
+export async function takeFooter(
+  cutter: RowCutter,
+  cut: Cut,
+  { table, footer }: FoundTable,
+): Promise<number | undefined> {
   const { input } = cutter;
-  if (table.totals === "keep" || input.buffer.length > FOOTER_BYTES) return false;
-  const { dialect } = table;
+  const { dialect, totals } = table;
+  if (totals === "keep" || cut.exceeds || input.buffer.length > FOOTER_BYTES) return undefined;
   const cellsOf = (line: string): string[] => new CsvParser(line, dialect).read() ?? [""];
   const lastLines = cut.bytes.toString("utf8", Math.max(0, cut.bytes.length - FOOTER_BYTES)).split(dialect.newline);
-  if (footerLength(lastLines, cellsOf, table) === 0) return false;
+  if (footer.lengthIn(lastLines, cellsOf, cutter.line) === 0) return undefined;
   await input.fill(FOOTER_BYTES, (_, chunk) => /\w/.test(chunk.toString("latin1", 0, FOOTER_BYTES)));
-  if (!input.ended || input.buffer.length > FOOTER_BYTES) return false;
+  if (!input.ended || input.buffer.length > FOOTER_BYTES) return undefined;
   const rest = input.buffer.toString().split(dialect.newline);
-  if (!rest.every((line) => mayBeFooter(cellsOf(line), table.names.length))) return false;
+  if (!rest.every((line) => footer.mayHold(cellsOf(line)))) return undefined;
   await cutter.addRest(csvSyntax(dialect), cut);
-  return true;
-}
-
-/** The index of the first row of the footer that `text` ends with. */
-function footerStart(text: string, table: CsvTable): number {
   const rows = [];
-  for (let parser = new CsvParser(text, table.dialect), cells; (cells = parser.read());) rows.push(cells);
-  return rows.length - footerLength(rows, (cells) => cells, table);
+  for (let parser = new CsvParser(cut.bytes.toString(), dialect), cells; (cells = parser.read());) rows.push(cells);
+  const length = footer.lengthIn(rows, (cells) => cells, cutter.line);
+  return length > 0 ? rows.length - length : undefined;
 }
 
 const BROKEN_QUOTES = 'a quoted field is never closed, or has a quote in it that is not doubled ("")';
@@ -143,16 +147,15 @@ const BROKEN_QUOTES = 'a quoted field is never closed, or has a quote in it that
 export function readRows(
   text: string,
   table: CsvTable,
-  hasTotals: boolean,
+  footerRow: number,
   each: (cells: string[], row: CsvParser, problem: string | undefined) => void,
 ): void {
   const { dialect, header } = table;
-  const footer = hasTotals ? footerStart(text, table) : Infinity;
   const parser = new CsvParser(text, dialect);
   parser.readAll(table.width, (cells) => {
     // Quotes show that empty values are meant.
     if (isBlank(cells) && !parser.hasQuotes) return;
-    if (parser.index >= footer) return table.totals === "skip" ? undefined : each(cells, parser, FOOTER_PROBLEM);
+    if (parser.index >= footerRow) return table.totals === "skip" ? undefined : each(cells, parser, FOOTER_PROBLEM);
     if (parser.broken) {
       const hint = cells[0].includes('\\"') ? ". Set `backslashEscapes: true` if the file writes it so" : "";
       return each(cells, parser, BROKEN_QUOTES + hint);
@@ -189,17 +192,17 @@ interface RecordBatch {
 
 /**
  * For a caller that decides for itself whether there is a header: the table's first row, and then the others. Rows that
- * fit the shape are brought to its width, and others are given as they are. Broken quotes and totals throw.
+ * fit the shape are brought to its width, and others are given as they are. So are totals. Broken quotes throw.
  */
 export async function* readCsvRecords(
   input: Input,
-  options: Omit<CsvOptions, "header" | "columns"> = {},
+  options: Omit<CsvOptions, "header" | "columns" | "totals"> = {},
   log?: (message: string) => void,
 ): AsyncGenerator<RecordBatch> {
   const cutter = await RowCutter.open(input, options);
   const file = cutter.input.name;
   try {
-    const table = await findTable(cutter, { ...options, header: true }, log);
+    const table = (await findTable(cutter, { ...options, header: true }, log))?.table;
     if (!table) return;
     const { names, dialect } = table;
     const { cells: first, line } = table.header!;
@@ -210,10 +213,8 @@ export async function* readCsvRecords(
       if (cut.exceeds) throw tooLarge(file, cut.line, cut.exceeds);
       const batch: RecordBatch = { records: [], lines: [], delimiter, names };
       const firstLine = cut.line;
-      const hasTotals = await takeFooter(cutter, cut, table);
-      readRows(cut.bytes.toString(), table, hasTotals, (cells, row, problem) => {
-        if (row.broken || problem === FOOTER_PROBLEM)
-          throw new FileError("BAD_ROW", file, firstLine + row.linesBefore, problem!);
+      readRows(cut.bytes.toString(), table, Infinity, (cells, row, problem) => {
+        if (row.broken) throw new FileError("BAD_ROW", file, firstLine + row.linesBefore, problem!);
         while (!problem && cells.length < names.length) cells.push("");
         if (!problem && cells.length > names.length) cells.length = names.length;
         batch.records.push(cells);

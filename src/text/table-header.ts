@@ -87,6 +87,7 @@ function isSparseHeader(sample: readonly SampleRow[], index: number): boolean {
   const [{ cells }, { cells: next }] = sample.slice(index, index + 2);
   // The header of two columns may name only one: the second, or the first in a way that no title is written.
   if (cells.length === 2 && next.length === 2 && /^[a-z_]*$/.test(cells[0])) return true;
+  if (cells.length === next.length && isUsualName(cells[0]) && !next.some(isUsualName)) return true;
   if (!next.some(isValue) || cells.length < Math.max(2, next.length - 1)) return false;
   return looksLikeData(sample, index + 1) || valueColumns(sample, index + 1).length > 0;
 }

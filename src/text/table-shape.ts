@@ -21,6 +21,8 @@ interface FoundShape extends TableShape {
   readonly header: SampleRow | undefined;
 }
 
+const RULE = /^[-+:| ]+$/;
+
 /**
  * Finds the header and the shape that the rows share. `sample` is the table's first rows, after `skipLines` and
  * without the blank ones; there must be one. `log` hears what is skipped or renamed.
@@ -50,6 +52,10 @@ export function findShape(
   let firstRow = hasHeader ? index + 1 : index;
   while (cells.length > 1 && sample[firstRow]?.cells.length === 1 && isComment(sample[firstRow])) firstRow++;
   if (firstRow > index + 1) log?.(`${file}: skipped the comments below line ${line}`);
+  if (hasHeader && isRule(clipped, firstRow)) {
+    log?.(`${file}:${sample[firstRow].line}: skipped a line of dashes`);
+    firstRow++;
+  }
   if (hasHeader && holdsUnits(clipped, firstRow)) {
     log?.(`${file}:${sample[firstRow].line}: skipped a row of units`);
     firstRow++;
@@ -72,6 +78,12 @@ export function findShape(
 
 function isComment({ cells, quoted }: SampleRow): boolean {
   return !quoted && HASH_COMMENT.test(cells[0]);
+}
+
+/** SQL clients and Markdown draw one below the header. Dashes that come again at once are missing values. */
+function isRule(sample: readonly SampleRow[], index: number): boolean {
+  const [line = "", next = ""] = sample.slice(index, index + 2).map(({ cells }) => cells.join(" "));
+  return RULE.test(line) && line.includes("---") && !next.includes("---");
 }
 
 /** How many cells there are up to the last one with text. */

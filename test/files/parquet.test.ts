@@ -118,6 +118,13 @@ describe("readParquet", () => {
     ]);
   });
 
+  it("gives a time of day as text", async () => {
+    const path = await savedByDuckdb(
+      `SELECT time '09:30:01' AS a, [time '23:59:59.00025', NULL] AS b, time '00:00' AS c`,
+    );
+    expect(await itemsOf(readParquet(path))).toEqual([{ a: "09:30:01", b: ["23:59:59.00025", null], c: "00:00:00" }]);
+  });
+
   describe("a VARIANT", () => {
     const wide = "-12345678901234567890.123";
     const cases: [sql: string, value: unknown][] = [

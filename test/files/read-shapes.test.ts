@@ -202,6 +202,14 @@ it.each([
   ",,24.5\n",
   ",,24.5\nAll figures are rounded,,\n",
   "Total: 24.5,,\n",
+  "Total,NA,24.5\n",
+  "Total,,EUR 24.50\n",
+  "Net total,,24.5\n",
+  "All,3,24.5\n",
+  "4,Total,24.5\n",
+  "Total,,=SUM(C2:C4)\n",
+  "Total,,24.5\nSource: SCB, 2020,\n",
+  "Total,,24.5\nPrepared by,Ann Lee,\n",
 ])("takes all of the footer %j for bad rows, or skips it", async (footer) => {
   expect((await read(table + footer)).errors).toHaveLength(footer.split("\n").length - 1);
   expect(await rowsIn(table + footer, { totals: "skip" })).toEqual(rows);
@@ -214,6 +222,10 @@ it.each([
   ["amount\n10\n20\n", "Total: 30"],
   ["email\nann@x.se\nbo@x.se\n", "Total 2"],
   ["name;amount\nAnn;1.200,50\nBo;-0,25\n", ";1.200,25"],
+  ["land,amount\nUSA,10\nGBR,20\n", "Total,30"],
+  ["task,hours\nplan,1:30\nbuild,2:15\n", "Total,3:45"],
+  ["item,amount,currency\ntea,10,EUR\nmilk,20,EUR\n", "Total,30,EUR"],
+  [longTable(512), "Total sales,,2556"],
   [longTable(512), ",,2556"],
   [longTable(9000), ",,45000"],
 ])("tells a footer by the rows above it (%#)", async (body, footer) => {
@@ -232,8 +244,31 @@ it.each([
   "film\nAlien\nHeat\nTotal Recall 2\n",
   "remark\nfine\nNote: late\ngood\n",
   `${longTable(200)},,9\n`,
+  `${longTable(200)}Total Wine,,55\n`,
+  `email,id\n${Array.from({ length: 19_999 }, (_, n) => `u${n}@x.se,${n + 1}\n`).join("")},20000\n`,
+  "label,year,amount\na,2020,1\nb,2021,2\n,2022,3\n",
+  "film,year,rating\nAlien,1979,8\nHeat,1995,8\nTotal Recall,1990,\n",
+  "land,amount\nSweden,10\nNorway,20\nUSA,30\n",
+  "product,price\nMug,4\nPrinted on demand,\n",
+  "stat,a,b\nsum,6,9\nmean,2,3\n",
 ])("keeps a last row that only lacks values, even when told to skip totals (%#)", async (content) => {
   expect(await rowsIn(content, { totals: "skip" })).toHaveLength(content.split("\n").length - 2);
+});
+
+it.each([
+  "id,name\n--,----\n1,Ann\n2,Bo\n",
+  " id | name\n----+------\n  1 | Ann\n  2 | Bo\n",
+  "id | name\n--: | :---\n1 | Ann\n2 | Bo\n",
+  '"id" "name"\n1 "Ann"\n2 "Bo"\n',
+])("reads what a SQL client, Markdown or R prints: %j", async (content) => {
+  expect(await itemsOf(readCsv(file("in.csv", content)))).toEqual([
+    { id: "1", name: "Ann" },
+    { id: "2", name: "Bo" },
+  ]);
+});
+
+it("takes a usual name for the header, though the other columns have none", async () => {
+  expect((await rowsIn("name,,\nAnn,x,y\nBo,b,z\nCy,c,w\n")).map((row) => row.name)).toEqual(["Ann", "Bo", "Cy"]);
 });
 
 it("refuses a list inside a Markdown code fence", async () => {

@@ -41,7 +41,7 @@ describe("a refused row", () => {
   it("can itself be written as a failure", async () => {
     const failures = ["\ud83d", { at: new Date(NaN) }].map((input) => ({ input, error: new Error("no") }));
     await collect(writeCsv(file("out")), failures);
-    expect(text("out")).toBe("input,error\n'\\ud83d',no\n{ at: Invalid Date },no\n");
+    expect(text("out")).toBe(`input,error\n"'\\ud83d'",no\n{ at: Invalid Date },no\n`);
     expect((await collect(writeJsonl(file("out")), failures)).rows).toBe(2);
   });
 });

@@ -118,11 +118,17 @@ describe("writeCsv", () => {
     expect(await itemsOf(readCsv(file("out")))).toEqual([{ a: " 1", b: " 2 " }]);
   });
 
+  it("keeps values that are all in single quotes", async () => {
+    const rows = ["'x'", "'y'", "'z'"].map((word, id) => ({ id: `${id}`, word }));
+    await csv(rows);
+    expect(await itemsOf(readCsv(file("out")))).toEqual(rows);
+  });
+
   it("leaves another program's apostrophes as they were", async () => {
     const foreign = "a,b\n'tis,'007\n'-5,'@home'\n'=1,''=1\n";
     const rows = await itemsOf(readCsv(file("in", foreign), { escapeFormulas: true }));
     expect(rows.flatMap(Object.values)).toEqual(["'tis", "'007", "'-5", "'@home'", "=1", "'=1"]);
-    expect(await csv(rows)).toBe(foreign);
+    expect(await csv(rows)).toBe(foreign.replace("'@home'", `"'@home'"`));
     expect((await itemsOf(readCsv(file("in"))))[2]).toEqual({ a: "'=1", b: "''=1" });
   });
 

@@ -82,6 +82,12 @@ describe("edge lists", () => {
     ["the same between semicolons", "1;2;1.234\n2;3;7\n", 1, /1\.234.*decimal/],
     ["both decimal marks", "1;2;0,5\n2;3;1.500\n", 1, /both '0,5' and '1.500'/],
     ["an unknown header above words", "caller callee\nann bob\nbob cy\n", 1, /whether.*header/],
+    ["a header with dots", "Gene.A Gene.B\nTP53 MDM2\nMDM2 ATM\nATM TP53\n", 1, /whether.*header/],
+    ["pandas' column numbers", "0,1,2\n7,8,0.1\n8,9,0.2\n9,7,0.3\n", 1, /whether.*header/],
+    ["a SQL client's count", "1 2\n2 3\n(2 rows)\n", 3, /totals, or a note/],
+    ["a count of edges", "a b\nb c\nTotal edges: 2\n", 3, /totals, or a note/],
+    ["correlations", "1 0.5 0.2\n0.5 1 0.3\n0.2 0.3 1\n", 1, /matrix/],
+    ["only points between semicolons", "1;2;1.200\n2;3;3.400\n", 1, /1\.200.*decimal/],
     ["an unknown header above one edge", "caller callee\nann bob\n", 1, /whether.*header/],
     ["a usual name above edges apart", "name boss\nann bob\ncy di\n", 1, /whether.*header/],
     ["an unknown header above addresses", "page link\n/a /b\n/c /d\n", 1, /whether.*header/],
@@ -122,12 +128,23 @@ describe("edge lists", () => {
 
   it.each([
     ["1 2 7\n2 3 1.234\n", {}, [7, 1.234]],
+    ["1 2 0\n2 3 1.250\n", {}, [0, 1.25]],
+    ["Bern Basel 95,5\nBasel Zug 87,2\n", {}, [95.5, 87.2]],
     ["1 2 7.000\n2 3 1.200\n", {}, [7, 1.2]],
     ["1 2 7\n2 3 1.200\n3 4 0.5\n", {}, [7, 1.2, 0.5]],
     ["1 2 7\n2 3 1.200\n", { decimal: "." }, [7, 1.2]],
     ["1 2 7\n2 3 1.200\n", { decimal: "," }, [7, 1200]],
   ])("reads the points in %j with %j", async (text, options, weights) => {
     expect([...(await read("g.txt", text, options)).edges()].map((edge) => edge.get("weight"))).toEqual(weights);
+  });
+
+  it.each([
+    "Bern Basel 95\nParis Lyon 400\nLyon Nice 300\n",
+    "app -> lib\ncli -> core\ncore -> util\n",
+    "Anna Ben {}\nCarl Dora {}\nDora Emil {}\n",
+    "one.se two.se\nsix.se ten.se\nten.se six.se\n",
+  ])("takes the first row of %j for an edge, though its ends never come again", async (text) => {
+    expect((await read("g.txt", text)).edgeCount).toBe(3);
   });
 
   it("counts lines across the chunks of a large file", async () => {

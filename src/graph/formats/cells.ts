@@ -36,7 +36,7 @@ export class CellColumn {
   /** Whether some cell's comma cannot be one that separates thousands. */
   private isCommaDecimal = false;
   private isPointDecimal = false;
-  /** The first cell whose point would be an odd way to write a fraction, if other cells are written as integers. */
+  /** The first cell whose point may separate thousands, while no cell shows that it does not. */
   private oddPoint: Example | undefined;
   private hasIntegers = false;
 
@@ -53,7 +53,7 @@ export class CellColumn {
 
   set(row: number, cell: Cell | undefined): void {
     if (cell === undefined || cell === "") return;
-    if (typeof cell === "number") this.hasIntegers = true;
+    if (typeof cell === "number") this.hasIntegers ||= cell !== 0;
     else if (this.importer.options.decimal === undefined) this.noteDecimalMark(cell);
     this.column.set(row, this.type === undefined ? this.compact(cell) : this.convert(cell));
   }
@@ -65,8 +65,7 @@ export class CellColumn {
     if (this.type !== undefined || !Array.isArray(values)) return values;
     const cells = values as Cell[];
     // Between semicolons `1,5` is a number. Elsewhere it may as well be a list, but `1,500` still raises a question.
-    const mayBeNumbers =
-      this.importer.delimiter?.startsWith(";") || (!this.isCommaDecimal && GROUPED.test(this.comma?.text ?? ""));
+    const mayBeNumbers = this.hasSemicolons || (!this.isCommaDecimal && GROUPED.test(this.comma?.text ?? ""));
     if (!mayBeNumbers) this.comma = undefined;
     if ((this.comma || this.oddPoint) && !cells.every((cell) => NUMBER_LIKE.test(String(cell))))
       this.comma = this.oddPoint = undefined;
@@ -77,6 +76,11 @@ export class CellColumn {
       return typeof number === "number" ? number : undefined;
     };
     return convertAll(cells, asNumber) ?? convertAll(cells, (cell) => parseBoolean(String(cell))) ?? cells.map(String);
+  }
+
+  /** They go with the decimal comma. */
+  private get hasSemicolons(): boolean {
+    return this.importer.delimiter?.startsWith(";") === true;
   }
 
   /** A number that prints as the cell again takes less room, and can still become text. */
@@ -102,21 +106,22 @@ export class CellColumn {
       if (!NUMBER_LIKE.test(text)) return;
       this.comma ??= { text, line: this.importer.line };
       this.isCommaDecimal ||= DECIMAL_COMMA.test(text) && !AMBIGUOUS_COMMA.test(text);
-    } else if (!text.includes(".")) this.hasIntegers = true;
+    } else if (!text.includes(".")) this.hasIntegers ||= text !== "0";
     else if (!this.isPointDecimal) {
       const example = { text, line: this.importer.line };
       this.point ??= example;
       this.isPointDecimal = !AMBIGUOUS_POINT.test(text);
-      // A program that writes 2 for two does not write 1.200 for 1.2. Semicolons go with the decimal comma.
       if (this.isPointDecimal) this.oddPoint = undefined;
-      else if (text.endsWith("0") || this.importer.delimiter?.startsWith(";")) this.oddPoint ??= example;
+      else if (text.endsWith("0") || this.hasSemicolons) this.oddPoint ??= example;
     }
   }
 
   /** Refuses a mark that may as well separate thousands. A comma is a decimal mark only if the column shows it. */
   private checkDecimalMark(): void {
     const { comma, point, key } = this;
-    const doubtful = comma && (point || !this.isCommaDecimal) ? comma : this.hasIntegers && this.oddPoint;
+    // A program that writes 2 for two does not write 1.200 for 1.2.
+    const oddPoint = (this.hasIntegers || this.hasSemicolons) && this.oddPoint;
+    const doubtful = comma && (point || !this.isCommaDecimal) ? comma : oddPoint;
     if (!doubtful) return;
     const examples =
       comma && point

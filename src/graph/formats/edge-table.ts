@@ -41,7 +41,7 @@ export class EdgeTable implements Table {
 
   add(row: readonly Cell[], properties?: Properties): void {
     if (!this.layout) {
-      if (this.takeHeader(row)) return;
+      if (this.takeHeader(row, properties)) return;
     } else if (this.presumedEdge && this.importer.builder.edgeCount === 1) this.checkSecondRow(row);
     const { importer } = this;
     const { names, source, target } = this.layout!;
@@ -62,13 +62,16 @@ export class EdgeTable implements Table {
   }
 
   /** Sets the layout from the first row, and returns whether that was a header. */
-  private takeHeader(row: readonly Cell[]): boolean {
+  private takeHeader(row: readonly Cell[], properties: Properties | undefined): boolean {
     const { importer } = this;
     const isHeader = this.header ?? findUsualEnds(row) !== undefined;
     if (this.header === undefined && !isHeader && row.length > 1 && !isNumeric(row[0]) && !isNumeric(row[1])) {
       if (this.expectsHeader || (row.length > 2 && plainName(row[2]) === "weight")) throw this.unclearHeader(row);
     }
-    if (this.header === undefined && !isHeader && !importer.hasBanner) this.presumedEdge = [...row];
+    // No header has a dictionary, an arrow, or a weight after two words.
+    const isEdge =
+      properties || /^ .+ $/.test(importer.delimiter ?? "") || (isNumeric(row[2] ?? "") && !isNumeric(row[0]));
+    if (this.header === undefined && !isHeader && !isEdge && !importer.hasBanner) this.presumedEdge = [...row];
     const names = importer.options.columns ?? (isHeader ? (importer.columnNames ?? [...row]) : DEFAULT_COLUMNS);
     const [source, target] = findUsualEnds(names) ?? [0, 1];
     const named = (name: string | undefined, usual: number): number =>

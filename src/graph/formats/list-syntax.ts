@@ -1,4 +1,3 @@
-import { isNumeric } from "./header.js";
 import { parsePythonDict } from "./python-dict.js";
 
 /** Stands for runs of spaces, no-break spaces and tabs. */
@@ -15,8 +14,8 @@ export function guessSeparator(line: string): string {
   if (bare.includes("\t")) return BLANKS;
   const arrow = /^[^,;|]*?( (?:-+>|=>|--?|:|→) )/.exec(bare)?.[1];
   if (arrow) return arrow;
-  // In `1 2 0,5` the comma belongs to a value.
-  if (/^[^\s,;|]+ +[^\s,;|]+ +[+-]?[\d.,]*\d$/.test(bare) && bare.split(" ", 2).every(isNumeric)) return BLANKS;
+  // In `a b 0,5` the comma belongs to a value.
+  if (/^[^\s,;|]+ +[^\s,;|]+ +[+-]?[\d.,]*\d$/.test(bare)) return BLANKS;
   return [";", "|", ","].find((separator) => bare.includes(separator)) ?? BLANKS;
 }
 

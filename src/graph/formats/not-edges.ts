@@ -69,7 +69,14 @@ function isBareMatrix(rows: Cell[][]): boolean {
   if (!rows.every((row) => row.length === width && row.every(isNumeric))) return false;
   // As a matrix and as a list, this is the same graph.
   if (rows.join(" ") === "0,1 1,0") return false;
-  return rows.every((row, at) => Number(row[at]) === 0) || rows.flat().every((cell) => [0, 1].includes(Number(cell)));
+  const isSymmetric = rows.every(
+    (row, at) => Number(row[at]) === 1 && rows.every((other, to) => row[to] === other[at]),
+  );
+  return (
+    (width > 2 && isSymmetric) ||
+    rows.every((row, at) => Number(row[at]) === 0) ||
+    rows.flat().every((cell) => [0, 1].includes(Number(cell)))
+  );
 }
 
 /** The first row ends with the names that the other rows start with. */
@@ -89,12 +96,18 @@ export function startsWithHeader(graph: Graph, row: readonly Cell[]): boolean {
   if (graph.edgeCount < 2) return false;
   const [from, to] = [ids[sources[0]], ids[targets[0]]];
   if (typeof from === "number" && typeof to === "number") {
+    // pandas numbers the columns that have no names.
+    if (row.join() === "0,1,2")
+      return graph.edgeCount > 3 && [sources[0], targets[0]].every((end) => isOnlyIn(graph, end, 0));
     // The numbers of vertices and of edges, as contest problems and many solvers have them.
     if (row.length !== 2 || to !== graph.edgeCount - 1) return false;
     const isWithin = (vertex: number): boolean => (ids[vertex] as number) <= from;
     return from > 2 && sources.subarray(1).every(isWithin) && targets.subarray(1).every(isWithin);
   }
-  if (!COLUMN_NAME.test(String(from)) || !COLUMN_NAME.test(String(to))) return false;
+  // R and Cypher put dots in names, but so do hosts and packages.
+  const hasDottedIds = `${ids[sources[1]]}${ids[targets[1]]}`.includes(".");
+  if (![from, to].every((id) => COLUMN_NAME.test(hasDottedIds ? String(id) : String(id).replaceAll(".", "_"))))
+    return false;
   // A header's names occur in no other row. That says little if no id repeats, or if the next row's look alike (a1, a2).
   const stem = (vertex: number): string =>
     String(ids[vertex])
@@ -121,13 +134,14 @@ export function endsWithTotals(graph: Graph, suspectWords: boolean): boolean {
   const words = ends.filter((vertex) => typeof ids[vertex] === "string");
   if (words.length === 0 || !words.every((vertex) => isOnlyIn(graph, vertex, last))) return false;
   const row = ends.map((vertex) => ids[vertex]);
-  if (isTotalsRow(row) || (FOOTNOTE.test(row.join(" ")) && /:(?: |$)/.test(String(row[0])))) return true;
+  if (isTotalsRow(row) || (FOOTNOTE.test(row.join(" ")) && /^\(|:(?: |$)/.test(String(row[0])))) return true;
   if (!suspectWords || last < 2 || !words.every((vertex) => WORD.test(ids[vertex] as string))) return false;
   return Array.prototype.every.call(ids, (id, vertex) => typeof id === "number" || words.includes(vertex));
 }
 
 export function isTotalsRow(row: readonly Cell[]): boolean {
-  return isTotals([row.filter((cell) => !isNumeric(cell)).join(" "), "0"]);
+  const words = [...new Set(row.filter((cell) => !isNumeric(cell) && cell !== "-"))].join(" ").trim();
+  return isTotals([words.endsWith(":") ? `${words} 0` : words, "0"]);
 }
 
 export function totalsProblem(row: readonly Cell[]): string {

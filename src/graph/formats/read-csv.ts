@@ -17,8 +17,7 @@ export async function readCsvRows(
 ): Promise<void> {
   const clean = (cell: string): string => (importer.options.escapeFormulas ? unguardFormula(cell.trim()) : cell.trim());
   const input = { name: importer.file, stream: Readable.from(text, { objectMode: false }) };
-  // Only the whole graph shows whether "Total" is a vertex.
-  const options = { delimiter: layout.delimiter, skipLines: layout.skipLines, totals: "keep" } as const;
+  const options = { delimiter: layout.delimiter, skipLines: layout.skipLines };
   const notices: string[] = [];
   for await (const { records, lines, delimiter, names } of readCsvRecords(input, options, (notice) =>
     notices.push(notice),
