@@ -8,6 +8,8 @@ const prototypes = new Map<string, object>();
 /** The most exact name first. */
 const names = new Map<unknown, string[]>();
 
+const selfTesting = new Set<ErrorConstructor>();
+
 function register(name: string, prototype: object): void {
   prototypes.set(name, prototype);
   const known = names.get(prototype) ?? [];
@@ -26,6 +28,7 @@ export function registerErrorClasses(moduleExports: object, file?: string): void
   for (const [name, value] of errorClassesIn(moduleExports)) {
     const isBuiltIn = names.get(value.prototype)?.[0].startsWith(EXPORT_PREFIX) === false;
     if (isBuiltIn) continue;
+    if (hasOwnTest(value)) selfTesting.add(value);
     register(EXPORT_PREFIX + name, value.prototype);
     if (file !== undefined) register(`${EXPORT_PREFIX}${name} of ${file}`, value.prototype);
   }
@@ -40,8 +43,20 @@ export function importErrorClasses(url: string, file = url): Promise<void> {
 }
 
 export function errorClassesIn(values: object): [name: string, Class: ErrorConstructor][] {
-  const isErrorClass = (value: unknown): boolean => typeof value === "function" && value.prototype instanceof Error;
+  const isErrorClass = (value: unknown): boolean =>
+    typeof value === "function" &&
+    (value.prototype instanceof Error || (hasOwnTest(value) && value.name.endsWith("Error")));
   return Object.entries(values).filter(([, value]) => isErrorClass(value));
+}
+
+function hasOwnTest(Class: object): boolean {
+  return Object.hasOwn(Class, Symbol.hasInstance);
+}
+
+/** Whether the error is of a known class that answers `instanceof` itself, as Zod's do, from a hidden field. */
+export function isKnownByFields(error: Error): boolean {
+  for (const Class of selfTesting) if (error instanceof Class) return true;
+  return false;
 }
 
 /** The known classes of an error, nearest first, so that a receiver that lacks one can use the next. */

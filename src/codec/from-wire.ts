@@ -47,6 +47,8 @@ class WireReader {
         return -0;
       case Tag.bigint:
         return BigInt(first as string);
+      case Tag.symbol:
+        return Symbol.for(first as string);
       case Tag.utf16:
         return Buffer.from(first as Uint8Array).toString("utf16le");
       case Tag.record:

@@ -25,6 +25,7 @@ function sizeOf(value: unknown, opened: object[] | undefined, limit: number): nu
   if (opened?.includes(value)) return SLOT_BYTES;
   opened?.push(value);
   if (ArrayBuffer.isView(value) || value instanceof ArrayBuffer) return OBJECT_BYTES + value.byteLength;
+  if (value instanceof Blob) return OBJECT_BYTES + value.size;
 
   const isCollection = value instanceof Map || value instanceof Set;
   const members = isCollection ? firstMembers(value) : Array.isArray(value) ? value : Object.values(value);

@@ -3,7 +3,7 @@ import { MessagePort } from "node:worker_threads";
 import { messageOf } from "../errors/message.js";
 import { addedKeys, binaryKind, bytesOf, isShared, type Binary } from "./binary.js";
 import { isDense } from "./copy.js";
-import { errorClassNames } from "./error-classes.js";
+import { errorClassNames, isKnownByFields } from "./error-classes.js";
 import { errorFields } from "./error-fields.js";
 import { NotSerializableError } from "./not-serializable.js";
 import { describeRefused, Refusal, segmentFor } from "./refusal.js";
@@ -299,12 +299,20 @@ export class WireWriter {
       // Libraries hide their machinery in fields that are not enumerable. It is no reason to refuse the error.
       this.lenient = lenient || !(enumerable || key === "cause" || key === "errors");
       try {
-        tree.push(this.node(key, depth), this.node(value, depth), enumerable);
+        const isBrand =
+          !enumerable && key.startsWith("_") && typeof value === "object" && value !== null && isKnownByFields(error);
+        tree.push(this.node(key, depth), this.node(isBrand ? { ...value } : value, depth), enumerable);
       } catch (thrown) {
         throw Refusal.at(segmentFor(key), thrown);
       } finally {
         this.lenient = lenient;
       }
+    }
+    // Some libraries' `isInstance` looks for a flag under a `Symbol.for`.
+    for (const symbol of Object.getOwnPropertySymbols(error)) {
+      const name = Symbol.keyFor(symbol);
+      if (name !== undefined && Object.getOwnPropertyDescriptor(error, symbol)!.value === true)
+        tree.push(this.tag(Tag.symbol, name.toWellFormed()), true, false);
     }
     return tree;
   }

@@ -45,6 +45,8 @@ export const Tag = {
   attached: 16,
   /** In messages only: an array of whole trees. */
   separate: 17,
+  /** As the key of an error's field only: the name of a registered symbol. */
+  symbol: 18,
 } as const;
 
 /** What travels between threads beside the bytes. */

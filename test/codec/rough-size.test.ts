@@ -12,6 +12,7 @@ test.each<[string, unknown]>([
   ["a string", text(MB)],
   ["a buffer", Buffer.alloc(MB)],
   ["an ArrayBuffer", new ArrayBuffer(MB)],
+  ["a Blob", new Blob([Buffer.alloc(MB)])],
   ["numbers", list(MB / 8, (index) => index / 3)],
   ["rows", list(1000, (id) => ({ id, text: text(1000) }))],
   ["pairs laid out flat", list(2048, (index) => (index % 2 ? text(1000) : index))],

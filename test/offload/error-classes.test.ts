@@ -28,6 +28,34 @@ it.each([
   expect(await node([join(folder, "main.mjs")])).toEqual({ failed: false, stdout: "3 true\n", stderr: "" });
 });
 
+const ZOD = JSON.stringify(new URL("../../node_modules/zod/index.js", import.meta.url));
+
+it.each([
+  [
+    "a list of classes",
+    "class A extends Error {} const ALL = [A];",
+    "throw new A()",
+    "ALL.some((A_) => error instanceof A_)",
+  ],
+  ["Zod's class", `import * as z from ${ZOD};`, "z.string().parse(1)", "error instanceof z.ZodError"],
+  [
+    "a flag under a symbol",
+    'const flag = Symbol.for("sdk"); class A extends Error { [flag] = true }',
+    "throw new A()",
+    "error[flag] === true",
+  ],
+])("retries and recovers by %s as it does in place", async (_, declaration, failing, test) => {
+  const main = `import { isMainThread } from "node:worker_threads"; import { flow, run } from ${INDEX};
+    ${declaration}
+    const call = () => { ${failing} };
+    const retry = { attempts: 2, delayMs: 0, when: (error) => ${test} };
+    export const retried = flow("a").step("call", call, { offload: true, retry }).recover("r", (error) => error.attempts);
+    export const recovered = flow("b").step("call", call, { offload: true }).recover("r", ({ cause: error }) => ${test});
+    const options = { module: import.meta.url };
+    if (isMainThread) console.log(await run(recovered, 0, options), await run(retried, 0, options));`;
+  expect((await node([join(scratch({ "main.mjs": main }), "main.mjs")])).stdout).toBe("true 2\n");
+});
+
 it("keeps the exported class of an error that only the caller tests", async () => {
   const main = `import { isMainThread } from "node:worker_threads"; import { flow, run } from ${INDEX};
     class Quota extends Error {}

@@ -30,7 +30,13 @@ export function shareTestedClasses(program: Program, file: string | undefined): 
 }
 
 export function functionsOf({ sites }: Program): AnyFunction[] {
-  const holders = sites.flatMap(({ arrow, behaviour }) => [arrow, arrow.options, behaviour, behaviour?.options.retry]);
+  const holders = sites.flatMap(({ arrow, behaviour }) => [
+    arrow,
+    arrow.children,
+    arrow.options,
+    behaviour,
+    behaviour?.options.retry,
+  ]);
   const values = holders.flatMap((holder): unknown[] => Object.values(holder ?? {}));
   return [...new Set(values)].filter((value): value is AnyFunction => typeof value === "function");
 }
@@ -46,21 +52,33 @@ export async function classesNamedBy(roots: AnyFunction[], prefix = ""): Promise
       const scopes = session.scopesOf(fn).map(({ object }) => object);
       for (const reference of new Set(String(fn).match(REFERENCE))) {
         const names = reference.split(".");
-        const value = names.reduce<unknown>(
-          member,
-          scopes.find((scope) => Object.hasOwn(scope, names[0])),
-        );
-        if (typeof value !== "function") continue;
-        named[`${path} ${reference}`] = value;
-        const isNewHelper = !paths.has(value as AnyFunction) && !String(value).startsWith("class");
-        if (isNewHelper && paths.size < roots.length + MAX_HELPERS)
-          paths.set(value as AnyFunction, `${path} ${reference}`);
+        let value: unknown = scopes.find((scope) => Object.hasOwn(scope, names[0]));
+        for (const name of names) if (!isList(value)) value = member(value, name);
+        for (const [key, each] of functionsIn(value)) {
+          const name = `${path} ${reference}${key}`;
+          named[name] = each;
+          const isNewHelper = !paths.has(each) && !String(each).startsWith("class");
+          if (isNewHelper && paths.size < roots.length + MAX_HELPERS) paths.set(each, name);
+        }
       }
     }
   } finally {
     session.close();
   }
   return Object.fromEntries(errorClassesIn(named));
+}
+
+const isList = (value: unknown): value is Iterable<unknown> => Array.isArray(value) || value instanceof Set;
+
+/** A function, or those at the start of a list such as `RETRYABLE`, with the position of each. */
+function functionsIn(value: unknown): [key: string, fn: AnyFunction][] {
+  if (!isList(value)) return typeof value === "function" ? [["", value as AnyFunction]] : [];
+  const found: [string, AnyFunction][] = [];
+  for (const each of value) {
+    if (typeof each !== "function") break;
+    found.push([`[${found.length}]`, each as AnyFunction]);
+  }
+  return found;
 }
 
 /** Calls a getter only if its name could be a class's, as in what CommonJS exports. */
