@@ -1,4 +1,4 @@
-import { mkdirSync, symlinkSync } from "node:fs";
+import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { describe, expect, test } from "vitest";
 import { flowFile, millrace, scratch } from "./support.js";
@@ -147,4 +147,20 @@ describe("a slip", () => {
     const { code, stderr } = await runBody(`export default flow("f");`, "--cluster", "redis://127.0.0.1:1");
     expect([code, stderr]).toEqual([0, expect.stringContaining("the cluster is not used")]);
   });
+});
+
+test.each([
+  ["ends the run", "", []],
+  ["goes to onError", "onError: count()", ["--retry-failed"]],
+])("says how to mend a stored row that the writer refuses and that %s", async (_, onError, flags) => {
+  const job = (mending: string) =>
+    flowFile(`import { writeCsv } from "millrace/files";
+      const row = flow("row").step("cut", (text) => ({ text: text.slice(0, 2) }))${mending};
+      export default flow("f").mapJoin(() => ["abc", "a😀"], row, { into: writeCsv("out.csv"), ${onError} });`);
+  const folder = scratch(job(""));
+  const command = ["run", "f.ts", "--journal", "run.db"];
+  expect((await millrace(folder, ...command)).stderr).toMatch(/new last step of its flow, and add --accept-changes/);
+  writeFileSync(join(folder, "f.ts"), job('.step("mend", ({ text }) => ({ text: text.toWellFormed() }))')["f.ts"]);
+  expect((await millrace(folder, ...command, ...flags, "--accept-changes")).code).toBe(0);
+  expect(readFileSync(join(folder, "out.csv"), "utf8")).toBe("text\nab\na\ufffd\n");
 });

@@ -2,6 +2,7 @@ import type { FailureReport, Observer, RunView } from "../../engine/watch/observ
 import type { FlowError } from "../../errors/flow-error.js";
 import { preview } from "../../errors/message.js";
 import type { LogEntry } from "../../flow/context.js";
+import type { FileError } from "../../text/file-error.js";
 import { showProgress } from "../progress/display.js";
 import { RunProgress } from "../progress/run-progress.js";
 import { isInteractive } from "../progress/screen.js";
@@ -15,6 +16,7 @@ const MAX_INPUTS = 1000;
 export class ConsoleObserver implements Observer {
   /** A run that fails before it starts was given something wrong, and has nothing to resume. */
   hasStarted = false;
+  hasRefusedRows = false;
   private stopProgress: (() => void) | undefined = undefined;
   private readonly inputs = new Map<FlowError, string>();
 
@@ -40,10 +42,16 @@ export class ConsoleObserver implements Observer {
   }
 
   onFailure({ error, input, handled }: FailureReport): void {
+    this.hasRefusedRows ||= isRefusedRow(error);
     if (handled || input === undefined || this.inputs.size >= MAX_INPUTS) return;
     this.inputs.set(error, preview(input));
   }
 
   /** The input of the node that failed with this error. */
   readonly inputOf = (error: FlowError): string | undefined => this.inputs.get(error);
+}
+
+/** Whether a writer could not write a result. */
+export function isRefusedRow({ code, cause }: FlowError): boolean {
+  return (code === "BAD_ITEM" || code === "COLLECTOR_FAILED") && (cause as FileError | undefined)?.code === "BAD_VALUE";
 }

@@ -9,7 +9,7 @@ import { withFlow, type FlowFlags, type FlowJob } from "../flow-command.js";
 import { startSoleRun } from "../own-run.js";
 import { exitCodeOf } from "../report/errors.js";
 import type { Reporter } from "../report/reporter.js";
-import { ConsoleObserver } from "./console-observer.js";
+import { ConsoleObserver, isRefusedRow } from "./console-observer.js";
 import { forPeople, printResult } from "./result.js";
 import { resumeCommand } from "./resume.js";
 import { isTrivial, summaryOf } from "./summary.js";
@@ -70,7 +70,8 @@ async function runFlow(job: FlowJob, flags: RunFlags): Promise<number> {
     const isWithheld = claimedStreams.has(STDOUT);
     if (!isWithheld) await printResult(ending.result);
     summarize(run.stats(), flags, reporter, isWithheld ? ending.result : undefined);
-    if (run.canRetry && !flags.quiet) offer("To run the items that failed again:", ["--retry-failed"], reporter);
+    if (run.canRetry && !flags.quiet)
+      offer("To run the items that failed again:", ["--retry-failed"], reporter, printer.hasRefusedRows);
     return EXIT.done;
   }
   if (printer.hasStarted && !isTrivial(run.stats())) summarize(run.stats(), flags, reporter);
@@ -94,10 +95,14 @@ function offerResume(error: FlowError | undefined, reporter: Reporter): void {
   // Running the same command again would only say the same.
   if (leavesOf(error).some(({ code }) => code === "SOURCE_CHANGED" || code === "NO_RESULT")) return;
   const hasTooManyFailures = leavesOf(error).some(({ code }) => code === "TOO_MANY_FAILURES");
-  offer("To resume:", hasTooManyFailures ? ["--retry-failed"] : [], reporter);
+  offer("To resume:", hasTooManyFailures ? ["--retry-failed"] : [], reporter, leavesOf(error).some(isRefusedRow));
 }
 
-function offer(heading: string, flags: string[], reporter: Reporter): void {
+const MENDING_ROWS =
+  "A refused row is stored as its steps made it. Change the writer; or mend the row in a new last step of its flow, and add --accept-changes; or edit a step, and add --fresh in place of any --retry-failed.";
+
+function offer(heading: string, flags: string[], reporter: Reporter, hasRefusedRows: boolean): void {
   const { command, notes } = resumeCommand(...flags);
+  if (hasRefusedRows) notes.push(MENDING_ROWS);
   reporter.tell("resume", [heading, `  ${command}`, ...notes].join("\n"), { command, notes });
 }
