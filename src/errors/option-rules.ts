@@ -6,6 +6,7 @@ import { preview } from "./message.js";
 export type Rule = readonly [wanted: string, allows: (value: unknown) => boolean];
 
 export const TEXT: Rule = ["some text", (value) => typeof value === "string" && value !== ""];
+export const LOCAL_PATH: Rule = ["a path on this machine", (value) => TEXT[1](value) && !schemeOf(value as string)];
 export const BOOLEAN: Rule = ["true or false", (value) => typeof value === "boolean"];
 export const OBJECT: Rule = ["an object", (value) => typeof value === "object" && value !== null];
 export const FUNCTION: Rule = ["a function", (value) => typeof value === "function"];
@@ -24,6 +25,11 @@ export const SCHEMA: Rule = [
   "a Standard Schema, such as one from Zod or Valibot",
   (value) => typeof (value as StandardSchemaV1 | null)?.["~standard"]?.validate === "function",
 ];
+
+/** The `s3` of `s3://bucket/key`, which as a path would make a folder `s3:`. A Windows drive has only one letter. */
+export function schemeOf(path: string): string | undefined {
+  return /^([a-z][a-z\d+.-]+):\/\//i.exec(path)?.[1].toLowerCase();
+}
 
 function isEncoding(label: unknown): boolean {
   try {

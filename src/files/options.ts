@@ -1,6 +1,6 @@
 import { fileURLToPath } from "node:url";
 import { preview } from "../errors/message.js";
-import { checkOptions as checkOwnersOptions, ENCODING, type Rule } from "../errors/option-rules.js";
+import { checkOptions as checkOwnersOptions, schemeOf, ENCODING, type Rule } from "../errors/option-rules.js";
 import { MAX_ROW_BYTES } from "../text/row-cutter.js";
 import { FlowError } from "../index.js";
 
@@ -31,8 +31,7 @@ export const checkOptions: typeof checkOwnersOptions = (caller, options, rules) 
   checkOwnersOptions(`${caller}()`, options, rules);
 
 export function toPath(caller: string, path: string | URL): string {
-  // A Windows drive has one letter, and a scheme more.
-  const scheme = /^([a-z][a-z\d+.-]+):\/\//i.exec(String(path))?.[1].toLowerCase();
+  const scheme = schemeOf(String(path));
   if (scheme && scheme !== "file") {
     const advice = caller.startsWith("read")
       ? "Download the file first, or pass a stream"

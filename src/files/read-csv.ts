@@ -1,6 +1,7 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { BOOLEAN, DELIMITER, type Rule, SCHEMA, wholeNumber } from "../errors/option-rules.js";
 import { csvSyntax, findTable, takeFooter, type CsvOptions } from "../text/csv-table.js";
+import { FileError } from "../text/file-error.js";
 import { FOOTER_SKIPPED } from "../text/table-footer.js";
 import type { Source } from "../index.js";
 import { readFiles, type FileInput } from "./file-source.js";
@@ -28,6 +29,8 @@ const RULES = {
   ...TEXT_RULES,
 } satisfies Record<string, Rule>;
 
+const DOUBTFUL_QUOTES = `the values are in single quotes. Set \`quotes: "'"\` to take those off, or \`quotes: true\` if they are text`;
+
 /**
  * The rows of a CSV file as objects keyed by its header. Values are strings unless a `schema` converts them. A row
  * that is malformed goes to the join's `onError`, or else fails the join. A path that ends in `.gz` is decompressed.
@@ -46,6 +49,7 @@ export function readCsv<Row = Record<string, string>>(
     async start(cutter, log) {
       const found = await findTable(cutter, options, log);
       if (!found) return undefined;
+      if (found.hasDoubtfulQuotes) throw new FileError("BAD_FORMAT", cutter.input.name, cutter.line, DOUBTFUL_QUOTES);
       const { table } = found;
       return {
         syntax: csvSyntax(table.dialect),

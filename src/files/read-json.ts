@@ -78,9 +78,10 @@ function isClosed(bytes: Buffer): boolean {
 async function isDocument({ input }: RowCutter, { bytes, exceeds }: Cut): Promise<boolean> {
   const text = bytes.toString("latin1").trimStart();
   if (/^(?:[[{]|\[[ \t]*\{.*[,{])[ \t]*[\r\n]/.test(text)) return true;
-  // Rows may be arrays too. `writeJsonl` gives a lone row such as [1,2] a line end.
   if (!text.startsWith("[") || /[\r\n]\s*\S/.test(text)) return false;
-  if (!exceeds && text.endsWith("\n") && !/^\[\s*[{\]]/.test(text)) return false;
+  // Rows may be arrays too, and `writeJsonl` gives a lone one such as [1,2] a line end.
+  const mayBeRow = text.endsWith("\n") && !/^\[\s*[{\]]/.test(text) && !/\.json(?:\.gz)?$/i.test(input.name);
+  if (mayBeRow && !exceeds) return false;
   const isBlank = (bytes: Buffer): boolean => bytes.toString().trim() === "";
   await input.fill(4096, (_, chunk) => !isBlank(chunk));
   return input.ended && isBlank(input.buffer);

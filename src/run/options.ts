@@ -7,6 +7,7 @@ import {
   COUNT,
   DURATION,
   either,
+  LOCAL_PATH,
   OBJECT,
   TEXT,
   wholeNumber,
@@ -64,16 +65,14 @@ export interface StreamOptions<In = unknown> extends RunOptions {
 
 export const NO_OPTIONS: RunOptions = {};
 
-const PATH: Rule = ["a path", TEXT[1]];
-
 const COMMON = {
   signal: ["an AbortSignal", (value) => typeof (value as AbortSignal | null)?.addEventListener === "function"],
   graceMs: DURATION,
   threads: COUNT,
   keepThreads: BOOLEAN,
-  module: either(PATH, ["a URL", (value) => value instanceof URL]),
-  journal: PATH,
-  cache: either(PATH, BOOLEAN),
+  module: either(["a path", TEXT[1]], ["a URL", (value) => value instanceof URL]),
+  journal: LOCAL_PATH,
+  cache: either(LOCAL_PATH, BOOLEAN),
   cluster: ["a URL such as redis://HOST:PORT, or an object with a url", either(TEXT, OBJECT)[1]],
   observer: ["an object with methods such as onLog", (value) => [value].flat().every(OBJECT[1])],
   replace: OBJECT,

@@ -93,7 +93,7 @@ function refine(sample: Sample, dialect: Dialect, options: DialectOptions): Read
   }
   if (options.quotes === undefined && text.includes("'") && hasSingleQuotes(best)) {
     const before = best;
-    consider({ quote: "'", backslash: text.includes("\\'") }, () => quotesAllText(before));
+    consider({ quote: "'", backslash: text.includes("\\'") }, () => quotesAllText(before.rows.slice(0, 1)));
   }
   return best;
 }
@@ -116,13 +116,17 @@ function hasSingleQuotes({ rows, dialect }: Reading): boolean {
   return rows.some(opens("'")) && !rows.some(opens('"'));
 }
 
-/** Some text in single quotes is just text. They are quoting if the header has them, or all the text below does. */
-function quotesAllText({ rows }: Reading): boolean {
-  const text = (from: number, to?: number): string[] =>
-    rows.slice(from, to).flatMap((row) => row.cells.filter((cell) => !/^[\d\s.,:/+-]*$|^\s*NULL$/.test(cell)));
-  const allQuoted = (cells: string[]): boolean =>
-    cells.length > 1 && cells.every((c) => IN_SINGLE_QUOTES.test(c.trim()));
-  return allQuoted(text(0, 1)) || (rows.length > 2 && rows[0].cells.length > 1 && allQuoted(text(1)));
+/** Whether these rows have several cells of text, and all are in single quotes. */
+function quotesAllText(rows: Reading["rows"]): boolean {
+  const text = rows.flatMap((row) => row.cells.filter((cell) => !/^[\d\s.,:/+-]*$|^\s*NULL$/.test(cell)));
+  return text.length > 1 && text.every((cell) => IN_SINGLE_QUOTES.test(cell.trim()));
+}
+
+/** Whether single quotes may be quoting or text: all the values have them, the header has none, and nothing needs them. */
+export function hasDoubtfulQuotes(reading: Reading): boolean {
+  const { rows, dialect } = reading;
+  if (dialect.quote !== '"' || rows.length < 3 || rows[0].cells.length === 1) return false;
+  return rows[1].text.includes("'") && hasSingleQuotes(reading) && quotesAllText(rows.slice(1));
 }
 
 /** How many rows have the usual width, if that is more than one field. */

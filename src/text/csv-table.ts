@@ -2,6 +2,7 @@ import { isUtf8 } from "node:buffer";
 import type { Input } from "./byte-input.js";
 import {
   guessDialect,
+  hasDoubtfulQuotes,
   possibleDelimiter,
   readSample,
   SAMPLE_ROWS,
@@ -36,6 +37,8 @@ export interface CsvTable extends TableShape {
 interface FoundTable {
   readonly table: CsvTable;
   readonly footer: FooterFinder;
+  /** Whether its values have single quotes that were read as text, and may as well be quoting. */
+  readonly hasDoubtfulQuotes: boolean;
 }
 
 const SAMPLE_BYTES = 65_536;
@@ -87,7 +90,8 @@ export async function findTable(
     totals,
   };
   const isWhole = sample.ended && rows.length < SAMPLE_ROWS;
-  return { table, footer: new FooterFinder(rows.slice(firstRow), shape.names.length, isWhole) };
+  const footer = new FooterFinder(rows.slice(firstRow), shape.names.length, isWhole);
+  return { table, footer, hasDoubtfulQuotes: options.quotes === undefined && hasDoubtfulQuotes(reading) };
 }
 
 /** The first lines, left unread. How many depends on the content alone, so a resumed run finds the same table. */

@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import { schemeOf } from "../errors/option-rules.js";
 import { FileError, ioError } from "./file-error.js";
 import { extendCrc, GzipEncoder, isGzip, type GzipState } from "./gzip.js";
 import { PartialFile, statIfExists, type Durability } from "./partial-file.js";
@@ -181,6 +182,13 @@ async function finishedAt(checkpoint: OutputCheckpoint): Promise<Written> {
 async function openSink(path: string, context: OutputContext | undefined): Promise<Sink> {
   const onWrite = (bytes: Buffer): void => context?.streamed?.(path, bytes);
   const checkpoint = context?.checkpoint;
+  if (schemeOf(path))
+    throw new FileError(
+      "WRITE_FAILED",
+      path,
+      undefined,
+      "cannot write: it is not a local path. Use one, and copy the file",
+    );
   const standard = path === "-" || path === "/dev/stdout" ? "stdout" : path === "/dev/stderr" && "stderr";
   const existing = standard ? undefined : await statIfExists(path);
   if (existing?.isDirectory() || path.endsWith("/")) {

@@ -1,3 +1,4 @@
+import { LOCAL_PATH } from "../errors/option-rules.js";
 import { FileError } from "../text/file-error.js";
 import { DownloadFile } from "./download-file.js";
 import { WebError } from "./errors.js";
@@ -18,7 +19,7 @@ export async function download(session: Session, request: DownloadRequest, calle
   const { url, method, headers } = firstHop(request, {});
   const { to, maxBytes = DEFAULT_MAX_BYTES } = request;
   const refusal = (problem: string): WebError => new WebError("INVALID_REQUEST", url, problem);
-  if (typeof to !== "string" || to === "") throw refusal("download takes { url, to }, where `to` is a file's path");
+  if (!LOCAL_PATH[1](to)) throw refusal("download takes { url, to }, where `to` is a file's path on this machine");
   if (!(maxBytes > 0)) throw refusal("maxBytes must be a number above 0");
   if (headers.range !== undefined) throw refusal("download sets the range header itself. For a part, use fetchPage");
 

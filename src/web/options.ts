@@ -7,6 +7,7 @@ import {
   DURATION,
   either,
   FUNCTION,
+  LOCAL_PATH,
   OBJECT,
   TEXT,
   wholeNumber,
@@ -102,7 +103,7 @@ const RULES: Record<keyof WebOptions, Rule> = {
   login: FUNCTION,
   loggedOut: FUNCTION,
   proxy: either(HTTP_URL, ["false", (value) => value === false]),
-  cache: either(TEXT, ["{ dir }", (value) => TEXT[1]((value as { dir?: unknown } | null)?.dir)]),
+  cache: either(LOCAL_PATH, ["{ dir }", (value) => TEXT[1]((value as { dir?: unknown } | null)?.dir)]),
   scope: either(HTTP_URL, listOf(HTTP_URL), FUNCTION),
   robots: BOOLEAN,
   allowPrivate: either(BOOLEAN, listOf(TEXT)),
@@ -118,7 +119,7 @@ export function checkOptions(options: WebOptions): WebOptions {
   checkRules("webClient", options, RULES);
   checkRules("retry", retry, { attempts: wholeNumber(1), delayMs: DURATION, maxRetryAfterMs: DURATION });
   if (rate) checkRules("rate", { ...rate, count: rate.count ?? null, perMs: rate.perMs ?? null }, RATE);
-  if (typeof cache === "object") checkRules("cache", cache, { dir: TEXT, maxAgeMs: DURATION, maxBytes: AMOUNT });
+  if (typeof cache === "object") checkRules("cache", cache, { dir: LOCAL_PATH, maxAgeMs: DURATION, maxBytes: AMOUNT });
   if (!options.login !== !options.loggedOut || (options.login && options.cookies === false)) {
     throw new FlowError("INVALID_OPTION", "webClient takes login and loggedOut together, and not with cookies: false");
   }

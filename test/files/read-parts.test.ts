@@ -235,6 +235,11 @@ describe("readJson", () => {
   );
 });
 
+it("takes a lone array for a row of JSON Lines, unless the file is named as a document", async () => {
+  expect(await itemsOf(readJsonl(file("in.jsonl", "[1,2]\n")))).toEqual([[1, 2]]);
+  await expect(itemsOf(readJsonl(file("in.json", "[1,2]\n")))).rejects.toThrow("Use readJson");
+});
+
 it("reads Python's NaN and Infinity, and rows that are arrays, as JSON Lines", async () => {
   const text = '[NaN,"NaN"]\n{"a":-Infinity,"b":12345678901234567890}\n{NaN:1}\n';
   expect(await itemsOf(readJsonl(file("in", text)))).toMatchObject([

@@ -271,6 +271,13 @@ it("takes a usual name for the header, though the other columns have none", asyn
   expect((await rowsIn("name,,\nAnn,x,y\nBo,b,z\nCy,c,w\n")).map((row) => row.name)).toEqual(["Ann", "Bo", "Cy"]);
 });
 
+it("asks whether single quotes around the values alone are text", async () => {
+  const content = "id,name\n1,'@ann'\n2,'@bo'\n";
+  await expect(read(content)).rejects.toThrow(/in\.csv:2: .*quotes: "'".*quotes: true/);
+  expect((await rowsIn(content, { quotes: "'" }))[0].name).toBe("@ann");
+  expect((await rowsIn(content, { quotes: true }))[0].name).toBe("'@ann'");
+});
+
 it("refuses a list inside a Markdown code fence", async () => {
   await expect(read("```csv\nid\n1\n2\n```\n")).rejects.toThrow(/in\.csv:1: .*code fence/);
 });
