@@ -34,6 +34,7 @@ export interface Reading {
 const DELIMITERS = ["\t", ";", ",", "|"];
 export const SAMPLE_ROWS = 100;
 const QUOTED = /"[^"]*(?:"|$)/g;
+const SPELT_DATE = /^(?:\d\d? \p{L}{3,9}\.?|\p{L}{3,9}\.? \d\d?) \d{4}$/u;
 const IN_SINGLE_QUOTES = /^'.*'$/s;
 
 /** Picks the dialect under which the rows of a sample agree best. */
@@ -163,10 +164,14 @@ function isSpacedTable(reading: Reading): boolean {
   const rows = table.filter((row) => row.cells.length === width);
   if (width < 2 || rows.length < 2 || rows.length < table.length * 0.7) return false;
   if (rows[0].text.includes('" "')) return true;
+  // Below a header of fewer words, these are the parts of one value, such as a phone number.
+  if ((table[0].cells.length < width && rows[0].cells.some(isNumber)) || SPELT_DATE.test(rows[1].text)) return false;
   const numeric = rows[0].cells.filter((_, column) => rows.slice(1).every((row) => isNumber(row.cells[column])));
   const isAligned = rows.some((row) => row.text.includes("  ")) || rows[0].cells.every(isNumber);
   if (width === 2) return numeric.length === 2 && isAligned;
-  return numeric.length > 1 || (numeric.length === 1 && rows[0] === table[0] && rows.length > 2);
+  // A street address starts with its one number.
+  const isAddress = !isAligned && isNumber(rows[1].cells[0]) && !isUsualName(rows[0].cells[0]);
+  return numeric.length > 1 || (numeric.length === 1 && rows[0] === table[0] && rows.length > 2 && !isAddress);
 }
 
 /** Whether the rows of a one-column reading all split alike at spaces or some other mark, which is then given. */

@@ -214,7 +214,7 @@ export class RowCutter {
   }
 }
 
-/** `text` has a character for each byte. No white space starts with a byte from 0xC3 to 0xE0, or from 0xE4 to 0xEE. */
+/** `text` has a character for each byte. Most other letters count too, by the first bytes that no white space starts with. */
 function hasLetterOrDigit(text: string, from: number, to: number): boolean {
   for (let at = from; at < to; at++) {
     const code = text.charCodeAt(at);

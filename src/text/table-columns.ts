@@ -22,8 +22,9 @@ const BRACKETED = /^\s*(?:\([^\d()][^()]*\)|\[[^\d\]"][^\]]*\])\s*$/;
 const UNIT =
   /^\s*(?:[-$€£¥%]|°[cf]?|eur|usd|gbp|(?:[kcmµng]?(?:[gmslvwb]|hz|wh|pa)|min|ha?)[23²³]?(?:\/[a-z]{1,3}[23²³]?)?)\s*$/i;
 
+/** Places and firms have names such as "Mexico City", so only some words count after a space. */
 const USUAL_NAME =
-  /^\s*(?:[a-z]+[ _])?(?:id|name|e-?mail|url|address|phone|city|town|country|state|region|date|title|description|type|status|category|code|role|department|company|product|field|column|key|value|word)\s*$/i;
+  /^\s*(?:(?:[a-z]+[ _])?(?:id|name|e-?mail|url|address|phone|date|title|description|type|status|category|code|value)|(?:[a-z]+_)?(?:city|town|country|state|region|role|department|company|product|field|column|key|word|source|target))\s*$/i;
 
 /** Whether text is what columns are often called. Above columns of text, nothing else tells a header from a title. */
 export const isUsualName = (cell: string): boolean => USUAL_NAME.test(cell);

@@ -32,7 +32,7 @@ export const FOOTER_SKIPPED = "skipped the totals or notes below the table";
 export const FOOTER_PROBLEM =
   'the row looks like totals or a note below the table. Set `totals: "skip"` to leave such rows out, or `totals: "keep"` if they are data';
 
-const isAmount = (cell: string): boolean => isNumber(cell.replace(UNIT, "")) || OTHER_AMOUNT.test(cell);
+const isAmount = (cell: string): boolean => isNumber(cell.trim().replace(UNIT, "")) || OTHER_AMOUNT.test(cell);
 
 /** A number as people write it, or else 0. A last comma is a decimal mark, unless three digits follow it. */
 function amountOf(cell = ""): number {
@@ -75,6 +75,7 @@ export function isTotals(cells: Cells): boolean {
 export class FooterFinder {
   /** The rows of the sample that cannot be in a footer. Few tables need them. */
   private data: readonly SampleRow[] | undefined;
+  private hasAmounts: boolean | undefined;
 
   /** `sample` is the table's first rows of data, and `isWhole` says that it has no others. */
   constructor(
@@ -100,10 +101,12 @@ export class FooterFinder {
   mayHold(cells: Cells): boolean {
     const summary = summaryOf(cells);
     if (this.width === 1) return summary?.label === "" ? summary.columns.length === 0 : isTotals(cells);
-    if (FOOTNOTE.test(cells[0])) return true;
-    if (!summary) return !cells.some(isAmount) && this.sample.at(0)?.cells.some(isAmount) === true;
-    const { label, columns, isNumbered } = summary;
-    if (columns.length === 0) return !isNumbered;
+    if (FOOTNOTE.test(cells[0]) || isBlank(cells)) return true;
+    // Any other text stands out only from rows that have amounts.
+    if (!cells.some(isAmount))
+      return (this.hasAmounts ??= this.sample.slice(0, 3).some((row) => row.cells.some(isAmount)));
+    if (!summary?.columns.length) return false;
+    const { label, columns } = summary;
     return label === "" ? columns[0] > 0 : MAYBE_TOTAL.test(label) || STATISTIC.test(label);
   }
 
@@ -113,7 +116,7 @@ export class FooterFinder {
     // Rows such as `sum,6` and `mean,2` with nothing above them are the table itself.
     if (data.length === 0) return false;
     if (isTotals(cells) || (FOOTNOTE.test(cells[0]) && cells.slice(1).join("").trim() === "")) return true;
-    const shares = columns.map((column) => Math.abs(amountOf(cells[column])) / sumOf(data, column));
+    const shares = columns.map((column) => Math.abs(amountOf(cells[column])) / sumOf(data, column, this.isWhole));
     const isSum = (least: number) => (share: number) =>
       this.isWhole ? Math.abs(share - 1) <= ROUNDING : share >= least;
     if (label !== "") return MAYBE_TOTAL.test(label) && shares.some(isSum(1));
@@ -122,8 +125,12 @@ export class FooterFinder {
   }
 }
 
-/** Without its sign. It is NaN unless the column has several numbers, and they do not cancel out. */
-function sumOf(rows: readonly SampleRow[], column: number): number {
+/**
+ * Without its sign, and NaN unless the column has several numbers. In part of a table, amounts that cancel out would
+ * make any row look large, so there their signs are dropped first.
+ */
+function sumOf(rows: readonly SampleRow[], column: number, isWhole: boolean): number {
   const amounts = rows.map(({ cells }) => amountOf(cells[column])).filter((amount) => amount !== 0);
-  return (amounts.length > 1 && Math.abs(amounts.reduce((sum, amount) => sum + amount))) || NaN;
+  const sum = amounts.reduce((sum, amount) => sum + (isWhole ? amount : Math.abs(amount)), 0);
+  return (amounts.length > 1 && Math.abs(sum)) || NaN;
 }

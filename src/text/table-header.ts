@@ -53,7 +53,8 @@ function belowComments(sample: readonly SampleRow[]): number {
     return areRows ? 0 : first - 1;
   }
   const recurs = next.cells.some((_, at) => recursBelow(sample, first, at));
-  return recurs || next.cells.some(isValue) ? first - 1 : first;
+  const isSentence = last.cells.slice(1).some((cell) => cell.startsWith(" "));
+  return recurs || next.cells.some(isValue) || !(isSentence || next.cells.some(isUsualName)) ? first - 1 : first;
 }
 
 /** The first row from `start` on that has about as many values as those lower down, or else `start`. */
@@ -76,9 +77,10 @@ function belowSparseRows(file: string, sample: readonly SampleRow[], start: numb
   const areSparse = titles.every((title) => filled(title) <= Math.max(1, filled(row) / 2));
   const areNarrow = titles.every((title) => title.cells.length < row.cells.length);
   if (!(areSparse || (isNamed && areNarrow)) || index === sample.length - 1) return start;
-  // One word above rows of text may as well be the name of a column whose values have delimiters in them.
-  const isLoneWord = titles.length === 1 && above.cells.length === 1 && !standsOut(sample, start);
-  if (isLoneWord && !isNamed && !looksLikeData(sample, index)) throw ambiguous(file, above, row);
+  // A word or two above rows of text may as well name a column whose values have delimiters in them.
+  const mayBeName = titles.length === 1 && above.cells.length === 1 && !hasGapBelow(sample, start);
+  const isClear = standsOut(sample, start) && (/\d|\S \S+ \S/.test(above.cells[0]) || row.cells.some(isUsualName));
+  if (mayBeName && !isClear && !isNamed && !looksLikeData(sample, index)) throw ambiguous(file, above, row);
   return index;
 }
 
@@ -170,7 +172,8 @@ function hasIdentifiersBelow(sample: readonly SampleRow[], index: number): boole
 
 /** The one row soon after this one that has mostly the usual names of columns, if this one has none of them. */
 function usualNamesBelow(sample: readonly SampleRow[], index: number): SampleRow | undefined {
-  const share = ({ cells }: SampleRow): number => cells.filter(isUsualName).length / cells.length;
+  const share = ({ cells }: SampleRow): number =>
+    new Set(cells.filter(isUsualName).map((cell) => cell.toLowerCase())).size / cells.length;
   if (share(sample[index]) > 0) return undefined;
   const [found, another] = sample.slice(index + 1, index + 20).filter((row) => share(row) > 0.5);
   const isEarly = sample
@@ -181,6 +184,8 @@ function usualNamesBelow(sample: readonly SampleRow[], index: number): SampleRow
 }
 
 function ambiguous(file: string, title: SampleRow, header: SampleRow): FileError {
-  const problem = `this may be a title, with the header on line ${header.line}. Set \`skipLines: ${header.line - 1}\` to skip it, or \`skipLines: ${title.line - 1}\` if this is the header`;
+  const ofOneColumn =
+    title.cells.length === 1 && header.cells.length > 1 ? '. For a file of one column, also set `delimiter: ","`' : "";
+  const problem = `this may be a title, with the header on line ${header.line}. Set \`skipLines: ${header.line - 1}\` to skip it, or \`skipLines: ${title.line - 1}\` if this is the header${ofOneColumn}`;
   return new FileError("BAD_HEADER", file, title.line, problem);
 }

@@ -267,6 +267,32 @@ it.each([
   ]);
 });
 
+it.each([
+  "Phone Number\n070 123 4567\n073 555 1234\n076 222 9876\n",
+  "phone\n+46 70 236 4643\n+46 70 806 5274\n+46 70 501 5755\n",
+  "date\n4 Jan 2024\n5 Feb 2024\n6 Mar 2024\n",
+  "# Order,customer\nA-1,Ann\nA-2,Bob\nA-3,Eva\n",
+  "% done,task\n,Paint\n100,Sand\n20,Dry\n",
+  "home,away\nArsenal,Chelsea\nManchester City,Leicester City\nEverton,Fulham\nLeeds,Spurs\n",
+  "en,de\nSave,Speichern\nName,Name\nCancel,Abbrechen\n",
+  "comment,other\nGood,Fine\nNote: call first,\nToo slow,\nOk,\n",
+  `what,amount\n${Array.from({ length: 150 }, (_, n) => `n${n},${n % 2 ? 100 : -99}\n`).join("")}Total fuel,-80\n`,
+])("reads a clean table as it is written (%#)", async (content) => {
+  const [names, ...values] = content.trimEnd().split("\n");
+  const items = await rowsIn(content);
+  expect([Object.keys(items[0]).join(), ...items.map((row) => Object.values(row).join())]).toEqual([names, ...values]);
+});
+
+it.each([
+  ["Tags\nred|blue\ngreen|red\nblue|black\n", /may be a title/],
+  ["Home Street Address\n12 Oak St\n7 Elm Rd\n91 Ash Ave\n", /splits alike/],
+  ["Date Of Birth\n4 Jan 2024\n5 Feb 2024\n6 Mar 2024\n", /splits alike/],
+])("asks whether %j is one column, and then reads it so", async (content, message) => {
+  await expect(read(content)).rejects.toThrow(message);
+  await expect(read(content)).rejects.toThrow('delimiter: ","');
+  expect(await rowsIn(content, { delimiter: "," })).toHaveLength(3);
+});
+
 it("takes a usual name for the header, though the other columns have none", async () => {
   expect((await rowsIn("name,,\nAnn,x,y\nBo,b,z\nCy,c,w\n")).map((row) => row.name)).toEqual(["Ann", "Bo", "Cy"]);
 });
