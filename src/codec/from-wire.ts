@@ -85,8 +85,6 @@ class WireReader {
         return this.pairs(binaryOver(first as number, this.attached[second as number] as Uint8Array), wire, PARTS + 2);
       case Tag.attached:
         return this.begin(this.attached[first as number]);
-      case Tag.separate:
-        return this.begin((first as Wire[]).map((tree) => fromWire(tree, this.attached)));
       case Tag.error:
         return this.error(wire);
       case Tag.registered:

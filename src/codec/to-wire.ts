@@ -7,7 +7,6 @@ import { errorClassNames, isKnownByFields } from "./error-classes.js";
 import { errorFields } from "./error-fields.js";
 import { NotSerializableError } from "./not-serializable.js";
 import { describeRefused, Refusal, segmentFor } from "./refusal.js";
-import { Separate } from "./separate.js";
 import { typeOf } from "./types.js";
 import { Visits } from "./visits.js";
 import { MARK, MAX_DEPTH, MIN_TRANSFER_BYTES, Tag, type Cargo, type Wire } from "./wire.js";
@@ -28,7 +27,7 @@ export class WireWriter {
   size = 0;
   /** How many plain objects they hold. */
   records = 0;
-  private visits = new Visits();
+  private readonly visits = new Visits();
   /** Registered values whose data is being written: the receiver cannot refer to one before it has all of that. */
   private readonly unfinished: object[] = [];
   private readonly plainKeys: string[] = [];
@@ -50,7 +49,9 @@ export class WireWriter {
     const attached = cargo?.attached.length ?? 0;
     const transferred = cargo?.transfer.length ?? 0;
     try {
-      return this.tree(value);
+      this.tagged = false;
+      const tree = this.node(value, 0);
+      return this.tagged ? [MARK, tree] : tree;
     } catch (thrown) {
       cargo?.attached.splice(attached);
       cargo?.transfer.splice(transferred);
@@ -70,27 +71,6 @@ export class WireWriter {
       return this.write(new Error(`What was thrown cannot be read: ${messageOf(refusal)}`), "error");
     } finally {
       this.lenient = false;
-    }
-  }
-
-  private tree(value: unknown): Wire {
-    this.tagged = false;
-    const tree = this.node(value, 0);
-    return this.tagged ? [MARK, tree] : tree;
-  }
-
-  private separate({ members }: Separate): Wire {
-    const outer = this.visits;
-    const visits = (this.visits = new Visits());
-    this.size += members.length * SLOT_BYTES;
-    try {
-      const trees = members.map((member) => {
-        visits.clear();
-        return this.tree(member);
-      });
-      return this.tag(Tag.separate, trees);
-    } finally {
-      this.visits = outer;
     }
   }
 
@@ -270,7 +250,6 @@ export class WireWriter {
 
   private instance(value: object, depth: number): Wire {
     const { cargo } = this;
-    if (value instanceof Separate) return this.separate(value);
     if (value instanceof Error || isNativeError(value)) return this.error(value, depth);
     if (cargo && !cargo.refusesPorts && value instanceof MessagePort && !this.lenient) {
       cargo.transfer.push(value);
@@ -299,9 +278,8 @@ export class WireWriter {
       // Libraries hide their machinery in fields that are not enumerable. It is no reason to refuse the error.
       this.lenient = lenient || !(enumerable || key === "cause" || key === "errors");
       try {
-        const isBrand =
-          !enumerable && key.startsWith("_") && typeof value === "object" && value !== null && isKnownByFields(error);
-        tree.push(this.node(key, depth), this.node(isBrand ? { ...value } : value, depth), enumerable);
+        const isBrand = !enumerable && key.startsWith("_") && isKnownByFields(error) && isOfOwnClass(value);
+        tree.push(this.node(key, depth), this.node(isBrand ? { ...(value as object) } : value, depth), enumerable);
       } catch (thrown) {
         throw Refusal.at(segmentFor(key), thrown);
       } finally {
@@ -319,6 +297,11 @@ export class WireWriter {
 }
 
 const BUILT_IN_PROTOTYPES: readonly object[] = [Date.prototype, Map.prototype, Set.prototype, RegExp.prototype];
+
+/** Unlike an array, a Date or an error, it has no built-in kind. */
+function isOfOwnClass(value: unknown): boolean {
+  return Object.prototype.toString.call(value) === "[object Object]";
+}
 
 /** msgpackr renames `__proto__`, and looks at the other two to learn what an object is. */
 function isPlainKey(key: string): boolean {

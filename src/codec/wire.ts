@@ -43,10 +43,8 @@ export const Tag = {
   attachedBinary: 15,
   /** Between threads only: position in `attached`. */
   attached: 16,
-  /** In messages only: an array of whole trees. */
-  separate: 17,
   /** As the key of an error's field only: the name of a registered symbol. */
-  symbol: 18,
+  symbol: 17,
 } as const;
 
 /** What travels between threads beside the bytes. */

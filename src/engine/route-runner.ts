@@ -1,6 +1,5 @@
 /** The engine as a worker uses it: it is given a route and items, and runs them as the coordinator would. */
 import { AsyncResource } from "node:async_hooks";
-import { Separate } from "../codec/separate.js";
 import { FlowError } from "../errors/flow-error.js";
 import type { Context } from "../flow/context.js";
 import { behaviourOf } from "../flow/node.js";
@@ -271,7 +270,7 @@ class SliceRoute implements RouteRunner {
 
   private report(slot: number, runner: SliceRunner, outcome: SliceOutcome): void {
     try {
-      this.host.resolved(slot, { ...outcome, results: new Separate(outcome.results) });
+      this.host.resolved(slot, outcome);
     } catch {
       this.host.resolved(
         slot,

@@ -2,7 +2,14 @@ import type { SchemaElement, SchemaTree } from "hyparquet";
 import { DAY_MS } from "../support/time.js";
 import { parseJson } from "../text/json-exact.js";
 import { toText } from "../text/json-text.js";
-import { decimalText, decodeVariant, DOUBLE_DIGITS, variantDecimal, type Parsers } from "./parquet-variant.js";
+import {
+  decimalText,
+  decodeVariant,
+  DOUBLE_DIGITS,
+  timeText,
+  variantDecimal,
+  type Parsers,
+} from "./parquet-variant.js";
 
 /* hyparquet rounds decimals, cuts timestamps and loses some keys of maps. These keep them. */
 
@@ -75,7 +82,7 @@ function takeOverVariant({ children }: SchemaTree): Unshred {
 function takeOverShredded({ element, children }: SchemaTree): Unshred {
   if (children.length === 0) {
     const textOf = takeOverDecimal(element, -1);
-    return (stored) => (textOf ? variantDecimal(textOf(stored)) : stored);
+    return timeOfDay(element) ?? ((stored) => (textOf ? variantDecimal(textOf(stored)) : stored));
   }
   if (children[0].element.repetition_type === "REPEATED") {
     element.converted_type = "LIST";
@@ -99,16 +106,15 @@ function takeOverDecimal(element: SchemaElement, maxDigits: number): ((stored: u
   return (stored) => decimalText(stored as number | bigint | Uint8Array, scale);
 }
 
-/** For a column of times with no date, which the library gives as bare ticks: makes text such as `09:30:01.25`. */
-function timeOfDay({ converted_type: converted, logical_type: logical }: SchemaElement): Restore | undefined {
+/** For a column of times with no date, which the library gives as bare ticks. */
+function timeOfDay({
+  converted_type: converted,
+  logical_type: logical,
+}: SchemaElement): ((ticks: unknown) => string) | undefined {
   const unit = logical?.type === "TIME" ? logical.unit : /^TIME_(\w+)/.exec(converted ?? "")?.[1];
   if (unit === undefined) return undefined;
   const digits = unit === "MILLIS" ? 3 : unit === "MICROS" ? 6 : 9;
-  return (ticks) => {
-    const [seconds, fraction = ""] = decimalText(ticks as number | bigint, digits).split(".");
-    const clock = [Number(seconds) / 3600, (Number(seconds) / 60) % 60, Number(seconds) % 60];
-    return `${clock.map((part) => `${Math.floor(part)}`.padStart(2, "0")).join(":")}${`.${fraction}`.replace(/\.?0*$/, "")}`;
-  };
+  return (ticks) => timeText(ticks as number | bigint, digits);
 }
 
 /** Whether a column's type allows for times between milliseconds. */

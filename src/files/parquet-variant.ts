@@ -21,6 +21,13 @@ export function decimalText(stored: number | bigint | Uint8Array, scale: number)
   return (integer < 0 ? "-" : "") + (scale === 0 ? digits : `${digits.slice(0, -scale)}.${digits.slice(-scale)}`);
 }
 
+/** A time of day as text such as `09:30:01.25`. `ticks` are seconds with so many decimal `digits`. */
+export function timeText(ticks: number | bigint, digits: number): string {
+  const [seconds, fraction] = decimalText(ticks, digits).split(".");
+  const clock = [Number(seconds) / 3600, (Number(seconds) / 60) % 60, Number(seconds) % 60];
+  return clock.map((part) => `${Math.floor(part)}`.padStart(2, "0")).join(":") + `.${fraction}`.replace(/\.?0*$/, "");
+}
+
 /** A decimal in a variant has no stated precision, so its own digits decide whether it is a number or text. */
 export function variantDecimal(text: string): number | string {
   return text.replace(/^[-0.]+|\./g, "").length <= DOUBLE_DIGITS ? Number(text) : text;
@@ -64,7 +71,7 @@ export function decodeVariant(bytes: Uint8Array, metadata: Uint8Array, parsers: 
 function primitive(type: number, data: Buffer, at: number, parsers: Parsers): unknown {
   if (type <= 2) return [null, true, false][type];
   if (type <= 5) return data.readIntLE(at, 1 << (type - 3));
-  if (type === 6 || type === 17) return data.readBigInt64LE(at);
+  if (type === 6) return data.readBigInt64LE(at);
   if (type === 7) return data.readDoubleLE(at);
   if (type <= 10) {
     const integer = Buffer.from(data.subarray(at + 1, at + 1 + (4 << (type - 8)))).reverse();
@@ -75,6 +82,7 @@ function primitive(type: number, data: Buffer, at: number, parsers: Parsers): un
   if (type === 14) return data.readFloatLE(at);
   if (type === 15) return new Uint8Array(data.subarray(at + 4, at + 4 + data.readUInt32LE(at)));
   if (type === 16) return data.toString("utf8", at + 4, at + 4 + data.readUInt32LE(at));
+  if (type === 17) return timeText(data.readBigInt64LE(at), 6);
   if (type <= 19) return parsers.timestampFromNanoseconds(data.readBigInt64LE(at));
   if (type === 20) return data.toString("hex", at, at + 16).replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
   throw new Error(`it has a VARIANT with a value of the unknown type ${type}`);

@@ -38,7 +38,7 @@ export async function readCells(
   return rows.map((row, y) => row.map((value, x) => withExactTime(value, stored[y][x])));
 }
 
-/** The time that `days` stands for is that of `value` or one millisecond more, so its parity tells which. */
+/** The time that `days` stands for is that of `value` or one millisecond more, so its parity tells which, whatever the epoch. */
 function withExactTime(value: SheetValue, days: unknown): SheetValue {
   if (!(value instanceof Date) || typeof days !== "number") return value;
   const time = value.getTime();

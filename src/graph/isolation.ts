@@ -50,7 +50,7 @@ export function watchFields(read: () => Fields): () => boolean {
   }
   return () => {
     Object.assign(fields, read());
-    return [...contents].some(hasChanged);
+    return [...contents].some(([object, before]) => hasChanged(object, before));
   };
 }
 

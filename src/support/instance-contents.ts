@@ -12,7 +12,7 @@ const READ_IN_PUBLIC = new Set(["URL", "URLSearchParams", "Headers", "FormData"]
 
 /** About how many values' worth it costs to read an object, as far as that can be told beforehand. */
 export function costOfReading(object: object): number {
-  if (ArrayBuffer.isView(object)) return object.byteLength / BYTES_PER_VALUE;
+  if (ArrayBuffer.isView(object) || types.isArrayBuffer(object)) return object.byteLength / BYTES_PER_VALUE;
   if (types.isMap(object) || types.isSet(object)) return object.size;
   if (Array.isArray(object)) return object.length;
   return classOf(object).hasPrivates ? VALUES_PER_DEBUGGER_READ : 0;
@@ -22,6 +22,7 @@ export function costOfReading(object: object): number {
 export function contentsOf(object: object): unknown[] {
   if (ArrayBuffer.isView(object))
     return [Buffer.from(object.buffer, object.byteOffset, object.byteLength).toString("latin1")];
+  if (types.isArrayBuffer(object)) return [Buffer.from(object).toString("latin1")];
   const { isReadInPublic, hasPrivates } = classOf(object);
   if (isReadInPublic) return object instanceof URL ? [object.href] : [...(object as Headers)].flat();
   const contents: unknown[] = types.isDate(object) ? [object.getTime()] : [];
@@ -32,7 +33,7 @@ export function contentsOf(object: object): unknown[] {
 }
 
 /** Whether an object no longer holds what `contentsOf` gave. */
-export function hasChanged([object, before]: [object, unknown[]]): boolean {
+export function hasChanged(object: object, before: readonly unknown[]): boolean {
   const now = contentsOf(object);
   return before.length !== now.length || before.some((value, n) => !Object.is(value, now[n]));
 }

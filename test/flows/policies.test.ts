@@ -120,6 +120,7 @@ describe("a class instance in the input of a retried step", () => {
     ["Tally", () => new Tally(), (tally) => tally.add()],
     ["Cart", () => cartOf(5000), (cart) => cart.more[4999].n++],
     ["URL", () => new URL("https://shop.example"), (url) => url.searchParams.append("page", "2")],
+    ["Cart", () => Object.assign(cartOf(1), { bytes: new ArrayBuffer(8) }), (cart) => new Uint8Array(cart.bytes)[0]++],
     ["Headers", () => new Headers(), (headers) => headers.append("via", "me")],
   ])("is checked in its private fields, and far into it (%s)", async (name, make, change) => {
     const looks = retried((input) => [input.searchParams, ...(input.keys?.() ?? [])], "look");
@@ -128,12 +129,25 @@ describe("a class instance in the input of a retried step", () => {
     expect(error.message).toMatch(new RegExp(`^both/try: .*${name} in its input has changed`));
   });
 
-  it("is not given to a retry if it is too large to check, unless calls share it", async () => {
+  it("is no obstacle if it is a large index, even to the first call that gets it", async () => {
     const step = node("late", (_, { attempt }) => sleep(1).then(() => attempt > 1 || fail("busy")), { retry: {} });
-    const error = await failureOf(withAllTimers(run(step, cartOf(200_000))));
-    expect(error.message).toContain("the Cart in its input is too large to check");
-    const index = cartOf(200_000);
+    const index = cartOf(400_000);
+    expect(await withAllTimers(run(step, index))).toBe(true);
     expect(await finish(each(step), [{ index }, { index }])).toHaveLength(2);
+  });
+
+  it("is checked in its own fields, though it refers to an index that other calls get", async () => {
+    const index = cartOf(5000);
+    const carts = upTo(3).map(() => Object.assign(cartOf(1), { index, total: 0 }));
+    const add = async (cart, { attempt }) => {
+      cart.total += 10;
+      await sleep(1);
+      return attempt > 1 ? cart.total : fail("busy");
+    };
+    const refused = flow("cart")
+      .step("add", add, { retry: {} })
+      .recover("why", (error) => error.message.includes("has changed"));
+    expect(await finish(each(refused), carts)).toEqual([true, true, true]);
   });
 
   it("is no obstacle if it is a vertex of a large graph", async () => {

@@ -1,5 +1,4 @@
 import { roughSize } from "../../codec/rough-size.js";
-import { Separate } from "../../codec/separate.js";
 import type { Site } from "../../flow/program.js";
 import { BadItem, Source, type SourceParts } from "../../flow/source.js";
 import { andThen } from "../../support/thenable.js";
@@ -11,7 +10,14 @@ import type { JoinRecord, PartContent, PartRecord } from "../core/recorder.js";
 import { RemoteActivity } from "../core/remote-activity.js";
 import { Timer } from "../core/timer.js";
 import { Part, PartsOfSource, type Range } from "./part.js";
-import { emptyOutcome, limitsOf, type FunctionSource, type SliceOutcome, type SliceRequest } from "./protocol.js";
+import {
+  emptyOutcome,
+  limitsOf,
+  TARGET,
+  type FunctionSource,
+  type SliceOutcome,
+  type SliceRequest,
+} from "./protocol.js";
 import { SliceCost } from "./slice-cost.js";
 import { travelOf, type Travel } from "./travel.js";
 
@@ -21,6 +27,7 @@ const SLICES_PER_WORKER = 3;
 const AHEAD_PER_WORKER = 32_768;
 /** Fewer items than this gain nothing from travelling as one. */
 const MIN_SLICE = 16;
+const SIZED_EVERY = 16;
 /** A parent's value goes with every part whose callbacks need it, so a larger one keeps them here. */
 const MAX_PARENT_BYTES = 64 * 1024;
 
@@ -108,12 +115,16 @@ export abstract class PartSender extends Join {
     if (wanted < MIN_SLICE && !this.sendsSingles) return super.startNext();
     if (wanted > 1 && !this.hasSliceRoom) return false;
     const items = [];
-    for (let item; items.length < Math.max(wanted, 1) && (item = this.takeItem()) !== WAITING;) {
+    let bytes = 0;
+    while (items.length < Math.max(wanted, 1) && bytes < TARGET.items.bytes) {
+      const item = this.takeItem();
+      if (item === WAITING) break;
       if (item instanceof BadItem || item instanceof Promise) {
         if (!this.addItems(items)) return false;
         return this.startTaken(item);
       }
       items.push(item);
+      bytes += addedBytes(items);
     }
     return items.length > 0 && this.addItems(items);
   }
@@ -257,8 +268,7 @@ export abstract class PartSender extends Join {
     const fiber = this.childAt(range.part, range.from);
     const isDivisible = range.to - range.from > 1;
     const claimed = isDivisible ? new Int32Array(new SharedArrayBuffer(4)) : undefined;
-    const items = request.items && new Separate(request.items);
-    const call = new SliceCall(fiber, this.travel!.route, { ...request, items, claimed }, this, range);
+    const call = new SliceCall(fiber, this.travel!.route, { ...request, claimed }, this, range);
     fiber.activity = call;
     fiber.site = this.travel!.route[0];
     call.divisible = isDivisible;
@@ -317,13 +327,20 @@ export abstract class PartSender extends Join {
   protected abstract dismiss(fiber: Fiber): void;
 }
 
+/** About what the last item adds to a slice. What it shares with the first travels once. Most are not measured. */
+function addedBytes(items: readonly unknown[]): number {
+  const stride = items.length <= SIZED_EVERY ? 1 : SIZED_EVERY;
+  if (items.length % stride !== 0) return 0;
+  return stride * (roughSize([items[0], items.at(-1)]) - roughSize(items[0]));
+}
+
 class SliceCall extends RemoteActivity {
   timer: Timer | undefined = undefined;
 
   constructor(
     fiber: Fiber,
     route: readonly Site[],
-    request: Omit<SliceRequest, "items"> & { readonly items: Separate | undefined },
+    request: SliceRequest,
     private readonly join: PartSender,
     readonly range: Range,
   ) {

@@ -67,7 +67,7 @@ export function emptyOutcome(): SliceOutcome {
   };
 }
 
-/** What a slice of items should take, and at most a part that is read on the worker: its time, and its results' bytes. */
+/** What a slice of items should take, and at most a part that is read on the worker: its time, and the bytes of its items or results. */
 export const TARGET = { items: { ms: 8, bytes: 2 * 1024 * 1024 }, part: { ms: 120, bytes: 8 * 1024 * 1024 } };
 
 /** A worker gives the rest of a slice back after this long, or this many bytes of results. */

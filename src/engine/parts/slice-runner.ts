@@ -93,8 +93,8 @@ export class SliceRunner extends Frame {
     this.firstIndex = firstIndex;
     this.claimed = request.claimed;
     this.limits = limitsOf(request);
-    // `onError` gets an item as it was before any step.
-    this.copiesItems = this.catches && !this.site.arrow.options.share;
+    // Items that travelled together may share objects, and each must have its own.
+    this.copiesItems = part === undefined || (this.catches && !this.site.arrow.options.share);
     outcome.total = this.items.length;
     const inputs: unknown[] | undefined = (outcome.inputs = part && this.catches ? [] : undefined);
     await new Promise<void>((resolve, reject) => {

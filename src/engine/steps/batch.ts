@@ -123,7 +123,7 @@ export class Batch extends Frame implements Activity {
     // A member's value goes two ways if it is sent again alone, or is kept for `as`.
     const valueOf = (value: unknown, n: number): unknown =>
       (node.retry || this.memberSites[n].arrow.options.as !== undefined) && !node.shares
-        ? (this.inputCopies[n] = new InputCopy(retry ? undefined : this.site.address)).copy(value)
+        ? (this.inputCopies[n] = new InputCopy(this.site.address, retry !== undefined)).copy(value)
         : value;
     let values;
     try {

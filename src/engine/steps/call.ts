@@ -83,7 +83,7 @@ export class Call implements Activity, Attempted {
 
   callFunction(input: unknown, context: Context): unknown {
     if (this.node.retry && !this.node.shares) {
-      this.inputCopy = new InputCopy(this.inputCopy ? undefined : this.site.address);
+      this.inputCopy = new InputCopy(this.site.address, this.inputCopy !== undefined);
       this.input = this.inputCopy.copy(input);
     }
     return this.state ? this.state.call(input, context) : callStep(this.site, input, context);

@@ -6,25 +6,19 @@ import { contentsOf, costOfReading, hasChanged, isActive } from "../../support/i
 
 /** An instance that reaches more keys and values than this is too slow to read at each call, if calls share it. */
 const LARGE = 2000;
-/** One that reaches more than this is not read to its end. */
-const TOO_LARGE = 200_000;
+/** No more than this is read of one. What is larger is an index that flows share, and no item's own data. */
+const MOST_READ = 1_000_000;
 
-/** What is known of the objects that one large instance reaches. */
-interface Sharing {
-  /** By a step's address, the first call that got them. */
-  readonly firstCalls: Map<string, number>;
-  /** Once two calls of one step have, they are shared on purpose, as an index is, and count as a client. */
-  isShared: boolean;
-}
-
-const largeObjects = new WeakMap<object, Sharing>();
+/** Two calls of one step have got the object, so it is shared on purpose. */
+const SHARED = -1;
+/** By a step's address, and for each object that a large instance reaches: the one call that has got it, or `SHARED`. */
+const takers = new Map<string, WeakMap<object, number>>();
 let calls = 0;
 
 interface Reading {
   readonly instance: object;
-  /** Of each object that it reaches, unless there are too many. */
-  readonly contents: Map<object, unknown[]> | undefined;
-  readonly sharing: Sharing | undefined;
+  /** Of each object that it reaches. */
+  readonly contents: Map<object, unknown[]>;
 }
 
 /** Copies a step's input, and remembers what the class instances in it held. */
@@ -33,8 +27,9 @@ export class InputCopy {
   private readonly readings: Reading[] = [];
 
   constructor(
-    /** The step's, or `undefined` for a retry, which is no further call that shares the input. */
-    private readonly address: string | undefined,
+    private readonly address: string,
+    /** A retry is no further call that shares the input. */
+    private readonly isRetry: boolean,
   ) {}
 
   /** Copies a value, and takes note of the instances that the copy shares with it. */
@@ -44,46 +39,58 @@ export class InputCopy {
 
   /** The error to fail with, if one of them may have changed. `thrown` is what the attempt failed with. */
   refusalToRetry(thrown: unknown): Error | undefined {
-    const changed = this.readings.find(
-      ({ contents, sharing }) => !sharing?.isShared && (!contents || [...contents].some(hasChanged)),
-    );
+    const changed = this.readings.find((reading) => this.showsChange(reading));
     if (!changed) return undefined;
-    const problem = changed.contents ? "has changed" : "is too large to check for changes";
     return new TypeError(
-      `${messageOf(thrown)}. It is not retried, since the ${changed.instance.constructor?.name} in its input ${problem}, ` +
+      `${messageOf(thrown)}. It is not retried, since the ${changed.instance.constructor?.name} in its input has changed, ` +
         "and a class instance cannot be copied. Use plain data, or add share: true if a retry may see the change",
       { cause: thrown },
     );
   }
 
+  /** Leaves out what other calls have got too, and all that lies behind it. */
+  private showsChange({ instance, contents }: Reading): boolean {
+    const objects = new Set([instance]);
+    for (const object of objects) {
+      const before = contents.get(object);
+      if (before === undefined || this.isShared(object)) continue;
+      if (hasChanged(object, before)) return true;
+      addObjects(objects, before);
+    }
+    return false;
+  }
+
   private read(instance: object): void {
     const objects = new Set([instance]);
     const contents = new Map<object, unknown[]>();
-    let sharing: Sharing | undefined;
     let cost = 0;
     let isClient = false;
     for (const object of objects) {
       if ((isClient = isActive(object))) break;
-      const known = largeObjects.get(object);
-      if (object instanceof Graph || (known && this.shares(known))) continue;
-      sharing ??= known;
-      const own = (cost += costOfReading(object)) > TOO_LARGE ? [] : contentsOf(object);
+      if (object instanceof Graph || this.isShared(object)) continue;
+      const own = (cost += costOfReading(object)) > MOST_READ ? undefined : contentsOf(object);
+      if (own === undefined) break;
       contents.set(object, own);
-      if ((cost += own.length) > TOO_LARGE) break;
-      for (const value of own) if (Object(value) === value) objects.add(value as object);
+      cost += own.length;
+      addObjects(objects, own);
     }
-    if (cost > LARGE) {
-      this.shares((sharing ??= { firstCalls: new Map(), isShared: isClient }));
-      for (const object of contents.keys()) largeObjects.set(object, sharing);
+    if (cost > LARGE && !this.isRetry) {
+      const known = takers.get(this.address) ?? new WeakMap<object, number>();
+      takers.set(this.address, known);
+      for (const object of contents.keys()) known.set(object, isClient ? SHARED : this.call);
     }
-    if (!isClient) this.readings.push({ instance, contents: cost > TOO_LARGE ? undefined : contents, sharing });
+    if (!isClient) this.readings.push({ instance, contents });
   }
 
-  /** Notes that this call has got the objects, and says whether another has too. */
-  private shares(sharing: Sharing): boolean {
-    const { address, call } = this;
-    if (address === undefined || sharing.isShared) return sharing.isShared;
-    if (!sharing.firstCalls.has(address)) sharing.firstCalls.set(address, call);
-    return (sharing.isShared = sharing.firstCalls.get(address) !== call);
+  /** Notes that this call has got the object, and says whether another has too. */
+  private isShared(object: object): boolean {
+    const taker = takers.get(this.address)?.get(object);
+    if (taker === undefined || taker === this.call || this.isRetry) return taker === SHARED;
+    takers.get(this.address)!.set(object, SHARED);
+    return true;
   }
+}
+
+function addObjects(objects: Set<object>, values: readonly unknown[]): void {
+  for (const value of values) if (Object(value) === value) objects.add(value as object);
 }
