@@ -15,6 +15,7 @@ it.each([
   ["results of 1 MB after many small offloaded ones", "growing", 1000],
   ["the same in a join that travels whole", "growingWhole", 1000],
   ["items of 1 MB after many small ones, with small results", "largeItems", 1000],
+  ["inputs of 1 MB that are dispatched to a slow flow", "dispatching", 1500],
 ])("keeps under 600 MB for %s", async (_, job, megabytes) => {
   const { outcome, peak } = await measure(job);
   expect(outcome).toBe(megabytes);

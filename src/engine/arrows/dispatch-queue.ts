@@ -1,3 +1,4 @@
+import { roughSize } from "../../codec/rough-size.js";
 import type { Plan } from "../../flow/program.js";
 import { Queue } from "../../support/queue.js";
 import { Line } from "../../components/resources/line.js";
@@ -5,8 +6,8 @@ import type { Admission } from "../core/admission.js";
 import type { Feed } from "../core/feed.js";
 import type { Backlog, ChildRecord, FeedRecord, LazyItemsOrigin, LazyItemsRecord } from "../core/recorder.js";
 
-/** With this many dispatched flows waiting, whatever feeds them from outside their recursion pauses. */
-const HIGH_WATER = 1024;
+/** With this many dispatched flows waiting, or the fewest and this many bytes, whatever feeds them from outside their recursion pauses. */
+const HIGH_WATER = { most: 1024, fewest: 64, bytes: 64 * 1024 * 1024 };
 const MIN_OPEN_SOURCES = 64;
 
 /** The dispatched flows of one plan in one scope: those that wait to start, and the admission of the rest. */
@@ -90,13 +91,20 @@ export class Backpressure {
   outerSources = 0;
   /** Flows that are paused at a dispatch until the backlog shrinks. */
   readonly creators = new Queue<() => void>();
+  private highWater = HIGH_WATER.most;
+
+  /** Counts an input. Now and then one is measured, and stands for the rest. */
+  add(input: unknown): void {
+    const { most, fewest, bytes } = HIGH_WATER;
+    if (++this.waiting % fewest === 0) this.highWater = Math.min(Math.max(bytes / roughSize(input), fewest), most);
+  }
 
   get pausesSources(): boolean {
-    return this.waiting >= HIGH_WATER;
+    return this.waiting >= this.highWater;
   }
 
   get pausesCreators(): boolean {
-    return this.waiting + this.outerSources >= HIGH_WATER;
+    return this.waiting + this.outerSources >= this.highWater;
   }
 }
 

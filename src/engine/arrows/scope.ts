@@ -80,7 +80,7 @@ export abstract class Scope extends Collecting {
 
   private enqueue({ backlog, pressure }: DispatchQueue, input: unknown, depth: number, priority: number): void {
     backlog.push(this.keepsDepth ? [input, depth] : input, priority);
-    pressure.waiting++;
+    pressure.add(input);
   }
 
   /** Dispatches a flow for each item, pulled when there is room for it. */
