@@ -81,8 +81,10 @@ export function holdsUnits(sample: readonly SampleRow[], index: number): boolean
   const isUnit = (cell: string): boolean => UNIT.test(cell) || BRACKETED.test(cell);
   if (!cells.some(isUnit) || !cells.every((cell) => cell.trim() === "" || isUnit(cell))) return false;
   const columns = valueColumns(sample, index + 1);
-  // Dashes that come again lower down are missing values.
-  return cells.every((cell, at) => cell.trim() === "" || (columns.includes(at) && !recursBelow(sample, index, at)));
+  // Dashes above dates, or that come again lower down, are missing values.
+  const isMissingValue = (at: number): boolean =>
+    recursBelow(sample, index, at) || (isMissing(cells[at]) && DATE.test(sample[index + 1].cells[at]));
+  return cells.every((cell, at) => cell.trim() === "" || (columns.includes(at) && !isMissingValue(at)));
 }
 
 /** Whether a row has a value above each column of values. Years, dates and counting numbers can be names too. */

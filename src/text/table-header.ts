@@ -71,16 +71,18 @@ function firstFullRow(sample: readonly SampleRow[], start: number): number {
 function belowSparseRows(file: string, sample: readonly SampleRow[], start: number): number {
   const index = firstFullRow(sample, start);
   if (index === start) return start;
-  const [titles, above, row] = [sample.slice(start, index), sample[index - 1], sample[index]];
+  const [titles, row] = [sample.slice(start, index), sample[index]];
   const isNamed = namesAboveValues(sample, index) > 0;
   if (!isNamed && isSparseHeader(sample, index - 1)) return index - 1;
   const areSparse = titles.every((title) => filled(title) <= Math.max(1, filled(row) / 2));
   const areNarrow = titles.every((title) => title.cells.length < row.cells.length);
   if (!(areSparse || (isNamed && areNarrow)) || index === sample.length - 1) return start;
   // A word or two above rows of text may as well name a column whose values have delimiters in them.
-  const mayBeName = titles.length === 1 && above.cells.length === 1 && !hasGapBelow(sample, start);
-  const isClear = standsOut(sample, start) && (/\d|\S \S+ \S/.test(above.cells[0]) || row.cells.some(isUsualName));
-  if (mayBeName && !isClear && !isNamed && !looksLikeData(sample, index)) throw ambiguous(file, above, row);
+  const [first] = titles;
+  const mayBeName = first.cells.length === 1 && titles.every((_, at) => !hasGapBelow(sample, start + at));
+  const hasUsualNames = row.cells.filter(isUsualName).length * 2 >= row.cells.length;
+  const isClear = standsOut(sample, start) && (/\d|\S \S+ \S/.test(first.cells[0]) || hasUsualNames);
+  if (mayBeName && !isClear && !isNamed && !looksLikeData(sample, index)) throw ambiguous(file, first, row);
   return index;
 }
 

@@ -274,6 +274,7 @@ it.each([
   "# Order,customer\nA-1,Ann\nA-2,Bob\nA-3,Eva\n",
   "% done,task\n,Paint\n100,Sand\n20,Dry\n",
   "home,away\nArsenal,Chelsea\nManchester City,Leicester City\nEverton,Fulham\nLeeds,Spurs\n",
+  "day,balance\n-,-\n2020-01-02,1831.42\n2020-01-03,20\n",
   "en,de\nSave,Speichern\nName,Name\nCancel,Abbrechen\n",
   "comment,other\nGood,Fine\nNote: call first,\nToo slow,\nOk,\n",
   `what,amount\n${Array.from({ length: 150 }, (_, n) => `n${n},${n % 2 ? 100 : -99}\n`).join("")}Total fuel,-80\n`,
@@ -285,6 +286,7 @@ it.each([
 
 it.each([
   ["Tags\nred|blue\ngreen|red\nblue|black\n", /may be a title/],
+  ["Tags\nknife\nfield|short|early\nchair|voice|window\n", /may be a title/],
   ["Home Street Address\n12 Oak St\n7 Elm Rd\n91 Ash Ave\n", /splits alike/],
   ["Date Of Birth\n4 Jan 2024\n5 Feb 2024\n6 Mar 2024\n", /splits alike/],
 ])("asks whether %j is one column, and then reads it so", async (content, message) => {
