@@ -46,6 +46,9 @@ test("advice names the join whose concurrency binds", async () => {
 
 const onThreads = { threads: 1, module: new URL("fixtures/cheap.js", import.meta.url) };
 
+test("advice names the join's concurrency, not the workers, if offloaded calls only wait", () =>
+  expectAdvice(cheap.waiting, "The concurrency of waiting/item, 8, sets the pace", undefined, onThreads));
+
 test("advice is to remove offload from a step that costs less than its trip", () =>
   expectAdvice(cheap.sentAlone, "Remove offload from sentAlone/item/double", undefined, onThreads));
 

@@ -34,7 +34,7 @@ export interface ErrorContext {
 }
 
 const MAX = { groups: 5, frames: 3, message: 2000, source: 160 };
-const USAGE_CODES = /^(USAGE|INVALID_(FLOW|INPUT|OPTION)|JOURNAL_(MISMATCH|LOCKED|INVALID))$/;
+const USAGE_CODES = /^(USAGE|INVALID_(FLOW|INPUT|OPTION)|JOURNAL_(MISMATCH|LOCKED|INVALID)|SOURCE_CHANGED)$/;
 
 export function exitCodeOf(thrown: unknown): number {
   const isOurs = thrown instanceof FlowError || thrown instanceof UsageError;

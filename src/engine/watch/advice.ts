@@ -22,6 +22,7 @@ const MANY_CALLS = 10_000;
 /** A limit that was reached for less of the run than this did not hold it back. */
 const BINDING_SHARE = 0.25;
 const BUSY_THREAD = 0.7;
+const OVERLAPPING = 1.5;
 
 const GENERAL: Partial<Record<Bottleneck["reason"], string>> = {
   commit: "pure: true spares a step its commit",
@@ -100,16 +101,20 @@ function toWiden(stats: RunStats, { run, loads }: Evidence): string | undefined 
   // With one call there is nothing to spread.
   if (!bottleneck || !node || (node.kind === "step" && node.done + node.running + node.waiting < 2)) return undefined;
   const site = run.program.sites[node.id];
-  switch (bottleneck.reason) {
+  // Calls that overlap on a worker are waiting for something, and more workers would not shorten that.
+  const callsAtOnce = (node.done * (node.meanMs ?? 0)) / elapsedMs;
+  const waitsThere = bottleneck.reason === "worker" && callsAtOnce > OVERLAPPING * run.remote!.workers;
+  const reason = waitsThere ? "latency" : bottleneck.reason;
+  switch (reason) {
     case "cpu": {
       const isWorthIt = bottleneck.share >= LEAST_CPU_SHARE && (costOfCall(stats) ?? 0) >= WORTH_SENDING_MS.clearly;
       return isWorthIt && !site.offloaded ? "offload: true would spread it over the cores" : undefined;
     }
     case "limit":
     case "service":
-      return loads.get(site)!.obstacles[bottleneck.reason].worst;
+      return loads.get(site)!.obstacles[reason].worst;
     case "worker":
-      return `Work waits for ${formatCount(run.remote!.workers)} workers. Add threads, if there are cores, or a cluster`;
+      return `Work waits for the workers (${formatCount(run.remote!.workers)}). Add threads, if there are cores, or machines in a cluster`;
     case "latency": {
       const join = joinsAbove(site).find((each) => (loads.get(each)?.fullMs ?? 0) > BINDING_SHARE * elapsedMs);
       if (!join) return undefined;
@@ -118,7 +123,7 @@ function toWiden(stats: RunStats, { run, loads }: Evidence): string | undefined 
       return `The concurrency of ${printable(join.address)}, ${limit}, sets the pace. Raise it on that ${join.kind}`;
     }
     default:
-      return GENERAL[bottleneck.reason];
+      return GENERAL[reason];
   }
 }
 
