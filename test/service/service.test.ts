@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import { batched, count, flow, limiter, resource, run, serve, stateful } from "millrace";
+import { batched, count, flow, limiter, resource, run, serve, Source, stateful } from "millrace";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { Database } from "../../src/durable/sqlite/driver.js";
 import { modes } from "../conformance/modes.js";
@@ -20,6 +20,26 @@ it("a value too large to store fails its own flow, and the service goes on", asy
   expect(await codeOf(resultOf(service, true))).toBe("NOT_SERIALIZABLE");
   expect(await codeOf(service.start(large()))).toBe("NOT_SERIALIZABLE");
   expect(await resultOf(service, false)).toBe("small");
+});
+
+it.each([
+  ["throws", () => JSON.parse("{"), "SOURCE_FAILED"],
+  ["cannot be stored", () => ({ same }), "NOT_SERIALIZABLE"],
+])("a cursor that %s fails its own flow, and the service goes on", async (_, badCursor, code) => {
+  class Pages extends Source<number> {
+    constructor(private readonly cursorAfter: () => unknown) {
+      super();
+    }
+    fingerprint = () => "1";
+    open() {
+      const batches = [{ items: [1, 2], cursorAfter: this.cursorAfter }];
+      return { read: () => batches.shift(), close() {} };
+    }
+  }
+  const pages = flow<boolean>("f").mapJoin((isBad) => new Pages(isBad ? badCursor : () => 0), plain);
+  const service = await site().deploy(pages);
+  expect(await codeOf(resultOf(service, true))).toBe(code);
+  expect(await resultOf(service, false)).toEqual([1, 2]);
 });
 
 describe("start", () => {

@@ -23,6 +23,10 @@ export class FeedEntry<Notes extends FeedNotes> extends Entry<Notes> implements 
   override notes: Partial<Notes> = {};
   private feed: ResumableFeed | undefined = undefined;
 
+  get isShared(): boolean {
+    return this.journal.isService;
+  }
+
   /** Whether the items must not be read again. */
   protected get isExhausted(): boolean {
     return false;

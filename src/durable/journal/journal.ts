@@ -123,6 +123,10 @@ export class Journal extends BasicComponent<() => void> implements Recorder {
     this.heartbeat = setInterval(() => this.requestExecution(), 4 * STATS_EVERY_MS).unref();
   }
 
+  get isService(): boolean {
+    return this.host.run.isService;
+  }
+
   get isIntact(): boolean {
     return this.state !== "broken";
   }

@@ -1,6 +1,6 @@
-import { decode, encode } from "../../codec/codec.js";
+import { decode, encode, snapshot } from "../../codec/codec.js";
 import { roughSize } from "../../codec/rough-size.js";
-import { ENDED, WAITING, type Feed } from "../../engine/core/feed.js";
+import { ENDED, isItem, WAITING, type Feed } from "../../engine/core/feed.js";
 import type { PartsOf } from "../../engine/core/recorder.js";
 import { LiveFeed } from "../../engine/feeds/live-feed.js";
 import { openFeed } from "../../engine/feeds/open-feed.js";
@@ -42,6 +42,8 @@ export interface ResumableFeed extends Feed {
 
 /** The entry that a feed belongs to. */
 export interface FeedStorage {
+  /** Whether its commits are also those of unrelated flows, as in a service. */
+  readonly isShared: boolean;
   touch(): void;
   putChunk(sequence: number, bytes: Uint8Array): void;
   getChunk(sequence: number): Uint8Array;
@@ -157,7 +159,18 @@ class CursorFeed extends SourceFeed implements ResumableFeed {
   override take(): unknown {
     const item = super.take();
     if (item !== WAITING) this.storage.touch();
+    if (this.storage.isShared && isItem(item)) this.checkCursor();
     return item;
+  }
+
+  /** A cursor that throws or cannot be stored fails its own join here. At the commit it would fail every flow. */
+  private checkCursor(): void {
+    try {
+      snapshot(this.cursor(), "cursor");
+    } catch (thrown) {
+      this.putBack();
+      throw thrown;
+    }
   }
 
   state(): FeedState {
