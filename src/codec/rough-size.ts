@@ -19,6 +19,11 @@ export function roughSize(value: unknown): number {
   }
 }
 
+/** About what a value adds to another that is held already, without what the two share. */
+export function addedSize(held: unknown, value: unknown): number {
+  return roughSize([held, value]) - roughSize(held);
+}
+
 /** `opened` lists the objects counted so far, and may grow to the length `limit`. */
 function sizeOf(value: unknown, opened: object[] | undefined, limit: number): number {
   if (typeof value !== "object" || value === null) return primitiveSize(value);

@@ -16,6 +16,7 @@ it.each([
   ["the same in a join that travels whole", "growingWhole", 1000],
   ["items of 1 MB after many small ones, with small results", "largeItems", 1000],
   ["inputs of 1 MB that are dispatched to a slow flow", "dispatching", 1500],
+  ["values of 1 MB in flows that sleep", "sleeping", 1000],
 ])("keeps under 600 MB for %s", async (_, job, megabytes) => {
   const { outcome, peak } = await measure(job);
   expect(outcome).toBe(megabytes);

@@ -1,5 +1,5 @@
 /** On fake timers throughout, as users test their own flows: `Date.now()` is then exact. */
-import { batched, flow, limiter, node, start, stateful, toArray } from "millrace";
+import { batched, flow, limiter, node, start, run, stateful, toArray } from "millrace";
 import { describe, expect, it, vi } from "vitest";
 import { aborted, fail, failureOf, never, same, sleep, upTo, useFakeTimers, withAllTimers } from "./support.js";
 import { each, finish, timed } from "./timed.js";
@@ -205,4 +205,13 @@ describe("a long run of items with one key", () => {
     handle.cancel();
     await failureOf(withAllTimers(handle.done));
   });
+});
+
+it("gives each flow its own copy of a result that a batch repeats", async () => {
+  const row = { notes: [] as string[] };
+  const lookUp = batched("look up", (names: string[]) => names.map(() => row), { as: "row" });
+  const note = flow<any>("note")
+    .step(lookUp)
+    .step("add", ({ name, row }) => row.notes.push(name));
+  expect(await run(flow("all").mapJoin(() => [{ name: "ann" }, { name: "bo" }], note))).toEqual([1, 1]);
 });

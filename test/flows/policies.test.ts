@@ -150,6 +150,12 @@ describe("a class instance in the input of a retried step", () => {
     expect(await finish(each(refused), carts)).toEqual([true, true, true]);
   });
 
+  it("is checked in a batch too", async () => {
+    const change = (carts, { attempt }) => carts.map((cart) => (attempt > 1 ? cart : fail(`${cart.more[0].n++}`)));
+    const step = batched("change", change, { retry: {} });
+    expect((await failureOf(withAllTimers(run(step, cartOf(5000))))).message).toContain("has changed");
+  });
+
   it("is no obstacle if it is a vertex of a large graph", async () => {
     const graph = Graph.from(
       upTo(100_000).map((n) => ({ id: `v${n}`, needs: [] })),

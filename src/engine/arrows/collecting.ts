@@ -250,7 +250,9 @@ export abstract class Collecting extends FanOut implements CollectorOwner {
     const { counters } = this;
     counters.judged += outcomes;
     counters.failed += failures;
-    const error = failures > 0 && this.run.optionsOf(this.site).failureLimit?.check(counters.failed, counters.judged);
+    const error =
+      failures > 0 &&
+      this.run.optionsOf(this.site).failureLimit?.check(counters.failed, counters.judged, this.run.isService);
     if (!error) return;
     counters.judged = counters.failed = 0;
     this.failWith(error);

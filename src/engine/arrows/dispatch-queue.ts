@@ -8,6 +8,7 @@ import type { Backlog, ChildRecord, FeedRecord, LazyItemsOrigin, LazyItemsRecord
 
 /** With this many dispatched flows waiting, or the fewest and this many bytes, whatever feeds them from outside their recursion pauses. */
 const HIGH_WATER = { most: 1024, fewest: 64, bytes: 64 * 1024 * 1024 };
+const MEASURED_EVERY = 7;
 const MIN_OPEN_SOURCES = 64;
 
 /** The dispatched flows of one plan in one scope: those that wait to start, and the admission of the rest. */
@@ -92,11 +93,16 @@ export class Backpressure {
   /** Flows that are paused at a dispatch until the backlog shrinks. */
   readonly creators = new Queue<() => void>();
   private highWater = HIGH_WATER.most;
+  private bytesEach = 0;
+  private unmeasured = 0;
 
-  /** Counts an input. Now and then one is measured, and stands for the rest. */
-  add(input: unknown): void {
+  /** Notes a value that waits. Some are measured, and the largest of late stands for the rest. */
+  note(value: unknown): void {
+    if (++this.unmeasured < MEASURED_EVERY) return;
     const { most, fewest, bytes } = HIGH_WATER;
-    if (++this.waiting % fewest === 0) this.highWater = Math.min(Math.max(bytes / roughSize(input), fewest), most);
+    this.unmeasured = 0;
+    this.bytesEach = Math.max(roughSize(value), this.bytesEach * 0.75);
+    this.highWater = Math.min(Math.max(bytes / this.bytesEach, fewest), most);
   }
 
   get pausesSources(): boolean {

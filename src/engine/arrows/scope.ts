@@ -80,7 +80,8 @@ export abstract class Scope extends Collecting {
 
   private enqueue({ backlog, pressure }: DispatchQueue, input: unknown, depth: number, priority: number): void {
     backlog.push(this.keepsDepth ? [input, depth] : input, priority);
-    pressure.add(input);
+    pressure.waiting++;
+    pressure.note(input);
   }
 
   /** Dispatches a flow for each item, pulled when there is room for it. */
@@ -109,6 +110,7 @@ export abstract class Scope extends Collecting {
     const items: LazyItems = { origin, group, record, copiesItems, feed, state: "queued" };
     group.add(items);
     queue.pressure[isInner ? "waiting" : "outerSources"]++;
+    queue.pressure.note(origin.value);
     this.pumpSoon();
   }
 

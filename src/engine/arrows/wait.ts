@@ -63,7 +63,11 @@ class Wait implements Activity {
       pause();
     };
     if (leftMs < Infinity) this.timer = new Timer(Math.min(leftMs, LOOK_AT_CLOCK_MS), wake);
-    if (!this.stopIdling) fiber.idlesUntil(new Promise<void>((resolve) => (this.stopIdling = resolve)));
+    if (!this.stopIdling) {
+      // A served flow leaves memory instead.
+      if (!fiber.run.isService) fiber.admission?.noteWaiting(this.value);
+      fiber.idlesUntil(new Promise<void>((resolve) => (this.stopIdling = resolve)));
+    }
     fiber.instance.inbox?.listen(fiber, name, until, wake);
   }
 

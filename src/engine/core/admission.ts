@@ -1,3 +1,4 @@
+import { addedSize } from "../../codec/rough-size.js";
 import type { Claim } from "../../components/resources/ledger.js";
 import { Quota } from "../../components/resources/quota.js";
 import { Queue } from "../../support/queue.js";
@@ -8,20 +9,24 @@ import { promptly } from "./schedulers.js";
 const DEFAULT_CONCURRENCY = 64;
 const MAX_PARKED = 65_536;
 /** How many more children may start while others wait on their keys, or in `context.idle`. */
-export const MAX_IDLE = 1024;
+const MAX_IDLE = 1024;
+/** Fewer start if the values of those that wait would take more than this. */
+const MAX_IDLE_BYTES = 128 * 1024 * 1024;
 
 /** The default concurrency, which a fan-out shares with all those beneath it. */
 class Capacity {
   taken = 0;
   /** Flows inside `context.idle`. Each makes room for another. */
   idlers = 0;
+  maxIdlers = MAX_IDLE;
+  lastWaitingValue: unknown = undefined;
   highestLimit = 0;
   /** Fan-outs that were refused a share while others held some. */
   waiting: Set<Admission> | undefined = undefined;
   keyedCall: Claim | undefined = undefined;
 
   get hasSpare(): boolean {
-    return this.taken < this.highestLimit + Math.min(this.idlers, MAX_IDLE);
+    return this.taken < this.highestLimit + Math.min(this.idlers, this.maxIdlers);
   }
 }
 
@@ -66,7 +71,7 @@ export class Admission {
 
   /** How many more children than usual may run now, because others are idle. */
   get idleRoom(): number {
-    return this.elastic ? Math.min(this.capacity.idlers, MAX_IDLE) : 0;
+    return this.elastic ? Math.min(this.capacity.idlers, this.capacity.maxIdlers) : 0;
   }
 
   get hasRoom(): boolean {
@@ -206,6 +211,14 @@ export class Admission {
     return (this.capacity.keyedCall ??= { quota: new Quota({ concurrency: this.limit }), cost: 1 });
   }
 
+  /** Notes the value that a waiting flow holds, and gives how many such flows may wait beside the usual number. */
+  noteWaiting(value: unknown): number {
+    const { capacity } = this;
+    const room = Math.floor(MAX_IDLE_BYTES / Math.max(addedSize(capacity.lastWaitingValue, value), 1));
+    capacity.lastWaitingValue = value;
+    return (capacity.maxIdlers = Math.min(Math.max(room, DEFAULT_CONCURRENCY), MAX_IDLE));
+  }
+
   /** Makes room for another child until `waiting` settles. The idle one keeps its share, so this cannot deadlock. */
   idleUntil(waiting: Promise<unknown>): void {
     if (!this.elastic) return;
@@ -224,6 +237,11 @@ export function park(fiber: Fiber, asker: object, demand: number): void {
   fiber.parked = true;
   admission.noteDemand(asker, demand);
   admission.changeBranches(fiber.holder!, -1);
+}
+
+/** The flow waits at a step, `asker`, for something that flows with other values may not need. */
+export function makeWay(fiber: Fiber, asker: object, value: unknown): void {
+  if (fiber.admission?.elastic) park(fiber, asker, fiber.admission.noteWaiting(value));
 }
 
 /** Returns true if the flow may go on now. If not, call {@link unparkLater}. */

@@ -44,14 +44,14 @@ class FailureLimit {
   ) {}
 
   /** The error that stops the run, if these are too many. */
-  check(failed: number, judged: number): FlowError | undefined {
+  check(failed: number, judged: number, isService: boolean): FlowError | undefined {
     const { count, share } = this;
     const allowed = count ?? (share && Math.max(share * Math.max(judged, FAIR_SAMPLE.items), FAIR_SAMPLE.failures));
     if (failed <= allowed) return undefined;
     const problem = `${formatCount(failed)} of ${formatCount(judged)} items have failed, and maxFailures is ${this.text}`;
-    return new FlowError(
-      "TOO_MANY_FAILURES",
-      `${problem}. Mend the cause and resume with --retry-failed, or raise maxFailures`,
-    );
+    const advice = isService
+      ? "start the flow under a new id, or raise maxFailures and retry it"
+      : "resume with --retry-failed, or raise maxFailures";
+    return new FlowError("TOO_MANY_FAILURES", `${problem}. Mend the cause and ${advice}`);
   }
 }

@@ -1,4 +1,4 @@
-import { roughSize } from "../../codec/rough-size.js";
+import { addedSize, roughSize } from "../../codec/rough-size.js";
 import type { Site } from "../../flow/program.js";
 import { BadItem, Source, type SourceParts } from "../../flow/source.js";
 import { andThen } from "../../support/thenable.js";
@@ -27,7 +27,8 @@ const SLICES_PER_WORKER = 3;
 const AHEAD_PER_WORKER = 32_768;
 /** Fewer items than this gain nothing from travelling as one. */
 const MIN_SLICE = 16;
-const SIZED_EVERY = 16;
+/** A prime, so that a pattern among the items cannot hide the large ones. */
+const SIZED_EVERY = 13;
 /** A parent's value goes with every part whose callbacks need it, so a larger one keeps them here. */
 const MAX_PARENT_BYTES = 64 * 1024;
 
@@ -331,7 +332,7 @@ export abstract class PartSender extends Join {
 function addedBytes(items: readonly unknown[]): number {
   const stride = items.length <= SIZED_EVERY ? 1 : SIZED_EVERY;
   if (items.length % stride !== 0) return 0;
-  return stride * (roughSize([items[0], items.at(-1)]) - roughSize(items[0]));
+  return stride * addedSize(items[0], items.at(-1));
 }
 
 class SliceCall extends RemoteActivity {

@@ -120,10 +120,11 @@ export class Batch extends Frame implements Activity {
 
   private call(retry: SiteNotes["retry"] | undefined): void {
     const { node } = this;
-    // A member's value goes two ways if it is sent again alone, or is kept for `as`.
+    // A member's value goes two ways if it is sent again alone, or is kept for `as`. The call copies them all
+    // again, which must not pass for another call that shares them.
     const valueOf = (value: unknown, n: number): unknown =>
       (node.retry || this.memberSites[n].arrow.options.as !== undefined) && !node.shares
-        ? (this.inputCopies[n] = new InputCopy(this.site.address, retry !== undefined)).copy(value)
+        ? (this.inputCopies[n] = new InputCopy(`${this.site.address} member`, retry !== undefined)).copy(value)
         : value;
     let values;
     try {
@@ -164,11 +165,12 @@ export class Batch extends Frame implements Activity {
     this.close(members.every(({ cancelled }) => !cancelled));
     const again: Fiber[] = [];
     const settlements: (() => void)[] = [];
+    const given = new Set<unknown>();
     let delayMs = 0;
     members.forEach((member, n) => {
       if (member.cancelled) return;
       const site = this.memberSites[n];
-      const result: unknown = results[n];
+      let result: unknown = results[n];
       try {
         if (result instanceof Error) {
           if (!node.retry?.allows(result, attempt)) throw result;
@@ -179,6 +181,11 @@ export class Batch extends Frame implements Activity {
           return void again.push(member);
         }
         notAwaitable(result, "each result of a batch");
+        // A lookup may give one row for equal keys, and each flow may change its own.
+        if (typeof result === "object" && !node.shares) {
+          if (given.has(result)) result = copy(result);
+          else given.add(result);
+        }
         const { as } = site.arrow.options;
         const value = as === undefined ? result : withResult(member.value, as, result);
         member.leaveStep({ value: result });

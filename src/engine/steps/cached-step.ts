@@ -1,6 +1,6 @@
 import { FlowError } from "../../errors/flow-error.js";
 import type { StepSite } from "../../flow/program.js";
-import { MAX_IDLE, park } from "../core/admission.js";
+import { makeWay } from "../core/admission.js";
 import type { Fiber } from "../core/fiber.js";
 import { outcomeOf, withResult } from "../core/outcome.js";
 import { failStep, leaveStep, saveOutcome, whenUnparked } from "./leave.js";
@@ -38,7 +38,7 @@ export function answerFromCache(
   try {
     const key = store.keyOf(input, store.readsParams && fiber.run.isService ? fiber.instance.params() : undefined);
     const result = store.get(key);
-    if (result === MISS) return waitsForEqualCall(store, key, fiber, () => enterAgain(fiber, site, input));
+    if (result === MISS) return waitsForEqualCall(store, key, fiber, input, () => enterAgain(fiber, site, input));
     const { as } = site.arrow.options;
     value = as === undefined ? outcomeOf(site, input, result) : withResult(input, as, result);
     saveOutcome(fiber, site, value);
@@ -53,14 +53,20 @@ export function answerFromCache(
 }
 
 /** Returns true if the flow waits for an equal call. It then looks again however that ends, even by failure or cancellation. */
-function waitsForEqualCall(store: ResultStore, key: string, fiber: Fiber, lookAgain: () => void): boolean {
+function waitsForEqualCall(
+  store: ResultStore,
+  key: string,
+  fiber: Fiber,
+  input: unknown,
+  lookAgain: () => void,
+): boolean {
   const calls = callsUnderWay.get(store.id) ?? new Map<string, (() => void)[] | undefined>();
   if (calls.has(key)) {
     const waiters = calls.get(key) ?? [];
     const wake = fiber.pause("equal call", () => whenUnparked(fiber, lookAgain));
     waiters.push(() => fiber.run.queue.defer(wake));
     calls.set(key, waiters);
-    park(fiber, store, MAX_IDLE);
+    makeWay(fiber, store, input);
     return true;
   }
   if (calls.set(key, undefined).size === 1) callsUnderWay.set(store.id, calls);

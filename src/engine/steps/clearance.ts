@@ -1,6 +1,6 @@
 import { claim, type Claim, type Permit } from "../../components/resources/ledger.js";
 import type { Quota } from "../../components/resources/quota.js";
-import { MAX_IDLE, park } from "../core/admission.js";
+import { makeWay } from "../core/admission.js";
 import type { Fiber } from "../core/fiber.js";
 import { whenUnparked } from "./leave.js";
 import type { Charge } from "./limits.js";
@@ -27,7 +27,7 @@ export class Clearance {
   constructor(
     private readonly fiber: Fiber,
     private readonly node: NodeRuntime,
-    input: unknown,
+    private readonly input: unknown,
     /** A stateful node's quota of one for the call's key. */
     private readonly turn: (() => Quota) | undefined,
     private readonly listener: ClearanceListener,
@@ -51,7 +51,7 @@ export class Clearance {
 
   /** While it waits on its own key, flows with other keys must be able to start. */
   makeWay(): void {
-    if (this.node.hasKeyedLimit) park(this.fiber, this.node, MAX_IDLE);
+    if (this.node.hasKeyedLimit) makeWay(this.fiber, this.node, this.input);
   }
 
   /** What keeps it waiting for a permit: the node's own concurrency, a limiter, or the turn at a state. */
@@ -78,7 +78,7 @@ export class Clearance {
     const resume = (): void => (charge.isProbe ? this.acquire() : whenUnparked(fiber, () => this.acquire()));
     charge.breaker!.hold(charge, fiber, this.listener.attempt, fiber.pause("breaker", resume));
     this.releasePermit();
-    park(fiber, this.node, MAX_IDLE);
+    makeWay(fiber, this.node, this.input);
     return true;
   }
 
