@@ -209,9 +209,9 @@ describe("a long run of items with one key", () => {
 
 it("gives each flow its own copy of a result that a batch repeats", async () => {
   const row = { notes: [] as string[] };
-  const lookUp = batched("look up", (names: string[]) => names.map(() => row), { as: "row" });
-  const note = flow<any>("note")
+  const lookUp = batched("look up", (names: string[]) => names.map(() => row));
+  const note = flow<string>("note")
     .step(lookUp)
-    .step("add", ({ name, row }) => row.notes.push(name));
-  expect(await run(flow("all").mapJoin(() => [{ name: "ann" }, { name: "bo" }], note))).toEqual([1, 1]);
+    .step("add", (found) => found.notes.push("seen"));
+  expect(await run(flow("all").mapJoin(() => ["ann", "bo"], note))).toEqual([1, 1]);
 });
