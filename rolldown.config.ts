@@ -37,6 +37,8 @@ const library = defineConfig({
   output: {
     dir: "dist",
     cleanDir: true,
+    // Its entry point is CommonJS, which each thread would have to scan for exports.
+    paths: { udsv: "udsv/dist/uDSV.mjs" },
     minifyInternalExports: false,
     // Every thread scans all this text as it starts. Editors get the comments from the type declarations.
     comments: { jsdoc: false },
@@ -44,7 +46,7 @@ const library = defineConfig({
     codeSplitting: {
       groups: [
         { name: "core", test: /src[\\/]index\.ts$/, priority: 2 },
-        { name: "own-file", test: /src[\\/]support[\\/]own-file\.ts$/, priority: 1.5 },
+        { name: "own-file", test: /src[\\/].*[\\/](own-file|import-lock)\.ts$/, priority: 1.5 },
         { name: "codec", test: /src[\\/]codec[\\/]codec\.ts$/, priority: 1 },
         { name: "loader", test: /src[\\/]workers[\\/]module-loader[\\/]load-module\.ts$/, priority: 0.5 },
         {

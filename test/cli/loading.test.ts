@@ -196,3 +196,29 @@ test("the cache follows edits to a file and to tsconfig.json, and does not grow"
   expect(await edit("tsconfig.json", assigning)).toEqual(givesTwice(20));
   expect(readdirSync(join(cache, "millrace"))).toHaveLength(1);
 });
+
+test("a run that ends while its worker loads a CommonJS file leaves the process alive", async () => {
+  const folder = project({
+    // Node takes a tenth of a second or so to find this many exports.
+    "large.cjs": Array.from({ length: 12_000 }, (_, n) => `exports.name${n} = 1;`).join("\n"),
+    "f.js": `import { flow } from "millrace";
+      import "./large.cjs";
+      export default flow("f").step("wait", () => new Promise(() => {}), { offload: true });`,
+    "main.js": `import { setTimeout as sleep } from "node:timers/promises";
+      import { start } from "millrace";
+      import job from "./f.js";
+      const codes = new Set();
+      for (let ms = 40; ms < 400; ms *= 1.3) {
+        const handle = start(job, 1, { module: "f.js", graceMs: 0 });
+        await sleep(ms);
+        handle.cancel();
+        codes.add(await handle.done.catch(({ code }) => code));
+      }
+      console.log(...codes);`,
+  });
+  expect(await launch(folder, process.execPath, ["main.js"]).ended).toEqual({
+    code: 0,
+    stdout: "CANCELLED\n",
+    stderr: "",
+  });
+});

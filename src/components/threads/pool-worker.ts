@@ -1,9 +1,12 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { type ResourceLimits, SHARE_ENV, type Transferable, Worker } from "node:worker_threads";
 import { importErrorClasses } from "../../codec/error-classes.js";
 import { messageOf } from "../../errors/message.js";
 import { ComponentError } from "../component-error.js";
+import { isNodeAtLeast } from "../../support/node-version.js";
 import { ownFile } from "../../support/own-file.js";
+import { newImportLock, stopImports } from "./import-lock.js";
 import { addChild, type Link, loseThread, type Packet, receive } from "./network.js";
 import { transfersOf, unpack } from "./payload.js";
 import type { Command, Failure, Question, Reply, Request, WorkerSetup } from "./protocol.js";
@@ -39,6 +42,8 @@ interface Pending {
  * that, as they can with Node 24's larger default, V8 aborts the whole process.
  */
 const YOUNG_GENERATION_MB = 48;
+/** How long a worker that is to be ended may go on importing. Older versions of Node can end it at any point. */
+const IMPORT_PATIENCE_MS = isNodeAtLeast(24, 14) ? 2000 : 0;
 
 /** One worker thread, as its pool sees it. It keeps the process alive only while it owes an answer. */
 export class PoolWorker implements Link {
@@ -52,6 +57,7 @@ export class PoolWorker implements Link {
   private readonly worker: Worker;
   private readonly name: string;
   private readonly pending = new Map<number, Pending>();
+  private readonly importLock = newImportLock();
   private nextId = 0;
   private ending: { reason: WorkerExit["reason"]; cause?: unknown } | undefined;
   private readonly errorModules = new Set<string>();
@@ -60,7 +66,7 @@ export class PoolWorker implements Link {
 
   constructor(
     readonly slot: number,
-    workerData: WorkerSetup,
+    setup: Omit<WorkerSetup, "importLock">,
     private readonly owner: WorkerOwner,
   ) {
     const resourceLimits = { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB, ...owner.resourceLimits };
@@ -71,7 +77,7 @@ export class PoolWorker implements Link {
     // Node refuses to start a worker from a file if the program was given by `--input-type`, but not from a data URL.
     const program = encodeURIComponent(`import ${JSON.stringify(pathToFileURL(script).href)}`);
     this.worker = new Worker(new URL(`data:text/javascript,${program}`), {
-      workerData,
+      workerData: { ...setup, importLock: this.importLock } satisfies WorkerSetup,
       resourceLimits,
       argv,
       env: SHARE_ENV,
@@ -106,10 +112,13 @@ export class PoolWorker implements Link {
     });
   }
 
-  terminate(): Promise<void> {
+  async terminate(): Promise<void> {
     this.ending ??= { reason: "terminated" };
     unwatch(this);
     this.worker.ref();
+    const deadline = performance.now() + IMPORT_PATIENCE_MS;
+    // A worker that has died has no id.
+    while (!stopImports(this.importLock) && this.worker.threadId >= 0 && performance.now() < deadline) await sleep(2);
     void this.worker.terminate();
     return this.ended;
   }

@@ -8,6 +8,7 @@ import { BasicComponent } from "../basic-component.js";
 import { ComponentError } from "../component-error.js";
 import { setThreadScheduler } from "../schedulers/current.js";
 import { QueueScheduler } from "../schedulers/queue-scheduler.js";
+import { withImportLock } from "./import-lock.js";
 import { joinParent, onPacket } from "./network.js";
 import { pack, type Payload, transfersOf, unpack } from "./payload.js";
 import type { Call, Command, Failure, Question, Reply, Request, WorkerSetup } from "./protocol.js";
@@ -53,7 +54,7 @@ function packError(error: unknown): Payload {
 }
 
 async function load(url: string): Promise<Exports> {
-  const exports = (await import(url)) as Exports;
+  const exports = await withImportLock(() => import(url) as Promise<Exports>);
   registerErrorClasses(exports, url);
   if (errorClassesIn(exports).length > 0) withErrorClasses.add(url);
   modules.set(url, exports);

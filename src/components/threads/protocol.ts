@@ -7,6 +7,7 @@ export interface WorkerSetup {
   readonly started: boolean;
   /** Whether a failure stops the worker's scheduler at once, before the pool has heard of it. */
   readonly stopOnError: boolean;
+  readonly importLock: Int32Array;
 }
 
 /** An export to call or construct. */

@@ -4,6 +4,7 @@ import { decodeMessage, encodeMessage, portableError, type Message } from "../..
 import { errorClassesIn, registerErrorClasses } from "../../codec/error-classes.js";
 import { BasicComponent } from "../../components/basic-component.js";
 import { defaultScheduler, setThreadScheduler } from "../../components/schedulers/current.js";
+import { withImportLock } from "../../components/threads/import-lock.js";
 import { FlowError } from "../../errors/flow-error.js";
 import { messageOf } from "../../errors/message.js";
 import type { Program } from "../../flow/program.js";
@@ -132,7 +133,7 @@ export class StepHost extends BasicComponent<ToThread | Traffic> {
     this.imports++;
     this.heartbeat.suspend();
     try {
-      return await loadModule(file);
+      return await withImportLock(() => loadModule(file));
     } catch (thrown) {
       const cause = portableError(thrown);
       throw new FlowError("WORKER_FAILED", `A worker could not import ${file}: ${messageOf(thrown)}`, { cause });
