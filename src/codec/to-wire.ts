@@ -189,7 +189,11 @@ export class WireWriter {
     const tree = value.slice();
     let index = 0;
     try {
-      for (; index < tree.length; index++) tree[index] = this.node(tree[index], depth);
+      for (; index < tree.length; index++) {
+        // Storing every member back would make V8 box an array's doubles.
+        const node = this.node(tree[index], depth);
+        if (node !== tree[index]) tree[index] = node;
+      }
     } catch (thrown) {
       throw Refusal.at(`[${index}]`, thrown);
     }

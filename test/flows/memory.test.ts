@@ -11,6 +11,7 @@ async function measure(job: string, flags: string[] = []) {
 
 it.each([
   ["400 results of 4 MB behind one slow item", "ordered", 1600],
+  ["the same as text, which lives in the heap", "orderedText", 1600],
   ["the same from workers", "orderedOffloaded", 1600],
   ["results of 1 MB after many small offloaded ones", "growing", 1000],
   ["the same in a join that travels whole", "growingWhole", 1000],

@@ -158,12 +158,14 @@ export abstract class Collecting extends FanOut implements CollectorOwner {
 
   protected collectHeld(): void {
     const { held } = this;
-    while (held !== undefined && held.size !== 0 && this.busy === 0 && this.cancellation === undefined) {
+    if (held === undefined) return;
+    while (held.size !== 0 && this.busy === 0 && this.cancellation === undefined) {
       const fiber = held.take(this.collected);
       if (fiber === undefined) return;
       fiber.status = "running";
       if (this.collect(fiber, fiber.value)) this.release(fiber);
     }
+    held.noteDrained();
   }
 
   /**

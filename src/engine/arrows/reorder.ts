@@ -1,3 +1,4 @@
+import { noteGarbage } from "../../support/garbage.js";
 import type { Fiber } from "../core/fiber.js";
 
 /** Holds children that have ended, in a ring, until their turn comes to be collected. */
@@ -5,6 +6,8 @@ export class Reorder {
   size = 0;
   /** The rough size of their outcomes. */
   bytes = 0;
+  /** The most that `bytes` has been since it was last empty. */
+  private peakBytes = 0;
   private fibers = new Array<Fiber | undefined>(16).fill(undefined);
   private sizes = new Float64Array(16);
 
@@ -16,6 +19,14 @@ export class Reorder {
     this.sizes[at] = bytes;
     this.size++;
     this.bytes += bytes;
+    this.peakBytes = Math.max(this.peakBytes, this.bytes);
+  }
+
+  /** Called once what was taken has been collected. */
+  noteDrained(): void {
+    if (this.size > 0) return;
+    noteGarbage(this.peakBytes);
+    this.peakBytes = 0;
   }
 
   take(turn: number): Fiber | undefined {

@@ -11,7 +11,8 @@ import { SUSPENDED } from "./run.js";
 
 export function advance(fiber: Fiber, site: Site, value: unknown): void {
   const { queue } = fiber.run;
-  if (!queue.enter()) return postpone(fiber, site, value);
+  // Results that waited for a turn would pile up, and outlive the young generation, which multiplies their cost in memory.
+  if (!queue.enter(site.next === site && fiber.subflow === undefined)) return postpone(fiber, site, value);
   try {
     report(fiber, proceed(fiber, site, value));
   } catch (thrown) {

@@ -37,10 +37,11 @@ export class RunQueue {
 
   /**
    * For hot paths that are already in the run's context, where `run` would cost a closure. If this returns true, do the
-   * work, pass any throw to `onCrash`, and `leave` in a `finally`. Otherwise `defer` it.
+   * work, pass any throw to `onCrash`, and `leave` in a `finally`. Otherwise `defer` it. Work that `isUrgent` does not
+   * wait for the event loop's turn, so it must start nothing that could go on for ever.
    */
-  enter(): boolean {
-    if (this.depth >= MAX_DEPTH || !this.allowsMore()) return false;
+  enter(isUrgent = false): boolean {
+    if (this.depth >= MAX_DEPTH || !(isUrgent || this.allowsMore())) return false;
     this.depth++;
     return true;
   }
